@@ -1,0 +1,68 @@
+"""Fixtures that the project's own tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run an installed script in `tmp_path`, with a home of its own: `cli("store", "status")`."""
+
+    def run(*arguments, script="ues", cwd=tmp_path, stdin="", env=None):
+        home = tmp_path.with_name(f"{tmp_path.name}-home")
+        own = {"OPENCODE_CONFIG_DIR": str(home / "opencode"), "XDG_CONFIG_HOME": str(home)}
+        process = subprocess.run(
+            [Path(sys.executable).with_name(script), *map(str, arguments)],
+            cwd=cwd,
+            env={**os.environ, **own, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+        return Finished(process.returncode, process.stdout, process.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Skip for want of a real part, such as a browser. In CI nothing may skip, so it fails."""
+
+    def check(present, reason):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's data, which lies beside the checkout and is no part of it."""
+    folder = Path(__file__).resolve().parent.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return folder

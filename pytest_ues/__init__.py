@@ -1,0 +1,1 @@
+"""The pytest plugin: options, items, fixtures and terminal output. The logic is in `ues`."""

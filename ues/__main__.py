@@ -1,0 +1,3 @@
+from ues.cli.main import main
+
+main()

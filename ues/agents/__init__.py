@@ -1,0 +1,1 @@
+"""Running agents, and turning what they did into receipts."""

@@ -1,0 +1,1 @@
+"""Capturing and inspecting pages in a real browser."""

@@ -1,0 +1,31 @@
+"""A command group that imports only the command that runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ues.errors import suggestion
+
+
+class LazyGroup(click.Group):
+    """Each name in `summaries` is a module of `package`, whose `command` is a click command."""
+
+    def __init__(self, *, package: str, summaries: dict[str, str], **settings: Any) -> None:
+        super().__init__(**settings)
+        self._package = package
+        self._summaries = summaries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._summaries)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in self._summaries:
+            ctx.fail(f"unknown command {cmd_name!r}{suggestion(cmd_name, self._summaries)}")
+        module = import_module(f"{self._package}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._summaries.items()))

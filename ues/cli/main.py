@@ -1,0 +1,40 @@
+"""`ues`, also installed as `ocskill`."""
+
+from typing import NoReturn
+
+import click
+
+from ues.cli.lazy import LazyGroup
+from ues.cli.output import run
+
+COMMANDS = {
+    "browser": "Inspect a page in a real browser.",
+    "capabilities": "Say what a model needs for a task.",
+    "context": "Pack the least context that a task needs.",
+    "init": "Write settings, starter cases and a CI job.",
+    "model-policy": "Pick the model for a role and an attempt.",
+    "models": "Declare models, their tiers and their capabilities.",
+    "receipt": "Turn a recorded agent stream into a receipt.",
+    "route": "Show which skills a prompt fires.",
+    "skills": "Lint skills and test their triggers.",
+    "store": "Keep and fetch evidence by its hash.",
+    "task-graph": "Validate a plan and show its waves.",
+    "task-policy": "Say how much care a task needs.",
+    "ui": "Check a layout, or extract design tokens.",
+    "visual": "Check geometry and pixels against a spec.",
+    "workflow-plan": "Schedule a plan into bounded waves.",
+}
+
+
+@click.group(cls=LazyGroup, package="ues.cli", summaries=COMMANDS)
+@click.version_option(package_name="pytest-ues", message="%(version)s")
+def ues() -> None:
+    """Verify coding agents and their skills.
+
+    Output is for people on a terminal, and JSON when piped or with --json.
+    Exit 0: it holds. Exit 1: a check failed. Exit 2: bad input or usage.
+    """
+
+
+def main() -> NoReturn:
+    run(ues)

@@ -1,0 +1,67 @@
+"""What all commands share: how they print, and how they exit."""
+
+import io
+import json
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from ues.errors import UesError
+
+CHECK_FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+FILE = click.Path(path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+json_option = click.option(
+    "--json/--text",
+    "as_json",
+    default=lambda: not sys.stdout.isatty(),
+    help="Print JSON (the default when piped) or text for people.",
+)
+
+
+class Number(click.FloatRange):
+    """A finite number in a range; click's own range lets NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number", param, ctx)
+        return number
+
+
+def emit(data: object, text: Callable[[], str], *, as_json: bool, holds: bool = True) -> None:
+    """Print a result as JSON or as `text()`, and exit 1 unless it holds."""
+    click.echo(
+        json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) if as_json else text()
+    )
+    if not holds:
+        raise click.exceptions.Exit(CHECK_FAILED)
+
+
+def run(command: click.Command) -> NoReturn:
+    """Run a command as a program; bad input ends it with one line and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        sys.exit(command.main(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+    except click.ClickException as error:
+        _complain(error.format_message())
+    except (UesError, OSError) as error:
+        _complain(str(error))
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    sys.exit(BAD_INPUT)
+
+
+def _complain(message: str) -> None:
+    click.echo(f"error: {' '.join(message.split())}", err=True)

@@ -1,0 +1,15 @@
+"""`ues skills`."""
+
+import click
+
+from ues.cli.lazy import LazyGroup
+
+COMMANDS = {
+    "lint": "Find what would keep a skill from loading or firing.",
+    "test": "Lint, and test that each prompt fires the right skills.",
+}
+
+
+@click.group("skills", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+def command() -> None:
+    """Lint skills and test their triggers."""

@@ -1,0 +1,57 @@
+"""Errors that are the user's to fix. Each reads as one line, and is shown with no traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class UesError(Exception):
+    """Bad input or usage."""
+
+
+class InputError(UesError):
+    """Something is wrong in a file; `place` narrows it down, as in `cases[3].prompt`."""
+
+    def __init__(self, file: Path, cause: str, *, line: int | None = None, place: str = "") -> None:
+        super().__init__(file, cause)
+        self.file = file
+        self.cause = cause
+        self.line = line
+        self.place = place
+
+    def __str__(self) -> str:
+        parts = (location(self.file, self.line), self.place, self.cause)
+        return ": ".join(part for part in parts if part)
+
+
+def location(file: Path, line: int | None = None) -> str:
+    """A path as an editor opens it from the current folder, with its line if known."""
+    here = Path.cwd()
+    shown = file.relative_to(here) if file.is_relative_to(here) else file
+    return f"{shown}:{line}" if line else str(shown)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A clause to append to a message about an unknown word; empty if nothing is near."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" (did you mean {by_folded[nearest[0]]!r}?)" if nearest else ""
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 case`, `2 cases`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Wrap the imports of an optional feature, so that a missing one says how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UesError(
+            f"{feature} needs the '{extra}' extra ({error.name} is missing): "
+            f'pip install "pytest-ues[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""From case file to case, outcome, summary and gate."""

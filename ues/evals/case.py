@@ -1,0 +1,51 @@
+"""What every kind of case has in common."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ues.errors import UesError
+from ues.evals.outcome import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case(ABC):
+    """One thing to judge. Making one is cheap: every xdist worker collects every case."""
+
+    kind: ClassVar[str]
+    """Names the pytest marker, `ues_<kind>`."""
+    fixtures: ClassVar[tuple[str, ...]] = ()
+    """Names of pytest fixtures, such as `browser`, that `run` takes as keyword arguments."""
+
+    id: str
+    """Unique in its file, and stable when other cases are added."""
+    file: Path
+
+    @abstractmethod
+    def run(self, **fixtures: Any) -> Outcome:
+        """Judge the case. Raising `UesError` makes it an `error` of this case alone."""
+
+    @abstractmethod
+    def definition(self) -> object:
+        """JSON of all that the case asks and expects, with no absolute path and no option in it.
+
+        The gate blocks when its digest differs between two runs, so that nobody passes by
+        editing the test.
+        """
+
+    @abstractmethod
+    def line(self) -> int | None:
+        """Where to edit the case. Only asked when it did not pass."""
+
+    def digest(self) -> str:
+        canonical = json.dumps(self.definition(), sort_keys=True)
+        return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+    def judge(self, **fixtures: Any) -> Outcome:
+        try:
+            return self.run(**fixtures)
+        except UesError as error:
+            return Outcome("error", str(error))

@@ -1,0 +1,1 @@
+"""Which model gets a task, and how to reach it."""

@@ -1,0 +1,1 @@
+"""Checks on a rendered interface: semantics, geometry, pixels, layout and design tokens."""

@@ -1,0 +1,1 @@
+"""Plans, and the waves in which their tasks can safely run."""

@@ -1,0 +1,87 @@
+"""PyYAML's C loader, held to limits and refusing what would silently lose data."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+
+from ues.errors import InputError
+
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 1_000_000
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in keys:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                keys.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# A date stays the text that was typed, so that all data can be written as JSON.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
+    try:
+        check_limits(source)
+        return yaml.load(source, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = first_line + error.problem_mark.line if error.problem_mark else None
+        cause = " ".join(part for part in (error.context, error.problem) if part)
+        raise InputError(file, f"not valid YAML: {cause}", line=line) from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(file, f"not valid YAML: {str(error).splitlines()[0]}") from error
+
+
+def check_limits(source: bytes | str) -> None:
+    """Deep nesting crashes the C loader, and aliases of aliases grow without bound."""
+    sizes: dict[str | None, int] = {}
+    unclosed: list[tuple[str | None, int]] = []
+    values = aliased = 0
+    for event in yaml.parse(source, _Loader):
+        values += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, values))
+            sizes[event.anchor] = MAX_ALIASED_VALUES + 1  # an alias to here is a loop
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = unclosed.pop()
+            sizes[anchor] = values - start
+        elif isinstance(event, yaml.AliasEvent):
+            values += sizes.get(event.anchor, 0)
+            aliased += sizes.get(event.anchor, 0)
+        if len(unclosed) > MAX_DEPTH or aliased > MAX_ALIASED_VALUES:
+            problem = (
+                f"past the limit of {MAX_DEPTH} levels, "
+                f"or of {MAX_ALIASED_VALUES:,} values repeated through aliases"
+            )
+            mark = cast(yaml.Mark, event.start_mark)
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+class Outline:
+    """The line of each value in a YAML text, and so in a JSON text too."""
+
+    def __init__(self, source: bytes) -> None:
+        self._root: yaml.Node | None
+        try:
+            check_limits(source)
+            self._root = yaml.compose(source, _Loader)
+        except yaml.YAMLError:
+            self._root = None  # a little JSON is not YAML; its errors name the place but no line
+
+    def line(self, steps: Iterable[str | int]) -> int | None:
+        node, start = self._root, None
+        for step in steps:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                start = node = node.value[step]
+            elif isinstance(node, yaml.MappingNode):
+                pairs = (pair for pair in node.value if pair[0].value == step)
+                start, node = next(pairs, (start, None))
+        return start.start_mark.line + 1 if start else None
