@@ -1,0 +1,29 @@
+"""`ues task-policy`."""
+
+import click
+
+from ues.cli.output import emit, json_option
+from ues.errors import UesError
+from ues.routing.task_policy import TaskPolicy, task_policy
+
+
+@click.command("task-policy")
+@click.argument("text", nargs=-1, required=True)
+@json_option
+def command(text: tuple[str, ...], as_json: bool) -> None:
+    """Say how much care the task in TEXT needs."""
+    task = " ".join(text).strip()
+    if not task:
+        raise UesError("TEXT is empty: describe the task")
+    policy = task_policy(task)
+    emit(policy.to_json(), lambda: _describe(policy), as_json=as_json)
+
+
+def _describe(policy: TaskPolicy) -> str:
+    return (
+        f"{policy.profile.name} profile: {policy.risk} risk, {policy.mode} mode\n"
+        f"score     {policy.score} ({', '.join(policy.reasons) or 'no signals'})\n"
+        f"domains   {', '.join(policy.domains) or 'none'}\n"
+        f"model     {policy.model_tier} tier, at most {policy.max_attempts} attempts\n"
+        f"context   {policy.context_budget:,} characters, at most {policy.max_skills} skills"
+    )
