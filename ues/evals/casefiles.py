@@ -1,0 +1,76 @@
+"""Which files hold cases, and which reader each one goes to."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from ues.documents import YAML_SUFFIXES, Document
+from ues.errors import InputError
+from ues.evals.case import Case
+from ues.evals.options import RunOptions
+from ues.evals.triggers.suite import SkillCases
+
+# A top-level key, and the module whose `read_cases` takes it. Any other file holds trigger cases.
+READERS = {
+    "episodes": "ues.evals.episodes",
+    "pages": "ues.evals.browser_cases",
+    "tasks": "ues.evals.contracts",
+    "visual": "ues.evals.visual_cases",
+}
+DOCUMENT_SUFFIXES = (".json", *YAML_SUFFIXES)
+CASE_SUFFIXES = (*DOCUMENT_SUFFIXES, ".jsonl", ".csv", ".tsv")
+MATERIAL_FOLDERS = {"__pycache__", "fixtures", "graders", "node_modules"}
+
+
+def read_cases(path: Path, options: RunOptions, skill_cases: SkillCases) -> list[Case]:
+    """The cases of one file, or of every case file under a folder, in a fixed order."""
+    files = sorted(_candidates(path)) if path.is_dir() else [path]
+    claimed = {file: claim for file in files if (claim := _claim(file))}
+    # A spec or a capture that a case names may lie beside it, and is no case file itself.
+    material = {
+        Path(os.path.normpath(file.parent / text))
+        for file, (document, _) in claimed.items()
+        for text in _strings(document.data)
+    } - {folder for file in claimed for folder in (file, *file.parents)}
+    cases: list[Case] = []
+    for file in files:
+        if file in claimed:
+            document, reader = claimed[file]
+            cases += import_module(reader).read_cases(document, options)
+        elif material.isdisjoint((file, *file.parents)):
+            cases += skill_cases.read(file)
+    return cases
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name not in MATERIAL_FOLDERS]
+        for name in names:
+            if name[0] != "." and name.lower().endswith(CASE_SUFFIXES):
+                yield Path(parent, name)
+
+
+def _claim(file: Path) -> tuple[Document, str] | None:
+    if file.suffix.lower() not in DOCUMENT_SUFFIXES:
+        return None
+    # A broken file is reported by the trigger reader, unless it is a case's material.
+    with suppress(InputError):
+        document = Document.load(file)
+        for key, reader in READERS.items():
+            if isinstance(document.data, dict) and key in document.data:
+                return document, reader
+    return None
+
+
+def _strings(data: object) -> Iterator[str]:
+    pending = [data]
+    while pending:
+        match pending.pop():
+            case str(text):
+                yield text
+            case list(values):
+                pending += values
+            case dict(mapping):
+                pending += mapping.values()

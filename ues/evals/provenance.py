@@ -1,0 +1,80 @@
+"""Where a summary came from: what a gate needs to tell whether two can be compared."""
+
+import hashlib
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypedDict
+
+from ues.evals.options import RunOptions
+from ues.evals.outcome import Source
+from ues.evals.results import CaseResult
+
+# One scripted case makes a whole run synthetic, and one live case makes it live.
+_SOURCES: tuple[Source, ...] = ("synthetic", "live", "deterministic")
+
+
+class Provenance(TypedDict):
+    uesVersion: str
+    suites: list[str]
+    suiteDigest: str
+    profile: str
+    without: list[str]
+    model: str | None
+    judges: list[str]
+    commit: str | None
+    uncommittedChanges: bool | None
+    complete: bool
+    """Every selected case has an outcome."""
+    filtered: bool
+    """Some cases of the suites were not selected."""
+    updated: bool
+    """The run was free to rewrite its own baselines."""
+    source: Source
+
+
+def provenance_of(
+    results: Sequence[CaseResult],
+    options: RunOptions,
+    *,
+    digests: Mapping[str, str],
+    complete: bool,
+    filtered: bool,
+) -> Provenance:
+    """`digests` has every case of the suites by its id, whether it ran or not."""
+    commit, uncommitted = git_state(options.project.root)
+    listing = "\n".join(f"{case_id} {digest}" for case_id, digest in sorted(digests.items()))
+    return {
+        "uesVersion": version("pytest-ues"),
+        "suites": sorted({result["suite"] for result in results}),
+        "suiteDigest": hashlib.sha256(listing.encode(errors="backslashreplace")).hexdigest(),
+        "profile": options.profile,
+        "without": sorted(set(options.without)),
+        "model": options.model,
+        "judges": sorted({result["judge"] for result in results if result["judge"]}),
+        "commit": commit,
+        "uncommittedChanges": uncommitted,
+        "complete": complete,
+        "filtered": filtered,
+        "updated": options.update,
+        "source": overall_source(result["source"] for result in results),
+    }
+
+
+def overall_source(sources: Iterable[Source]) -> Source:
+    return min(sources, key=_SOURCES.index, default="deterministic")
+
+
+def git_state(root: Path) -> tuple[str | None, bool | None]:
+    """The commit, and whether tracked files differ from it; both None outside a repository."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    try:
+        status = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return None, None
+    lines = status.decode(errors="replace").splitlines()
+    commit = lines[0].removeprefix("# branch.oid ")
+    if commit == "(initial)":
+        return None, None
+    return commit, any(not line.startswith("#") for line in lines)

@@ -1,0 +1,119 @@
+"""From what the user named to the cases of a run, each with an id that is the same anywhere."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ues import bundled
+from ues.errors import InputError, UesError, counted, location, suggestion
+from ues.evals.case import Case
+from ues.evals.casefiles import read_cases
+from ues.evals.options import RunOptions
+from ues.evals.outcome import Outcome
+from ues.evals.results import CaseResult, result_of
+from ues.evals.triggers.suite import SkillCases
+
+OWN_SKILLS = "skills"
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedCase:
+    case: Case
+    suite: str
+    file_id: str
+    """`suite/file`."""
+    file: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.file_id}::{self.case.id}"
+
+    def result(self, outcome: Outcome) -> CaseResult:
+        return result_of(self.case, outcome, id=self.id, suite=self.suite, file=self.file)
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    folder: Path
+    """What the ids of its files are relative to."""
+    path: Path | None
+    """A case file or a folder of them; None for the project's own catalog."""
+    is_bundled: bool = False
+
+    def origin(self) -> str:
+        if self.path is None:
+            return "the project's own catalog"
+        return "bundled" if self.is_bundled else location(self.path)
+
+
+@dataclass
+class Selection:
+    """Every case of the suites that were named, before pytest filters any."""
+
+    options: RunOptions
+    cases: dict[str, PlannedCase] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was picked, for the header."""
+
+    @classmethod
+    def load(cls, names: Iterable[str], options: RunOptions, here: Path) -> "Selection":
+        """`here` is the folder that the command ran in."""
+        selection = cls(options)
+        readers: dict[bool, SkillCases] = {}
+        for suite in dict.fromkeys(find_suite(name, options.project.root, here) for name in names):
+            if suite.is_bundled not in readers:
+                readers[suite.is_bundled] = SkillCases(options, bundled=suite.is_bundled)
+            reader = readers[suite.is_bundled]
+            cases = read_cases(suite.path, options, reader) if suite.path else reader.discover()
+            if not cases:
+                raise UesError(f"the suite {suite.name!r} ({suite.origin()}) has no cases")
+            selection._add(suite, cases)
+        selection.notes += [note for reader in readers.values() for note in reader.notes()]
+        return selection
+
+    def _add(self, suite: Suite, cases: list[Case]) -> None:
+        self.notes.append(f"suite {suite.name} ({suite.origin()}): {counted(len(cases), 'case')}")
+        names = {file: self._names(suite, file) for file in {case.file for case in cases}}
+        for case in cases:
+            planned = PlannedCase(case, suite.name, *names[case.file])
+            first = self.cases.setdefault(planned.id, planned).case
+            if first.file != case.file:
+                cause = f"has the same id, {planned.id}, as {location(first.file)}; rename one"
+                raise InputError(case.file, cause)
+
+    def _names(self, suite: Suite, file: Path) -> tuple[str, str]:
+        """A file's id, and its path as results give it."""
+        inside = file.is_relative_to(suite.folder)
+        within = file.relative_to(suite.folder) if inside else Path(*file.parts[-2:])
+        file_id = Path(suite.name, within).as_posix()
+        root = self.options.project.root
+        in_project = file.is_relative_to(root) and not suite.is_bundled
+        return file_id, file.relative_to(root).as_posix() if in_project else file_id
+
+
+def find_suite(name: str, root: Path, here: Path) -> Suite:
+    """A name is looked up in the project, then among the bundled suites, then taken as a path."""
+    if name == OWN_SKILLS:
+        return Suite(name, root, None)
+    named = {
+        folder.name: folder.resolve()
+        for parent in (bundled.SUITES, root / "suites")
+        for folder in parent.glob("[!._]*")
+        if folder.is_dir()
+    }
+    path = named.get(name) or (here / name).resolve()
+    if not name or not path.exists():
+        known = sorted({OWN_SKILLS, *named})
+        raise UesError(
+            f"no suite, file or folder is called {name!r}{suggestion(name, known)}; "
+            f"the suites are {', '.join(known)}"
+        )
+    folder = path if path.is_dir() else path.parent
+    # A file keeps its id whether it is reached by its suite's name or by its path.
+    for suite_name, suite_folder in named.items():
+        if folder.is_relative_to(suite_folder):
+            return Suite(suite_name, suite_folder, path, folder.is_relative_to(bundled.SUITES))
+    if folder.is_relative_to(root):
+        return Suite(folder.relative_to(root).as_posix(), folder, path)
+    return Suite(folder.name, folder, path)
