@@ -66,3 +66,21 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def contract(tmp_path):
+    """Run a contract of the v11 suite in this process, where a test can break what it checks."""
+    from ues import bundled
+    from ues.documents import Document
+    from ues.evals.contracts import read_cases
+    from ues.evals.options import RunOptions
+    from ues.settings import Project
+
+    def run(contract_id):
+        options = RunOptions(project=Project(tmp_path))
+        files = (bundled.SUITES / "v11" / "contracts").glob("*.json")
+        cases = (case for file in files for case in read_cases(Document.load(file), options))
+        return next(case for case in cases if case.id == contract_id).judge()
+
+    return run

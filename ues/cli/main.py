@@ -16,6 +16,7 @@ COMMANDS = {
     "models": "Declare models, their tiers and their capabilities.",
     "receipt": "Turn a recorded agent stream into a receipt.",
     "route": "Show which skills a prompt fires.",
+    "scripted-model": "Serve a scripted model on loopback, to test suites for free.",
     "skills": "Lint skills and test their triggers.",
     "store": "Keep and fetch evidence by its hash.",
     "task-graph": "Validate a plan and show its waves.",

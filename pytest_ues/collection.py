@@ -1,0 +1,71 @@
+"""Hands the cases to pytest, which never walks a suite's folders: it would import their scripts."""
+
+from collections.abc import Generator, Iterator
+from itertools import groupby
+from typing import Any
+
+import pytest
+
+from pytest_ues.items import CaseItem, FixtureCaseItem
+from pytest_ues.options import command_line
+from ues.errors import UesError, suggestion
+from ues.evals.suites import PlannedCase, Selection
+
+
+class CaseFile(pytest.Collector):
+    """Not a `pytest.File`: `--lf` takes a File's id for a path, and would skip cases by it."""
+
+    def __init__(self, *, cases: list[PlannedCase], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._cases = cases
+
+    def collect(self) -> Iterator[pytest.Item]:
+        command = command_line(self.config)
+        for planned in self._cases:
+            item = FixtureCaseItem if planned.case.fixtures else CaseItem
+            yield item.from_parent(self, name=planned.case.id, planned=planned, command=command)
+
+
+class SuiteCollection:
+    def __init__(self, config: pytest.Config, selection: Selection) -> None:
+        self._cases = selection.cases
+        self._only = set(config.option.ues_case)
+        for unknown in sorted(self._only - self._cases.keys()):
+            raise UesError(f"no case has the id {unknown!r}{suggestion(unknown, self._cases)}")
+        if config.args_source != pytest.Config.ArgsSource.ARGS:
+            config.args = []  # with no path given, only the named suites run
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session) and report.passed:
+            report.result += self._files(collector)
+        return report
+
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        if self._only:
+            others = [item for item in items if item.nodeid not in self._only]
+            items[:] = [item for item in items if item.nodeid in self._only]
+            config.hook.pytest_deselected(items=others)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "call" and isinstance(item, CaseItem):
+            report.ues_result = item.serialised_result()  # type: ignore[attr-defined]
+            report.ues_status = item.outcome and item.outcome.status  # type: ignore[attr-defined]
+        return report
+
+    def _files(self, session: pytest.Session) -> Iterator[CaseFile]:
+        for file_id, group in groupby(self._cases.values(), key=lambda planned: planned.file_id):
+            cases = list(group)
+            path = cases[0].case.file
+            yield CaseFile.from_parent(
+                session, name=file_id, nodeid=file_id, path=path, cases=cases
+            )

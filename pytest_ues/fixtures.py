@@ -1,0 +1,30 @@
+"""Fixtures for users' own tests. Each imports the runtime only when a test asks for it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from ues import EvidenceStore, Router
+
+
+@pytest.fixture(scope="session")
+def ues_router(pytestconfig: pytest.Config) -> "Router":
+    """A router over the project's skills, as --ues-skills and --ues-router choose."""
+    from pytest_ues.options import run_options
+    from ues import Catalog, Router
+
+    options = run_options(pytestconfig)
+    catalog = Catalog.load(*options.skills) if options.skills else Catalog.find(options.project)
+    if not catalog.skills:
+        catalog = Catalog.bundled()
+    return Router.for_project(catalog, options.project, kind=options.router, model=options.model)
+
+
+@pytest.fixture
+def ues_store(tmp_path: Path) -> "EvidenceStore":
+    """An empty evidence store of this test's own."""
+    from ues import EvidenceStore
+
+    return EvidenceStore(tmp_path)

@@ -1,0 +1,69 @@
+"""A case as a pytest item."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ues.errors import location
+from ues.evals.outcome import Outcome
+from ues.evals.suites import PlannedCase
+
+
+class NotPassed(Exception):  # noqa: N818
+    """The case was judged, and its outcome says the rest."""
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, planned: PlannedCase, command: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.planned = planned
+        self.command = command
+        self.outcome: Outcome | None = None
+        self.add_marker(f"ues_{planned.case.kind}")
+
+    def runtest(self) -> None:
+        self.judge()
+
+    def judge(self, **fixtures: Any) -> None:
+        self.outcome = outcome = self.planned.case.judge(**fixtures)
+        if outcome.status == "failed" and outcome.accepted:
+            pytest.xfail("an accepted miss")
+        if outcome.status != "passed":
+            raise NotPassed
+
+    def serialised_result(self) -> str | None:
+        """A string, because only exact built-in types cross from an xdist worker."""
+        return json.dumps(self.planned.result(self.outcome)) if self.outcome else None
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if self.outcome is None:
+            return super().repr_failure(excinfo)
+        if self.outcome.accepted:
+            return self.outcome.message
+        case = self.planned.case
+        return (
+            f"{self.outcome.message}\n"
+            f"edit:  {location(case.file, case.line())}, case {case.id}\n"
+            f"rerun: {self.command} --ues-case={shlex.quote(self.nodeid)}"
+        )
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        # Finding the line parses the file again, which a passing run should not pay for.
+        return self.path, 0, self.nodeid
+
+
+class FixtureCaseItem(CaseItem, pytest.Function):
+    """Only a `Function` can request fixtures, such as pytest-playwright's browser."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        def run(request: pytest.FixtureRequest) -> None:
+            names = self.planned.case.fixtures
+            self.judge(**{name: request.getfixturevalue(name) for name in names})
+
+        super().__init__(callobj=run, **kwargs)
+
+    def runtest(self) -> None:
+        pytest.Function.runtest(self)

@@ -1,0 +1,56 @@
+"""From pytest's options to the runtime's, and back to a command that a user can paste."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from ues.context.features import select_features
+from ues.errors import UesError
+from ues.evals.options import RunOptions
+from ues.settings import Project
+
+# The options that decide an outcome, with the value that goes without saying.
+_DECIDING = {
+    "suite": [],
+    "skills": [],
+    "router": None,
+    "profile": "v11",
+    "without": [],
+    "model": None,
+}
+
+
+def run_options(config: pytest.Config) -> RunOptions:
+    # An option's value can move pytest's rootdir, so the project is found from where we ran.
+    here = config.invocation_params.dir
+    option = config.option
+    select_features(option.ues_profile, option.ues_without)
+    for folder in option.ues_skills:
+        if not (here / folder).is_dir():
+            raise UesError(f"--ues-skills {folder}: no such folder")
+    return RunOptions(
+        project=Project.find(here),
+        skills=tuple((here / folder).resolve() for folder in option.ues_skills),
+        router=option.ues_router,
+        profile=option.ues_profile,
+        without=tuple(option.ues_without),
+        model=option.ues_model,
+        update=option.ues_update,
+    )
+
+
+def output_file(config: pytest.Config, option: str) -> Path | None:
+    name: str | None = config.getoption(option)
+    return config.invocation_params.dir / name if name else None
+
+
+def command_line(config: pytest.Config) -> str:
+    """A command that runs the same suites in the same way."""
+    words = ["pytest"]
+    for name, default in _DECIDING.items():
+        value = config.getoption(f"ues_{name}")
+        if value != default:
+            values = value if isinstance(value, list) else [value]
+            words += [f"--ues-{name}={each}" for each in values]
+    return shlex.join(words)

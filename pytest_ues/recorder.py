@@ -1,0 +1,88 @@
+"""Gathers outcomes from reports, so that a summary is the same under any number of workers."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import pytest
+
+from ues.errors import UesError, location
+from ues.evals.outcome import Outcome
+from ues.evals.provenance import provenance_of
+from ues.evals.results import CaseResult
+from ues.evals.suites import Selection
+from ues.evals.summary import summarise, write_summary
+from ues.evals.triggers.accepted import accept
+
+_RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Recorder:
+    """Lives on the controller alone."""
+
+    def __init__(self, selection: Selection, summary_file: Path | None) -> None:
+        self._selection = selection
+        self._summary_file = summary_file
+        self._selected: set[str] = set()
+        self._results: dict[str, CaseResult] = {}
+        self.closing_notes: list[str] = []
+
+    @property
+    def results(self) -> list[CaseResult]:
+        return [self._results[case_id] for case_id in sorted(self._results)]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._select(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._select(ids)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        planned = self._selection.cases.get(report.nodeid)
+        serialised = getattr(report, "ues_result", None)
+        if planned is None or (report.passed and not serialised):
+            return
+        # With no result on it, the report is of a crash, a skip, or a failed set-up or teardown.
+        result = json.loads(serialised) if serialised else planned.result(_unjudged(report))
+        earlier = self._results.get(planned.id)
+        # A case that runs twice, as under a rerun plugin, cannot outvote its own failure.
+        if earlier is None or earlier["status"] == "passed":
+            self._results[planned.id] = result
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if session.config.option.collectonly:
+            return
+        options = self._selection.options
+        try:
+            if options.update:
+                self.closing_notes += accept(options.project, self.results)
+            if self._summary_file:
+                self._write_summary(self._summary_file, ended=exitstatus in _RAN_TO_THE_END)
+        except UesError as error:
+            self.closing_notes.append(f"error: {error}")
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def _select(self, ids: Iterable[str]) -> None:
+        self._selected = self._selection.cases.keys() & ids
+
+    def _write_summary(self, file: Path, *, ended: bool) -> None:
+        cases, results = self._selection.cases, self.results
+        digests = {result["id"]: result["digest"] for result in results}
+        digests |= {key: cases[key].case.digest() for key in cases.keys() - digests.keys()}
+        provenance = provenance_of(
+            results,
+            self._selection.options,
+            digests=digests,
+            complete=ended and self._selected <= self._results.keys(),
+            filtered=len(self._selected) < len(cases),
+        )
+        write_summary(summarise(results, provenance), file)
+        self.closing_notes.append(f"summary: {location(file)}")
+
+
+def _unjudged(report: pytest.TestReport) -> Outcome:
+    if isinstance(report.longrepr, tuple):
+        return Outcome("error", f"not judged: {report.longrepr[-1]}")
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return Outcome("error", f"not judged: {crash.message if crash else report.longreprtext}")
