@@ -1,0 +1,49 @@
+"""What an agent does, told as it happens and alike for every agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ues.models.endpoint_usage import Usage
+
+SCRIPTED_ID = "ues-scripted-"
+"""Part of every id that our scripted model gives out, so that a recorded stream shows it too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCalled:
+    id: str
+    name: str
+    """The client's own name for the tool."""
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolReturned:
+    id: str
+    ok: bool
+    output: str
+
+
+@dataclass(frozen=True, slots=True)
+class SkillLoaded:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelAnswered:
+    """One model request ended. A later event with the same id replaces this one."""
+
+    id: str
+    usage: Usage | None
+
+
+Event = Said | ToolCalled | ToolReturned | SkillLoaded | ModelAnswered
+
+OnEvent = Callable[[Event], bool | None]
+"""Returning True ends the run, whose status is then `stopped`."""

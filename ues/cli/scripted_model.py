@@ -1,0 +1,41 @@
+"""`ues scripted-model`."""
+
+import json
+import time
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from ues.agents.scripted.request import ModelRequest
+from ues.agents.scripted.script import Script
+from ues.agents.scripted.server import ScriptedModel
+from ues.cli.output import FILE, json_option
+
+
+@click.command()
+@click.argument("script", type=FILE)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@click.option(
+    "--record",
+    type=click.File("a", encoding="utf-8", lazy=False),
+    help="Append each request's body to this file, as a line of JSON.",
+)
+@json_option
+def command(script: Path, port: int, record: TextIO | None, as_json: bool) -> None:
+    """Serve SCRIPT (JSON or YAML) as a model on loopback, until Ctrl-C.
+
+    It speaks chat completions, Anthropic messages and OpenAI responses.
+    Every result that comes from it is marked synthetic.
+    """
+
+    def write(request: ModelRequest) -> None:
+        line = json.dumps({"protocol": request.protocol, "body": request.body})
+        print(line, file=record, flush=True)
+
+    with ScriptedModel(Script.load(script), port=port, on_request=record and write) as model:
+        # One line, so that a program that started us can read it while we run.
+        address = json.dumps({"baseUrl": model.url, "synthetic": True})
+        click.echo(address if as_json else f"Serving {script} at {model.url} (Ctrl-C ends it)")
+        while True:
+            time.sleep(3600)

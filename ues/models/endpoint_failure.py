@@ -1,0 +1,67 @@
+"""The kinds of provider failure, which decide how to recover."""
+
+import re
+from typing import Literal
+
+from ues.errors import UesError
+
+FailureClass = Literal[
+    "AUTH",
+    "CONTEXT_TOO_LARGE",
+    "RATE_LIMIT",
+    "QUOTA",
+    "NO_TOKEN",
+    "TIMEOUT",
+    "PROVIDER_5XX",
+    "OTHER",
+]
+
+_STATUS = r"(?:status(?: code)?|http|api error|error code)\W{0,3}([45]\d\d)\b"
+_SIGNS: tuple[tuple[FailureClass, range | tuple[int, ...], str], ...] = (
+    (
+        "AUTH",
+        (401, 403),
+        r"unauthori[sz]ed|authenticat|(?:invalid|incorrect|missing).{0,3}api.?key|not logged in"
+        r"|providerauth|provider\.auth",
+    ),
+    (
+        "CONTEXT_TOO_LARGE",
+        (413,),
+        r"context.?(?:length|window|size|overflow)|(?:prompt|input) is too long|maximum context",
+    ),
+    ("RATE_LIMIT", (429,), r"rate.?limit|too many requests"),
+    (
+        "QUOTA",
+        (402,),
+        r"quota|credit balance|insufficient.(?:credit|balance|funds)|billing|usage limit",
+    ),
+    ("NO_TOKEN", (), r"empty (?:reply|response)|no tokens?\b"),
+    ("TIMEOUT", (408, 504), r"timed.?out|timeout"),
+    (
+        "PROVIDER_5XX",
+        range(500, 600),
+        r"overloaded|high demand|internal server error|bad gateway|service unavailable",
+    ),
+)
+
+
+class ProviderError(UesError):
+    """A model gave no usable reply."""
+
+    def __init__(self, message: str, failure: FailureClass) -> None:
+        super().__init__(message, failure)
+        self.failure = failure
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def classify_failure(message: str, status: int | None = None) -> FailureClass:
+    """The first class whose HTTP status or wording fits. Some clients give only words."""
+    text = message[:4000].casefold()
+    if status is None and (named := re.search(_STATUS, text)):
+        status = int(named[1])
+    for failure, statuses, wording in _SIGNS:
+        if status in statuses or re.search(wording, text):
+            return failure
+    return "OTHER"
