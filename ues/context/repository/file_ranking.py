@@ -1,0 +1,52 @@
+"""How likely it is that a task needs each file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ues.context.repository.file_signals import Links, Matches, link_signals, text_signals
+from ues.context.repository.roles import Role
+from ues.context.repository.scoring import Signals, log_shares, weighed
+from ues.context.repository.terms import Scores
+from ues.context.repository.weights import FILE_WEIGHTS, ROLE_HANDICAPS
+
+_FAINTEST_LINK = 0.1
+
+
+@dataclass(frozen=True)
+class FileRanking:
+    signals: Signals
+    log_shares: Scores
+    """Tests share one whole, and all other files another. Minus infinity with no sign at all."""
+
+
+def rank_files(
+    matches: Matches, named: Collection[int], declared: Collection[int], history: Signals
+) -> FileRanking:
+    index = matches.index
+    files = np.arange(len(index.paths))
+    is_test = index.roles == Role.TEST
+    signals = text_signals(matches)
+    matched = np.any([signals[name] > 0 for name in signals if name != "size"], axis=0)
+    signals["named"] = np.isin(files, [*named, *declared]) * 1.0
+    matched |= signals["named"] > 0
+    handicaps = np.select(
+        [index.roles == role for role in Role], [ROLE_HANDICAPS[role] for role in Role]
+    )
+    handicaps = handicaps * (1 - signals["named"])
+
+    def shares(eligible: NDArray[np.bool_]) -> Scores:
+        scores = weighed(signals, FILE_WEIGHTS) - handicaps
+        result = np.full(len(files), -np.inf)
+        for group in (eligible & is_test, eligible & ~is_test):
+            if group.any():
+                result[group] = log_shares(scores[group])
+        return result
+
+    by_text = np.exp(shares(matched))
+    links = link_signals(Links(index), by_text * ~is_test, by_text * is_test)
+    linked = np.max(list(links.values()), axis=0) > _FAINTEST_LINK
+    signals |= links | history
+    return FileRanking(signals, shares(matched | linked))

@@ -1,0 +1,109 @@
+"""Git's ignore rules, for a walk that asks about one entry at a time.
+
+pathspec does not serve here: its patterns also match all that lies below a folder, so `!src` would
+let `src/debug.log` back in, and trying them one by one takes longer than the rest of a search.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from ues.files import MEGABYTE, read_bytes
+
+_GLOB_PART = re.compile(r"(?<![^/])\*\*+/|/\*\*+$|\*+|\?|\[[!^]?+\]?+[^\]]*\]|\\.|.")
+_TRAILING_SPACES = re.compile(r"(?<!\\) +$")
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    ignores: bool
+    anchored: bool
+    regex: str
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Neighbouring lines of one file that all ignore, or all let back in."""
+
+    folder: str
+    ignores: bool
+    by_name: re.Pattern[str]
+    by_path: re.Pattern[str]
+
+
+@dataclass(frozen=True)
+class IgnoreRules:
+    """The rules in force in `folder`, a path from the top that is empty or ends in a slash."""
+
+    folder: str = ""
+    runs: tuple[_Run, ...] = ()
+
+    @classmethod
+    def above(cls, root: Path) -> "IgnoreRules":
+        """Those that reach `root` from the git repository that it is in, if any."""
+        top = next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
+        if top is None:
+            return cls()
+        rules = cls().reading(top / ".git/info/exclude")
+        for name in root.relative_to(top).parts:
+            rules = rules.reading(top / rules.folder / ".gitignore")
+            if rules.hides(f"{name}/"):
+                return cls()  # an ignored folder that was asked for is a project of its own
+            rules = rules.inside(name)
+        return rules
+
+    def reading(self, file: Path) -> "IgnoreRules":
+        if file.is_symlink() or not file.is_file():
+            return self
+        text = read_bytes(file, limit=MEGABYTE).decode("utf-8-sig", "replace")
+        runs = list(self.runs)
+        for ignores, run in groupby(_patterns(text), lambda pattern: pattern.ignores):
+            patterns = list(run)
+            by_name, by_path = (
+                re.compile("|".join(each.regex for each in patterns if each.anchored == anchored))
+                for anchored in (False, True)
+            )
+            runs.append(_Run(self.folder, ignores, by_name, by_path))
+        return IgnoreRules(self.folder, tuple(runs))
+
+    def inside(self, name: str) -> "IgnoreRules":
+        return IgnoreRules(f"{self.folder}{name}/", self.runs)
+
+    def hides(self, name: str) -> bool:
+        """The name of a folder ends in a slash."""
+        for run in reversed(self.runs):
+            if run.by_name.fullmatch(name) or run.by_path.fullmatch(
+                self.folder + name, len(run.folder)
+            ):
+                return run.ignores
+        return False
+
+
+def _patterns(text: str) -> Iterator[_Pattern]:
+    for line in text.splitlines():
+        glob = _TRAILING_SPACES.sub("", line).removeprefix("!")
+        if line.startswith("#") or not glob.strip("/"):
+            continue
+        body = glob.removesuffix("/")
+        regex = "".join(map(_translate, _GLOB_PART.findall(body.removeprefix("/"))))
+        ending = "/" if glob.endswith("/") else "/?"
+        yield _Pattern(not line.startswith("!"), "/" in body, f"{regex}(?<=[^/]){ending}")
+
+
+def _translate(part: str) -> str:
+    if part.startswith("**") and part.endswith("/"):
+        return "(?:[^/]+/)*"
+    if part.startswith("/*"):
+        return "/.+"
+    if part.startswith("*"):
+        return "[^/]*"
+    if part == "?":
+        return "[^/]"
+    if part.startswith("[") and len(part) > 2:
+        negated = part[1] in "!^"
+        members = re.findall(r"(.)(?:-(.))?", part[1 + negated : -1])
+        spans = "".join(f"{re.escape(low)}-{re.escape(max(low, high))}" for low, high in members)
+        return f"[^/{spans}]" if negated else f"[{spans}]"
+    return re.escape(part[-1])

@@ -1,0 +1,106 @@
+"""What a task says: its weighted terms, the names that it spells out, and the places it names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ues.context.repository.terms import Scores, Terms, Vocabulary, term_of
+
+MAX_TASK_CHARACTERS = 50_000
+_MAX_TERMS = 400
+_BODY_WEIGHT = 0.4
+_MOST_NAMESAKES = 3
+
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after also an and any are as at be because been before being but by can could
+        did do does doesn don e for from g had has have how i if in instead into is isn it its just
+        may more must my no not now of on only or our please s should since so some such t than that
+        the their them then there these they this those to too us was we were what when where which
+        while who why will with would you your fix fixes fixed feat chore refactor closes""",
+    )
+)
+_NOISE = re.compile(r"https?://\S+|^[\w-]+-[Bb]y: .*|#\d+", re.MULTILINE)
+_WORD = re.compile(r"\w+")
+_SPELLED_AS_CODE = re.compile(r"`[^`\n]{1,80}`|\b\w+(?=\()|(?:(?<=\w[.#])|(?<=::))\w+")
+_PLACE = re.compile(
+    r"(?<![\w./\\@-])([\w./\\@-]++)(?:(?:\", line |:|\(|#L| line )(\d{1,7})\b)?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Each array has a weight for each term, which is 0 for a term of another kind."""
+
+    terms: Terms
+    words: Scores
+    phrases: Scores
+    """Neighbouring words, as an identifier would join them."""
+    names: Scores
+    """Whole identifiers, and words that are written as code."""
+
+    @property
+    def weights(self) -> Scores:
+        return self.words + np.maximum(self.phrases / 2, self.names)
+
+
+def parse_task(task: str, vocabulary: Vocabulary) -> Query:
+    """The first line says what the task is about, so it counts for more than the rest."""
+    title, _, body = _NOISE.sub(" ", task).strip().partition("\n")
+    found: defaultdict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    for text, weight in ((title, 1.0), (body, _BODY_WEIGHT)):
+        for kind, term in _kinds_and_terms(text, vocabulary):
+            found[term][kind] += weight
+    terms = sorted(sorted(found, key=lambda term: -sum(found[term]))[:_MAX_TERMS])
+    counts = np.array([found[term] for term in terms]).reshape(-1, 3).T
+    words, phrases, names = 2 * counts / (counts + 1)
+    return Query(np.array(terms, np.uint32), words, phrases, names)
+
+
+def _kinds_and_terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[int, int]]:
+    as_code = set(_WORD.findall(" ".join(_SPELLED_AS_CODE.findall(text))))
+    sequence: list[str] = []
+    for word in _WORD.findall(text):
+        stems = vocabulary.stems(word)
+        if len(stems) > 1 or word in as_code:
+            yield 2, term_of(*stems)
+        if word in as_code or word.lower() not in _STOP_WORDS:
+            yield from ((0, term_of(stem)) for stem in stems)
+        sequence += stems
+    yield from ((1, term_of(*pair)) for pair in pairwise(sequence))
+    triples = zip(sequence, sequence[1:], sequence[2:], strict=False)
+    yield from ((1, term_of(*triple)) for triple in triples)
+
+
+def named_places(task: str, paths: Sequence[str]) -> dict[int, list[int]]:
+    """The files that a task or its stack trace names, each with the lines that it gives."""
+    by_name = defaultdict(list)
+    for file, path in enumerate(paths):
+        by_name[path.rpartition("/")[2]].append(file)
+    places: dict[int, list[int]] = {}
+    for spelling, line in _PLACE.findall(task):
+        steps = spelling.replace("\\", "/").rstrip(".").split("/")
+        if steps[-1].islower() and not {".", "/"} & set(spelling.rstrip(".")):
+            continue  # an ordinary word, even if a script has that name
+        shared = {file: _shared_steps(steps, paths[file]) for file in by_name.get(steps[-1], ())}
+        longest = max(shared.values(), default=0)
+        best = [file for file, count in shared.items() if count == longest > 0]
+        for file in best if len(best) <= _MOST_NAMESAKES else ():
+            places.setdefault(file, []).extend([int(line)] if line else [])
+    return places
+
+
+def _shared_steps(steps: list[str], path: str) -> int:
+    """How far two paths agree from the end: a trace may come from another machine."""
+    own = path.split("/")
+    pairs = enumerate(zip(reversed(steps), reversed(own), strict=False))
+    shared = next((count for count, (one, other) in pairs if one != other), None)
+    if shared is None:
+        return min(len(steps), len(own)) + (steps == own and len(own) > 1)
+    # A library's frame has only the file's name in common with ours.
+    return 0 if shared == 1 and {"site-packages", "node_modules"} & set(steps) else shared

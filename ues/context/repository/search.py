@@ -1,0 +1,171 @@
+"""Find the code that a task needs: rank files from the index, then the sections of the best."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ues.context.repository import packing
+from ues.context.repository.cache import Cache
+from ues.context.repository.evidence import BUCKETS, Bucket, Evidence, LineRange, Withheld
+from ues.context.repository.file_ranking import FileRanking, rank_files
+from ues.context.repository.file_signals import Matches, history_signals
+from ues.context.repository.history import recent_commits
+from ues.context.repository.index import Index, updated
+from ues.context.repository.query import MAX_TASK_CHARACTERS, named_places, parse_task
+from ues.context.repository.roles import Role
+from ues.context.repository.safety import read_for_prompt
+from ues.context.repository.scoring import Signals
+from ues.context.repository.section_ranking import (
+    Candidate,
+    context_signals,
+    rank_sections,
+    reasons,
+)
+from ues.context.repository.section_signals import Source, section_signals
+from ues.context.repository.terms import Vocabulary
+from ues.context.repository.walk import walk
+from ues.errors import InputError, UesError, suggestion
+
+# For each 12,000 characters of room: the most files to read, and the text after which to stop.
+_ROOM_UNIT = 12_000
+_READING_LIMITS: dict[Bucket, tuple[int, int]] = {"references": (12, 350_000), "tests": (2, 40_000)}
+_MAX_DECLARED_FILES = 200
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that is known for a task, before any room is divided."""
+
+    files: FileRanking
+    candidates: list[Candidate]
+    signals: Signals
+    withheld: tuple[Withheld, ...]
+
+
+class Repository:
+    """With `cache=False` the index stays in memory and nothing is written."""
+
+    def __init__(self, root: Path | str, cache: bool = True) -> None:
+        self.root = Path(os.path.realpath(root))
+        if not self.root.is_dir():
+            raise InputError(Path(root), "is not a folder")
+        self._cache = Cache(self.root, enabled=cache)
+        self._vocabulary = Vocabulary()
+        self._index: Index | None = None
+        self._sources: dict[str, tuple[str, Source]] = {}
+
+    def find(
+        self,
+        task: str,
+        *,
+        budget: int | Mapping[str, int],
+        declared: Iterable[str] = (),
+        seen: Iterable[LineRange] = (),
+        history: bool = True,
+    ) -> Evidence:
+        """`budget` is the room for the excerpts' text in characters, in all or by bucket.
+
+        `declared` are files or folders that a plan names. No line in `seen` is given again.
+        """
+        room = _room(budget)
+        seen = list(seen)
+        explored = len({lines.path for lines in seen})
+        reach = max(sum(room.values()) / _ROOM_UNIT, 1) ** 0.5 + explored / 12
+        survey = self.survey(task, declared=declared, history=history, reach=reach)
+        if not survey or not survey.candidates:
+            return Evidence((), (), survey.withheld if survey else ())
+        ranked = rank_sections(survey.candidates, survey.signals)
+        chosen, left = packing.choose(packing.unseen(ranked, seen), room)
+        excerpts = packing.excerpts(chosen, lambda run: reasons(run, survey.signals, survey.files))
+        return Evidence(excerpts, packing.pointers(left), survey.withheld)
+
+    def survey(
+        self, task: str, *, declared: Iterable[str] = (), history: bool = True, reach: float = 1
+    ) -> Survey | None:
+        """None for an empty repository. `reach` scales how many files are read."""
+        if not (index := self.index()):
+            return None
+        if len(task) > MAX_TASK_CHARACTERS:  # a long log has its cause at one end or the other
+            task = f"{task[: MAX_TASK_CHARACTERS // 2]}\n{task[-MAX_TASK_CHARACTERS // 2 :]}"
+        query = parse_task(task, self._vocabulary)
+        matches = Matches(index, query)
+        places = named_places(task, index.paths)
+        planned, withheld = self._declared_files(index, declared)
+        commits = recent_commits(self.root, self._cache) if history else []
+        past = history_signals(commits, index, query, self._vocabulary) if commits else {}
+        files = rank_files(matches, places, planned, past)
+        candidates = self._read(index, planned, "declared", withheld)
+        order = np.argsort(-np.round(files.log_shares, 5), kind="stable")
+        order = order[np.isfinite(files.log_shares[order]) & ~np.isin(order, planned)]
+        for bucket, (most_files, most_text) in _READING_LIMITS.items():
+            own = order[(index.roles[order] == Role.TEST) == (bucket == "tests")]
+            own = own[: int(most_files * reach)]
+            sizes = np.minimum(index.stamps[own, 0], most_text // 4)
+            own = own[np.cumsum(sizes) <= most_text * reach]
+            candidates += self._read(index, own.tolist(), bucket, withheld)
+        signals: Signals = {}
+        if candidates:
+            sources = [candidate.source for candidate in candidates]
+            signals = section_signals(sources, query, matches.rarity, self._vocabulary)
+            signals |= context_signals(candidates, files, places)
+        return Survey(files, candidates, signals, tuple(withheld))
+
+    def index(self) -> Index | None:
+        """Brought up to date with the files. None if there are none."""
+        if not (files := walk(self.root)):
+            return None
+        old = self._index
+        if old is None and (saved := self._cache.load("index")):
+            old = Index.from_bytes(saved)
+        index = self._index = updated(old, self.root, files, self._vocabulary)
+        if index is not old:
+            self._cache.save("index", index.to_bytes())
+        return index
+
+    def _declared_files(
+        self, index: Index, declared: Iterable[str]
+    ) -> tuple[list[int], list[Withheld]]:
+        files: list[int] = []
+        withheld = []
+        for spelling in declared:
+            real = os.path.realpath(self.root / spelling.replace("\\", "/").replace("\0", ""))
+            path = Path(os.path.relpath(real, self.root)).as_posix()
+            within = [
+                file for file, known in enumerate(index.paths) if f"{known}/".startswith(f"{path}/")
+            ]
+            files += within
+            if not within:
+                withheld.append(Withheld(spelling, "is missing, ignored or outside the repository"))
+        return list(dict.fromkeys(files))[:_MAX_DECLARED_FILES], withheld
+
+    def _read(
+        self, index: Index, files: Sequence[int], bucket: Bucket, withheld: list[Withheld]
+    ) -> list[Candidate]:
+        """Text always comes from the file itself; only its cutting is remembered."""
+        candidates = []
+        for file in files:
+            path = index.paths[file]
+            try:
+                text = read_for_prompt(self.root, path)
+            except InputError as error:
+                withheld.append(Withheld(path, error.cause))
+                continue
+            if text.strip():
+                known = self._sources.get(path)
+                if known is None or known[0] != text:
+                    known = self._sources[path] = text, Source.cut(path, text, self._vocabulary)
+                candidates.append(Candidate(file, known[1], bucket))
+        return candidates
+
+
+def _room(budget: int | Mapping[str, int]) -> Mapping[str, int]:
+    room = budget if isinstance(budget, Mapping) else packing.divide(budget)
+    for bucket, size in room.items():
+        if bucket not in BUCKETS:
+            raise UesError(f"unknown bucket {bucket!r}{suggestion(bucket, BUCKETS)}")
+        if size < 0:
+            raise UesError(f"a budget cannot be negative: {budget}")
+    return room

@@ -1,0 +1,110 @@
+"""The sections of the likeliest files, by value per character, each with its reasons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ues.context.repository.evidence import Bucket
+from ues.context.repository.file_ranking import FileRanking
+from ues.context.repository.outline import Section
+from ues.context.repository.scoring import Signals, weighed
+from ues.context.repository.section_signals import Source
+from ues.context.repository.weights import FILE_WEIGHTS, SECTION_WEIGHTS
+
+_NOTABLE_LOG_ODDS = 0.3
+_SECTION_REASONS = {
+    "traced line": "the task or its stack trace points at these lines",
+    "traced definition": "the task or its stack trace points into this definition",
+    "symbol": "defines a name in the task",
+    "symbol words": "its name has words of the task",
+    "names": "uses a name in the task",
+    "phrases": "has a phrase of the task",
+    "words": "has words of the task",
+    "best in file": "has words of the task",
+    "definition": "is part of a definition that matches the task",
+    "nearby": "lies next to a match",
+    "import block": "holds the file's imports",
+}
+_FILE_REASONS = {
+    "named": "the file is named in the task or plan",
+    "module": "the file's name is in the task",
+    "file name": "the file's path has words of the task",
+    "folder": "the file's path has words of the task",
+    "defined names": "the file defines a name in the task",
+    "imported": "a matching file imports this one",
+    "imports": "the file imports a matching one",
+    "tested": "the file and a matching one are code and its test",
+    "like commits": "commits with like messages changed the file",
+    "churn": "the file was changed lately",
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A file that was read, with what the first stage knows of it."""
+
+    file: int
+    source: Source
+    bucket: Bucket
+
+
+@dataclass(frozen=True)
+class Ranked:
+    candidate: Candidate
+    section: Section
+    size: int
+    score: float
+    place: int
+    """Its index in the arrays of section signals."""
+
+
+def context_signals(
+    candidates: Sequence[Candidate], files: FileRanking, traced: Mapping[int, Sequence[int]]
+) -> Signals:
+    """What sections get from their file's rank, and from line numbers in the task."""
+    at_line, in_definition = [], []
+    for candidate in candidates:
+        source = candidate.source
+        lines = [line for line in traced.get(candidate.file, ()) if line <= len(source.lines)]
+        hits = np.searchsorted([section.end for section in source.sections], lines)
+        at_line.append(np.isin(np.arange(len(source.sections)), hits))
+        in_definition.append(np.isin(source.owners, source.owners[hits]))
+    shares = files.log_shares[[candidate.file for candidate in candidates]]
+    return {
+        "file": np.repeat(shares, [len(candidate.source.sections) for candidate in candidates]),
+        "traced line": np.concatenate(at_line) * 1.0,
+        "traced definition": np.concatenate(in_definition) * 1.0,
+    }
+
+
+def rank_sections(candidates: Sequence[Candidate], signals: Signals) -> list[Ranked]:
+    sections = [(each, section) for each in candidates for section in each.source.sections]
+    sizes = np.concatenate([candidate.source.sizes for candidate in candidates])
+    values = np.round(weighed(signals, SECTION_WEIGHTS) - np.log(sizes), 5)
+    scores = np.exp(values - values.max())
+    return [
+        Ranked(
+            sections[place][0], sections[place][1], int(sizes[place]), float(scores[place]), place
+        )
+        for place in np.argsort(-values, kind="stable").tolist()
+    ]
+
+
+def reasons(run: Sequence[Ranked], signals: Signals, files: FileRanking) -> tuple[str, ...]:
+    """The signals that did most for some neighbouring sections, then those for their file."""
+    places, file = [each.place for each in run], run[0].candidate.file
+    own = {name: SECTION_WEIGHTS[name] * signals[name][places].max() for name in _SECTION_REASONS}
+    shared = {
+        name: FILE_WEIGHTS[name] * files.signals[name][file]
+        for name in _FILE_REASONS
+        if name in files.signals
+    }
+    found = _strongest(own, _SECTION_REASONS) + _strongest(shared, _FILE_REASONS)
+    return tuple(found) or ("the file has words of the task",)
+
+
+def _strongest(gains: Mapping[str, float], wording: Mapping[str, str]) -> list[str]:
+    names = sorted(gains, key=lambda name: -round(gains[name], 5))
+    notable = (wording[name] for name in names if gains[name] > _NOTABLE_LOG_ODDS)
+    return list(dict.fromkeys(notable))[:2]
