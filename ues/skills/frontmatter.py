@@ -1,0 +1,162 @@
+"""The YAML at the top of a SKILL.md, read as far as it can be, with a record of its flaws."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ues.errors import InputError
+from ues.yaml_reader import parse_yaml
+
+BYTE_ORDER_MARK = "\ufeff"
+
+FlawKind = Literal[
+    "unreadable-file",
+    "missing-frontmatter",
+    "misplaced-frontmatter",
+    "unclosed-frontmatter",
+    "invalid-yaml",
+    "unquoted-colon",
+    "duplicate-key",
+    "byte-order-mark",
+]
+
+_OPENING = re.compile(r"(\s*)---[ \t]*(?:\n|\Z)")
+_CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
+_KEY = re.compile(r"""^["']?(\w[\w.-]*)["']?[ \t]*:(?=\s|\Z)""", re.MULTILINE)
+_COMMENT = re.compile(r"\s#.*")
+_COLON = re.compile(r":(?:\s|\Z)")
+
+
+class Flaw(NamedTuple):
+    kind: FlawKind
+    line: int
+    message: str
+    key: str = ""
+
+
+class Entry(NamedTuple):
+    """A top-level key, and all that was typed after its colon."""
+
+    key: str
+    line: int
+    typed: str
+
+    @property
+    def is_plain(self) -> bool:
+        """Neither quoted nor a block, so that YAML gives `: ` and ` #` in it a meaning."""
+        return not _COMMENT.sub("", self.typed).lstrip().startswith(tuple("\"'|>[{&*!"))
+
+
+@dataclass
+class Frontmatter:
+    fields: dict[str, Any] = field(default_factory=dict)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    flaws: list[Flaw] = field(default_factory=list)
+    readable: bool = False
+    """Some host gets the fields out of it."""
+    text: str = ""
+    """The whole file, with `\\n` for every line end."""
+    body_start: int = 0
+
+    @property
+    def is_absent(self) -> bool:
+        return any(flaw.kind == "missing-frontmatter" for flaw in self.flaws)
+
+    def line(self, key: str) -> int:
+        return self.entries[key].line if key in self.entries else 1
+
+
+def parse_frontmatter(text: str, file: Path) -> Frontmatter:
+    """Never raises: one unreadable skill must not hide the rest."""
+    parsed = Frontmatter(text=text.removeprefix(BYTE_ORDER_MARK))
+    if text.startswith(BYTE_ORDER_MARK):
+        parsed.flaws.append(Flaw("byte-order-mark", 1, "the file starts with a byte order mark"))
+    if "\r" in text:
+        parsed.text = parsed.text.replace("\r\n", "\n").replace("\r", "\n")
+
+    opening = _OPENING.match(parsed.text)
+    if not opening:
+        parsed.flaws.append(Flaw("missing-frontmatter", 1, "the first line is not ---"))
+        return parsed
+    opening_line = opening[1].count("\n") + 1
+    if opening[1]:
+        message = "blank space stands before the opening ---"
+        parsed.flaws.append(Flaw("misplaced-frontmatter", opening_line, message))
+    closing = _CLOSING.search(parsed.text, opening.end() - 1)
+    if not closing:
+        message = "no line of just --- closes the frontmatter"
+        parsed.flaws.append(Flaw("unclosed-frontmatter", opening_line, message))
+        return parsed
+    parsed.body_start = closing.end()
+    _read_fields(parsed, parsed.text[opening.end() : closing.start() + 1], file, opening_line + 1)
+    return parsed
+
+
+def _read_fields(parsed: Frontmatter, source: str, file: Path, first_line: int) -> None:
+    entries = _entries(source, first_line)
+    parsed.entries = {entry.key: entry for entry in entries}
+    try:
+        parsed.fields = _mapping(source, file, first_line)
+        parsed.readable = True
+    except InputError as error:
+        flaws = _salvage(entries, parsed.fields, file)
+        parsed.readable = bool(flaws) and all(flaw.kind != "invalid-yaml" for flaw in flaws)
+        parsed.flaws += flaws or [Flaw("invalid-yaml", error.line or first_line, error.cause)]
+
+
+def _entries(source: str, line: int) -> list[Entry]:
+    keys = list(_KEY.finditer(source))
+    entries, counted_to = [], 0
+    for key, end in zip(keys, [*(key.start() for key in keys[1:]), len(source)], strict=False):
+        line += source.count("\n", counted_to, key.start())
+        counted_to = key.start()
+        entries.append(Entry(key[1], line, source[key.end() : end]))
+    return entries
+
+
+def _salvage(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[Flaw]:
+    """Read each key alone, which finds every flaw, and repair what lenient hosts repair."""
+    flaws = []
+    for entry in entries:
+        key, line = entry.key, entry.line
+        if key in fields:
+            flaws.append(Flaw("duplicate-key", line, f"the key {key!r} is given twice", key))
+        try:
+            fields.update(_mapping(f"{key}:{entry.typed}", file, line))
+        except InputError as error:
+            if entry.is_plain and _COLON.search(entry.typed) and _is_prose(entry):
+                fields[key] = " ".join(entry.typed.split())
+                message = f"the unquoted {key} holds ': ', which is not valid YAML"
+                flaws.append(Flaw("unquoted-colon", error.line or line, message, key))
+            else:
+                last_line = line + entry.typed.rstrip().count("\n")
+                line = min(error.line or line, last_line)
+                flaws.append(Flaw("invalid-yaml", line, f"{key} is {error.cause}", key))
+    return flaws
+
+
+def _is_prose(entry: Entry) -> bool:
+    """The value starts beside its key, and any further lines are indented."""
+    first, *rest = entry.typed.rstrip().split("\n")
+    return bool(first.strip()) and all(line[:1] in ("", " ", "#") for line in rest)
+
+
+def _mapping(source: str, file: Path, first_line: int) -> dict[str, Any]:
+    data = parse_yaml(source, file, first_line=first_line)
+    if not isinstance(data, dict | None):
+        raise InputError(file, "the frontmatter is not a list of `key: value` lines")
+    return {str(key): _json_safe(value) for key, value in (data or {}).items()}
+
+
+def _json_safe(value: Any) -> Any:
+    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _json_safe(item) for key, item in value.items()}
+    if isinstance(value, set):
+        return sorted(map(str, value))
+    if isinstance(value, list | tuple):
+        return [_json_safe(item) for item in value]
+    return str(value)

@@ -1,0 +1,1 @@
+"""Lint: what would keep a skill from loading or firing, by host."""

@@ -1,0 +1,152 @@
+"""Every code that lint can report. Codes are stable: settings and baselines name them."""
+
+from typing import Literal, NamedTuple
+
+from ues.skills.hosts import HOSTS, HostName
+
+Severity = Literal["error", "warning", "note"]
+"""An error breaks a skill. A note bends the specification and harms nothing."""
+
+NO_SKILLS = "no-skills"
+_QUOTE = "Put the value in quotes, or write it as a block: `>-` and then indented lines."
+
+
+class Rule(NamedTuple):
+    severity: Severity
+    summary: str
+    cure: str
+    hosts: tuple[HostName, ...] = tuple(HOSTS)
+
+
+RULES = {
+    NO_SKILLS: Rule(
+        "error",
+        "There is no skill to check",
+        "Name the folder that holds the skills, or set `paths` under `[skills]`.",
+    ),
+    "missing-skill-md": Rule(
+        "error",
+        "A folder among skills has no SKILL.md",
+        "Add a SKILL.md, or start the folder's name with `_` if it is no skill.",
+    ),
+    "entrypoint-case": Rule(
+        "error", "The file's name is not exactly SKILL.md", "Rename it to SKILL.md, with `git mv`."
+    ),
+    "unreadable-file": Rule(
+        "error", "The file cannot be read as text", "Save it as a UTF-8 text file of under 5 MB."
+    ),
+    "missing-frontmatter": Rule(
+        "error",
+        "The file has no frontmatter",
+        "Start the file with `---`, a `name:` line, a `description:` line and `---`.",
+    ),
+    "misplaced-frontmatter": Rule(
+        "error", "The frontmatter does not start the file", "Delete all before the first `---`."
+    ),
+    "unclosed-frontmatter": Rule(
+        "error", "The frontmatter never ends", "Add a line of just `---` after the last key."
+    ),
+    "invalid-yaml": Rule(
+        "error", "The frontmatter is not valid YAML", f"Indent with spaces. {_QUOTE}"
+    ),
+    "unquoted-colon": Rule(
+        "error", "An unquoted value holds a colon and a space", _QUOTE, ("claude", "codex")
+    ),
+    "duplicate-key": Rule("error", "A key is given twice", "Keep one of the two."),
+    "description-cut": Rule("error", "YAML takes the rest of a description for a comment", _QUOTE),
+    "missing-name": Rule(
+        "error", "There is no name", "Add `name:` with the folder's name.", ("opencode",)
+    ),
+    "frontmatter-name-mismatch": Rule(
+        "error", "The name differs from the folder's", "Rename the folder or change the name."
+    ),
+    "missing-description": Rule(
+        "error",
+        "There is no description",
+        "Add `description:`, a text that says what the skill does and when to use it.",
+    ),
+    "duplicate-name": Rule(
+        "error", "Two skills that load together have one name", "Rename or remove one of them."
+    ),
+    "unreadable-manifest": Rule(
+        "error", "A plugin's manifest cannot be read", "Make it a valid JSON object."
+    ),
+    "manifest-path-missing": Rule(
+        "error", "A manifest lists a path that does not exist", "Correct the path or remove it."
+    ),
+    "byte-order-mark": Rule(
+        "warning",
+        "Some hosts skip a file that starts with a byte order mark",
+        "Save it as UTF-8 without a BOM.",
+        ("claude", "codex"),
+    ),
+    "symlinked-entrypoint": Rule(
+        "warning",
+        "SKILL.md is a symbolic link",
+        "Link the skill's folder, not the file.",
+        ("codex",),
+    ),
+    "not-discovered": Rule(
+        "warning",
+        "The skill lies where a host does not look",
+        "Move it straight into the folder of skills, or list its path in the plugin's manifest.",
+    ),
+    "fixture-loaded": Rule(
+        "warning",
+        "A host that searches deep loads a fixture as a skill",
+        "Move the fixture out of the host's folder, or give its file another name.",
+    ),
+    "invalid-name": Rule(
+        "warning",
+        "The name breaks the specification",
+        "Use 1 to 64 of a-z, 0-9 and single hyphens between them.",
+    ),
+    "long-description": Rule(
+        "warning", "A host cuts the description", "Shorten it, and put the trigger words first."
+    ),
+    "misspelt-key": Rule("warning", "A key is nearly a known one", "Correct the key's spelling."),
+    "large-entrypoint": Rule(
+        "warning",
+        "SKILL.md is large, and all of it is loaded on every use",
+        "Move detail into files under references/ and link to them.",
+    ),
+    "broken-link": Rule("warning", "A link leads nowhere", "Correct the path, or add the file."),
+    "link-case": Rule(
+        "warning",
+        "A link works only where letter case is ignored",
+        "Spell the path as the file is spelt.",
+    ),
+    "copies-differ": Rule(
+        "warning",
+        "Copies of a skill have different descriptions",
+        "Give them the same description, or replace the copy with a link to the folder.",
+    ),
+    "description-collision": Rule(
+        "warning",
+        "Two descriptions are nearly the same",
+        "Say in each what sets it apart, or merge the skills.",
+    ),
+    "listing-over-budget": Rule(
+        "warning",
+        "The descriptions do not all fit in a host's listing",
+        "Shorten descriptions, or split the skills into plugins that are installed apart.",
+    ),
+    "unknown-key": Rule(
+        "note", "A key is not in the specification", "Move it under `metadata` if no host needs it."
+    ),
+    "metadata-not-text": Rule(
+        "note", "`metadata` is not a map of strings to strings", "Quote each value."
+    ),
+    "allowed-tools-form": Rule(
+        "note", "`allowed-tools` is not one space-separated string", "Write it as `Read Grep`."
+    ),
+    "invalid-compatibility": Rule(
+        "note", "`compatibility` is not a text of 1 to 500 characters", "Write one short sentence."
+    ),
+    "angle-brackets": Rule(
+        "note",
+        "skill-creator's validator refuses < and > in a description",
+        "Say it in words.",
+        ("claude",),
+    ),
+}

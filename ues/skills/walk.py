@@ -1,0 +1,204 @@
+"""One walk of a repository, and the one place that tells its own files from fixtures."""
+
+# ruff: noqa: PTH118, PTH119, PTH120 - a Path for each file would cost more than the walk itself
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ues.errors import InputError
+from ues.skills.skill import ENTRYPOINT
+
+MAX_ENTRIES = 1_000_000
+SKILL_FOLDERS = ("skills", "skill")
+
+FIXTURE = "fixture"
+_VENDORED = "vendored code"
+_CACHES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_NOT_SEARCHED = {
+    **dict.fromkeys(("node_modules", "site-packages", ".venv", ".tox", ".nox"), _VENDORED),
+    ".worktrees": "another checkout",
+}
+_ANYWHERE = {
+    **dict.fromkeys(("testdata", "fixtures", "__fixtures__", "test-fixtures"), FIXTURE),
+    **dict.fromkeys(("vendor", "vendored", "third_party", "third-party"), _VENDORED),
+}
+
+
+class LeftOut(NamedTuple):
+    path: Path
+    """A SKILL.md, or a folder that was not searched."""
+    reason: str
+
+
+@dataclass
+class Tree:
+    """What lies under `root`. Every path is real, and folders are in order of name."""
+
+    root: Path
+    folders: dict[str, list[str]] = field(default_factory=dict)
+    """The repository's own folders, each with the names of its files."""
+    entrypoints: dict[str, str] = field(default_factory=dict)
+    """Those that hold a SKILL.md, with its name as it is spelt."""
+    links: dict[str, list[str]] = field(default_factory=dict)
+    """Folders that symbolic links lead to, with those links."""
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    def files(self, *suffixes: str) -> list[Path]:
+        """The repository's own files that end in one of `suffixes`, in any letter case."""
+        return [
+            Path(folder, name)
+            for folder, names in self.folders.items()
+            for name in names
+            if name.lower().endswith(suffixes)
+        ]
+
+
+def walk(root: Path, exclude: Sequence[str] = (), *, base: Path | None = None) -> Tree:
+    """`exclude` holds patterns as in .gitignore, which start at `base` or else at `root`."""
+    if not root.is_dir():
+        raise InputError(root, "is not a folder")
+    root = root.resolve()
+    return _Walk(root, _matcher(exclude, base or root)).run()
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """`folder`, then each folder above it."""
+    while folder:
+        yield folder
+        folder = folder.rpartition(os.sep)[0]
+
+
+def _matcher(patterns: Sequence[str], base: Path) -> Callable[[str], bool]:
+    if not patterns:
+        return lambda _: False
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines(patterns)
+    return lambda path: spec.match_file(path.removeprefix(f"{base}{os.sep}"))
+
+
+class _Walk:
+    def __init__(self, root: Path, is_excluded: Callable[[str], bool]) -> None:
+        self._tree = Tree(root)
+        self._is_excluded = is_excluded
+        self._files: dict[str, list[str]] = {}
+        self._entrypoints: dict[str, str] = {}
+        self._repositories: set[str] = set()
+        self._links: list[str] = []
+        self._entries = 0
+
+    def run(self) -> Tree:
+        self._descend(str(self._tree.root))
+        # Links come last, so that a folder is met by its real path first. The list grows meanwhile.
+        for link in self._links:
+            self._follow(link)
+        self._sort_out()
+        return self._tree
+
+    def _descend(self, start: str) -> None:
+        waiting = [start]
+        while waiting:
+            folder = waiting.pop()
+            if folder not in self._files:
+                waiting += reversed(self._list(folder))
+
+    def _list(self, folder: str) -> list[str]:
+        """Note a folder's files, and give the folders to enter."""
+        try:
+            with os.scandir(folder) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError as error:
+            self._tree.left_out.append(LeftOut(Path(folder), f"unreadable ({error.strerror})"))
+            return []
+        self._entries += len(entries)
+        if self._entries > MAX_ENTRIES:
+            cause = f"holds more than {MAX_ENTRIES:,} files; name the folder of the skills"
+            raise InputError(self._tree.root, cause)
+        files = self._files[folder] = []
+        inner = []
+        for entry in entries:
+            name = entry.name
+            if name == ".git":
+                self._repositories.add(folder)
+            elif entry.is_dir(follow_symlinks=False):
+                inner += [entry.path] if self._should_enter(entry) else []
+            elif entry.is_symlink() and Path(entry).is_dir():
+                self._links += [entry.path] if self._should_enter(entry) else []
+            else:
+                files.append(name)
+                # By the listing, since on macOS `exists()` would hide a wrong letter case.
+                if name.lower() == ENTRYPOINT.lower() and ENTRYPOINT not in files[:-1]:
+                    self._entrypoints[folder] = name
+        return inner
+
+    def _should_enter(self, folder: os.DirEntry[str]) -> bool:
+        if folder.name in _CACHES or folder.name.startswith(".ues-"):
+            return False
+        reason = _NOT_SEARCHED.get(folder.name)
+        if folder.path.endswith(f".claude{os.sep}worktrees"):
+            reason = _NOT_SEARCHED[".worktrees"]
+        elif self._is_excluded(folder.path + os.sep):
+            reason = "excluded in the settings"
+        if reason:
+            self._tree.left_out.append(LeftOut(Path(folder), reason))
+        return not reason
+
+    def _follow(self, link: str) -> None:
+        target = Path(link).resolve()
+        if self._tree.root.is_relative_to(target):
+            return
+        self._tree.links.setdefault(str(target), []).append(link)
+        # Outside the root, only a link that plainly leads to skills is worth a walk.
+        names = (os.path.basename(link), os.path.basename(os.path.dirname(link)))
+        if any(name in SKILL_FOLDERS for name in names) or (target / ENTRYPOINT).is_file():
+            self._descend(str(target))
+
+    def _sort_out(self) -> None:
+        tree = self._tree
+        beside_skills: dict[str, int] = {}
+        for folder in self._entrypoints:
+            parent = os.path.dirname(folder)
+            beside_skills[parent] = beside_skills.get(parent, 0) + 1
+        reasons: dict[str, str | None] = {}
+        for folder, files in self._files.items():
+            parent = os.path.dirname(folder)
+            reason = reasons.get(parent)
+            if not reason and parent in reasons:
+                reason = self._reason(folder, has_siblings=beside_skills.get(parent, 0) > 1)
+            reasons[folder] = reason = None if self._is_linked_as_skill(folder) else reason
+            entrypoint = self._entrypoints.get(folder)
+            if not reason:
+                tree.folders[folder] = files
+            if entrypoint and self._is_excluded(os.path.join(folder, entrypoint)):
+                reason = "excluded in the settings"
+            if entrypoint and reason:
+                tree.left_out.append(LeftOut(Path(folder, entrypoint), reason))
+            elif entrypoint:
+                tree.entrypoints[folder] = entrypoint
+
+    def _is_linked_as_skill(self, folder: str) -> bool:
+        """Vendored code that is linked into a host's folder is loaded like any other skill."""
+        links = self._tree.links.get(folder, ())
+        return any(Path(link).parent.parent.name.startswith(".") for link in links)
+
+    def _reason(self, folder: str, *, has_siblings: bool) -> str | None:
+        """Why a folder, and all below it, is not the repository's own."""
+        parent, name = os.path.split(folder)
+        name = name.lower()
+        if "pyvenv.cfg" in self._files[folder]:
+            return _VENDORED
+        in_repository_root = parent in self._repositories
+        among_skills = os.path.basename(parent) in SKILL_FOLDERS and not in_repository_root
+        at_top = in_repository_root or (parent == str(self._tree.root) and not among_skills)
+        is_template = at_top and name.removesuffix("s").endswith("template")
+        # A skill is never judged by its own name, if it stands where a skill would.
+        if folder in self._entrypoints and (
+            among_skills or has_siblings or (at_top and not is_template)
+        ):
+            return None
+        if is_template:
+            return "template"
+        return "documentation" if at_top and name == "docs" else _ANYWHERE.get(name)
