@@ -1,0 +1,32 @@
+"""Contracts of plans and their waves."""
+
+from ues.bundled import FIXTURES
+from ues.evals.scenario import Scenario
+from ues.workflow.plan import Plan
+from ues.workflow.scheduler import Limits, schedule
+
+
+def wave_scheduler(scenario: Scenario) -> None:
+    plan = Plan.load(FIXTURES / "plans" / "gift-cards.json")
+    waves = schedule(plan).waves
+    wave_of = {job.task.id: index for index, wave in enumerate(waves) for job in wave}
+
+    scenario.equal(sum(map(len, waves)), len(plan.tasks), "each task is scheduled once")
+    scenario.check(
+        all(
+            wave_of[needed] < wave_of[task.id] for task in plan.tasks for needed in task.depends_on
+        ),
+        "a task runs after all that it depends on",
+    )
+    scenario.check(wave_of["redeem"] != wave_of["refund"], "two spellings of one file conflict")
+    scenario.check(wave_of["form"] != wave_of["guide"], "a folder is not read while it is written")
+    scenario.check(max(map(len, waves)) > 1, "independent tasks share a wave")
+    scenario.equal(
+        {job.task.id: job.execution for wave in waves for job in wave if not job.is_agent},
+        {"baseline": "deterministic", "lint": "deterministic"},
+        "commands, and only they, take no agent slot",
+    )
+
+    narrow = schedule(plan, Limits(max_llm_concurrent=1)).waves
+    most_agents = max(sum(job.is_agent for job in wave) for wave in narrow)
+    scenario.equal(most_agents, 1, "a wave keeps to its agent limit")

@@ -1,0 +1,51 @@
+"""What kind of work a task is, and a rough cost of doing it."""
+
+import re
+from typing import Literal
+
+from ues.workflow.paths import place_of
+from ues.workflow.plan import Task
+
+Kind = Literal["deterministic", "vision", "llm"]
+
+MAX_COST = 12
+
+_CHECK = r"(?:tests?|test suites?|pytest|lint(?:ers?|ing)?|type[- ]?check(?:s|er|ing)?|mypy|tsc)"
+_RUNS_A_CHECK = re.compile(
+    rf"""^\W*(?:
+        (?:re-?)?(?:run|execute)\b.*\b(?:{_CHECK}|format(?:ters?|ting)?|compiler?|build)\b
+      | (?:lint|type[- ]?check)\b
+      | (?:format|compile)\W*$
+      | (?:format|compile)\s+(?:(?:the|all|and)\s+)*(?:code|sources?|files|project|repo|lint)\b
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NEEDS_JUDGMENT = re.compile(
+    r"\b(?:add|creat|debug|design|fix|implement|investigat|migrat|refactor|repair|review|updat"
+    r"|writ)(?:e|es|s|ing)?\b",
+    re.IGNORECASE,
+)
+_NEEDS_EYES = re.compile(
+    r"\b(?:visual(?:ly)?|screenshots?|pixels?|figma|layouts?)\b", re.IGNORECASE
+)
+
+
+def kind_of(task: Task) -> Kind:
+    if task.deterministic or (task.deterministic is None and _only_runs_a_check(task)):
+        return "deterministic"
+    wording = " ".join((task.title, task.summary, *task.acceptance))
+    return "vision" if _NEEDS_EYES.search(wording) else "llm"
+
+
+def _only_runs_a_check(task: Task) -> bool:
+    """Acceptance is not read: nearly every task that needs an agent also asks that tests pass."""
+    texts = (task.title, task.summary)
+    return any(map(_RUNS_A_CHECK.search, texts)) and not any(map(_NEEDS_JUDGMENT.search, texts))
+
+
+def cost_of(task: Task, kind: Kind) -> int:
+    if kind == "deterministic":
+        return 1
+    files = len(set(map(place_of, task.files.written)))
+    checks = min(3, len(task.acceptance)) + min(2, len(task.verification))
+    return min(MAX_COST, 2 + files + checks + (3 if task.risk in ("high", "critical") else 0))

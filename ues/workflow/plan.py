@@ -1,0 +1,155 @@
+"""`PLAN.json`: its shape, and what makes one invalid."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from ues.documents import Document
+from ues.errors import InputError, suggestion
+from ues.records import Record
+from ues.workflow.paths import leaves_repository
+
+MAX_TASKS = 20_000
+_TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_CYCLE_STEPS_SHOWN = 10
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _all_written(value: Any) -> Any:
+    return {"modify": value} if isinstance(value, list | str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Risk = Annotated[Literal["low", "medium", "high", "critical"], BeforeValidator(_lower)]
+
+
+class TaskFiles(Record):
+    create: Texts = ()
+    modify: Texts = ()
+    test: Texts = ()
+    delete: Texts = ()
+    read: Texts = ()
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return (*self.create, *self.modify, *self.test, *self.delete)
+
+
+class Task(Record):
+    id: str
+    title: str = ""
+    summary: str = ""
+    files: Annotated[TaskFiles, BeforeValidator(_all_written)] = Field(default_factory=TaskFiles)
+    depends_on: Texts = Field((), validation_alias=AliasChoices("dependsOn", "dependencies"))
+    acceptance: Texts = ()
+    verification: Texts = ()
+    risk: Risk = "medium"
+    deterministic: bool | None = None
+
+
+class Plan(Record):
+    schema_version: Literal[1] = 1
+    goal: str = ""
+    mode: str | None = None
+    long_horizon: bool = False
+    tasks: tuple[Task, ...]
+
+    @classmethod
+    def load(cls, file: Path) -> "Plan":
+        """A plan that can be scheduled, though it may lack a goal or acceptance criteria."""
+        plan_file = PlanFile.load(file)
+        for fault in plan_file.structural_errors():
+            raise fault
+        return plan_file.plan
+
+    def sorter(self) -> TopologicalSorter[str]:
+        sorter = TopologicalSorter({task.id: task.depends_on for task in self.tasks})
+        sorter.prepare()
+        return sorter
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    """A plan with its source, so that each fault can name its line."""
+
+    plan: Plan
+    document: Document
+
+    @classmethod
+    def load(cls, file: Path) -> "PlanFile":
+        document = Document.load(file)
+        tasks = document.data.get("tasks") if isinstance(document.data, dict) else None
+        if isinstance(tasks, list) and len(tasks) > MAX_TASKS:
+            raise InputError(file, f"has more than the limit of {MAX_TASKS:,} tasks")
+        return cls(document.validate(Plan), document)
+
+    def errors(self) -> Iterator[InputError]:
+        yield from self.structural_errors()
+        if not self.plan.goal.strip():
+            yield self.document.error("the plan has no goal")
+        for index, task in enumerate(self.plan.tasks):
+            needed = {
+                "title": [task.title],
+                "acceptance": task.acceptance,
+                "verification": task.verification,
+            }
+            for key, texts in needed.items():
+                if not any(text.strip() for text in texts):
+                    yield self._fault(index, f"has no {key}")
+
+    def warnings(self) -> Iterator[InputError]:
+        for index, task in enumerate(self.plan.tasks):
+            if not task.summary.strip():
+                yield self._fault(index, "has no summary")
+            if not task.files.written and not task.files.read:
+                yield self._fault(index, "declares no files, so it runs alone")
+
+    def structural_errors(self) -> Iterator[InputError]:
+        """What keeps the tasks from being put in a safe order."""
+        if not self.plan.tasks:
+            yield self.document.error("the plan has no tasks", "tasks")
+        indexes: dict[str, int] = {}
+        for index, task in enumerate(self.plan.tasks):
+            if not _TASK_ID.fullmatch(task.id):
+                yield self._fault(index, "needs an id of letters and digits, then also . _ -")
+            if indexes.setdefault(task.id, index) != index:
+                yield self._fault(
+                    index, f"has a duplicate id, first used by entry {indexes[task.id]}"
+                )
+            for path in (*task.files.written, *task.files.read):
+                if not path.strip() or leaves_repository(path):
+                    yield self._fault(index, f"names {path!r}, which is not inside the repository")
+        yield from self._dependency_errors(indexes)
+
+    def _dependency_errors(self, indexes: dict[str, int]) -> Iterator[InputError]:
+        unknown = [
+            (index, needed)
+            for index, task in enumerate(self.plan.tasks)
+            for needed in task.depends_on
+            if needed not in indexes
+        ]
+        for count, (index, needed) in enumerate(unknown):
+            # A suggestion looks at every id, which thousands of faults cannot each afford.
+            hint = suggestion(needed, indexes) if count < 10 else ""
+            yield self._fault(index, f"depends on the unknown task {needed!r}{hint}")
+        try:
+            self.plan.sorter()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            shown = cycle if len(cycle) <= _CYCLE_STEPS_SHOWN else [*cycle[:5], "...", *cycle[-2:]]
+            yield self._fault(indexes[cycle[0]], f"is in a dependency cycle: {' -> '.join(shown)}")
+
+    def _fault(self, index: int, cause: str) -> InputError:
+        return self.document.error(f"task {self.plan.tasks[index].id!r} {cause}", "tasks", index)
