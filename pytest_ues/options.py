@@ -11,7 +11,7 @@ from ues.evals.options import RunOptions
 from ues.settings import Project
 
 # The options that decide an outcome, with the value that goes without saying.
-_DECIDING = {
+_DECIDING: dict[str, object] = {
     "suite": [],
     "skills": [],
     "router": None,

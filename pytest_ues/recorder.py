@@ -68,8 +68,10 @@ class Recorder:
 
     def _write_summary(self, file: Path, *, ended: bool) -> None:
         cases, results = self._selection.cases, self.results
-        digests = {result["id"]: result["digest"] for result in results}
-        digests |= {key: cases[key].case.digest() for key in cases.keys() - digests.keys()}
+        digests = {result["task"]: result["digest"] for result in results}
+        digests |= {
+            each.task: each.case.digest() for each in cases.values() if each.task not in digests
+        }
         provenance = provenance_of(
             results,
             self._selection.options,

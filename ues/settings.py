@@ -8,7 +8,17 @@ from ues.documents import Document, Model
 from ues.errors import InputError, suggestion
 from ues.files import read_text
 
-SECTIONS = ("agents", "browser", "cases", "context", "lint", "router", "skills", "visual")
+SECTIONS = (
+    "agents",
+    "browser",
+    "cases",
+    "context",
+    "endpoint",
+    "lint",
+    "router",
+    "skills",
+    "visual",
+)
 _ROOT_MARKS = ("ues.toml", "pyproject.toml", ".git")
 
 

@@ -5,10 +5,13 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from ues.errors import UesError
 from ues.evals.outcome import Outcome
+
+Mode = Literal["ues", "baseline"]
+"""`baseline` is a live run without the skills. It is shown beside `ues`, and never gated."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,14 @@ class Case(ABC):
     id: str
     """Unique in its file, and stable when other cases are added."""
     file: Path
+    mode: Mode = "ues"
+    must_pass: bool = False
+    """One run of it that does not pass blocks the gate, whatever the statistics say."""
+
+    @property
+    def task(self) -> str:
+        """What the repeated trials of one case share; they are paired by it."""
+        return self.id
 
     @abstractmethod
     def run(self, **fixtures: Any) -> Outcome:

@@ -1,7 +1,9 @@
 """The one kind of result that every kind of case gives."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 Status = Literal["passed", "failed", "error"]
 """`error` means that nothing could be judged. It is never a pass, and never a true negative."""

@@ -5,7 +5,8 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
@@ -42,9 +43,9 @@ def provenance_of(
     complete: bool,
     filtered: bool,
 ) -> Provenance:
-    """`digests` has every case of the suites by its id, whether it ran or not."""
+    """`digests` has every task of the suites, whether it ran or not."""
     commit, uncommitted = git_state(options.project.root)
-    listing = "\n".join(f"{case_id} {digest}" for case_id, digest in sorted(digests.items()))
+    listing = "\n".join(f"{task} {digest}" for task, digest in sorted(digests.items()))
     return {
         "uesVersion": version("pytest-ues"),
         "suites": sorted({result["suite"] for result in results}),

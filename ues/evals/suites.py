@@ -28,6 +28,10 @@ class PlannedCase:
     def id(self) -> str:
         return f"{self.file_id}::{self.case.id}"
 
+    @property
+    def task(self) -> str:
+        return f"{self.file_id}::{self.case.task}"
+
     def result(self, outcome: Outcome) -> CaseResult:
         return result_of(self.case, outcome, id=self.id, suite=self.suite, file=self.file)
 

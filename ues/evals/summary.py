@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import fsum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ues.evals.provenance import Provenance
 from ues.evals.results import CaseResult
@@ -46,16 +46,22 @@ def summarise(results: Iterable[CaseResult], provenance: Provenance) -> dict[str
     from ues.evals.triggers.figures import trigger_figures
 
     ordered = sorted(results, key=lambda result: result["id"])
+    modes = {mode: mode_figures(rows) for mode, rows in grouped(ordered, "mode").items()}
+    modes.setdefault("ues", mode_figures([]))
+    rates = [modes.get(mode, {}).get("passRate") for mode in ("ues", "baseline")]
     return {
         "schemaVersion": 1,
         "kind": KIND,
         "formatVersion": FORMAT_VERSION,
         "provenance": provenance,
         "totalResults": len(ordered),
-        "modes": {"ues": mode_figures(ordered)},
-        "passRateDelta": None,
+        "modes": modes,
+        "passRateDelta": None if None in rates else rates[0] - rates[1],
         "triggers": trigger_figures(ordered),
-        "byTask": {result["id"]: {"ues": _pass_rate([result])} for result in ordered},
+        "byTask": {
+            task: {mode: _pass_rate(rows) for mode, rows in grouped(trials, "mode").items()}
+            for task, trials in grouped(ordered, "task").items()
+        },
         "cases": ordered,
     }
 
@@ -77,6 +83,15 @@ def mode_figures(results: Sequence[CaseResult]) -> dict[str, Any]:
         "tokenBasis": "mixed" if len(bases) > 1 else next(iter(bases), None),
         "telemetryCoverage": coverage,
     }
+
+
+def grouped(
+    results: Iterable[CaseResult], key: Literal["mode", "task", "suite"]
+) -> dict[str, list[CaseResult]]:
+    groups: dict[str, list[CaseResult]] = {}
+    for result in results:
+        groups.setdefault(result[key], []).append(result)
+    return groups
 
 
 def is_run(result: CaseResult) -> bool:

@@ -1,0 +1,1 @@
+"""The gate: whether a candidate run may replace a reference run."""

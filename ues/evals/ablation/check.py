@@ -1,0 +1,49 @@
+"""What the user asks of a candidate, and one row of the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+# Limits are typed as decimals, which floats miss by a hair: 0.9 - 0.05 is not 0.85.
+EPSILON = 1e-9
+_NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """A limit of None was not given: a target is then off, and the others have a default."""
+
+    pass_rate_tolerance: float | None = None
+    min_initial_reduction: float = 0.10
+    max_token_ratio: float | None = None
+    max_duration_ratio: float | None = None
+    min_cacheable_ratio: float | None = None
+    min_evidence_reuse_ratio: float | None = None
+    max_repeated_stable_ratio: float | None = None
+    max_error_rate: float = 0.10
+    allow_filtered: bool = False
+    allow_other_model: bool = False
+    allow_other_source: bool = False
+    allow_means_only: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    key: str
+    """Its name under `checks` in the JSON; several rows may share one."""
+    metric: str
+    reference: float | None
+    candidate: float | None
+    limit: str
+    verdict: Literal["PASS", "FAIL", "MISSING", "REGRESSED", "INCONCLUSIVE", "not required"]
+    why: str
+
+    @property
+    def blocks(self) -> bool:
+        return self.verdict not in ("PASS", "not required")
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few of many names."""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

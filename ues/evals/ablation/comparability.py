@@ -1,0 +1,59 @@
+"""Reasons why two summaries cannot be compared, whatever their figures say."""
+
+from collections.abc import Iterator
+
+from ues.errors import counted
+from ues.evals.ablation.check import Rules, some
+from ues.evals.provenance import Provenance
+from ues.evals.stored_summary import StoredSummary
+
+
+def blockers(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Iterator[str]:
+    for side, summary in (("reference", reference), ("candidate", candidate)):
+        yield from (f"the {side} {defect}" for defect in summary.defects())
+        if summary.provenance and summary.provenance["filtered"] and not rules.allow_filtered:
+            yield f"the {side} ran only some cases of its suites (--allow-filtered accepts that)"
+    if reference.provenance and candidate.provenance:
+        yield from _other_conditions(reference.provenance, candidate.provenance, rules)
+        # With the same suites on both sides, a missing case was deselected and not deleted.
+        only_filtered = candidate.provenance["filtered"] and (
+            reference.provenance["suiteDigest"] == candidate.provenance["suiteDigest"]
+        )
+        yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
+    elif (reference.provenance or candidate.provenance) and not rules.allow_means_only:
+        yield "only one summary has its cases (--allow-means-only compares the means)"
+
+
+def _other_conditions(reference: Provenance, candidate: Provenance, rules: Rules) -> Iterator[str]:
+    before, after = _judges(reference), _judges(candidate)
+    if before != after and not rules.allow_other_model:
+        yield (
+            f"{before} judged the reference and {after} the candidate "
+            "(--allow-other-model accepts that)"
+        )
+    if reference["source"] != candidate["source"] and not rules.allow_other_source:
+        yield (
+            f"the reference is {reference['source']} and the candidate {candidate['source']} "
+            "(--allow-other-source accepts that)"
+        )
+
+
+def _judges(provenance: Provenance) -> str:
+    return " + ".join(filter(None, [*provenance["judges"], provenance["model"]])) or "no model"
+
+
+def _other_cases(
+    reference: StoredSummary, candidate: StoredSummary, *, may_be_fewer: bool
+) -> Iterator[str]:
+    dropped = [task for task in reference.tasks if task not in candidate.tasks]
+    changed = [
+        task
+        for task, runs in reference.tasks.items()
+        if any(run["digest"] != runs[0]["digest"] for run in candidate.tasks.get(task, ()))
+    ]
+    if dropped and not may_be_fewer:
+        yield f"the candidate dropped {counted(len(dropped), 'case')}: {some(dropped)}"
+    elif dropped and len(dropped) == len(reference.tasks):
+        yield "the two runs have no case in common"
+    if changed:
+        yield f"the candidate changed {counted(len(changed), 'case')}: {some(changed)}"

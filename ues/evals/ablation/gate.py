@@ -1,0 +1,80 @@
+"""Puts every check together into one verdict."""
+
+from dataclasses import dataclass
+
+from ues.evals.ablation import comparability, correctness, efficiency
+from ues.evals.ablation.check import Check, Rules
+from ues.evals.ablation.efficiency import MeansMeter, PairedMeter
+from ues.evals.ablation.live import LiveChange, check_live, live_changes
+from ues.evals.ablation.pairs import Pair, pair_up
+from ues.evals.stored_summary import StoredSummary
+
+
+@dataclass(frozen=True)
+class Ablation:
+    reference: StoredSummary
+    candidate: StoredSummary
+    rules: Rules
+    blockers: list[str]
+    """Why the two cannot be compared at all."""
+    checks: list[Check]
+    pairs: list[Pair] | None
+    """None when a side has means only."""
+    live: list[LiveChange]
+    meter: MeansMeter | PairedMeter
+
+    @property
+    def passes(self) -> bool:
+        return not self.blockers and not any(check.blocks for check in self.checks)
+
+    @property
+    def verdict(self) -> str:
+        """REGRESSED and INCONCLUSIVE speak of the pass rate; BLOCKED is any other refusal."""
+        found = {check.verdict for check in self.checks if check.blocks}
+        if self.passes:
+            return "PASS"
+        if "REGRESSED" in found and not self.blockers:
+            return "REGRESSED"
+        return "INCONCLUSIVE" if found == {"INCONCLUSIVE"} and not self.blockers else "BLOCKED"
+
+    @property
+    def reasons(self) -> list[str]:
+        return self.blockers + [f"{c.metric}: {c.why}" for c in self.checks if c.blocks]
+
+    @property
+    def newly_broken(self) -> list[str]:
+        return [pair.task for pair in self.pairs or () if pair.newly_broken]
+
+    @property
+    def newly_fixed(self) -> list[str]:
+        return [pair.task for pair in self.pairs or () if pair.newly_fixed]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.pairs is None:
+            notes.append("The cases were not paired: only means were compared.")
+        sides = (self.reference, self.candidate)
+        if any(side.provenance and side.provenance["source"] == "synthetic" for side in sides):
+            notes.append("SYNTHETIC: a scripted model answered, so this measures no real model.")
+        if any(run["tokenBasis"] == "estimated" for side in sides for run in side.results):
+            notes.append("Token counts are estimated from characters.")
+        return notes
+
+
+def ablate(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Ablation:
+    blockers = list(comparability.blockers(reference, candidate, rules))
+    meter: MeansMeter | PairedMeter
+    if reference.provenance and candidate.provenance:
+        pairs = pair_up(reference, candidate)
+        noisy = [pair for pair in pairs if pair.is_live]
+        exact = [pair for pair in pairs if not pair.is_live]
+        live, meter = live_changes(noisy, rules), PairedMeter(pairs)
+        checks = [correctness.check_deterministic(exact)] if exact or not noisy else []
+        checks += check_live(noisy, live, rules) if noisy else []
+        checks += correctness.check_must_pass(pairs)
+    else:
+        pairs, live, meter = None, [], MeansMeter(reference, candidate)
+        checks = [correctness.check_means(reference, candidate, rules)]
+    checks += efficiency.check_efficiency(meter, rules)
+    return Ablation(reference, candidate, rules, blockers, checks, pairs, live, meter)

@@ -1,0 +1,141 @@
+"""A summary read back from a file, and what would make it unfit to be believed."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from ues.documents import Document
+from ues.errors import InputError, counted
+from ues.evals.provenance import Provenance, overall_source
+from ues.evals.results import CaseResult
+from ues.evals.summary import FORMAT_VERSION, KIND, MEANS, grouped, mode_figures
+
+# The original rounds its rates, so a rate may be this far from its counts.
+_ROUNDING = 0.005
+_NUMBER_KEYS = ("passed", "total", "passRate", *(names.key for names in MEANS.values()))
+_SHARES = {"passRate", "cacheableRatio", "repeatedStableRatio", "evidenceReuseRatio"}
+_SHARE_KEYS = _SHARES | {MEANS[metric].key for metric in _SHARES & MEANS.keys()}
+
+
+class _Means(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    telemetryCoverage: dict[str, float | None] = {}  # noqa: N815
+
+
+_MODE = create_model("mode", __base__=_Means, **dict.fromkeys(_NUMBER_KEYS, (float | None, None)))
+
+
+class _Full(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    provenance: Provenance
+    cases: list[CaseResult]
+
+
+@dataclass(frozen=True)
+class StoredSummary:
+    file: Path
+    means: dict[str, Any]
+    """`modes.ues`, as the file has it."""
+    provenance: Provenance | None = None
+    """None for a summary in the original's shape, which has means only."""
+    results: tuple[CaseResult, ...] = ()
+
+    @classmethod
+    def load(cls, file: Path) -> "StoredSummary":
+        document = Document.load(file)
+        steps = _steps_to_means(document)
+        means = document.validate(_MODE, *steps).model_dump()
+        data = document.data
+        if data.get("kind") != KIND and not data.keys() & {"formatVersion", "provenance", "cases"}:
+            return cls(file, means)
+        if data.get("formatVersion") != FORMAT_VERSION:
+            cause = f"has format version {data.get('formatVersion')}, and this UES reads"
+            raise InputError(file, f"{cause} {FORMAT_VERSION}; upgrade UES, or run the suite again")
+        full = document.validate(_Full)
+        return cls(file, means, full.provenance, tuple(full.cases))
+
+    @cached_property
+    def tasks(self) -> dict[str, list[CaseResult]]:
+        """The runs of each task, leaving out those without the skills."""
+        return grouped((result for result in self.results if result["mode"] == "ues"), "task")
+
+    def mean(self, metric: str) -> float | None:
+        """None unless it is a number that something was measured for."""
+        names = MEANS[metric]
+        value: float | None = self.means[names.key]
+        uncovered = self.means["telemetryCoverage"].get(names.coverage) == 0
+        return None if uncovered or not is_sound(names.key, value) else value
+
+    @property
+    def pass_rate(self) -> float | None:
+        rate: float | None = self.means["passRate"]
+        return rate if is_sound("passRate", rate) and self.means["total"] != 0 else None
+
+    def defects(self) -> Iterator[str]:
+        """Each completes the sentence "the summary ..."."""
+        unsound = list(_unsound({key: self.means[key] for key in _NUMBER_KEYS}))
+        unsound += [
+            f"{fault} in {result['id']}"
+            for result in self.results
+            for fault in _unsound(result["metrics"])
+        ]
+        if unsound:
+            yield f"has {counted(len(unsound), 'impossible figure')}, such as {unsound[0]}"
+        if self.pass_rate is None:
+            yield "has no pass rate: nothing was measured"
+        elif not unsound:
+            yield from self._contradictions()
+        if self.provenance and not self.provenance["complete"]:
+            yield "is of a run that was interrupted"
+        if self.provenance and self.provenance["updated"]:
+            yield "is of a run with --ues-update, which may rewrite what it checks against"
+
+    def _contradictions(self) -> Iterator[str]:
+        passed, total, rate = (self.means[key] for key in ("passed", "total", "passRate"))
+        if passed is not None and total and abs(passed / total - rate) > _ROUNDING:
+            yield f"has a pass rate of {rate:g} for {passed:g} passed of {total:g}"
+        if self.provenance is None:
+            return
+        for case_id, copies in Counter(result["id"] for result in self.results).most_common(1):
+            if copies > 1:
+                yield f"has {case_id} {copies} times"
+        if overall_source(result["source"] for result in self.results) != self.provenance["source"]:
+            yield f"claims to be {self.provenance['source']}, and its cases say otherwise"
+        actual = mode_figures([run for runs in self.tasks.values() for run in runs])
+        for key in _NUMBER_KEYS:
+            if not _same(actual[key], self.means[key]):
+                yield f"says {key} is {self.means[key]}, and its cases give {actual[key]}"
+                return
+
+
+def is_sound(key: str, value: float | None) -> bool:
+    ceiling = 1 if key in _SHARE_KEYS else math.inf
+    return value is not None and math.isfinite(value) and 0 <= value <= ceiling
+
+
+def _unsound(figures: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in figures.items():
+        if value is not None and not is_sound(key, value):
+            yield f"{key} = {value}"
+
+
+def _same(one: float | None, other: float | None) -> bool:
+    return one == other if one is None or other is None else math.isclose(one, other, abs_tol=1e-9)
+
+
+def _steps_to_means(document: Document) -> tuple[str, ...]:
+    for steps in (("summary", "modes", "ues"), ("modes", "ues")):
+        value = document.data
+        for step in steps:
+            value = value.get(step) if isinstance(value, dict) else None
+        if value is not None:
+            return steps
+    raise document.error("is not a summary: it has no modes.ues; write one with --ues-summary")
