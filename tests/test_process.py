@@ -102,7 +102,7 @@ def test_the_group_ends_when_we_are_killed():
     harness = (
         "import pathlib, ues.process as p;"
         "p.run_process(['sh', '-c', 'echo $$; sleep 60'], cwd=pathlib.Path(), timeout=60,"
-        " on_line=lambda line: print(line.decode(), flush=True))"
+        " on_line=lambda line: print(line, flush=True))"
     )
     with subprocess.Popen([sys.executable, "-c", harness], stdout=subprocess.PIPE) as parent:
         pid = parent.stdout.readline()
@@ -122,7 +122,7 @@ def test_an_endless_line_is_cut(monkeypatch):
     for chunk in (b"abc", b"defg", b"hi\nnext"):
         lines.add(chunk)
     lines.close()
-    assert seen == [b"abcde", b"next"]
+    assert seen == ["abcde", "next"]
 
 
 @given(st.lists(st.text("ab\n").map(str.encode)))
@@ -133,6 +133,6 @@ def test_chunk_borders_change_nothing(chunks):
         lines.add(chunk)
         output.add(chunk)
     lines.close()
-    assert seen == whole.splitlines()
+    assert seen == whole.decode().splitlines()
     assert output.text.startswith(whole[:3].decode())
     assert output.text.endswith(whole[-4:].decode())

@@ -65,7 +65,7 @@ class Output:
 class Lines:
     """Hands over each line of a chunked stream, without its newline, cut at `MAX_LINE_BYTES`."""
 
-    def __init__(self, on_line: Callable[[bytes], object]) -> None:
+    def __init__(self, on_line: Callable[[str], object]) -> None:
         self._on_line = on_line
         self._open = bytearray()
 
@@ -73,13 +73,13 @@ class Lines:
         first, *rest = chunk.split(b"\n")
         self._open += first[: MAX_LINE_BYTES - len(self._open)]
         if rest:
-            whole, self._open = [bytes(self._open), *rest[:-1]], bytearray(rest[-1])
+            whole, self._open = (self._open, *rest[:-1]), bytearray(rest[-1])
             for line in whole:
-                self._on_line(line)
+                self._on_line(line.decode(errors="replace"))
 
     def close(self) -> None:
         if self._open:
-            self._on_line(bytes(self._open))
+            self._on_line(self._open.decode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def run_process(
     last_progress: Callable[[], float] | None = None,
     output_limit: int | None = None,
     keep_bytes: int = 1024 * 1024,
-    on_line: Callable[[bytes], object] | None = None,
+    on_line: Callable[[str], object] | None = None,
     cancelled: Callable[[], bool] | None = None,
 ) -> Finished:
     """Run `command` to its end, or end it. Times are in seconds.
@@ -184,7 +184,7 @@ class _Family:
 
     def chunks(self, stdin: bytes) -> Iterator[tuple[bool, bytes]]:
         """(is stdout, bytes) until the child is gone; empty bytes are a tick of the clock."""
-        jobs = [
+        jobs: list[tuple[Callable[..., None], tuple[object, ...]]] = [
             (self._send, (self.child.stdin, stdin)),
             (self._read, (self.child.stdout, True)),
             (self._read, (self.child.stderr, False)),

@@ -33,7 +33,9 @@ def command(script: Path, port: int, record: TextIO | None, as_json: bool) -> No
         line = json.dumps({"protocol": request.protocol, "body": request.body})
         print(line, file=record, flush=True)
 
-    with ScriptedModel(Script.load(script), port=port, on_request=record and write) as model:
+    with ScriptedModel(
+        Script.load(script), port=port, on_request=write if record else None
+    ) as model:
         # One line, so that a program that started us can read it while we run.
         address = json.dumps({"baseUrl": model.url, "synthetic": True})
         click.echo(address if as_json else f"Serving {script} at {model.url} (Ctrl-C ends it)")

@@ -75,7 +75,12 @@ def _messages(answer: Answer) -> tuple[Json, list[Json]]:
         "output_tokens": tokens.output,
     }
     head = {"id": f"msg_{answer.id}", "type": "message", "role": "assistant", "model": answer.model}
-    start = {**head, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 0}}
+    start: Json = {
+        **head,
+        "content": [],
+        "stop_reason": None,
+        "usage": {**usage, "output_tokens": 0},
+    }
     return {**head, **end, "content": [block], "usage": usage}, [
         {"type": "message_start", "message": start},
         {"type": "content_block_start", "index": 0, "content_block": opening},

@@ -1,0 +1,126 @@
+"""Each real client, against the scripted model."""
+
+import json
+
+import pytest
+
+from ues.agents.agent import RunRequest
+from ues.agents.client_agent import ClientAgent
+from ues.agents.events import SkillLoaded
+from ues.agents.scripted.server import ScriptedModel
+from ues.files import write_atomically
+
+PROMPT = 'Write "hello" to a file, $please'
+TOKENS = {"input": 1000, "cached": 400, "output": 50}
+KEY = "dummy-0123456789"
+
+
+def write_skill(folder, marker):
+    front = f"---\nname: {folder.name}\ndescription: Use for {folder.name}.\n---\n"
+    write_atomically(folder / "SKILL.md", f"{front}{marker}\n")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "workspace").mkdir()
+    return tmp_path / "workspace"
+
+
+def test_writes_a_file_and_loads_only_the_skills_under_test(real_client, sealed, workspace):
+    for host in (".claude", ".agents", ".codex", ".config/opencode"):
+        write_skill(sealed / host / "skills/minutes", "OLDER COPY")
+        write_skill(sealed / host / "skills/private-habit", "PRIVATE")
+    home_before = sorted(sealed.rglob("*"))
+    names = ("house-rules", "minutes")
+    skills = {name: write_skill(workspace.with_name(name), f"BODY OF {name}") for name in names}
+    steps = [
+        {"write": "hello.txt", "content": "it's hi\n"},
+        {"run": "cp hello.txt copy.txt"},
+        {"skill": "house-rules"},
+        {"skill": "minutes"},
+        {"say": "All done."},
+    ]
+    with ScriptedModel([{**step, "usage": TOKENS} for step in steps]) as server:
+        agent = ClientAgent(real_client.profile(server.url))
+        run = agent.run(RunRequest(prompt=PROMPT, workspace=workspace, skills=skills))
+    receipt, usage = run.receipt, run.receipt.usage
+    assert (receipt.status, receipt.error, run.text) == ("completed", None, "All done.")
+    assert [use.ok for use in run.tool_uses] == [True] * 4
+    assert sorted(file.name for file in workspace.iterdir()) == ["copy.txt", "hello.txt"]
+    assert (workspace / "copy.txt").read_text() == "it's hi\n"
+    assert receipt.skills_loaded == list(names)
+    assert (usage.input_tokens, usage.cached_input_tokens, usage.output_tokens) == (5000, 2000, 250)
+    assert (receipt.usage_coverage, receipt.first_input_tokens) == ("COMPLETE", 1000)
+    assert (receipt.source, receipt.cost_usd, len(server.requests)) == ("synthetic", None, 5)
+    assert PROMPT in server.requests[0].prompt
+    shown = server.requests[-1].text
+    assert "BODY OF minutes" in shown
+    assert "OLDER COPY" not in shown
+    assert "private-habit" not in shown
+    assert sorted(sealed.rglob("*")) == home_before
+
+
+def test_http_400_is_an_error_that_keeps_what_was_spent(real_client, workspace):
+    steps = [{"run": "true", "usage": TOKENS}, {"fail": 400, "message": "no such luck"}]
+    with ScriptedModel(steps) as server:
+        agent = ClientAgent(real_client.profile(server.url))
+        receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
+    assert (receipt.status, receipt.failure_class, receipt.exit_code) == ("error", "OTHER", 1)
+    assert "no such luck" in receipt.error
+    assert receipt.usage.total_tokens == 1050
+
+
+def test_capabilities_bind_and_a_match_ends_the_run(real_client, workspace):
+    skills = {"minutes": write_skill(workspace.with_name("minutes"), "BODY")}
+    steps = [{"skill": "minutes"}, {"say": "late", "delay_seconds": 100}]
+    is_codex = real_client.client == "codex"
+    if is_codex:
+        steps.insert(0, {"write": "hello.txt", "content": "hi"})
+    with ScriptedModel(steps) as server:
+        profile = real_client.profile(server.url, capabilities=["shell"] if is_codex else [])
+        run = ClientAgent(profile).run(
+            RunRequest(prompt=PROMPT, workspace=workspace, skills=skills),
+            on_event=lambda event: event == SkillLoaded("minutes"),
+        )
+    assert (run.receipt.status, run.receipt.skills_loaded) == ("stopped", ["minutes"])
+    assert not list(workspace.iterdir())
+    offered = {name.lower() for name in server.requests[0].tools}
+    assert not offered & {"write", "edit", "bash", "shell", "webfetch", "task", "agent", "subagent"}
+
+
+def sign_in(name, home, url, monkeypatch):
+    """Leave a dummy key where the client's own login would."""
+    if name == "claude":
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url.removesuffix("/v1"))
+        login = {"accessToken": KEY, "expiresAt": 2**42, "scopes": ["user:inference"]}
+        files = {".claude/.credentials.json": json.dumps({"claudeAiOauth": login})}
+    elif name == "codex":
+        provider = f'name = "m"\nbase_url = "{url}"\nrequires_openai_auth = true\n'
+        files = {
+            ".codex/config.toml": f'model_provider = "m"\n[model_providers.m]\n{provider}',
+            ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+        }
+    else:
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": url},
+            "models": {"scripted": {}},
+        }
+        files = {
+            ".config/opencode/opencode.jsonc": f"// mine\n{json.dumps({'provider': {'mock': provider}})}",
+            ".local/share/opencode/auth.json": json.dumps({"mock": {"type": "api", "key": KEY}}),
+        }
+    for file, content in files.items():
+        write_atomically(home / file, content)
+
+
+def test_the_users_sign_in_works_and_is_never_shown(real_client, sealed, workspace, monkeypatch):
+    offline = {"npm_config_offline": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    with ScriptedModel([{"say": f"Your key is {KEY}"}]) as server:
+        sign_in(real_client.name, sealed, server.url, monkeypatch)
+        agent = ClientAgent(real_client.profile(None, env=offline))
+        run = agent.run(RunRequest(prompt=PROMPT, workspace=workspace))
+    assert (run.receipt.error, run.receipt.source) == (None, "synthetic")
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert run.text == "Your key is [redacted]"

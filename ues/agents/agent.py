@@ -1,0 +1,61 @@
+"""The one interface behind which every agent runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ues.agents.events import OnEvent
+from ues.agents.profile import Profile
+from ues.agents.receipt import Receipt, digest
+from ues.agents.skill_folders import skill_digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """All that a suite or a plan has a say in."""
+
+    prompt: str
+    workspace: Path
+    skills: Mapping[str, Path] = field(default_factory=dict)
+    """The folder of each skill under test, by its name."""
+    id: str = ""
+    """Tells trials of one prompt apart. A store runs each id at most once."""
+
+    def digest(self) -> str:
+        """Without the workspace, whose path differs from one trial to the next."""
+        skills = {name: skill_digest(folder) for name, folder in self.skills.items()}
+        return digest({"id": self.id, "prompt": self.prompt, "skills": skills})
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    arguments: str
+    """As JSON, cut short if it is long."""
+    ok: bool | None
+    """None if the tool never returned."""
+
+
+@dataclass(frozen=True)
+class AgentRun:
+    receipt: Receipt
+    text: str
+    """The agent's last words."""
+    tool_uses: tuple[ToolUse, ...]
+    stderr: str = ""
+
+
+class Agent(Protocol):
+    @property
+    def profile(self) -> Profile: ...
+
+    def run(
+        self,
+        request: RunRequest,
+        *,
+        on_event: OnEvent | None = None,
+        cancelled: Callable[[], bool] | None = None,
+    ) -> AgentRun:
+        """A fresh session. Whatever goes wrong with the agent is a receipt with status `error`."""
+        ...

@@ -1,0 +1,78 @@
+"""Launches Claude Code."""
+
+import json
+import os
+from pathlib import Path
+
+from ues.agents.clients.claude_stream import ClaudeReader
+from ues.agents.clients.client import Client, Launch, read_user_json, user_folder, variables
+from ues.agents.profile import Capability
+from ues.files import write_atomically
+
+_TOOLS: dict[Capability, tuple[str, ...]] = {
+    "edit": ("Edit", "Write", "NotebookEdit"),
+    "shell": ("Bash",),
+    "web": ("WebFetch", "WebSearch"),
+    "subagents": ("Task",),
+}
+_SIGN_IN_VARIABLES = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_")
+_CLOUD_VARIABLES = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
+    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "CLOUD_ML_REGION", "VERTEX_*"),
+}
+
+
+class Claude(Client):
+    skills_folder = ".claude/skills"
+    searched_folders = (skills_folder,)
+    settings_files = (".claude/settings.json", ".claude/settings.local.json")
+    reader = ClaudeReader
+
+    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
+        profile = self.profile
+        granted = [tool for capability in profile.capabilities for tool in _TOOLS[capability]]
+        # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
+        unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        # fmt: off
+        arguments = [
+            "-p", "--output-format", "stream-json", "--verbose", "--model", str(profile.model),
+            "--permission-mode", "acceptEdits" if "edit" in profile.capabilities else "dontAsk",
+            "--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)),
+            "--allowedTools", ",".join(("Skill", *unasked)),
+            "--strict-mcp-config", "--no-session-persistence", *profile.args,
+        ]
+        # fmt: on
+        sign_in: list[object] = []
+        if profile.base_url:
+            env = {
+                "ANTHROPIC_BASE_URL": profile.base_url.removesuffix("/v1"),
+                "ANTHROPIC_API_KEY": self.key_for_base_url(),
+            }
+        else:
+            env, sign_in = _sign_in(home)
+        env |= {
+            "CLAUDE_CONFIG_DIR": str(home / ".claude"),
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        base_url = env.get("ANTHROPIC_BASE_URL")
+        return Launch(arguments=arguments, env=env, base_url=base_url, sign_in=sign_in)
+
+
+def _sign_in(home: Path) -> tuple[dict[str, str], list[object]]:
+    folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")
+    settings = read_user_json(folder / "settings.json")
+    offered = {**os.environ, **settings.get("env", {})}
+    env = {name: str(offered[name]) for name in offered if name.startswith(_SIGN_IN_VARIABLES)}
+    for switch in _CLOUD_VARIABLES.keys() & env.keys():
+        env |= variables(*_CLOUD_VARIABLES[switch])
+    # The client reads and renews its tokens in the user's folder, and takes nothing else from it.
+    env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(folder.absolute())
+    state = read_user_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
+    account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
+    helper = {key: settings[key] for key in ("apiKeyHelper",) if key in settings}
+    write_atomically(home / ".claude/.claude.json", json.dumps(account))
+    write_atomically(home / ".claude/settings.json", json.dumps(helper))
+    return env, [account, read_user_json(folder / ".credentials.json")]

@@ -1,0 +1,131 @@
+"""Reads `claude -p --output-format stream-json --verbose`."""
+
+from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.stream import Json, StreamReader, price, skill_read_from, usage_of_parts
+from ues.agents.transcript import MAX_NAMES, Failure, Transcript
+from ues.models.endpoint_failure import classify_failure
+from ues.models.endpoint_usage import Usage, count
+
+_API_KEYS = (
+    "input_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "output_tokens",
+)
+_MODEL_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+
+
+class ClaudeReader(StreamReader):
+    event_types = frozenset({"system", "assistant", "user", "result"})
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._awaited_skills: dict[str, str] = {}
+        self._used_subagent = False
+        self._session: object = None
+
+    def read(self, event: Json) -> None:
+        match event["type"]:
+            case "assistant":
+                self._assistant(event)
+            case "user":
+                self._tool_results(event)
+            case "result":
+                self._result(event)
+            case "system" if event.get("subtype") == "api_retry":
+                reason, status = str(event.get("error")), count(event.get("error_status"))
+                self.transcript.retrying = Failure(reason, classify_failure(reason, status))
+
+    def _assistant(self, event: Json) -> None:
+        message, transcript = event["message"], self.transcript
+        if message.get("model") == "<synthetic>":
+            # The client's own words in the model's place.
+            if event.get("is_api_error_message") or event.get("error"):
+                self._fail(_text(message.get("content")), event)
+            return
+        is_subagent = bool(event.get("parent_tool_use_id"))
+        transcript.finished = transcript.accounted = False
+        if counts := message.get("usage"):
+            usage = usage_of_parts(*map(counts.get, _API_KEYS))
+            transcript.add(ModelAnswered(str(message.get("id") or self.line_number), usage))
+        for block in _blocks(message):
+            if block["type"] == "text" and not is_subagent:
+                transcript.add(Said(str(block["text"])))
+            elif block["type"] == "tool_use":
+                self._tool_use(block)
+
+    def _tool_use(self, block: Json) -> None:
+        call_id = str(block.get("id") or f"{self.line_number}.{len(self._awaited_skills)}")
+        name, arguments = str(block["name"]), block.get("input") or {}
+        self._used_subagent |= name in ("Agent", "Task")
+        skill = arguments.get("skill") if name == "Skill" else None
+        if name == "Read":
+            skill = skill_read_from(arguments.get("file_path"))
+        if skill and len(self._awaited_skills) <= MAX_NAMES:
+            self._awaited_skills[call_id] = str(skill).removeprefix("/")
+        self.transcript.add(ToolCalled(call_id, name, arguments))
+
+    def _tool_results(self, event: Json) -> None:
+        for block in _blocks(event["message"]):
+            if block["type"] == "tool_result":
+                call_id, details = str(block.get("tool_use_id")), event.get("tool_use_result")
+                refused = isinstance(details, dict) and details.get("success") is False
+                ok = not block.get("is_error") and not refused
+                self.transcript.add(ToolReturned(call_id, ok, _text(block.get("content"))))
+                if (skill := self._awaited_skills.pop(call_id, None)) and ok:
+                    self.transcript.add(SkillLoaded(skill))
+
+    def _result(self, event: Json) -> None:
+        transcript = self.transcript
+        subtype, ending = event.get("subtype", "success"), event.get("terminal_reason")
+        if event.get("is_error") or event.get("api_error_status") or subtype != "success":
+            reason = event.get("result") or "; ".join(event.get("errors") or ())
+            self._fail(str(reason or f"the result is marked as an error ({subtype})"), event)
+        elif ending not in (None, "completed") or event.get("stop_reason") == "max_tokens":
+            transcript.fail(f"the run was cut short: {ending}, {event.get('stop_reason')}", "OTHER")
+        elif denials := event.get("permission_denials"):
+            tools = ", ".join(sorted({str(denial.get("tool_name")) for denial in denials}))
+            transcript.fail(f"the client denied the agent permission to use {tools}", "OTHER")
+        elif isinstance(event.get("result"), str):
+            transcript.text = event["result"]
+        transcript.finished = True
+        self._totals(event)
+        # Nothing said that these loads failed, and a forbidden skill must not go unseen.
+        for skill in self._awaited_skills.values():
+            transcript.add(SkillLoaded(skill))
+        self._awaited_skills.clear()
+
+    def _totals(self, event: Json) -> None:
+        transcript, total = self.transcript, None
+        if self._session not in (None, event.get("session_id")):
+            transcript.gap("the stream holds several runs, and only the last is counted")
+        self._session = event.get("session_id")
+        by_model = (event.get("modelUsage") or {}).values()
+        for counts in by_model:
+            if usage := usage_of_parts(*map(counts.get, _MODEL_KEYS)):
+                total = usage.plus(total)
+            else:
+                transcript.gap("one of the models reported no usage")
+        if not by_model and self._used_subagent:
+            transcript.gap("without modelUsage, the result leaves out a subagent's tokens")
+        transcript.totals = total or _parent_usage(event)
+        if transcript.totals is None:
+            transcript.gap("the result has no totals, and a message's output count is not final")
+        if all(counts.get("costBasis") != "unknown" for counts in by_model):
+            transcript.cost_usd = price(event.get("total_cost_usd"))
+
+    def _fail(self, reason: str, event: Json) -> None:
+        self.transcript.fail(reason, classify_failure(reason, count(event.get("api_error_status"))))
+
+
+def _parent_usage(result: Json) -> Usage | None:
+    return usage_of_parts(*map((result.get("usage") or {}).get, _API_KEYS))
+
+
+def _blocks(message: Json) -> list[Json]:
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _text(content: object) -> str:
+    return "\n".join(block.get("text", "") for block in _blocks({"content": content}))

@@ -1,0 +1,95 @@
+"""Launches Codex."""
+
+import json
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from ues.agents.clients.client import Client, Launch, share_sign_in, user_folder, variables
+from ues.agents.clients.codex_stream import CodexReader, codex_usage
+from ues.agents.events import ModelAnswered
+from ues.agents.transcript import Transcript
+from ues.errors import InputError
+from ues.files import read_text, write_atomically
+
+_PROVIDER_KEYS = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
+
+
+class Codex(Client):
+    skills_folder = ".agents/skills"
+    searched_folders = (skills_folder, ".codex/skills")
+    settings_files = (".codex/config.toml",)
+    reader = CodexReader
+
+    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
+        profile, own_folder = self.profile, home / ".codex"
+        settings: dict[str, Any]
+        if profile.base_url:
+            provider = {"name": "ues", "base_url": profile.base_url, "env_key": "UES_API_KEY"}
+            settings = {"model_provider": "ues", "model_providers": {"ues": provider}}
+            env, stored = {"UES_API_KEY": self.key_for_base_url()}, {}
+        else:
+            users_folder = user_folder("CODEX_HOME", ".codex")
+            settings = _provider_settings(users_folder / "config.toml")
+            provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
+            env = variables("OPENAI_*", "CODEX_API_KEY", provider.get("env_key", ""))
+            stored = share_sign_in(users_folder / "auth.json", own_folder / "auth.json")
+        online = "web" in profile.capabilities
+        settings |= {
+            "approval_policy": "never",  # Nobody is there to ask; the sandbox stays on.
+            "check_for_update_on_startup": False,
+            "web_search": "live" if online else "disabled",
+            "analytics": {"enabled": False},
+            # Other trials lie in /tmp, which the sandbox leaves writable by default.
+            "sandbox_workspace_write": {"network_access": online, "exclude_slash_tmp": True},
+            "skills": {"bundled": {"enabled": False}},
+            "features": {
+                "plugins": False,
+                "apps": False,
+                "multi_agent": "subagents" in profile.capabilities,
+            },
+        }
+        write_atomically(own_folder / "config.toml", tomli_w.dumps(settings))
+        sandbox = "workspace-write" if "edit" in profile.capabilities else "read-only"
+        # fmt: off
+        arguments = [
+            "exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox,
+            "--model", str(profile.model), *profile.args, "-",
+        ]
+        # fmt: on
+        return Launch(
+            arguments=arguments,
+            env={**env, "CODEX_HOME": str(own_folder)},
+            base_url=provider.get("base_url") or settings.get("openai_base_url"),
+            sign_in=[settings, stored],
+        )
+
+    def after_run(self, home: Path, transcript: Transcript) -> None:
+        """Only the session log has each request's usage, and any usage at all after a failure."""
+        logs = sorted(home.glob(".codex/sessions/**/rollout-*.jsonl"))
+        if len(logs) > 1:
+            transcript.gap("Codex may leave a subagent's tokens out of its stream")
+        for log in logs[:1]:
+            with log.open("rb") as lines:
+                for line in lines:
+                    if b'"token_count"' in line:
+                        _add_request(line, transcript)
+
+
+def _add_request(line: bytes, transcript: Transcript) -> None:
+    with suppress(ValueError, LookupError, TypeError):
+        counts = json.loads(line)["payload"]["info"]
+        # The log repeats a count now and then, and the running total tells repeats apart.
+        request = f"total-{counts['total_token_usage']['total_tokens']}"
+        transcript.add(ModelAnswered(request, codex_usage(counts["last_token_usage"])))
+
+
+def _provider_settings(file: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(read_text(file)) if file.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(file, f"not valid TOML: {error}") from error
+    return {key: settings[key] for key in _PROVIDER_KEYS if key in settings}

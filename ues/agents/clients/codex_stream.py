@@ -1,0 +1,97 @@
+"""Reads `codex exec --json`."""
+
+import re
+
+from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.stream import Json, StreamReader
+from ues.agents.transcript import MAX_NAMES, Failure, Transcript
+from ues.models.endpoint_failure import classify_failure
+from ues.models.endpoint_usage import Usage
+
+_NOT_TOOLS = ("agent_message", "reasoning", "error", "todo_list")
+_READ_COMMAND = re.compile(
+    r"(?i)(?<![\w./-])(?:/usr)?(?:/bin/)?(?:cat|sed|head|tail|nl|awk|bat|less|more|get-content)\s"
+    r"([^;&|>\n]*)"
+)
+
+
+class CodexReader(StreamReader):
+    event_types = frozenset(
+        {"thread.started", "turn.started", "turn.completed", "turn.failed", "error"}
+        | {"item.started", "item.completed"}
+    )
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._started: set[str] = set()
+
+    def read(self, event: Json) -> None:
+        transcript = self.transcript
+        match event["type"]:
+            case "turn.started":
+                transcript.finished = False
+            case "item.started" | "item.completed":
+                self._item(event["item"], done=event["type"] == "item.completed")
+            case "error":
+                # Only a notice, unless the turn then fails or never ends.
+                reason = transcript.unfinished_reason = str(event.get("message"))
+                transcript.retrying = Failure(reason, classify_failure(reason))
+            case "turn.failed":
+                transcript.fail(str((event.get("error") or {}).get("message", "the turn failed")))
+            case "turn.completed":
+                transcript.finished = True
+                if transcript.totals:
+                    transcript.gap("the stream holds several runs, and only the last is counted")
+                transcript.totals = codex_usage(event.get("usage") or {})
+
+    def _item(self, item: Json, *, done: bool) -> None:
+        kind, item_id = str(item["type"]), str(item.get("id"))
+        if kind == "agent_message" and done:
+            self.transcript.add(Said(str(item["text"])))
+        if kind in _NOT_TOOLS:
+            return
+        if kind == "collab_tool_call":
+            self.transcript.gap("Codex may leave a subagent's tokens out of its stream")
+        if item_id not in self._started:
+            arguments = {key: item[key] for key in ("command", "changes", "query") if key in item}
+            name = str(item.get("tool", kind))
+            self.transcript.add(ToolCalled(item_id, name, item.get("arguments") or arguments))
+        if not done:
+            if len(self._started) < MAX_NAMES:
+                self._started.add(item_id)
+            return
+        self._started.discard(item_id)
+        ok = item.get("status", "completed") == "completed" and not item.get("exit_code")
+        output = str(item.get("aggregated_output") or "")
+        self.transcript.add(ToolReturned(item_id, ok, output))
+        for skill in _skills_read(str(item.get("command", "")), output, ok):
+            self.transcript.add(SkillLoaded(skill))
+
+
+def codex_usage(counts: Json) -> Usage | None:
+    return Usage.reported(
+        counts.get("input_tokens"),
+        counts.get("output_tokens"),
+        counts.get("cached_input_tokens"),
+        counts.get("cache_write_input_tokens"),
+        counts.get("reasoning_output_tokens"),
+    )
+
+
+def _skills_read(command: str, output: str, ok: bool) -> list[str]:
+    """Codex has no skill event: a load is a command that prints a SKILL.md."""
+    if "SKILL.md" not in command:
+        return []
+    printed = re.findall(r"(?m)^(?: *\d+\t)?name: *[\"']?([\w.:-]+)", output)
+    skills = []
+    for arguments in _READ_COMMAND.findall(command):
+        for word in re.split(r"[\s'\"]+", arguments.replace("\\", "/")):
+            *folders, file = word.rstrip("/").split("/")
+            if file != "SKILL.md":
+                continue
+            if not folders or not re.fullmatch(r"\w[\w.:-]*", folders[-1]):
+                # After a `cd`, or with a pattern, only the front matter tells which skill it was.
+                skills += printed
+            elif folders[-1] in printed or (ok and f"{word}: No such file" not in output):
+                skills.append(folders[-1])
+    return skills

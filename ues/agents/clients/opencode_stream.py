@@ -1,0 +1,76 @@
+"""Reads `opencode run --format json`, of either major version."""
+
+from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.stream import Json, StreamReader, price, skill_read_from, usage_of_parts
+from ues.models.endpoint_failure import classify_failure
+from ues.models.endpoint_usage import count
+
+_CUT_SHORT = ("tool-calls", "length", "content-filter", "error")
+
+
+class OpenCodeReader(StreamReader):
+    event_types = frozenset({"step_start", "step_finish", "tool_use", "text", "error"})
+    _last_step: str | None = None
+
+    def read(self, event: Json) -> None:
+        match event["type"]:
+            case "step_start":
+                self.transcript.finished = False
+                self.transcript.tool_may_be_running = True
+            case "text":
+                self.transcript.add(Said(str(event["part"]["text"])))
+            case "tool_use":
+                self._tool(event["part"])
+            case "step_finish":
+                self._step(event["part"])
+            case "error":
+                self._error(event.get("error") or event)
+
+    def _tool(self, part: Json) -> None:
+        name, state = str(part["tool"]), part["state"]
+        call_id, arguments = str(part.get("callID") or part.get("id")), state.get("input") or {}
+        # Version 1 reports a call to an unknown tool as a completed tool named `invalid`.
+        ok = state["status"] == "completed" and name != "invalid"
+        self.transcript.add(ToolCalled(call_id, name, arguments))
+        output = str(state.get("output") or state.get("error") or "")
+        self.transcript.add(ToolReturned(call_id, ok, output))
+        if name in ("task", "subagent"):
+            self.transcript.gap("OpenCode leaves a subagent's tokens out of its stream")
+        elif ok and name == "skill":
+            self.transcript.add(SkillLoaded(str(arguments.get("name") or arguments["id"])))
+        elif ok and name == "read":
+            if skill := skill_read_from(arguments.get("filePath") or arguments.get("path")):
+                self.transcript.add(SkillLoaded(skill))
+
+    def _step(self, part: Json) -> None:
+        transcript, tokens = self.transcript, part.get("tokens") or {}
+        cache = tokens.get("cache") or {}
+        usage = usage_of_parts(
+            tokens.get("input"),
+            cache.get("read"),
+            cache.get("write"),
+            tokens.get("output"),
+            tokens.get("reasoning"),
+        )
+        step = str(part.get("id") or self.line_number)
+        if step != self._last_step and (cost := price(part.get("cost"))):
+            transcript.cost_usd = (transcript.cost_usd or 0) + cost
+        self._last_step = step
+        transcript.tool_may_be_running = False
+        # A refused permission ends version 1 after `tool-calls`, with exit code 0.
+        transcript.finished = part.get("reason") not in _CUT_SHORT
+        transcript.unfinished_reason = f"the run ended on a step cut short by {part.get('reason')}"
+        transcript.add(ModelAnswered(step, usage))
+
+    def _error(self, error: Json | str) -> None:
+        error = {"message": error} if isinstance(error, str) else error
+        details = error.get("data") or error
+        status = count(details.get("statusCode") or details.get("status"))
+        reason = (
+            f"{error.get('name') or error.get('type') or 'error'}: {details.get('message', '')}"
+        )
+        self.transcript.fail(
+            f"{reason} (HTTP {status})" if status else reason, classify_failure(reason, status)
+        )
+        # A request that the provider refused spent nothing; one that broke off may have.
+        self.transcript.accounted = status is not None

@@ -1,0 +1,41 @@
+"""Keeps credentials out of what we report."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+MASK = "[redacted]"
+_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(
+    r"(?i)(key|token|secret|password|authorization|headers|access|refresh)$",
+)
+_LOOKS_SECRET = re.compile(
+    r"\b(?:sk|gh[pousr]|github_pat|gsk|hf|xai)[-_][\w*-]{8,}|\b(?:AIza|AKIA|eyJ)[\w.-]{12,}"
+    r"|(?<=://)[^/\s@]+(?=@)"
+    r"|(?P<label>(?i:bearer\s+|(?:key|token|secret|password)(?: provided)?\W{0,2}[:=]\W{0,3}))"
+    r"[\w.~+/=-]{8,}"
+)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def secrets_in(data: object) -> Iterator[str]:
+    """The values, at any depth, of variables or settings that are named like credentials."""
+    for name, value in data.items() if isinstance(data, Mapping) else ():
+        if not isinstance(value, str):
+            yield from secrets_in(value)
+        elif len(value) >= _SHORTEST_SECRET and is_secret_name(name):
+            yield value
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    return text
+
+
+def safe_message(text: str) -> str:
+    """One short line, without anything that looks like a credential."""
+    line = " ".join(text[:2000].split())
+    return _LOOKS_SECRET.sub(lambda found: f"{found['label'] or ''}{MASK}", line)[:500]

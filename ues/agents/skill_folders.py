@@ -1,0 +1,91 @@
+"""Puts the skills under test where a host looks, for the length of one run."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ues.errors import InputError, UesError
+
+MAX_SKILL_FILES = 10_000
+_LITTER = (".git", "__pycache__", ".DS_Store", ".ues-cache")
+
+
+@contextmanager
+def placed(skills: Mapping[str, Path], workspace: Path, folder: str) -> Iterator[None]:
+    """Copies, so that an agent cannot edit the originals. Graders and diffs never see them."""
+    target = workspace / folder
+    if skills and not target.resolve().is_relative_to(workspace):
+        raise InputError(target, "is a link that leads out of the workspace")
+    with ExitStack() as undo:
+        for parent in reversed((target, *target.parents) if skills else ()):
+            if not parent.exists():
+                parent.mkdir()
+                undo.callback(_remove_if_empty, parent)
+        for name, source in skills.items():
+            if name in ("", "..") or Path(name).name != name:
+                raise UesError(f"{name!r} cannot be the name of a skill's folder")
+            if os.path.lexists(target / name):
+                raise InputError(target / name, "is in the way of the skill under test")
+            undo.callback(_remove_copy, target / name, workspace)
+            _copy(source, f"{target}/{name}")
+        yield
+
+
+def skill_digest(folder: Path) -> str:
+    combined = hashlib.sha256()
+    for relative, path in _files(folder):
+        with open(path, "rb") as stream:  # noqa: PTH123 - pathlib is most of the cost here
+            combined.update(os.fsencode(relative) + hashlib.file_digest(stream, "sha256").digest())
+    return combined.hexdigest()
+
+
+def other_skills(workspace: Path, folders: Sequence[str]) -> list[Path]:
+    """Skills that a host finds by itself: in the workspace, and above it up to a repository's root."""
+    found = []
+    for parent in (workspace, *workspace.parents):
+        for folder in folders:
+            found += [file.parent for file in sorted((parent / folder).glob("*/SKILL.md"))]
+        if (parent / ".git").exists():
+            break
+    return found
+
+
+def _copy(source: Path, target: str) -> None:
+    for relative, path in _files(source):
+        copy = Path(target, relative)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+
+
+def _files(folder: Path) -> list[tuple[str, str]]:
+    """Each file's name within the skill, and its path. The skill's own evals hold the answers."""
+    if not folder.is_dir():
+        raise InputError(folder, "is not a skill's folder")
+    files, pending = [], [("", str(folder), (folder.stat().st_ino,))]
+    while pending:
+        prefix, path, above = pending.pop()
+        for entry in os.scandir(path):
+            relative = prefix + entry.name
+            if entry.name in _LITTER or relative == "evals" or relative.endswith(".eval.yaml"):
+                continue
+            if entry.is_file():
+                files.append((relative, entry.path))
+            elif entry.is_dir() and (inode := Path(entry.path).stat().st_ino) not in above:
+                pending.append((f"{relative}/", entry.path, (*above, inode)))
+        if len(files) + len(pending) > MAX_SKILL_FILES:
+            raise InputError(folder, f"has more than the limit of {MAX_SKILL_FILES:,} files")
+    return sorted(files)
+
+
+def _remove_copy(copy: Path, workspace: Path) -> None:
+    # The agent may have put a link in place of a folder on the way.
+    if copy.resolve().is_relative_to(workspace):
+        shutil.rmtree(copy, ignore_errors=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

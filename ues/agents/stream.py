@@ -1,0 +1,71 @@
+"""What the readers of the clients' JSON lines share."""
+
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ues.agents.transcript import Transcript
+from ues.models.endpoint_usage import Usage, count
+
+Json = dict[str, Any]
+
+_INSTALLED_SKILL = re.compile(r"\.(?:claude|agents|opencode)/skills?/([^/]+)/SKILL\.md$")
+
+
+class StreamReader(ABC):
+    """Turns one client's lines into the events of a transcript."""
+
+    event_types: frozenset[str]
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        self.events_read = 0
+        self.line_number = 0
+
+    def feed(self, line: str) -> None:
+        self.line_number += 1
+        # Anything else is noise, such as a warning that went to the same file.
+        if not (line := line.lstrip("\ufeff \t")).startswith("{"):
+            return
+        try:
+            event = json.loads(line)
+            if event.get("type") in self.event_types:
+                self.events_read += 1
+                self.read(event)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            # The lost event may have been an error or a skill, so nothing can be vouched for.
+            self.transcript.fail(f"line {self.line_number} of the stream is unreadable", "OTHER")
+            self.transcript.gap("a line of the stream is unreadable")
+
+    @abstractmethod
+    def read(self, event: Json) -> None: ...
+
+
+def usage_of_parts(
+    fresh: object, cache_read: object, cache_write: object, output: object, reasoning: object = None
+) -> Usage | None:
+    """For clients that give cache reads and writes beside their input, and reasoning beside output."""
+    read, written = _sum(fresh, cache_read, cache_write), _sum(output, reasoning)
+    return Usage.reported(read, written, cache_read, cache_write, reasoning)
+
+
+def _sum(main: object, *details: object) -> int | None:
+    total = count(main)
+    for detail in details:
+        if detail is not None:
+            more = count(detail)
+            total = None if total is None or more is None else total + more
+    return total
+
+
+def price(value: Any) -> float | None:
+    """Clients say 0 for a model whose price they do not know."""
+    return value if type(value) in (int, float) and 0 < value < math.inf else None
+
+
+def skill_read_from(path: object) -> str | None:
+    """Reading an installed SKILL.md loads that skill as surely as the skill tool does."""
+    found = _INSTALLED_SKILL.search(str(path).replace("\\", "/"))
+    return found[1] if found else None

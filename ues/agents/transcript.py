@@ -1,0 +1,149 @@
+"""Adds up the events of one run, in bounded memory, and judges how it ended."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ues.agents.events import (
+    SCRIPTED_ID,
+    Event,
+    ModelAnswered,
+    OnEvent,
+    Said,
+    SkillLoaded,
+    ToolCalled,
+    ToolReturned,
+)
+from ues.agents.receipt import Coverage, Receipt, Source, Status
+from ues.agents.redaction import safe_message
+from ues.models.endpoint_failure import FailureClass, classify_failure
+from ues.models.endpoint_usage import Usage
+
+MAX_NAMES = 1000
+"""Of tools, and of skills."""
+MAX_NAME_CHARS = 200
+_REVISABLE_ANSWERS = 256
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    kind: FailureClass
+
+
+class Transcript:
+    """A run is an error unless `finished` was set and nothing failed."""
+
+    def __init__(self, on_event: OnEvent | None = None) -> None:
+        self.text = ""
+        self.finished = False
+        self.unfinished_reason = "the stream ends before the run does"
+        self.stopped = False
+        self.synthetic = False
+        self.failure: Failure | None = None
+        self.totals: Usage | None = None
+        """The client's own sum for the run, which replaces ours."""
+        self.accounted = False
+        """Whether every request's usage is in, even though the run failed."""
+        self.cost_usd: float | None = None
+        self.tool_may_be_running = False
+        """For clients that tell of a tool only once it is done."""
+        self.retrying: Failure | None = None
+        self.has_output = False
+        self._on_event = on_event
+        self._progress = time.monotonic()
+        self._running: set[str] = set()
+        self._tools: Counter[str] = Counter()
+        self._skills: dict[str, None] = {}
+        self._gaps: dict[str, None] = {}
+        self._answers: dict[str, Usage | None] = {}
+        self._settled: Usage | None = None
+        self._first: ModelAnswered | None = None
+        self._unmeasured = False
+
+    def add(self, event: Event) -> None:
+        self._progress, self.retrying, self.has_output = time.monotonic(), None, True
+        match event:
+            case ModelAnswered():
+                self._note_answer(event)
+            case ToolCalled():
+                self.synthetic |= SCRIPTED_ID in event.id
+                name = event.name[:MAX_NAME_CHARS]
+                is_room = name in self._tools or len(self._tools) < MAX_NAMES
+                self._tools[name if is_room else "(others)"] += 1
+                if len(self._running) < MAX_NAMES:
+                    self._running.add(event.id)
+            case ToolReturned():
+                self._running.discard(event.id)
+            case Said():
+                self.text = event.text
+            case SkillLoaded():
+                self._note_skill(event.name[:MAX_NAME_CHARS])
+        if self._on_event and not self.stopped:
+            self.stopped = self._on_event(event) is True
+
+    def fail(self, reason: str, kind: FailureClass | None = None) -> None:
+        """The first failure is the cause, and no later success undoes it."""
+        self.failure = self.failure or Failure(reason, kind or classify_failure(reason))
+
+    def gap(self, reason: str) -> None:
+        """Some tokens were spent that the usage lacks."""
+        self._gaps[reason] = None
+
+    def last_progress(self) -> float:
+        """In `time.monotonic()`. A retry is no progress, and a running tool is never a stall."""
+        return time.monotonic() if self._running or self.tool_may_be_running else self._progress
+
+    def receipt(self, *, source: Source, **facts: Any) -> Receipt:
+        """`facts` are the fields of `Receipt` that events do not tell."""
+        if not self.finished and not self.stopped:
+            self.fail(self.unfinished_reason, "OTHER")
+        status: Status = "error" if self.failure else "stopped" if self.stopped else "completed"
+        usage, gaps = self._usage()
+        coverage: Coverage = "UNAVAILABLE" if not usage else "PARTIAL" if gaps else "COMPLETE"
+        first = self._first and self._first.usage
+        return Receipt(
+            source="synthetic" if self.synthetic else source,
+            status=status,
+            error=safe_message(self.failure.reason) if self.failure else None,
+            failure_class=self.failure.kind if self.failure else None,
+            usage=usage,
+            usage_coverage=coverage,
+            usage_gaps=gaps if usage else ["no usage was reported"],
+            first_input_tokens=first.input_tokens if first else None,
+            cost_usd=self.cost_usd if usage else None,
+            tools=dict(self._tools),
+            skills_loaded=list(self._skills),
+            **facts,
+        )
+
+    def _note_skill(self, name: str) -> None:
+        if name in self._skills or len(self._skills) < MAX_NAMES:
+            self._skills[name] = None
+        else:
+            self.fail(f"more than {MAX_NAMES:,} different skills were loaded", "OTHER")
+
+    def _note_answer(self, answer: ModelAnswered) -> None:
+        self.synthetic |= SCRIPTED_ID in answer.id
+        if self._first is None or self._first.id == answer.id:
+            self._first = answer
+        self._answers[answer.id] = answer.usage
+        if len(self._answers) > _REVISABLE_ANSWERS:
+            self._settle_oldest()
+
+    def _settle_oldest(self) -> None:
+        if usage := self._answers.pop(next(iter(self._answers))):
+            self._settled = usage.plus(self._settled)
+        else:
+            self._unmeasured = True
+
+    def _usage(self) -> tuple[Usage | None, list[str]]:
+        while self._answers:
+            self._settle_oldest()
+        gaps = list(self._gaps)
+        if self._unmeasured:
+            gaps.append("a model request reported no usage")
+        if not self.finished and not self.accounted:
+            gaps.append("the run did not reach its end")
+        return self.totals or self._settled, gaps
