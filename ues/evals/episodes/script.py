@@ -1,0 +1,152 @@
+"""An episode as its author writes it, and the recording of what its tools printed."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from ues.errors import UesError
+from ues.files import read_text, write_atomically
+from ues.records import Record
+
+Fact = Annotated[str, StringConstraints(pattern=r"\S")]
+_TOOLS = ("read", "grep", "glob", "edit", "write", "bash")
+_LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", ".pytest_cache", ".ues-cache")
+
+
+class Read(Record):
+    path: str
+    offset: int | None = Field(default=None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
+
+
+class Search(Record):
+    pattern: str
+    path: str | None = None
+
+
+class Edit(Record):
+    path: str
+    old: Fact
+    new: str
+
+    def apply(self, root: Path) -> None:
+        file = _inside(root, self.path)
+        text = read_text(file) if file.is_file() else ""
+        if (found := text.count(self.old)) != 1:
+            raise UesError(f"{self.old!r:.60} is in {self.path} {found} times, and must be once")
+        write_atomically(file, text.replace(self.old, self.new))
+
+
+class Write(Record):
+    path: str
+    content: str
+
+    def apply(self, root: Path) -> None:
+        write_atomically(_inside(root, self.path), self.content)
+
+
+class Bash(Record):
+    command: str
+
+
+class Turn(Record):
+    say: str = ""
+    needs: tuple[Fact, ...] = ()
+    """What the agent must have seen to take this turn. The runtime is never told."""
+
+
+class Step(Turn):
+    read: Read | None = None
+    grep: Search | None = None
+    glob: Search | None = None
+    edit: Edit | None = None
+    write: Write | None = None
+    bash: Bash | None = None
+
+    @model_validator(mode="after")
+    def _calls_one_tool(self) -> Self:
+        if sum(getattr(self, tool) is not None for tool in _TOOLS) != 1:
+            raise ValueError(f"a step calls exactly one of {', '.join(_TOOLS)}")
+        return self
+
+    @property
+    def tool(self) -> str:
+        return next(tool for tool in _TOOLS if getattr(self, tool))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        call: Record = getattr(self, self.tool)
+        return call.model_dump(exclude_none=True)
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """Nobody can edit text that they have not seen."""
+        return (*self.needs, self.edit.old) if self.edit else self.needs
+
+
+class Attempt(Record):
+    steps: tuple[Step, ...] = Field(min_length=1)
+    answer: Turn
+    check: str
+    """A command that judges the attempt. Its output is the failure that opens the next one."""
+
+
+class Episode(Record):
+    id: Fact
+    task: Fact
+    repository: str
+    recording: str
+    setup: tuple[Edit, ...] = ()
+    attempts: tuple[Attempt, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _needs_something(self) -> Self:
+        if not any(a.answer.needs or any(step.facts for step in a.steps) for a in self.attempts):
+            raise ValueError("no step needs a fact, so the episode could never fail")
+        return self
+
+    def check_out(self, case_file: Path, root: Path) -> None:
+        """Lay out the repository at `root` as the task finds it, with no history."""
+        source = case_file.parent / self.repository
+        if not source.is_dir():
+            raise UesError(f"{self.id}: the repository {self.repository} is not a folder")
+        shutil.copytree(source, root, ignore=_LEFTOVERS, copy_function=shutil.copyfile)
+        for edit in self.setup:
+            edit.apply(root)
+
+    def calls_digest(self) -> str:
+        """Changes with whatever would make the tools print something else."""
+        calls = [
+            (attempt.check, [(step.tool, step.arguments) for step in attempt.steps])
+            for attempt in self.attempts
+        ]
+        setup = [edit.model_dump() for edit in self.setup]
+        return hashlib.sha256(ascii((setup, calls)).encode()).hexdigest()[:16]
+
+
+class EpisodeFile(Record):
+    version: Literal[1] = 1
+    description: str = ""
+    episodes: tuple[Episode, ...] = Field(min_length=1)
+
+
+class RecordedAttempt(Record):
+    outputs: tuple[str, ...]
+    check: str
+
+
+class Recording(Record):
+    version: Literal[1] = 1
+    calls: str
+    """The episode's `calls_digest` when it was recorded."""
+    attempts: tuple[RecordedAttempt, ...]
+
+
+def _inside(root: Path, path: str) -> Path:
+    file = (root / path).resolve()
+    if not file.is_relative_to(root.resolve()):
+        raise UesError(f"{path} is outside the episode's repository")
+    return file
