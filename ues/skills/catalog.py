@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import get_args
 
@@ -125,7 +126,7 @@ class Catalog:
         return self._wider_groups[group, skill.role]
 
     def resolve(self, name: str, near: Path | None = None) -> Skill | None:
-        """The skill called `name`, `ues-name` or `plugin:name`; of several, the nearest to `near`."""
+        """The skill called `name`, `ues-name` or `plugin:name`; of several, the nearest one."""
         plugin, _, bare = name.strip().rpartition(":")
         for spelling in (name, bare, bare.removeprefix(INSTALL_PREFIX), INSTALL_PREFIX + bare):
             found = self._by_name.get(spelling, [])
@@ -173,7 +174,7 @@ def _as_folder(path: Path) -> Path:
 
 def _nearness(skill: Skill, parts: tuple[str, ...], best_role: int) -> tuple[bool, int]:
     """A preview copy never wins by being near, unless the path is inside it."""
-    shared = len(os.path.commonprefix([skill.folder.parts, parts]))
+    shared = sum(takewhile(bool, map(str.__eq__, skill.folder.parts, parts)))
     is_inside = shared == len(skill.folder.parts)
     return is_inside or bool(skill.plugin) or _RANK[skill.role] == best_role, shared
 

@@ -33,7 +33,6 @@ class Flaw(NamedTuple):
     kind: FlawKind
     line: int
     message: str
-    key: str = ""
 
 
 class Entry(NamedTuple):
@@ -122,18 +121,18 @@ def _salvage(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[F
     for entry in entries:
         key, line = entry.key, entry.line
         if key in fields:
-            flaws.append(Flaw("duplicate-key", line, f"the key {key!r} is given twice", key))
+            flaws.append(Flaw("duplicate-key", line, f"the key {key!r} is given twice"))
         try:
             fields.update(_mapping(f"{key}:{entry.typed}", file, line))
         except InputError as error:
             if entry.is_plain and _COLON.search(entry.typed) and _is_prose(entry):
                 fields[key] = " ".join(entry.typed.split())
                 message = f"the unquoted {key} holds ': ', which is not valid YAML"
-                flaws.append(Flaw("unquoted-colon", error.line or line, message, key))
+                flaws.append(Flaw("unquoted-colon", error.line or line, message))
             else:
                 last_line = line + entry.typed.rstrip().count("\n")
                 line = min(error.line or line, last_line)
-                flaws.append(Flaw("invalid-yaml", line, f"{key} is {error.cause}", key))
+                flaws.append(Flaw("invalid-yaml", line, f"{key} is {error.cause}"))
     return flaws
 
 

@@ -38,6 +38,7 @@ class Place:
 class Layout:
     tree: Tree
     manifests: Manifests
+    is_repository: bool
     skills: list[Skill] = field(default_factory=list)
     places: dict[Path, Place] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)
@@ -74,7 +75,9 @@ class _Classifier:
         self._tree = tree
         self._root = str(tree.root)
         self._is_repository = (tree.root / ".git").exists()
-        self._layout = Layout(tree, read_manifests(tree), left_out=list(tree.left_out))
+        self._layout = Layout(
+            tree, read_manifests(tree), self._is_repository, left_out=list(tree.left_out)
+        )
         self._listed: dict[str, list[Plugin]] = {}
         for plugin in self._layout.manifests.plugins:
             for path in plugin.paths:

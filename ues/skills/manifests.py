@@ -10,6 +10,8 @@ from ues.documents import Document
 from ues.errors import InputError
 from ues.skills.walk import Tree
 
+_MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin", ".cursor-plugin", ".plugin")
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -23,8 +25,7 @@ class Plugin:
 class Manifests:
     plugins: list[Plugin] = field(default_factory=list)
     unreadable: list[InputError] = field(default_factory=list)
-    dead_paths: list[tuple[str, InputError]] = field(default_factory=list)
-    """Listed paths that lead nowhere, each as it was typed."""
+    dead_paths: list[InputError] = field(default_factory=list)
 
 
 def read_manifests(tree: Tree) -> Manifests:
@@ -59,7 +60,7 @@ def _manifest_files(tree: Tree) -> list[tuple[Path, Path]]:
     files = []
     for name in ("plugin.json", "marketplace.json"):
         for folder in (Path(folder) for folder, names in tree.folders.items() if name in names):
-            if folder.name.startswith(".") and folder.name.endswith("plugin"):
+            if folder.name in _MANIFEST_FOLDERS:
                 files.append((folder / name, folder.parent))
             elif folder.parts[-2:] in ((".agents", "plugins"), (".github", "plugin")):
                 files.append((folder / name, folder.parent.parent))
@@ -98,5 +99,5 @@ def _listed_paths(
         path = Path(os.path.realpath(source / typed))
         if not path.exists():
             cause = f"it lists {typed!r}, which does not exist"
-            found.dead_paths.append((typed, document.error(cause, *steps, "skills", index)))
+            found.dead_paths.append(document.error(cause, *steps, "skills", index))
         yield str(path.parent if path.is_file() else path)

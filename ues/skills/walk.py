@@ -16,6 +16,7 @@ SKILL_FOLDERS = ("skills", "skill")
 
 FIXTURE = "fixture"
 _VENDORED = "vendored code"
+_BLANK_SKILLS = ("template", "templates", "skill-template")
 _CACHES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _NOT_SEARCHED = {
     **dict.fromkeys(("node_modules", "site-packages", ".venv", ".tox", ".nox"), _VENDORED),
@@ -195,10 +196,10 @@ class _Walk:
         at_top = in_repository_root or (parent == str(self._tree.root) and not among_skills)
         is_template = at_top and name.removesuffix("s").endswith("template")
         # A skill is never judged by its own name, if it stands where a skill would.
-        if folder in self._entrypoints and (
-            among_skills or has_siblings or (at_top and not is_template)
-        ):
-            return None
+        if folder in self._entrypoints and not name.startswith((".", "_")):
+            is_blank = name in _BLANK_SKILLS and (in_repository_root or not has_siblings)
+            if not is_blank if at_top else among_skills or has_siblings:
+                return None
         if is_template:
             return "template"
         return "documentation" if at_top and name == "docs" else _ANYWHERE.get(name)

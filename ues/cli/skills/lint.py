@@ -1,0 +1,68 @@
+"""`ues skills lint`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from ues.cli.output import FILE, emit, json_option
+from ues.evals.triggers.accepted import Accepted
+from ues.settings import Project
+from ues.skills.catalog import Catalog
+from ues.skills.hosts import HOSTS, HostName
+from ues.skills.lint import render
+from ues.skills.lint.run import lint
+from ues.skills.options import LintOptions
+
+
+@click.command()
+@click.argument("folders", metavar="[DIR]...", nargs=-1, type=FILE)
+@click.option("--bundled", is_flag=True, help="Lint the skills that ship with UES.")
+@click.option(
+    "--host", "hosts", multiple=True, type=click.Choice(list(HOSTS)), help="Only for this host."
+)
+@click.option("--all", "show_all", is_flag=True, help="In text, show every finding.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "sarif", "github"]),
+    help="SARIF is for code scanning; github prints annotations for a workflow.",
+)
+@json_option
+def command(
+    folders: tuple[Path, ...],
+    bundled: bool,
+    hosts: tuple[HostName, ...],
+    show_all: bool,
+    form: str | None,
+    as_json: bool,
+) -> None:
+    """Find what would keep a skill from loading or firing.
+
+    DIR is a repository, a folder of skills or one skill; by default, the project.
+    """
+    if bundled and folders:
+        raise click.UsageError("give either DIR or --bundled")
+    project = _project_of(folders[0]) if folders else Project.find()
+    if [folder.resolve() for folder in folders] == [project.root]:
+        folders = ()  # so that the settings' `paths` apply
+    options = LintOptions.of(project)
+    catalog = Catalog.bundled() if bundled else Catalog.find(project, *folders)
+    report = lint(catalog, project, options._replace(hosts=hosts or options.hosts))
+    report = report.accepting(Accepted.load(project).has_finding)
+
+    form = form or ("json" if as_json else "text")
+    writers = {
+        "text": lambda: render.as_text(report, show_all=show_all),
+        "json": lambda: json.dumps(report.to_json(), indent=2, ensure_ascii=False),
+        "sarif": lambda: json.dumps(render.as_sarif(report, Path.cwd()), indent=2),
+        "github": lambda: render.as_annotations(report, Path.cwd()),
+    }
+    emit(None, writers[form], as_json=False, holds=report.valid)
+
+
+def _project_of(folder: Path) -> Project:
+    """The current one, unless the folder lies outside it or in a project of its own."""
+    here, there = Project.find(), Project.find(folder)
+    is_apart = (there.root / ".git").exists() or any(map(there.has_section, ("skills", "lint")))
+    return there if is_apart or not there.root.is_relative_to(here.root) else here

@@ -1,0 +1,147 @@
+"""Checks of one skill's frontmatter and size."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from ues.errors import suggestion
+from ues.skills.frontmatter import Frontmatter
+from ues.skills.hosts import HOSTS
+from ues.skills.lint.finding import Fault
+from ues.skills.listing import listed_description
+from ues.skills.reader import as_text
+from ues.skills.skill import Skill
+
+MAX_NAME_CHARS = 64
+MAX_COMPATIBILITY_CHARS = 500
+CHARS_PER_TOKEN = 4
+
+_SPECIFIED_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
+_CLAUDE_KEYS = {
+    *("when_to_use", "argument-hint", "arguments", "disable-model-invocation", "user-invocable"),
+    *("disallowed-tools", "model", "effort", "context", "agent", "background", "hooks", "paths"),
+    "shell",
+}
+_KNOWN_KEYS = _SPECIFIED_KEYS | _CLAUDE_KEYS
+# A slip in one of these changes what a host does, and so is worth a guess.
+_DECISIVE_KEYS = ("description", "when_to_use", "disable-model-invocation", "allowed-tools")
+_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_COMMENT_AFTER_TEXT = re.compile(r"\s(#.*)")
+
+
+def count_chars(text: str) -> int:
+    """In UTF-16 units, as the hosts that are written in JavaScript count."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def estimate_tokens(text: str) -> int:
+    return math.ceil(count_chars(text) / CHARS_PER_TOKEN)
+
+
+def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Fault]:
+    tokens = estimate_tokens(frontmatter.text)
+    if tokens > max_tokens:
+        message = f"about {tokens:,} tokens, over the limit of {max_tokens:,}"
+        yield Fault("large-entrypoint", 1, message, details={"estimatedTokens": tokens})
+
+
+def check_name(skill: Skill, frontmatter: Frontmatter, *, folder: str | None) -> Iterator[Fault]:
+    """`folder` is None where it may have any name."""
+    name, line = as_text(frontmatter.fields.get("name")), frontmatter.line("name")
+    if not name:
+        yield Fault("missing-name", line, "there is no name, so OpenCode skips the skill")
+        return
+    if len(name) > MAX_NAME_CHARS:
+        yield Fault("invalid-name", line, f"the name has {len(name):,} characters")
+    elif not _NAME.fullmatch(name):
+        yield Fault("invalid-name", line, f"the name {name!r} is not lower-case words and hyphens")
+    if folder is not None and name != folder and _composed(name) != _composed(folder):
+        message = f"the name is {skill.name!r:.80}, but the folder is {folder!r}"
+        yield Fault("frontmatter-name-mismatch", line, message)
+
+
+def _composed(text: str) -> str:
+    """macOS may store an accent in a folder's name apart from its letter."""
+    from unicodedata import normalize
+
+    return normalize("NFKC", text)
+
+
+def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Fault]:
+    line = frontmatter.line("description")
+    yield from check_comments(frontmatter)
+    if not skill.description:
+        value = frontmatter.fields.get("description")
+        is_nested = isinstance(value, list | dict)
+        message = "the description is a list or a map" if is_nested else "there is no description"
+        yield Fault("missing-description", line, message)
+        return
+    if "<" in skill.description or ">" in skill.description:
+        yield Fault("angle-brackets", line, "the description holds < or >")
+    length = len(skill.description) + len(skill.when_to_use)
+    cuts = {
+        name: f"{host.title} cuts it at {host.description_chars:,}"
+        for name, host in HOSTS.items()
+        if host.description_chars
+        and length >= host.description_chars
+        and len(listed_description(skill, name)) > host.description_chars
+    }
+    if cuts:
+        together = " with when_to_use" if skill.when_to_use else ""
+        message = f"the description{together} has {length:,} characters; {', '.join(cuts.values())}"
+        yield Fault("long-description", line, message, tuple(cuts))
+
+
+def check_comments(frontmatter: Frontmatter) -> Iterator[Fault]:
+    for key in ("description", "when_to_use"):
+        entry = frontmatter.entries.get(key)
+        if not entry or "#" not in entry.typed or not entry.is_plain:
+            continue
+        for comment in _COMMENT_AFTER_TEXT.finditer(entry.typed):
+            before = entry.typed[: comment.start(1)]
+            is_spaced = comment[1].lstrip("#")[:1].isspace() or not comment[1].strip("#")
+            stands_alone = "\n" in before and not before.rpartition("\n")[2].strip()
+            if before.endswith("\n") or (is_spaced and (stands_alone or not before.strip())):
+                continue  # a comment on a line of its own is meant as one
+            seen = " ".join(before.split())
+            seen = seen if len(seen) <= 80 else f"...{seen[-77:]}"
+            message = f"hosts see only {seen!r} of the {key}; {comment[1][:40]!r} is lost"
+            line = entry.line + before.count("\n")
+            yield Fault("description-cut", line, message, severity="warning" if is_spaced else None)
+            break
+
+
+def check_other_keys(frontmatter: Frontmatter) -> Iterator[Fault]:
+    fields, line = frontmatter.fields, frontmatter.line
+    unknown = []
+    for key in (key for key in fields if key not in _KNOWN_KEYS):
+        if meant := _meant_key(key, [known for known in _DECISIVE_KEYS if known not in fields]):
+            yield Fault("misspelt-key", line(key), f"no host reads the key {key!r:.60}{meant}")
+        else:
+            unknown.append(key)
+    if unknown:
+        yield Fault("unknown-key", line(unknown[0]), f"no host reads {', '.join(unknown):.200}")
+    metadata = fields.get("metadata", {})
+    if not isinstance(metadata, dict):
+        yield Fault("metadata-not-text", line("metadata"), "metadata is not a map")
+    elif keys := [key for key, value in metadata.items() if not isinstance(value, str)]:
+        yield Fault("metadata-not-text", line("metadata"), f"not text: {', '.join(keys):.200}")
+    tools = fields.get("allowed-tools", "")
+    if not isinstance(tools, str) or "," in tools:
+        message = "only Claude Code reads allowed-tools as a list or with commas"
+        yield Fault("allowed-tools-form", line("allowed-tools"), message)
+    if "compatibility" in fields:
+        length = len(as_text(fields["compatibility"]))
+        if not 0 < length <= MAX_COMPATIBILITY_CHARS:
+            message = f"compatibility has {length:,} characters of text"
+            yield Fault("invalid-compatibility", line("compatibility"), message)
+
+
+def _meant_key(key: str, candidates: list[str]) -> str:
+    letters = set(key.lower().replace("_", "-"))
+    near = [
+        known
+        for known in candidates
+        if abs(len(known) - len(key)) <= 2 and len(letters ^ set(known.replace("_", "-"))) <= 2
+    ]
+    return suggestion(key, near) if near else ""

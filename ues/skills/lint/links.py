@@ -1,0 +1,109 @@
+"""Links from a SKILL.md to files. A Markdown parser would take longer than all the rest of lint."""
+
+# ruff: noqa: PTH208 - links are many, and a Path for each step of each is slow
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+from ues.skills.frontmatter import Frontmatter
+from ues.skills.lint.finding import Fault
+
+_TARGET = r"(<[^<>\n]{1,500}>|(?:[^\s()]|\([^\s()]{0,100}\)){1,500})"
+_TITLE = r"""(?:[ \t]+(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'))?[ \t]*"""
+_LINK = re.compile(rf"\](?:\([ \t]*{_TARGET}{_TITLE}\)|:[ \t]+{_TARGET}{_TITLE}$)", re.MULTILINE)
+_DEFINITION_LABEL = re.compile(r" {0,3}\[[^\]^][^\]]*")
+# A URL, a slash command such as /notes:minutes, a path in the home folder, or a placeholder.
+_NOT_A_FILE = re.compile(r"^(?:[\w+.-]+:|//|/[\w-]+:|~)|[{}$<>*]|^\.\.\.$")
+_FENCE = re.compile(r"\n[ \t>]*(?:(?:[-*+]|\d+\.) +)?(`{3,}|~{3,})([^\n]*)")
+_INLINE_CODE = re.compile(r"(?<!`)(`+)(?!`)(?:[^\n]|\n(?!\s*\n)){1,2000}?(?<!`)\1(?!`)")
+_NEARBY_CHARS = 2000
+
+
+class LinkChecker:
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, list[str]]] = {}
+
+    def check(self, frontmatter: Frontmatter, bases: Sequence[Path]) -> Iterator[Fault]:
+        """`bases` are the skill's folder, then the roots that a path may also start at."""
+        text = frontmatter.text
+        settled: set[str] = set()
+        blocks: list[int] | None = None
+        line, counted_to = 1, 0
+        for link in _LINK.finditer(text, frontmatter.body_start):
+            typed = link[1] or link[2]
+            if typed in settled:
+                continue
+            path = typed[1:-1] if typed[0] == "<" and "." in typed else typed
+            path = unquote(path.partition("#")[0].partition("?")[0])
+            real = path if not path or _NOT_A_FILE.search(path) else self._find(path, bases)
+            if real != path:
+                blocks = _block_edges(text) if blocks is None else blocks
+                if bisect_right(blocks, link.start()) % 2 or not _is_link(link):
+                    continue
+                line += text.count("\n", counted_to, link.start())
+                counted_to = link.start()
+                if real is None:
+                    yield Fault("broken-link", line, f"the link to {path!r} leads nowhere")
+                else:
+                    yield Fault("link-case", line, f"the link says {path!r}; the file is {real!r}")
+            settled.add(typed)
+
+    def _find(self, path: str, bases: Sequence[Path]) -> str | None:
+        """The path as the file system spells it."""
+        spellings = (self._spelling(str(base), path) for base in bases)
+        return next((spelling for spelling in spellings if spelling), None)
+
+    def _spelling(self, folder: str, path: str) -> str | None:
+        steps = []
+        for step in path.split("/"):
+            if step not in ("", ".", ".."):
+                names = self._listing(folder).get(step.lower())
+                if not names:
+                    return None
+                step = step if step in names else names[0]
+            steps.append(step)
+            folder = f"{folder}{os.sep}{step}"
+        return "/".join(steps)
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            names = self._listings[folder] = {}
+            try:
+                for name in sorted(os.listdir(folder)):
+                    names.setdefault(name.lower(), []).append(name)
+            except OSError:
+                pass  # a file, or a folder that no host could enter either
+        return self._listings[folder]
+
+
+def _block_edges(text: str) -> list[int]:
+    """Where fenced code starts and ends, in turn."""
+    edges, opening = [], ""
+    for fence in _FENCE.finditer(text):
+        if not opening and "`" not in fence[2]:
+            opening = fence[1]
+            edges.append(fence.start())
+        elif opening and fence[1].startswith(opening) and not fence[2].strip():
+            opening = ""
+            edges.append(fence.end())
+    return edges
+
+
+def _is_link(link: re.Match[str]) -> bool:
+    """It has its opening bracket, and is not in a code span, an indented block or a comment."""
+    text, start = link.string, link.start()
+    before = text[max(0, start - _NEARBY_CHARS) : start]
+    if before.rfind("<!--") > before.rfind("-->"):
+        return False
+    earlier, _, paragraph = before.rpartition("\n\n")
+    if link[2]:
+        return bool(_DEFINITION_LABEL.fullmatch(paragraph.rpartition("\n")[2]))
+    in_list = re.match(r"\s|[-*+] |\d+[.)] ", earlier.rpartition("\n")[2])
+    if "[" not in paragraph or (paragraph.startswith(("    ", "\t")) and not in_list):
+        return False
+    spans = _INLINE_CODE.finditer(text, start - len(paragraph), start + _NEARBY_CHARS)
+    return not any(span.start() < start < span.end() for span in spans)

@@ -1,0 +1,104 @@
+"""A lint report for people, for code scanning (SARIF) and for GitHub's annotations."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import quote
+
+from ues.errors import counted, location
+from ues.skills.hosts import HOSTS
+from ues.skills.lint.finding import Finding
+from ues.skills.lint.paths import Shortener
+from ues.skills.lint.report import Report
+from ues.skills.lint.rules import RULES, Severity
+
+_SHOWN: dict[Severity, int] = {"error": 20, "warning": 3, "note": 0}
+_GITHUB_LEVELS: dict[Severity, str] = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+def as_text(report: Report, *, show_all: bool = False) -> str:
+    counts = [counted(len(report.of_severity(level)), level) for level in get_args(Severity)]
+    if report.accepted:
+        counts.append(f"{len(report.accepted):,} accepted")
+    blocks = [report.catalog.describe(), *grouped(report.findings, show_all=show_all)]
+    if show_all and report.catalog.left_out:
+        left_out = (f"  {location(path)}: {why}" for path, why in report.catalog.left_out)
+        blocks.append("\n".join(("left out", *left_out)))
+    verdict = f"{'valid' if report.valid else 'NOT VALID'}: {', '.join(counts)}"
+    return "\n\n".join((*blocks, verdict))
+
+
+def grouped(findings: Iterable[Finding], *, show_all: bool = False) -> Iterator[str]:
+    """A block for each code, the worst last, where the eye lands."""
+    groups: dict[tuple[int, str], list[Finding]] = {}
+    for finding in findings:
+        rank = -get_args(Severity).index(finding.severity)
+        groups.setdefault((rank, finding.issue), []).append(finding)
+    for _, group in sorted(groups.items()):
+        first = group[0]
+        shown = group if show_all else group[: _SHOWN[first.severity]]
+        hosts = [host for name, host in HOSTS.items() if any(name in f.hosts for f in group)]
+        where = f" [{', '.join(host.title for host in hosts)}]" if len(hosts) < len(HOSTS) else ""
+        summary = RULES[first.issue].summary
+        lines = [f"{first.severity} {first.issue} ({len(group):,}): {summary}{where}"]
+        if shown:
+            lines += (f"  {location(found.file, found.line)}: {found.message}" for found in shown)
+            if len(shown) < len(group):
+                lines.append(f"  and {len(group) - len(shown):,} more; --all shows them")
+            lines.append(f"  cure: {first.cure}")
+        yield "\n".join(lines)
+
+
+def as_sarif(report: Report, root: Path) -> dict[str, Any]:
+    """SARIF 2.1.0, with paths from `root`."""
+    shorten = Shortener(root).always
+    rules = [
+        {
+            "id": code,
+            "shortDescription": {"text": rule.summary},
+            "help": {"text": rule.cure},
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for code, rule in RULES.items()
+    ]
+    results = [
+        {
+            "ruleId": finding.issue,
+            "level": finding.severity,
+            "message": {"text": f"{finding.message}. {finding.cure}"},
+            "locations": [
+                {
+                    "physicalLocation": {
+                        "artifactLocation": {"uri": quote(shorten(finding.file), errors="replace")},
+                        "region": {"startLine": finding.line},
+                    }
+                }
+            ],
+        }
+        for finding in report.findings
+    ]
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": {"name": "ues", "rules": rules}}, "results": results}],
+    }
+
+
+def as_annotations(report: Report, root: Path) -> str:
+    """Workflow commands, with paths from `root`. Errors come first, as GitHub shows only a few."""
+    shorten = Shortener(root).always
+    return "\n".join(
+        f"::{level} file={_property(shorten(finding.file))},line={finding.line},"
+        f"title={finding.issue}::{_data(f'{finding.message}. {finding.cure}')}"
+        for severity, level in _GITHUB_LEVELS.items()
+        for finding in report.of_severity(severity)
+    )
+
+
+def _data(text: str) -> str:
+    """A line break in a user's text would start a workflow command of its own."""
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")

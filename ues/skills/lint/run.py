@@ -1,0 +1,136 @@
+"""Run every check over a catalog, and apply the settings to what they see."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ues.settings import Project
+from ues.skills.catalog import Catalog
+from ues.skills.layout import Place
+from ues.skills.lint import fields, placement, rivalry
+from ues.skills.lint.finding import Fault, Finding
+from ues.skills.lint.links import LinkChecker
+from ues.skills.lint.paths import Shortener
+from ues.skills.lint.report import Report
+from ues.skills.lint.rules import NO_SKILLS, RULES
+from ues.skills.options import LintOptions
+from ues.skills.skill import ENTRYPOINT, Skill
+from ues.skills.walk import SKILL_FOLDERS
+
+
+def lint(catalog: Catalog, project: Project, options: LintOptions | None = None) -> Report:
+    """`options` default to the project's settings. Paths in keys start at the project's root."""
+    run = _Run(catalog, project, options or LintOptions.of(project))
+    findings = sorted(
+        (finding for finding in run.findings() if finding),
+        key=lambda finding: (finding.path, finding.line, finding.issue),
+    )
+    return Report(catalog, run.labels, tuple(findings))
+
+
+class _Run:
+    def __init__(self, catalog: Catalog, project: Project, options: LintOptions) -> None:
+        self._catalog = catalog
+        self._options = options
+        self._root = project.root.resolve()
+        self._shorten = Shortener(self._root).always
+        self._links = LinkChecker()
+        self._places = {
+            file: place for layout in catalog.layouts for file, place in layout.places.items()
+        }
+        self._roots = list(
+            dict.fromkeys([self._root, *(layout.tree.root for layout in catalog.layouts)])
+        )
+        self.labels = self._label_skills(self._places)
+
+    def findings(self) -> Iterator[Finding | None]:
+        catalog, options = self._catalog, self._options
+        owned = [(skill, fault) for skill in catalog.all_skills for fault in self._check(skill)]
+        owned += rivalry.check_names(catalog, self._places)
+        owned += rivalry.check_collisions(catalog, self.labels, options.collision_threshold)
+        for skill, fault in owned:
+            yield self._finding(fault, self.labels[skill.file], skill.file, skill)
+        for group, skill, fault in rivalry.check_budget(catalog, options):
+            yield self._finding(fault, group or "catalog", skill.file, None)
+        for file, fault in dict(self._layout_faults()).values():
+            folder = file if fault.issue == "missing-skill-md" else file.parent
+            yield self._finding(fault, folder.name, file, None)
+        if all(skill.role == "fragment" for skill in catalog.all_skills):
+            message = f"no {ENTRYPOINT} with frontmatter was found ({catalog.describe()})"
+            yield self._finding(Fault(NO_SKILLS, 1, message), "catalog", self._roots[-1], None)
+
+    def _layout_faults(self) -> Iterator[tuple[tuple[Path, str], tuple[Path, Fault]]]:
+        """Keyed, since folders that overlap would report a thing twice."""
+        for layout in self._catalog.layouts:
+            for file, fault in placement.check_layout(layout):
+                yield (file, fault.message), (file, fault)
+
+    def _check(self, skill: Skill) -> Iterator[Fault]:
+        frontmatter, place = skill.frontmatter, self._places.get(skill.file)
+        if frontmatter is None:
+            return
+        for flaw in frontmatter.flaws:
+            yield Fault(flaw.kind, flaw.line, flaw.message)
+        if place:
+            yield from placement.check_place(skill, place)
+        if frontmatter.readable:
+            folder = None if self._is_root(skill, place) else skill.folder.name
+            yield from fields.check_name(skill, frontmatter, folder=folder)
+            yield from fields.check_description(skill, frontmatter)
+            yield from fields.check_other_keys(frontmatter)
+        else:
+            yield from fields.check_comments(frontmatter)
+        if skill.role != "fragment":
+            yield from fields.check_size(frontmatter, self._options.max_tokens)
+            yield from self._links.check(frontmatter, [skill.folder, *self._roots])
+
+    def _is_root(self, skill: Skill, place: Place | None) -> bool:
+        """A clone may have any name; a skill that was merely named on the command line may not."""
+        folder = skill.folder
+        return bool(place and not place.path) and (
+            (folder / ".git").exists()
+            or (folder.parent.name not in SKILL_FOLDERS and Project.find(folder).root == folder)
+        )
+
+    def _finding(self, fault: Fault, label: str, file: Path, owner: Skill | None) -> Finding | None:
+        rule, options = RULES[fault.issue], self._options
+        hosts = tuple(host for host in fault.hosts or rule.hosts if host in options.hosts)
+        path = self._shorten(file)
+        if not hosts or self._is_ignored(fault.issue, label, path):
+            return None
+        severity = fault.severity or rule.severity
+        if fault.issue in options.errors:
+            severity = "error"
+        elif severity == "error" and owner and owner.role in ("nested", "fragment"):
+            severity = "warning"  # no skill that a user calls for is broken
+        return Finding(
+            issue=fault.issue,
+            severity=severity,
+            skill=label,
+            file=file,
+            line=fault.line,
+            message=fault.message,
+            cure=rule.cure,
+            hosts=hosts,
+            details=fault.details,
+            path=path,
+            owner=owner,
+        )
+
+    def _is_ignored(self, issue: str, label: str, path: str) -> bool:
+        names = (label, label.rpartition(":")[2], path, path.rpartition("/")[0])
+        return issue in self._options.ignore or any(
+            issue in codes and any(fnmatchcase(name, pattern) for name in names)
+            for pattern, codes in self._options.ignore_in.items()
+        )
+
+    def _label_skills(self, places: Mapping[Path, Place]) -> dict[Path, str]:
+        labels: dict[Path, str] = {}
+        taken: set[str] = set()
+        for skill in self._catalog.all_skills:
+            place = places.get(skill.file)
+            name = skill.folder.name if place and place.path else skill.name
+            label = f"{skill.plugin}:{name}" if skill.plugin else name
+            labels[skill.file] = self._shorten(skill.folder) if label in taken else label
+            taken.add(label)
+        return labels
