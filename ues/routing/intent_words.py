@@ -37,7 +37,7 @@ DATA_MIGRATION = Vocabulary(
 )
 
 DOMAINS = {
-    "auth-security": Vocabulary(f"{_AUTH}, {_SECURITY}"),
+    "auth-security": Vocabulary(_AUTH),
     "payment": Vocabulary(_PAYMENT),
     "database": Vocabulary(f"{_DATABASE}, sql, postgres, postgresql, mysql, sqlite, mongodb"),
     "api-contract": PUBLIC_CONTRACT,
@@ -48,3 +48,40 @@ DOMAINS = {
         "devops, docker, dockerfile+, kubernetes, k8s, terraform, ci, deploy+, deployment+"
     ),
 }
+
+ACTIONS = {
+    "debug": DEBUGGING,
+    "implement": Vocabulary(
+        """implement+, add+, build+, create+, develop+, integrate+, write, change, update, upgrade,
+        modify, migrate, port, convert, replace, remove, extend, set up, configure, optimize,
+        optimise, improve, harden, feature+, thêm, tạo, xây dựng, triển khai, cập nhật, tính năng"""
+    ),
+    "review": Vocabulary("review+, audit+, critique+, rà soát, đánh giá, kiểm tra"),
+    "investigate": Vocabulary(
+        "investigate+, analyze+, analyse+, profile, trace, find out why, điều tra, phân tích"
+    ),
+    "refactor": Vocabulary(
+        "refactor+, restructure+, rewrite, redesign+, clean up, cleanup, tái cấu trúc"
+    ),
+    "research": Vocabulary(
+        """research+, look up, latest, deprecate+, release notes, tra cứu, nghiên cứu, mới nhất,
+        current|official|upstream doc+|documentation|api+|version+, version compatibility,
+        compatible version+"""
+    ),
+}
+VERIFYING = Vocabulary(
+    "verify+, verification, prove, test+, coverage, benchmark+, kiểm thử, xác minh"
+)
+RISKY = Vocabulary("sql, webhook+, contract+, dependency+, ci, rollback+, roll back")
+MANY_FILES = Vocabulary("multi file|step|session, many|multiple|several files|modules|sessions")
+FAN_OUT = Vocabulary(
+    "fan out, fanout, parallel|many|multiple agents|subagents, independent|parallel tasks"
+)
+CODE = Vocabulary(
+    """code, codebase, repo, repository, monorepo, project, source, file+, function+, method+,
+    class, module+, package+, library, script+, variable+, helper+, app+, application+, service+,
+    server+, backend, frontend, client, api+, endpoint+, route+, handler+, component+, page+,
+    screen+, form+, ui, cli, query, cache, queue, worker+, parser, test+, build, commit+, branch,
+    diff, config, bug+, crash+, debug+, regression+, exception+, traceback+, stack trace+, error+,
+    implement+, implementation, refactor+, feature+, mã nguồn, hàm, dự án, lỗi, tính năng"""
+)

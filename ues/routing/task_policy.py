@@ -11,6 +11,8 @@ from ues.routing import intent_words as wording
 Risk = Literal["low", "medium", "high"]
 Mode = Literal["inline", "standard", "long-horizon"]
 
+LONG_TEXT = 700
+
 
 @dataclass(frozen=True)
 class Signals:
@@ -127,7 +129,7 @@ def task_policy(
         "long-horizon-wording": 2 * long_horizon,
         "public-contract": 2 * wording.PUBLIC_CONTRACT.occurs_in(words),
         "data-migration": 2 * wording.DATA_MIGRATION.occurs_in(words),
-        "long-text": (len(text) > 250) + (len(text) > 700),
+        "long-text": (len(text) > 250) + (len(text) > LONG_TEXT),
         "debugging": debugging,
         "many-changed-files": (changed_files > 5) + (changed_files > 12),
         "large-repository": repository_files > 1_500,
@@ -142,6 +144,13 @@ def task_policy(
         domains=_domains(words),
         reasons=tuple(reason for reason, weight in weighed.items() if weight),
     )
+
+
+def recovery_stage(attempt: int) -> Literal["initial", "diagnose", "deep-recovery"]:
+    """Attempts count from 1, and each after the first follows an observed failure."""
+    if attempt <= 1:
+        return "initial"
+    return "diagnose" if attempt == 2 else "deep-recovery"
 
 
 def _mode(score: int, long_horizon: bool) -> Mode:
