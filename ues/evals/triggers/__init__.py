@@ -1,0 +1,1 @@
+"""Trigger, routing and lint cases: the files that skill authors keep, judged."""

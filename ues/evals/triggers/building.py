@@ -1,0 +1,137 @@
+"""From the entries of a case file to cases, whose names are the catalog's."""
+
+from collections import Counter
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from ues.errors import InputError, UesError
+from ues.evals.case import Case
+from ues.evals.options import RunOptions
+from ues.evals.triggers.cases import (
+    BrokenCase,
+    BrokenRoutingCase,
+    Origin,
+    RoutingCase,
+    TriggerCase,
+)
+from ues.evals.triggers.judging import Baseline, Contest
+from ues.evals.triggers.naming import Names
+from ues.evals.triggers.reading import CaseFile
+from ues.evals.triggers.shapes import NOTHING
+from ues.skills.catalog import Catalog
+from ues.skills.skill import Skill
+
+_UNTIED = (
+    "says whether a skill should fire, but not which; add a `skill` field, move the file into "
+    "the skill's folder, or name it or its folder after the skill"
+)
+
+
+class _Meaning(NamedTuple):
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    contest: Contest
+    tied_by: str
+    unreachable: tuple[str, ...]
+
+
+class Builder:
+    def __init__(self, names: Names, baseline: Baseline, options: RunOptions) -> None:
+        self.names = names
+        self.ties: Counter[str] = Counter()
+        """How many files were tied to their skill in each way."""
+        self.unreachable: Counter[str] = Counter()
+        """How many cases want a skill that no prompt can fire."""
+        self._baseline = baseline
+        self._options = options
+        self._contests: dict[Catalog, Contest] = {}
+
+    def cases(self, case_file: CaseFile) -> list[Case]:
+        document, limit = case_file.document, case_file.max_skills
+        file = document.file
+        origin = Origin(document, limit, self._baseline, self._baseline.key(file))
+        is_routing = case_file.shape.kind == "routing"
+        sound, broken = (
+            (RoutingCase, BrokenRoutingCase) if is_routing else (TriggerCase, BrokenCase)
+        )
+        # Most cases of a file have the same labels, so each set of them is worked out once.
+        meaning_of = cache(_FileLabels(self, case_file).meaning)
+        cases: list[Case] = []
+        for entry in case_file.entries:
+            meaning = entry.fault or meaning_of(
+                entry.include, entry.exclude, entry.should_trigger, entry.skill
+            )
+            if isinstance(meaning, str):
+                cases.append(
+                    broken(id=entry.id, file=file, cause=meaning, entry=entry, document=document)
+                )
+                continue
+            meaning.contest.enter(entry.prompt, limit)
+            if meaning.unreachable and not entry.prompt.startswith(("/", "$")):
+                self.unreachable.update(meaning.unreachable)
+            cases.append(
+                sound(
+                    id=entry.id,
+                    file=file,
+                    include=meaning.include,
+                    exclude=meaning.exclude,
+                    entry=entry,
+                    origin=origin,
+                    contest=meaning.contest,
+                    tied_by=meaning.tied_by,
+                )
+            )
+        return cases
+
+    def contest(self, rivals: Catalog) -> Contest:
+        if rivals not in self._contests:
+            self._contests[rivals] = Contest(rivals, self.names, self._options)
+        return self._contests[rivals]
+
+
+class _FileLabels:
+    def __init__(self, builder: Builder, case_file: CaseFile) -> None:
+        self._builder = builder
+        self._names = builder.names
+        self._case_file = case_file
+        self._file = case_file.document.file
+
+    def meaning(
+        self, include: tuple[str, ...], exclude: tuple[str, ...], said: bool | None, subject: str
+    ) -> _Meaning | str:
+        """Or else why a case with these labels cannot be judged."""
+        tied, how = self._tie if said is not None and not subject else (None, "")
+        try:
+            wanted = [self._names.skill(name, self._file) for name in include]
+            unwanted = [self._names.skill(name, self._file) for name in exclude if name != NOTHING]
+            if said is not None:
+                (wanted if said else unwanted).append(
+                    tied or self._names.skill(subject, self._file)
+                )
+        except UesError as error:
+            return str(error)
+        for skill in wanted:
+            if any(other.name == skill.name for other in unwanted):
+                return f"{skill.name} is both included and excluded"
+        named = wanted + unwanted
+        rivals = self._names.rivals(named) if named else self._names.rivals_near(self._file)
+        return _Meaning(
+            tuple(dict.fromkeys(skill.name for skill in wanted)),
+            (NOTHING,) * (NOTHING in exclude) + tuple(dict.fromkeys(s.name for s in unwanted)),
+            self._builder.contest(rivals),
+            how,
+            tuple(self._names.label(skill) for skill in wanted if not skill.invocable),
+        )
+
+    @cached_property
+    def _tie(self) -> tuple[Skill, str]:
+        """The skill that the whole file is about. Without one, the whole file is at fault."""
+        name, file = self._case_file.skill, self._file
+        try:
+            tie = (self._names.skill(name, file), "the file's field") if name else None
+        except UesError as error:
+            raise InputError(file, str(error)) from error
+        if not (tie := tie or self._names.tie(file)):
+            raise InputError(file, _UNTIED)
+        self._builder.ties[tie[1]] += 1
+        return tie

@@ -1,0 +1,168 @@
+"""Which of a repository's files are trigger cases. Shape decides, and not a file's name."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ues.documents import Document
+from ues.errors import InputError, suggestion
+from ues.evals.triggers import formats, reading
+from ues.evals.triggers.fields import getter
+from ues.evals.triggers.options import CaseOptions
+from ues.evals.triggers.reading import CaseFile
+from ues.evals.triggers.shapes import FILE_KEYS, ROUTING, SHAPES, TRIGGERS, Shape
+from ues.files import MEGABYTE, read_bytes
+
+MAX_UNNAMED_BYTES = 16 * MEGABYTE
+"""A larger file is searched for cases only if it lies where they usually do."""
+
+_PROMPT_KEYS = {word for shape in SHAPES if shape.cases for word in shape.marks[0]}
+_USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
+_CASES_BY_NAME = re.compile(
+    r"skillseal|eval_set|(eval|train|validation)_queries"
+    r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
+)
+_TEMPLATE = re.compile(r"_?template|.*\.(template|schema)")
+_TASK_KEYS = ("initial_prompt", "prompt", "query", "task")
+_TASKS_BY_NAME = ("criteria.json", "promptfooconfig.yaml")
+_UNKNOWN_SHAPE = (
+    "has no prompts and labels in a shape that UES knows; "
+    "map its fields under [[cases.shapes]] in the settings, or list it in cases.ignore"
+)
+
+
+@dataclass
+class Found:
+    case_files: list[CaseFile] = field(default_factory=list)
+    broken: list[InputError] = field(default_factory=list)
+    live_only: list[Path] = field(default_factory=list)
+    """Tasks and rubrics: they have no trigger labels, and need an agent."""
+    unreadable: list[Path] = field(default_factory=list)
+    """These speak of prompts and labels, but lie where cases seldom do."""
+    ignored: list[Path] = field(default_factory=list)
+
+
+class Finder:
+    def __init__(self, root: Path, options: CaseOptions) -> None:
+        self._root = root
+        self._options = options
+        # Reversed, so that the first mapping that fits a file is its shape.
+        self._mapped = {
+            file.resolve(): shape
+            for shape in reversed(options.shapes)
+            for file in sorted(root.glob(shape.files))
+            if file.is_file()
+        }
+
+    def read(self, file: Path) -> CaseFile:
+        """A file that must be cases."""
+        if self._mapped and (shape := self._mapped.get(file.resolve())):
+            return reading.read(formats.load(file, shape.marks[0]), shape)
+        return _read(formats.load(file, _PROMPT_KEYS))
+
+    def find(self, files: Iterable[Path]) -> Found:
+        found = Found()
+        for shape in self._options.shapes:
+            if shape not in self._mapped.values():
+                cause = f"cases.shapes: no file is left to match {shape.files!r}"
+                found.broken.append(InputError(self._root, cause))
+        candidates = list(dict.fromkeys([*files, *sorted(self._mapped)]))
+        ignored = self._ignored(candidates)
+        found.ignored = sorted(ignored)
+        for file in (file for file in candidates if file not in ignored):
+            try:
+                if file in self._mapped:
+                    found.case_files.append(self.read(file))
+                else:
+                    self._examine(file, found)
+            except InputError as error:
+                found.broken.append(error)
+        return found
+
+    def _ignored(self, files: list[Path]) -> set[Path]:
+        if not self._options.ignore:
+            return set()
+        from pathspec import GitIgnoreSpec
+
+        spec = GitIgnoreSpec.from_lines(self._options.ignore)
+        return {file for file in files if spec.match_file(Path(*self._parts(file)))}
+
+    def _parts(self, file: Path) -> tuple[str, ...]:
+        parts, root = file.parts, self._root.parts
+        return parts[len(root) :] if parts[: len(root)] == root else parts[-3:]
+
+    def _examine(self, file: Path, found: Found) -> None:
+        folders = [folder.lower() for folder in self._parts(file)[:-1]]
+        stem = file.stem.lower()
+        in_usual_place = not _USUAL_FOLDERS.isdisjoint(folders)
+        named_as_cases = bool(_CASES_BY_NAME.fullmatch(stem)) or (
+            in_usual_place and "triggers" in (stem, folders[-1])
+        )
+        expected = in_usual_place or named_as_cases
+        is_look_alike = folders[:2] == [".github", "workflows"] or _TEMPLATE.fullmatch(stem)
+        if is_look_alike or not (expected or _is_small(file)):
+            return
+        words = _Words(file)
+        has_tasks = (expected or "tasks" in folders) and words.has_any(_TASK_KEYS)
+        has_labels = any(all(map(words.has_any, shape.marks)) for shape in SHAPES)
+        is_suspect = named_as_cases or (in_usual_place and words.has_any(_PROMPT_KEYS))
+        if has_labels or is_suspect or stem == "promptfooconfig":
+            try:
+                document = formats.load(file, _PROMPT_KEYS)
+            except InputError:
+                if expected or stem == "promptfooconfig":
+                    raise
+                found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
+                return
+            if named_as_cases or reading.recognise(document, SHAPES):
+                found.case_files.append(_read(document))
+                return
+        if has_tasks or file.name in _TASKS_BY_NAME:
+            found.live_only.append(file)
+
+
+def _read(document: Document) -> CaseFile:
+    shape = reading.recognise(document, SHAPES) or _nearly_ours(document.data)
+    if shape is None:
+        raise InputError(document.file, _UNKNOWN_SHAPE)
+    return reading.read(document, shape)
+
+
+def _nearly_ours(data: object) -> Shape | None:
+    """Our own shape, if only typos keep the file from it: reading it so names the typo."""
+    if isinstance(data, dict) and not all(suggestion(str(key), FILE_KEYS) for key in data):
+        return None
+    shape = ROUTING if isinstance(data, dict) and "scenarios" in data else TRIGGERS
+    items = getter(shape.cases)(data)
+    first = items[0] if isinstance(items, list) and items else {}
+    keys = first if isinstance(first, dict) else {"": None}
+    is_near = all(suggestion(str(key), shape.own_keys) for key in keys)
+    return shape if is_near and isinstance(data, dict | list) else None
+
+
+def _is_small(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size <= MAX_UNNAMED_BYTES
+
+
+class _Words:
+    """Whether a file seems to have a key. Most files are ruled out so, with no parsing."""
+
+    def __init__(self, file: Path) -> None:
+        # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
+        self._text = read_bytes(file).replace(b"\0", b"")
+        if file.suffix.lower() in formats.TABLE_SUFFIXES:
+            cells = re.split(r"[,;|\t\r\n\"]", self._text[:4096].decode("ascii", "ignore"))
+            self._text = "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
+
+    def has_any(self, words: Iterable[str]) -> bool:
+        return any(_key_pattern(word).search(self._text) for word in words)
+
+
+@cache
+def _key_pattern(word: str) -> re.Pattern[bytes]:
+    """The word comes first in the pattern, which lets `re` skip to it quickly."""
+    is_value = "-" in word
+    text = re.escape(word)
+    return re.compile((text if is_value else rf"""{text}(?<!\w{text})["']?\s*:""").encode())

@@ -1,0 +1,153 @@
+"""What a run's result rows add up to: rates for the summary, and a digest for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ues.errors import counted
+
+if TYPE_CHECKING:
+    from ues.evals.results import CaseResult
+
+PROMPT_KINDS = ("trigger", "routing")
+SHOWN = 5
+
+_COUNTS = ("includes", "hits", "excludes", "excludedFires", "unlabelledFires")
+
+
+def trigger_figures(results: Sequence["CaseResult"]) -> dict[str, Any] | None:
+    """None if no prompt was among the cases. A rate with nothing to count is None."""
+    rows = [row for row in results if row["kind"] in PROMPT_KINDS]
+    if not rows:
+        return None
+    judged = [row for row in rows if row["status"] != "error"]
+    counts = _count(judged)
+    listed = {row["evidence"]["skill"] for row in results if row["evidence"].get("routed")}
+    names = sorted(listed.union(*counts.values()) - {"*"})
+    skills = {name: _rates({key: counts[key][name] for key in _COUNTS}) for name in names}
+    passed = sum(row["status"] == "passed" for row in judged)
+    return {
+        "judges": sorted({row["judge"] for row in judged if row["judge"]}),
+        "cases": len(rows),
+        "passed": passed,
+        "failed": len(judged) - passed,
+        "accepted": sum(row["accepted"] for row in judged),
+        "errors": len(rows) - len(judged),
+        **_rates({key: counts[key].total() for key in _COUNTS}),
+        "skills": skills,
+        "steals": _steals(judged),
+        "skillsWithoutCases": [name for name in names if not skills[name]["includes"]],
+        "skillsWithoutNegatives": [
+            name for name in names if skills[name]["includes"] and not skills[name]["excludes"]
+        ],
+    }
+
+
+def _count(rows: list["CaseResult"]) -> dict[str, Counter[str]]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        evidence = row["evidence"]
+        include, misfired = evidence["include"], evidence["misfired"]
+        names["includes"] += include
+        names["excludes"] += evidence["exclude"]
+        for name in evidence["fired"]:
+            other = "excludedFires" if name in misfired else "unlabelledFires"
+            names["hits" if name in include else other].append(name)
+    return {key: Counter(names[key]) for key in _COUNTS}
+
+
+def _rates(counts: dict[str, int]) -> dict[str, Any]:
+    hits = counts["hits"]
+    labelled_fires = hits + counts["excludedFires"]
+    return {
+        "precision": hits / labelled_fires if labelled_fires else None,
+        "recall": hits / counts["includes"] if counts["includes"] else None,
+        **counts,
+    }
+
+
+def _steals(rows: list["CaseResult"]) -> list[dict[str, Any]]:
+    """A prompt is stolen when its skill did not fire, by the first unwanted skill that did."""
+    stolen: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        evidence = row["evidence"]
+        if evidence["missed"]:
+            unwanted = [name for name in evidence["fired"] if name not in evidence["include"]]
+            stolen.update((thief, owner) for thief in unwanted[:1] for owner in evidence["missed"])
+    ranked = sorted(stolen.items(), key=lambda pair: (-pair[1], pair[0]))
+    return [{"by": thief, "from": owner, "prompts": count} for (thief, owner), count in ranked]
+
+
+def percent(rate: float | None) -> str:
+    """Rounded down, so that only a perfect rate shows as 100%."""
+    return "undefined" if rate is None else f"{int(rate * 1000 + 1e-9) / 10:g}%"
+
+
+def digest(results: Sequence["CaseResult"], *, update_command: str) -> list[str]:
+    """A few lines, however many cases missed, that end with what to do next."""
+    figures = trigger_figures(results)
+    lint = [row for row in results if row["kind"] == "lint"]
+    lines = _lint_lines(lint) if lint else []
+    if figures:
+        lines += _trigger_lines(figures)
+    elif lint:
+        lines.append("triggers: not tested, since no trigger case ran")
+    ours = [row for row in results if row["kind"] in (*PROMPT_KINDS, "lint")]
+    if fixed := sum("wasAccepted" in row["evidence"] for row in ours):
+        lines.append(f"accepted misses that now pass: {fixed:,}; to hold them: {update_command}")
+    if any(row["evidence"].get("acceptable") and not row["accepted"] for row in ours):
+        lines.append(f"to accept today's misses, and fail only on new ones: {update_command}")
+    return lines
+
+
+def _lint_lines(rows: list["CaseResult"]) -> list[str]:
+    errors, warnings = (
+        [finding["issue"] for row in rows for finding in row["evidence"].get(key, ())]
+        for key in ("errors", "warnings")
+    )
+    skills = sum("skill" in row["evidence"] for row in rows)
+    line = (
+        f"lint: {counted(skills, 'skill')}, {counted(len(errors), 'error')}, "
+        f"{counted(len(warnings), 'warning')}"
+    )
+    issues = [f"{issue} {count:,}" for issue, count in Counter(errors + warnings).most_common()]
+    return [line, f"  {_first(issues)}; see them with: ues skills lint"] if issues else [line]
+
+
+def _trigger_lines(figures: dict[str, Any]) -> list[str]:
+    skills, hits = figures["skills"], figures["hits"]
+    judges = f", judged by {', '.join(figures['judges'])}" if figures["judges"] else ""
+    accepted = f" ({figures['accepted']:,} accepted)" if figures["accepted"] else ""
+    errors = f", {counted(figures['errors'], 'error')}" if figures["errors"] else ""
+    lines = [
+        f"triggers{judges}: {figures['passed']:,} passed, {figures['failed']:,} missed"
+        f"{accepted}{errors}",
+        f"  recall {percent(figures['recall'])} ({hits:,} of {figures['includes']:,}), "
+        f"precision {percent(figures['precision'])} "
+        f"({hits:,} of {hits + figures['excludedFires']:,}), "
+        f"{counted(figures['unlabelledFires'], 'fire')} with no label",
+    ]
+    misses = {name: skill["includes"] - skill["hits"] for name, skill in skills.items()}
+    misfires = {name: skill["excludedFires"] for name, skill in skills.items()}
+    lists = {
+        "missed most": [
+            f"{name} {misses[name]:,} of {skills[name]['includes']:,}" for name in _worst(misses)
+        ],
+        "misfired most": [f"{name} {misfires[name]:,}" for name in _worst(misfires)],
+        "stolen": [f"{s['prompts']:,} by {s['by']} from {s['from']}" for s in figures["steals"]],
+        "no prompt that should fire": figures["skillsWithoutCases"],
+        "no near miss": figures["skillsWithoutNegatives"],
+    }
+    lines += [f"  {title}: {_first(items)}" for title, items in lists.items() if items]
+    if figures["includes"] > 1 and not hits + sum(misfires.values()) + figures["unlabelledFires"]:
+        lines.append("  no skill fired for any prompt, so check the set-up before the descriptions")
+    return lines
+
+
+def _worst(counts: dict[str, int]) -> list[str]:
+    return sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
+
+
+def _first(items: list[str]) -> str:
+    more = f" and {len(items) - SHOWN:,} more" if len(items) > SHOWN else ""
+    return ", ".join(items[:SHOWN]) + more

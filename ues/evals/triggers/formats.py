@@ -1,0 +1,98 @@
+"""JSON, YAML, JSON Lines and CSV, each read into one kind of document."""
+
+import csv
+import io
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from ues.documents import YAML_SUFFIXES, Document, parse_json
+from ues.errors import InputError
+from ues.files import read_text
+
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
+
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Rows(Document):
+    """A list whose entries each start on a line of their own."""
+
+    lines: tuple[int, ...] = ()
+
+    def line(self, *steps: str | int) -> int | None:
+        return self.lines[int(steps[0])] if steps else None
+
+    def error(self, cause: str, *steps: str | int) -> InputError:
+        return InputError(self.file, cause, line=self.line(*steps))
+
+
+def load(file: Path, prompt_keys: Collection[str]) -> Document:
+    """`prompt_keys` tell a table's header from a title above it."""
+    suffix = file.suffix.lower()
+    if suffix in JSON_LINES_SUFFIXES:
+        return _json_lines(file)
+    if suffix in TABLE_SUFFIXES:
+        return _table(file, {column_key(key) for key in prompt_keys})
+    return Document.load(file)
+
+
+def column_key(heading: str) -> str:
+    """`Should Trigger` is `should_trigger`."""
+    return "_".join(heading.casefold().replace("-", " ").split())
+
+
+def _json_lines(file: Path) -> Rows:
+    # Not splitlines(), which also breaks at characters that JSON allows inside a string.
+    numbered = enumerate(io.StringIO(read_text(file), newline=None), 1)
+    rows = {number: text for number, text in numbered if text.strip()}
+    if not rows:
+        raise InputError(file, "is empty")
+    data = [parse_json(text.rstrip(), file, first_line=number) for number, text in rows.items()]
+    return Rows(file, data, lines=tuple(rows))
+
+
+def _table(file: Path, prompt_keys: set[str]) -> Rows:
+    lines = io.StringIO(read_text(file), newline=None).readlines()
+    above, separator = _find_header(file, lines, prompt_keys)
+    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
+    rows, starts = [], []
+    start = above + 1
+    try:
+        header = [column_key(heading) for heading in next(reader)]
+        if twice := next((key for key in header if key and header.count(key) > 1), None):
+            raise InputError(file, f"the column {twice!r} is given twice", line=start)
+        start = above + reader.line_num + 1
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append(_row(file, start, header, cells))
+                starts.append(start)
+            start = above + reader.line_num + 1
+    except csv.Error as error:
+        cause = f"not valid CSV: {error}; check the quotes"
+        raise InputError(file, cause, line=start) from error
+    return Rows(file, rows, lines=tuple(starts))
+
+
+def _find_header(file: Path, lines: list[str], prompt_keys: set[str]) -> tuple[int, str]:
+    """How many lines lie above the header, and the separator that it uses."""
+    for index, line in enumerate(lines[: _MAX_TITLE_LINES + 1]):
+        for separator in _SEPARATORS:
+            if prompt_keys & {column_key(cell.strip(' "\n')) for cell in line.split(separator)}:
+                return index, separator
+    raise InputError(file, "has no header row with a 'prompt' column" if lines else "is empty")
+
+
+def _row(file: Path, line: int, header: list[str], cells: list[str]) -> dict[str, str]:
+    row = dict.fromkeys(filter(None, header), "")
+    for index, cell in enumerate(cells):
+        if index < len(header) and header[index]:
+            row[header[index]] = cell.strip()
+        elif cell.strip():
+            cause = f"{cell!r:.60} is under no heading; quote a cell that holds the separator"
+            raise InputError(file, cause, line=line)
+    return row

@@ -1,0 +1,98 @@
+"""Which skills a case file means: by a name, or by where the file lies."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from ues.errors import UesError, suggestion
+from ues.skills.catalog import Catalog
+from ues.skills.skill import Skill
+
+_STEM_ENDING = re.compile(r"([._-](triggers?|evals?|tests?|cases|queries|fixtures))+$")
+_WORKSPACE = "-workspace"
+
+
+class Names:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._joined: dict[tuple[Catalog, ...], Catalog] = {}
+        self._suggestions: dict[str, str] = {}
+
+    def skill(self, name: str, near: Path) -> Skill:
+        if skill := self._catalog.resolve(name, near):
+            return skill
+        if name not in self._suggestions:
+            known = (skill.id if ":" in name else skill.name for skill in self._catalog.all_skills)
+            self._suggestions[name] = suggestion(name, known)
+        raise UesError(f"unknown skill {name!r}{self._suggestions[name]}")
+
+    def label(self, skill: Skill) -> str:
+        """As results show it: `plugin:name` where the name alone would be ambiguous."""
+        return skill.id if skill.name in self.repeated else skill.name
+
+    @cached_property
+    def repeated(self) -> set[str]:
+        names = Counter(name for name, _ in {(s.name, s.plugin) for s in self._catalog.skills})
+        return {name for name, count in names.items() if count > 1}
+
+    def tie(self, file: Path) -> tuple[Skill, str] | None:
+        """The skill that a file is about, though it names none, and how that was told."""
+        folder = self._enclosing(file)
+        is_root = folder and any(folder == layout.tree.root for layout in self._catalog.layouts)
+        if folder and not is_root:
+            return self._real(self._by_folder[folder], file), "the enclosing skill"
+        for name, how in _names_in_path(file):
+            if skill := self._catalog.resolve(name, file):
+                return skill, how
+        # A SKILL.md at the root is not the parent of other skills, so it is the last resort.
+        if folder and len(self._catalog.skills) == 1:
+            return self._by_folder[folder], "the enclosing skill"
+        return None
+
+    def rivals(self, skills: Iterable[Skill]) -> Catalog:
+        """All that ship with any of `skills`. The same groups always give the same object."""
+        groups = tuple(dict.fromkeys(map(self._catalog.rivals, skills)))
+        if len(groups) == 1:
+            return groups[0]
+        if groups not in self._joined:
+            by_name: dict[str, Skill] = {}
+            for skill in (skill for group in groups for skill in group.skills):
+                by_name.setdefault(skill.name, skill)
+            self._joined[groups] = Catalog(by_name.values())
+        return self._joined[groups]
+
+    def rivals_near(self, file: Path) -> Catalog:
+        """For a case that names no skill: the file's own plugin, or else the whole catalog."""
+        if tied := self.tie(file):
+            return self.rivals([tied[0]])
+        groups = self._catalog.groups.values()
+        if len(groups) == 1:
+            return next(iter(groups))
+        skills = self._catalog.skills or self._catalog.all_skills
+        depths = [len(os.path.commonpath([skill.folder, file])) for skill in skills]
+        deepest = max(depths)
+        return self.rivals(s for s, depth in zip(skills, depths, strict=True) if depth == deepest)
+
+    def _enclosing(self, file: Path) -> Path | None:
+        return next((folder for folder in file.parents if folder in self._by_folder), None)
+
+    def _real(self, skill: Skill, near: Path) -> Skill:
+        """A copy is not routed; the skill of the same name stands for it."""
+        return (skill.role == "copy" and self._catalog.resolve(skill.name, near)) or skill
+
+    @cached_property
+    def _by_folder(self) -> dict[Path, Skill]:
+        skills = self._catalog.all_skills
+        return {skill.folder: skill for skill in skills if skill.role != "fragment"}
+
+
+def _names_in_path(file: Path) -> Iterator[tuple[str, str]]:
+    yield file.stem, "the file's name"
+    yield _STEM_ENDING.sub("", file.stem), "the file's name"
+    yield file.parent.name, "its folder's name"
+    for folder in file.parent.parts:
+        if folder.endswith(_WORKSPACE):
+            yield folder.removesuffix(_WORKSPACE), "its folder's name"

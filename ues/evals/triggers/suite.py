@@ -1,0 +1,174 @@
+"""The trigger, routing and lint cases of one run."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+
+from ues.errors import InputError, UesError, counted, location
+from ues.evals.case import Case
+from ues.evals.options import RunOptions
+from ues.evals.triggers import formats
+from ues.evals.triggers.building import Builder
+from ues.evals.triggers.cases import BrokenCase, TriggerCase
+from ues.evals.triggers.discovery import Finder, Found
+from ues.evals.triggers.floors import floor_cases
+from ues.evals.triggers.judging import Baseline
+from ues.evals.triggers.lint_cases import CatalogLint
+from ues.evals.triggers.naming import Names
+from ues.evals.triggers.options import CaseOptions
+from ues.evals.triggers.reading import CaseFile
+from ues.skills.catalog import Catalog
+from ues.skills.walk import walk
+
+
+class SkillCases:
+    """Holds the catalog, the routers and the accepted misses. Nothing is read until it is asked."""
+
+    def __init__(self, options: RunOptions, *, bundled: bool = False) -> None:
+        self._options = options
+        self._root = options.project.root
+        self._is_bundled = bundled
+        self._shapes: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
+        self._found: Found | None = None
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return self._own_catalog or Catalog.bundled()
+
+    def read(self, file: Path) -> list[Case]:
+        """The cases of a file that the user named, or that lies in a suite's folder."""
+        return self._cases(self._finder.read(file))
+
+    def discover(self) -> list[Case]:
+        """The `skills` suite: lint, the case files that the authors keep, and recall floors."""
+        if not self._own_catalog:
+            raise UesError(
+                f"no SKILL.md was found in {self._root}; run this in a repository of skills, "
+                "or name their folder"
+            )
+        files, beside = self._candidates()
+        found = self._found = self._finder.find([*files, *beside])
+        cases: list[Case] = []
+        for case_file in found.case_files:
+            try:
+                if case_file.document.file not in beside or self._concerns_catalog(case_file):
+                    cases += self._cases(case_file)
+                else:
+                    self._left_out["about other skills"] += len(case_file.entries)
+            except InputError as error:
+                found.broken.append(error)
+        prompts = [case for case in cases if isinstance(case, TriggerCase)]
+        floors = self._settings.recall_floors
+        lint = CatalogLint(self.catalog, self._options.project, self._baseline)
+        return [
+            *lint.cases(self._builder.names),
+            *(_broken(error, index, found) for index, error in enumerate(found.broken)),
+            *cases,
+            *floor_cases(floors, prompts, self._builder.names, self._options.project),
+        ]
+
+    def notes(self) -> list[str]:
+        """For a header: what was picked, what was left out, and why."""
+        if not self._shapes and not self._found:
+            return []
+        notes = [f"catalog: {self._catalog_origin()}, {self.catalog.describe()}"]
+        if self._shapes:
+            notes.append(f"case files, by shape: {_tally(self._shapes)}")
+        if ties := self._builder.ties:
+            notes.append(f"case files, by what tied them to a skill: {_tally(ties)}")
+        if left_out := +self._left_out:
+            notes.append(f"cases not run: {_tally(left_out)}")
+        notes += [
+            f"{name} cannot trigger, since no host lists it for the model "
+            f"(disable-model-invocation), yet it is wanted by {counted(count, 'case')}"
+            for name, count in sorted(self._builder.unreachable.items())
+        ]
+        return notes + (self._discovery_notes(self._found) if self._found else [])
+
+    def _discovery_notes(self, found: Found) -> list[str]:
+        notes = [
+            f"not run: {counted(len(files), 'file')} {why}, such as {location(files[0])}"
+            for files, why in (
+                (found.live_only, "of tasks with no trigger labels (live only)"),
+                (found.unreadable, "with prompts that could not be parsed"),
+                (found.ignored, "listed in cases.ignore"),
+            )
+            if files
+        ]
+        if not self._shapes:
+            notes.append("triggers were not tested: no case file was found; `ues init` writes one")
+        return notes
+
+    def _cases(self, case_file: CaseFile) -> list[Case]:
+        if splits := self._settings.splits:
+            chosen = [entry for entry in case_file.entries if entry.split in splits or entry.fault]
+            self._left_out["in another split"] += len(case_file.entries) - len(chosen)
+            case_file.entries = chosen
+        cases = self._builder.cases(case_file)
+        self._left_out["live only"] += case_file.live_only
+        self._shapes[case_file.shape.name] += 1
+        return cases
+
+    def _candidates(self) -> tuple[list[Path], dict[Path, None]]:
+        """Files in the catalog's folders, and those beside them in the same repository."""
+        files = self.catalog.files(*formats.SUFFIXES)
+        roots = [layout.tree.root for layout in self.catalog.layouts]
+        within = all(self._root in root.parents for root in roots)
+        if not within or not any((self._root / mark).exists() for mark in (".git", "ues.toml")):
+            return files, {}
+        inside = set(files)
+        others = walk(self._root).files(*formats.SUFFIXES)
+        return files, dict.fromkeys(file for file in others if file not in inside)
+
+    def _concerns_catalog(self, case_file: CaseFile) -> bool:
+        """When the user picks some of the skills, the cases of the others are no fault."""
+        if not self._options.skills:
+            return True
+        entries, file = case_file.entries, case_file.document.file
+        names = {case_file.skill, *(entry.skill for entry in entries)} - {""}
+        if not names and any(entry.should_trigger is not None for entry in entries):
+            return self._builder.names.tie(file) is not None
+        names = names or {name for entry in entries for name in entry.include + entry.exclude}
+        return names == {"*"} or any(self.catalog.resolve(name, file) for name in names)
+
+    def _catalog_origin(self) -> str:
+        if not self._own_catalog:
+            return "bundled"
+        return ", ".join(location(layout.tree.root) for layout in self.catalog.layouts)
+
+    @cached_property
+    def _own_catalog(self) -> Catalog | None:
+        if self._is_bundled:
+            return None
+        catalog = Catalog.find(self._options.project, *self._options.skills)
+        if self._options.skills and not catalog.all_skills:
+            raise InputError(self._options.skills[0], "holds no SKILL.md")
+        return catalog if catalog.all_skills else None
+
+    @cached_property
+    def _settings(self) -> CaseOptions:
+        return CaseOptions() if self._is_bundled else CaseOptions.of(self._options.project)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._root, self._settings)
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._options, applies=not self._is_bundled)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(Names(self.catalog), self._baseline, self._options)
+
+
+def _broken(error: InputError, index: int, found: Found) -> BrokenCase:
+    earlier = sum(other.file == error.file for other in found.broken[:index])
+    name = f"unreadable~{earlier + 1}" if earlier else "unreadable"
+    cause = ": ".join(part for part in (error.place, error.cause) if part)
+    return BrokenCase(id=name, file=error.file, cause=cause, known_line=error.line)
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
