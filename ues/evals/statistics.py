@@ -11,7 +11,8 @@ Verdict = Literal["PASS", "REGRESSED", "INCONCLUSIVE"]
 
 DEFAULT_MARGIN = 0.10
 MOST_RUNS_ADVISED = 1_000_000
-_Z = 1.645
+# The normal 95% point is 1.645, which sits right on 5% false passes; counts are discrete.
+_Z = 1.68
 
 
 class Tally(NamedTuple):
@@ -33,37 +34,41 @@ class Change:
     candidate: float
     lower: float
     upper: float
+    margin: float
 
     @classmethod
-    def of(cls, tallies: Tallies) -> "Change":
-        """The variance is Cochran-Mantel-Haenszel's, with each task as a stratum of equal weight.
-
-        It is zero when every run agrees, which a few runs do by luck, so 4/runs² is added.
-        """
+    def of(cls, tallies: Tallies, margin: float) -> "Change":
+        """The variance is Cochran-Mantel-Haenszel's, each task being a stratum of equal weight."""
         tasks = sum(tallies.values())
-        reference = candidate = variance = reference_noise = candidate_noise = 0.0
+        reference = candidate = variance = imbalance = reference_grain = candidate_grain = 0.0
         for (before, before_runs, after, after_runs), count in tallies.items():
-            weight, runs = count / tasks, before_runs + after_runs
-            pooled = (before + after) / runs
+            share, runs = count / tasks, before_runs + after_runs
+            reference += share * before / before_runs
+            candidate += share * after / after_runs
+            pooled, weight = (before + after) / runs, share / tasks
             spread = pooled * (1 - pooled) * runs / (runs - 1)
-            reference += weight * before / before_runs
-            candidate += weight * after / after_runs
-            variance += weight * spread * (1 / before_runs + 1 / after_runs) / tasks
-            reference_noise += weight / before_runs / tasks
-            candidate_noise += weight / after_runs / tasks
-        # With equal runs a side's noise is 1/(its runs). The side with fewer is the one to fear.
-        reach = _Z * math.sqrt(variance + 4 * max(reference_noise, candidate_noise) ** 2)
-        change = candidate - reference
-        return cls(reference, candidate, max(-1, change - reach), min(1, change + reach))
+            variance += weight * spread * (1 / before_runs + 1 / after_runs)
+            imbalance += weight * (2 * pooled - 1) * (1 / after_runs - 1 / before_runs)
+            reference_grain += weight / before_runs
+            candidate_grain += weight / after_runs
+        # A few runs may all agree by luck and show no variance, so 4/(runs on a side)² is added.
+        variance += 4 * max(reference_grain, candidate_grain) ** 2
+        # Pooling hides the noise of a worse side that has fewer runs. This is the first-order term
+        # of the variance when the sides differ by the margin, and it is 0 for equal runs.
+        variance += max(0, margin * imbalance)
+        change, reach = candidate - reference, _Z * math.sqrt(variance)
+        return cls(reference, candidate, max(-1, change - reach), min(1, change + reach), margin)
 
-    def verdict(self, margin: float) -> Verdict:
+    @property
+    def verdict(self) -> Verdict:
         if self.upper < 0:
             return "REGRESSED"
-        return "PASS" if self.lower > self.bar(margin) else "INCONCLUSIVE"
+        return "PASS" if self.lower > self.bar else "INCONCLUSIVE"
 
-    def bar(self, margin: float) -> float:
+    @property
+    def bar(self) -> float:
         """A reference under twice the margin has too little to lose, so it must be beaten."""
-        return 0 if self.reference < 2 * margin else -margin
+        return 0 if self.reference < 2 * self.margin - 1e-9 else -self.margin
 
 
 def runs_to_settle(tallies: Tallies, margin: float) -> int | None:
@@ -79,7 +84,7 @@ def runs_to_settle(tallies: Tallies, margin: float) -> int | None:
                 after_runs + extra,
             )
             grown[tally] += count
-        return Change.of(grown).verdict(margin) != "INCONCLUSIVE"
+        return Change.of(grown, margin).verdict != "INCONCLUSIVE"
 
     extra = bisect_left(range(MOST_RUNS_ADVISED), True, key=settles)
     return extra if extra < MOST_RUNS_ADVISED else None

@@ -18,7 +18,6 @@ class LiveChange:
     """None for all suites together."""
     tasks: int
     change: Change
-    margin: float
     verdict: Verdict
     more_runs: int | None
 
@@ -31,7 +30,7 @@ class LiveChange:
         if self.verdict == "INCONCLUSIVE":
             why += f"; {self._advice()}"
         metric = f"live pass rate, {self.suite}" if self.suite else "live pass rate"
-        limit = "no regression" if self.suite else f"lower bound > {change.bar(self.margin):g}"
+        limit = "no regression" if self.suite else f"lower bound > {change.bar:g}"
         return Check(KEY, metric, change.reference, change.candidate, limit, self.verdict, why)
 
     def to_json(self) -> dict[str, Any]:
@@ -44,14 +43,14 @@ class LiveChange:
             "change": self.change.candidate - self.change.reference,
             "lowerBound": self.change.lower,
             "upperBound": self.change.upper,
-            "margin": self.margin,
+            "margin": self.change.margin,
             "moreRunsPerTask": self.more_runs,
         }
 
     def _advice(self) -> str:
         if self.more_runs:
             return f"about {counted(self.more_runs, 'more run')} of each task would settle it"
-        if self.change.bar(self.margin) == 0 and self.margin:
+        if self.change.bar == 0 and self.change.margin:
             return "the reference passes too little to lose, so only a gain would settle it"
         return "at these rates, more runs would not settle it"
 
@@ -90,16 +89,16 @@ def _change(suite: str | None, pairs: Sequence[Pair], margin: float) -> LiveChan
     # An error is never a pass, so it weighs against the candidate; but it proves no regression.
     strict = Counter(_tally(pair, len(pair.candidate)) for pair in pairs)
     lenient = Counter(_tally(p, len(runs)) for p in pairs if (runs := judged(p.candidate)))
-    change = Change.of(strict)
-    verdict = change.verdict(margin)
-    if verdict == "REGRESSED" and not (lenient and Change.of(lenient).upper < 0):
+    change = Change.of(strict, margin)
+    verdict = change.verdict
+    if verdict == "REGRESSED" and not (lenient and Change.of(lenient, margin).upper < 0):
         verdict = "INCONCLUSIVE"
     # One suite rarely has the runs for a bound of its own; it must only not look worse.
     looks_level = change.candidate - change.reference > -margin + EPSILON
     if suite and verdict == "INCONCLUSIVE" and looks_level:
         verdict = "PASS"
     more_runs = runs_to_settle(strict, margin) if verdict == "INCONCLUSIVE" else None
-    return LiveChange(suite, len(pairs), change, margin, verdict, more_runs)
+    return LiveChange(suite, len(pairs), change, verdict, more_runs)
 
 
 def _tally(pair: Pair, candidate_runs: int) -> Tally:

@@ -99,7 +99,7 @@ def _by_key(checks: list[Check]) -> dict[str, bool | None]:
 
 def _thresholds(ablation: Ablation) -> dict[str, float | None]:
     rules = ablation.rules
-    tolerance = ablation.live[0].margin if ablation.live else rules.pass_rate_tolerance or 0
+    tolerance = ablation.live[0].change.margin if ablation.live else rules.pass_rate_tolerance or 0
     return {
         "passRateTolerance": tolerance,
         "minInitialInputReduction": rules.min_initial_reduction,

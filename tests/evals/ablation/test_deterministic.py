@@ -1,0 +1,156 @@
+import json
+
+import pytest
+
+from ues.errors import InputError
+
+HEAVY = {"initialInputTokens": 1000, "totalTokens": 10_000}
+LIGHT = {"initialInputTokens": 900, "totalTokens": 10_500, "cacheableRatio": 0.7}
+
+
+@pytest.fixture
+def reference(make_summary, make_runs):
+    return make_summary("v10.json", make_runs("a", **HEAVY), make_runs("b"), make_runs("c", "F"))
+
+
+@pytest.fixture
+def candidate(make_summary, make_runs):
+    """One that passes at the very limits, unless a task is replaced, added or None."""
+
+    def make(origin=None, **changes):
+        tasks = {"a": make_runs("a", **LIGHT), "b": make_runs("b"), "c": make_runs("c", "F")}
+        return make_summary("v11.json", *filter(None, (tasks | changes).values()), **origin or {})
+
+    return make
+
+
+def edit(file, change):
+    data = json.loads(file.read_text())
+    change(data)
+    file.write_text(json.dumps(data))
+    return file
+
+
+def test_passes_at_the_limits_and_blocks_when_swapped(gate, reference, candidate):
+    assert gate(reference, candidate(), min_cacheable_ratio=0.7).verdict == "PASS"
+    assert gate(candidate(), reference).verdict == "BLOCKED"
+
+
+def test_a_fix_does_not_pay_for_a_new_failure(gate, reference, candidate, make_runs):
+    traded = candidate(b=make_runs("b", "F"), c=make_runs("c"))
+    result = gate(reference, traded, pass_rate_tolerance=0.5)
+    assert result.verdict == "REGRESSED"
+    assert (result.newly_broken, result.newly_fixed) == (["s/cases.json::b"], ["s/cases.json::c"])
+
+
+@pytest.mark.parametrize(
+    ("task", "trials", "metrics", "reason"),
+    [
+        ("new", "F", {}, "1 new failure"),
+        ("c", "E", {}, "1 error"),
+        ("a", "P", {**LIGHT, "initialInputTokens": 901}, "initial input tokens: 0.901"),
+        ("a", "P", {**LIGHT, "totalTokens": 10_501}, "total tokens: 1.050"),
+        ("a", "P", {"initialInputTokens": 1}, "total tokens: the candidate did not measure"),
+        ("a", "P", {"totalTokens": 1}, "initial input tokens: the candidate did not measure"),
+        ("a", "P", {**LIGHT, "durationMs": 5}, "duration, ms: the reference did not measure"),
+        ("a", "P", {**LIGHT, "totalTokens": -1}, "impossible figure"),
+        ("a", "P", {**LIGHT, "cacheableRatio": 1.5}, "impossible figure"),
+    ],
+)
+def test_one_bad_case_blocks(gate, reference, candidate, make_runs, task, trials, metrics, reason):
+    result = gate(reference, candidate(**{task: make_runs(task, trials, **metrics)}))
+    assert not result.passes
+    assert reason in " ".join(result.reasons)
+
+
+def test_added_cheap_cases_do_not_lower_a_mean(gate, reference, candidate, make_runs):
+    cheap = make_runs("cheap", initialInputTokens=1, totalTokens=1)
+    assert not gate(reference, candidate(a=make_runs("a", **HEAVY), cheap=cheap)).passes
+
+
+def test_a_mean_over_some_of_the_cases_is_not_enough(gate, make_summary, make_runs):
+    reference = make_summary("r.json", make_runs("a", **HEAVY), make_runs("b", **HEAVY))
+    partial = make_summary("c.json", make_runs("a", **LIGHT), make_runs("b", initialInputTokens=1))
+    assert gate(reference, partial, min_cacheable_ratio=0.1).reasons == [
+        "total tokens: the candidate did not measure it in s/cases.json::b",
+        "cacheable ratio: the candidate did not measure it in s/cases.json::b",
+    ]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"max_duration_ratio": 9},
+        {"min_evidence_reuse_ratio": 0},
+        {"max_repeated_stable_ratio": 1},
+        {"min_cacheable_ratio": 0.71},
+    ],
+)
+def test_a_limit_that_was_asked_for_needs_its_data(gate, reference, candidate, rules):
+    assert not gate(reference, candidate(), **rules).passes
+
+
+def test_dropped_and_changed_cases_block(gate, reference, candidate, make_runs):
+    dropped = gate(reference, candidate(c=None), allow_filtered=True)
+    assert dropped.reasons == ["the candidate dropped 1 case: s/cases.json::c"]
+    changed = gate(reference, candidate(c=make_runs("c", fields={"digest": "easier"})))
+    assert changed.reasons == ["the candidate changed 1 case: s/cases.json::c"]
+
+
+def test_allowing_a_filter_excuses_only_what_was_deselected(gate, reference, candidate):
+    assert gate(reference, candidate({"filtered": True}, c=None), allow_filtered=True).passes
+    deleted = candidate({"filtered": True, "suiteDigest": "other"}, c=None)
+    assert not gate(reference, deleted, allow_filtered=True).passes
+
+
+@pytest.mark.parametrize(
+    ("origin", "allowance"),
+    [
+        ({"filtered": True}, "allow_filtered"),
+        ({"model": "acme/m2"}, "allow_other_model"),
+        ({"judges": ["semantic"]}, "allow_other_model"),
+        ({"complete": False}, None),
+        ({"updated": True}, None),
+        ({"source": "live"}, None),
+    ],
+)
+def test_provenance_blocks_unless_allowed(gate, reference, candidate, origin, allowance):
+    allowances = dict.fromkeys(["allow_filtered", "allow_other_model", "allow_other_source"], True)
+    assert not gate(
+        reference, candidate(origin), **{**allowances, allowance or "allow_means_only": False}
+    ).passes
+    assert gate(reference, candidate(origin), **allowances).passes is bool(allowance)
+
+
+def test_an_empty_run_says_that_nothing_was_measured(gate, make_summary):
+    result = gate(make_summary("r.json"), make_summary("c.json"))
+    assert not result.passes
+    assert "nothing was measured" in result.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda data: data["modes"]["ues"].update(avgTokens=1), "its cases give"),
+        (lambda data: data["modes"]["ues"].update(avgCost=float("nan")), "impossible figure"),
+        (lambda data: data["cases"].append(data["cases"][1]), "2 times"),
+        (lambda data: data["cases"][2].update(status="passed"), "its cases give"),
+    ],
+)
+def test_a_summary_that_contradicts_itself_blocks(gate, reference, candidate, change, reason):
+    assert reason in gate(reference, edit(candidate(), change)).reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: data.update(formatVersion=2), "format version 2"),
+        (lambda data: data.pop("cases"), "'cases' is missing"),
+        (lambda data: data.pop("modes"), "is not a summary"),
+        (lambda data: data["cases"][0].update(status="skipped"), r"cases\[0\].status"),
+        (lambda data: data["modes"]["ues"].update(passRate=True), "modes.ues.passRate"),
+    ],
+)
+def test_a_file_that_is_no_summary_is_refused(gate, reference, candidate, change, cause):
+    with pytest.raises(InputError, match=cause):
+        gate(reference, edit(candidate(), change))
