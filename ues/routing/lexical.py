@@ -1,0 +1,108 @@
+"""Matching by shared words, and the rule by which scores fire skills."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ues.routing.clauses import clauses
+from ues.routing.matching import Scores
+from ues.routing.word_index import Floats, Hits, Integers, Weights, WordIndex
+from ues.skills.hosts import HostName
+from ues.skills.skill import Skill
+
+_PROMPTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Rule:
+    threshold: float
+    """The evidence that a skill needs. Scores are given as multiples of it."""
+    margin: float
+    """The share of the best score that a skill needs, unless it has words of its own."""
+
+
+RULE = Rule(threshold=2.3, margin=0.65)
+WEIGHTS = Weights()
+
+
+class LexicalMatcher:
+    synthetic = False
+
+    def __init__(
+        self, skills: Sequence[Skill], host: HostName, rule: Rule = RULE, weights: Weights = WEIGHTS
+    ) -> None:
+        names = [skill.name for skill in skills]
+        known = set(names)
+        self._rule = rule
+        self._parts = [clauses(skill, host, known) for skill in skills]
+        self._index = WordIndex(names, self._parts, weights)
+
+    def match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
+        matched: list[list[int]] = []
+        for start in range(0, len(prompts), _PROMPTS_AT_ONCE):
+            matched += self._match(prompts[start : start + _PROMPTS_AT_ONCE], limit)
+        return matched
+
+    def scores(self, prompt: str) -> Scores:
+        hits = self._index.hits([prompt])
+        evidence = self._evidence([prompt], hits)
+        needed = self._needed(evidence, hits, np.arange(evidence.size))
+        return _Scores(
+            np.maximum(evidence[0], 0) / self._rule.threshold,
+            needed / self._rule.threshold,
+            lambda skill: self._index.by_word(prompt, hits, skill),
+        )
+
+    def _evidence(self, prompts: Sequence[str], hits: Hits) -> Floats:
+        return hits.totals()
+
+    def _match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
+        hits = self._index.hits(prompts)
+        evidence = self._evidence(prompts, hits)
+        flat = evidence.ravel()
+        cells = np.flatnonzero(flat >= self._rule.threshold)
+        cells = cells[flat[cells] >= self._needed(evidence, hits, cells)]
+        rows, skills = np.divmod(cells, evidence.shape[1])
+        best_first = skills[np.lexsort((-flat[cells], rows))].tolist()
+        ends = np.bincount(rows, minlength=len(prompts)).cumsum().tolist()
+        return [
+            best_first[start : min(end, start + limit)]
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+
+    def _needed(self, evidence: Floats, hits: Hits, cells: Integers) -> Floats:
+        """A skill fires if it is near the best, or would fire without the best one's words."""
+        winners = evidence.argmax(axis=1)
+        rows = cells // evidence.shape[1]
+        near_best = self._rule.margin * evidence[rows, winners[rows]]
+        on_its_own = self._rule.threshold + hits.shared_with(winners).ravel()[cells]
+        needed: Floats = np.maximum(np.minimum(near_best, on_its_own), self._rule.threshold)
+        return needed
+
+
+@dataclass(frozen=True)
+class _Scores:
+    _values: Floats
+    _needed: Floats
+    _words: Callable[[int], dict[str, float]]
+
+    def best(self, count: int) -> list[int]:
+        # Asked once for each failing case, and much cheaper than sorting.
+        order = [self._values.argmax()] if count == 1 else np.argsort(-self._values, kind="stable")
+        return [int(skill) for skill in order[:count] if self._values[skill] > 0]
+
+    def rank(self, skill: int) -> int | None:
+        value = self._values[skill]
+        ahead = np.count_nonzero(self._values > value)
+        tied = np.count_nonzero(self._values[:skill] == value)
+        return int(1 + ahead + tied) if value > 0 else None
+
+    def value(self, skill: int) -> float:
+        return float(self._values[skill])
+
+    def needed(self, skill: int) -> float:
+        return float(self._needed[skill])
+
+    def words(self, skill: int) -> dict[str, float]:
+        return self._words(skill)
