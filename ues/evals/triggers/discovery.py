@@ -5,18 +5,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ues.documents import Document
 from ues.errors import InputError, suggestion
-from ues.evals.triggers import formats, reading
+from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.fields import getter
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
-from ues.evals.triggers.shapes import FILE_KEYS, ROUTING, SHAPES, TRIGGERS, Shape
+from ues.evals.triggers.shapes import FILE_KEYS, PLUGIN_EVAL, ROUTING, SHAPES, TRIGGERS, Shape
 from ues.files import MEGABYTE, read_bytes
 
 MAX_UNNAMED_BYTES = 16 * MEGABYTE
 """A larger file is searched for cases only if it lies where they usually do."""
+
+CANDIDATES = (*formats.SUFFIXES, plugin_evals.PROMPT_FILE, "task.toml")
+"""How the names of the files worth a look end."""
 
 _PROMPT_KEYS = {word for shape in SHAPES if shape.cases for word in shape.marks[0]}
 _USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
@@ -25,8 +29,9 @@ _CASES_BY_NAME = re.compile(
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
 )
 _TEMPLATE = re.compile(r"_?template|.*\.(template|schema)")
-_TASK_KEYS = ("initial_prompt", "prompt", "query", "task")
-_TASKS_BY_NAME = ("criteria.json", "promptfooconfig.yaml")
+_SAVED_RUN = re.compile(r"result|baseline|report")
+_TASK_KEYS = ("initial_prompt", "prompt", "query", "q", "task", "input", "text", "request")
+_TASKS_BY_NAME = ("criteria.json", "task.toml")
 _UNKNOWN_SHAPE = (
     "has no prompts and labels in a shape that UES knows; "
     "map its fields under [[cases.shapes]] in the settings, or list it in cases.ignore"
@@ -60,6 +65,8 @@ class Finder:
         """A file that must be cases."""
         if self._mapped and (shape := self._mapped.get(file.resolve())):
             return reading.read(formats.load(file, shape.marks[0]), shape)
+        if plugin_evals.is_case(file):
+            return reading.read(plugin_evals.load(file), PLUGIN_EVAL)
         return _read(formats.load(file, _PROMPT_KEYS))
 
     def find(self, files: Iterable[Path]) -> Found:
@@ -94,33 +101,54 @@ class Finder:
         return parts[len(root) :] if parts[: len(root)] == root else parts[-3:]
 
     def _examine(self, file: Path, found: Found) -> None:
-        folders = [folder.lower() for folder in self._parts(file)[:-1]]
-        stem = file.stem.lower()
-        in_usual_place = not _USUAL_FOLDERS.isdisjoint(folders)
-        named_as_cases = bool(_CASES_BY_NAME.fullmatch(stem)) or (
-            in_usual_place and "triggers" in (stem, folders[-1])
-        )
-        expected = in_usual_place or named_as_cases
-        is_look_alike = folders[:2] == [".github", "workflows"] or _TEMPLATE.fullmatch(stem)
-        if is_look_alike or not (expected or _is_small(file)):
+        place = _Place.of(self._parts(file))
+        if place.is_look_alike or not (place.expects_cases or _is_small(file)):
+            return
+        if place.is_usual and plugin_evals.is_case(file):
+            found.case_files.append(self.read(file))
             return
         words = _Words(file)
-        has_tasks = (expected or "tasks" in folders) and words.has_any(_TASK_KEYS)
-        has_labels = any(all(map(words.has_any, shape.marks)) for shape in SHAPES)
-        is_suspect = named_as_cases or (in_usual_place and words.has_any(_PROMPT_KEYS))
-        if has_labels or is_suspect or stem == "promptfooconfig":
+        is_suspect = place.is_named_as_cases or file.stem == "promptfooconfig"
+        is_suspect |= place.is_usual and (words.is_blank or words.has_any(_PROMPT_KEYS))
+        if file.suffix.lower() in formats.SUFFIXES and (is_suspect or words.has_labelled_prompts()):
             try:
                 document = formats.load(file, _PROMPT_KEYS)
             except InputError:
-                if expected or stem == "promptfooconfig":
+                if is_suspect:
                     raise
                 found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
                 return
-            if named_as_cases or reading.recognise(document, SHAPES):
+            if place.is_named_as_cases or reading.recognise(document, SHAPES):
                 found.case_files.append(_read(document))
                 return
-        if has_tasks or file.name in _TASKS_BY_NAME:
+        if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
             found.live_only.append(file)
+
+
+class _Place(NamedTuple):
+    """What a file's path alone suggests."""
+
+    is_usual: bool
+    is_named_as_cases: bool
+    is_look_alike: bool
+    task_keys: tuple[str, ...]
+    """A file that is no cases, but has one of these, holds prompts that were not run."""
+
+    @classmethod
+    def of(cls, parts: tuple[str, ...]) -> "_Place":
+        *folders, name = map(str.lower, parts)
+        stem = name.rpartition(".")[0]
+        is_usual = not _USUAL_FOLDERS.isdisjoint(folders)
+        is_named = bool(_CASES_BY_NAME.fullmatch(stem)) or (
+            is_usual and "triggers" in (stem, folders[-1]) and not _SAVED_RUN.search(stem)
+        )
+        is_look_alike = folders[:2] == [".github", "workflows"] or bool(_TEMPLATE.fullmatch(stem))
+        task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
+        return cls(is_usual, is_named, is_look_alike, task_keys)
+
+    @property
+    def expects_cases(self) -> bool:
+        return self.is_usual or self.is_named_as_cases
 
 
 def _read(document: Document) -> CaseFile:
@@ -152,12 +180,16 @@ class _Words:
     def __init__(self, file: Path) -> None:
         # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
         self._text = read_bytes(file).replace(b"\0", b"")
+        self.is_blank = not self._text.strip()
         if file.suffix.lower() in formats.TABLE_SUFFIXES:
             cells = re.split(r"[,;|\t\r\n\"]", self._text[:4096].decode("ascii", "ignore"))
             self._text = "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
 
     def has_any(self, words: Iterable[str]) -> bool:
         return any(_key_pattern(word).search(self._text) for word in words)
+
+    def has_labelled_prompts(self) -> bool:
+        return any(all(map(self.has_any, shape.marks)) for shape in SHAPES)
 
 
 @cache

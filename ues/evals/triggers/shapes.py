@@ -98,6 +98,13 @@ PROMPTFOO = Shape(
     exclude=("assert[type=not-skill-used].value",),
     partly_labelled=True,
 )
+PLUGIN_EVAL = Shape(
+    name="claude plugin eval",
+    cases=(WHOLE,),
+    include=("include",),
+    exclude=("exclude",),
+    partly_labelled=True,
+)
 
 _ANY_LIST = (WHOLE, "cases", "queries", "tests", "evals", "evaluations")
 _ANY_PROMPT = ("prompt", "query", "q")

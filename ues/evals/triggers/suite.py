@@ -7,10 +7,9 @@ from pathlib import Path
 from ues.errors import InputError, UesError, counted, location
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
-from ues.evals.triggers import formats
 from ues.evals.triggers.building import Builder
 from ues.evals.triggers.cases import BrokenCase, TriggerCase
-from ues.evals.triggers.discovery import Finder, Found
+from ues.evals.triggers.discovery import CANDIDATES, Finder, Found
 from ues.evals.triggers.floors import floor_cases
 from ues.evals.triggers.judging import Baseline
 from ues.evals.triggers.lint_cases import CatalogLint
@@ -70,11 +69,11 @@ class SkillCases:
 
     def notes(self) -> list[str]:
         """For a header: what was picked, what was left out, and why."""
-        if not self._shapes and not self._found:
+        if not (self._shapes or self._found):
             return []
         notes = [f"catalog: {self._catalog_origin()}, {self.catalog.describe()}"]
-        if self._shapes:
-            notes.append(f"case files, by shape: {_tally(self._shapes)}")
+        if shapes := +self._shapes:
+            notes.append(f"case files, by shape: {_tally(shapes)}")
         if ties := self._builder.ties:
             notes.append(f"case files, by what tied them to a skill: {_tally(ties)}")
         if left_out := +self._left_out:
@@ -90,14 +89,16 @@ class SkillCases:
         notes = [
             f"not run: {counted(len(files), 'file')} {why}, such as {location(files[0])}"
             for files, why in (
-                (found.live_only, "of tasks with no trigger labels (live only)"),
+                (found.live_only, "of live tasks, or with labels that cases.shapes could map"),
                 (found.unreadable, "with prompts that could not be parsed"),
                 (found.ignored, "listed in cases.ignore"),
             )
             if files
         ]
-        if not self._shapes:
-            notes.append("triggers were not tested: no case file was found; `ues init` writes one")
+        if not +self._shapes:
+            notes.append(
+                "triggers were not tested: no trigger case was found; `ues init` starts a file"
+            )
         return notes
 
     def _cases(self, case_file: CaseFile) -> list[Case]:
@@ -107,18 +108,18 @@ class SkillCases:
             case_file.entries = chosen
         cases = self._builder.cases(case_file)
         self._left_out["live only"] += case_file.live_only
-        self._shapes[case_file.shape.name] += 1
+        self._shapes[case_file.shape.name] += bool(cases)
         return cases
 
     def _candidates(self) -> tuple[list[Path], dict[Path, None]]:
         """Files in the catalog's folders, and those beside them in the same repository."""
-        files = self.catalog.files(*formats.SUFFIXES)
+        files = self.catalog.files(*CANDIDATES)
         roots = [layout.tree.root for layout in self.catalog.layouts]
         within = all(self._root in root.parents for root in roots)
         if not within or not any((self._root / mark).exists() for mark in (".git", "ues.toml")):
             return files, {}
         inside = set(files)
-        others = walk(self._root).files(*formats.SUFFIXES)
+        others = walk(self._root).files(*CANDIDATES)
         return files, dict.fromkeys(file for file in others if file not in inside)
 
     def _concerns_catalog(self, case_file: CaseFile) -> bool:
