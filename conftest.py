@@ -8,12 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 pytest_plugins = ["pytester", "tests.real_clients"]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
-settings.load_profile("seeded")
+
+def pytest_configure(config):
+    # The main job also runs in a checkout, where the development tools need not be installed.
+    if not config.getoption("ues_suite"):
+        from hypothesis import settings
+
+        settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+        settings.load_profile("seeded")
 
 
 @dataclass

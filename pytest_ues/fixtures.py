@@ -13,12 +13,11 @@ if TYPE_CHECKING:
 def ues_router(pytestconfig: pytest.Config) -> "Router":
     """A router over the project's skills, as --ues-skills and --ues-router choose."""
     from pytest_ues.options import run_options
-    from ues import Catalog, Router
+    from ues import Router
+    from ues.evals.triggers.suite import SkillCases
 
     options = run_options(pytestconfig)
-    catalog = Catalog.load(*options.skills) if options.skills else Catalog.find(options.project)
-    if not catalog.skills:
-        catalog = Catalog.bundled()
+    catalog = SkillCases(options).catalog
     return Router.for_project(catalog, options.project, kind=options.router, model=options.model)
 
 
