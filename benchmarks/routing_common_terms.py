@@ -12,7 +12,7 @@ from ues.routing.terms import COMMON_TERMS, term, words
 TERMS = 4000
 HEADER = """\
 # Terms that are common in descriptions of software, commonest first. Counted in the one-line
-# descriptions of Debian's packages (https://www.debian.org/), by benchmarks/routing_common_terms.py.
+# descriptions of Debian's packages (www.debian.org), by benchmarks/routing_common_terms.py.
 """
 
 

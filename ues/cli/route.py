@@ -1,5 +1,6 @@
 """`ues route`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -39,7 +40,7 @@ def command(
 ) -> None:
     """Show which skills PROMPT fires. With - as PROMPT, read it from standard input."""
     if prompt == "-":
-        prompt = click.get_text_stream("stdin", encoding="utf-8", errors="replace").read()
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     if not prompt.strip():
         raise UesError("the prompt is empty")
     project = Project.find()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ues.routing.clauses import clauses
 from ues.routing.matching import Scores
-from ues.routing.word_index import Floats, Hits, Integers, Weights, WordIndex
+from ues.routing.word_index import Floats, Hits, Weights, WordIndex
 from ues.skills.hosts import HostName
 from ues.skills.skill import Skill
 
@@ -20,6 +22,22 @@ class Rule:
     """The evidence that a skill needs. Scores are given as multiples of it."""
     margin: float
     """The share of the best score that a skill needs, unless it has words of its own."""
+
+    def needed(self, best: Floats, shared: Floats) -> Floats:
+        """A skill fires if it is near the best, or would fire without the best one's words."""
+        easier = np.minimum(self.margin * best, self.threshold + shared)
+        needed: Floats = np.maximum(easier, self.threshold)
+        return needed
+
+
+class Evidence(NamedTuple):
+    totals: Floats
+    """Prompts by skills."""
+    best: Floats
+    """Each prompt's highest total."""
+    shared: Floats
+    """The part of each total that comes from words which count for the best skill too."""
+    hits: Hits
 
 
 RULE = Rule(threshold=2.3, margin=0.65)
@@ -45,40 +63,32 @@ class LexicalMatcher:
         return matched
 
     def scores(self, prompt: str) -> Scores:
-        hits = self._index.hits([prompt])
-        evidence = self._evidence([prompt], hits)
-        needed = self._needed(evidence, hits, np.arange(evidence.size))
+        evidence = self.evidence([prompt])
+        needed = self._rule.needed(evidence.best, evidence.shared[0])
         return _Scores(
-            np.maximum(evidence[0], 0) / self._rule.threshold,
+            np.maximum(evidence.totals[0], 0) / self._rule.threshold,
             needed / self._rule.threshold,
-            lambda skill: self._index.by_word(prompt, hits, skill),
+            lambda skill: self._index.by_word(prompt, evidence.hits, skill),
         )
 
-    def _evidence(self, prompts: Sequence[str], hits: Hits) -> Floats:
+    def evidence(self, prompts: Sequence[str]) -> Evidence:
+        hits = self._index.hits(prompts)
+        totals = self._totals(prompts, hits)
+        winners = totals.argmax(axis=1)
+        best = totals[np.arange(len(prompts)), winners]
+        return Evidence(totals, best, hits.shared_with(winners), hits)
+
+    def _totals(self, prompts: Sequence[str], hits: Hits) -> Floats:
         return hits.totals()
 
     def _match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
-        hits = self._index.hits(prompts)
-        evidence = self._evidence(prompts, hits)
-        flat = evidence.ravel()
-        cells = np.flatnonzero(flat >= self._rule.threshold)
-        cells = cells[flat[cells] >= self._needed(evidence, hits, cells)]
-        rows, skills = np.divmod(cells, evidence.shape[1])
-        best_first = skills[np.lexsort((-flat[cells], rows))].tolist()
+        totals, best, shared, _ = self.evidence(prompts)
+        rows, skills = np.divmod(np.flatnonzero(totals >= self._rule.threshold), totals.shape[1])
+        fires = totals[rows, skills] >= self._rule.needed(best[rows], shared[rows, skills])
+        rows, skills = rows[fires], skills[fires]
+        best_first = skills[np.lexsort((-totals[rows, skills], rows))].tolist()
         ends = np.bincount(rows, minlength=len(prompts)).cumsum().tolist()
-        return [
-            best_first[start : min(end, start + limit)]
-            for start, end in zip([0, *ends], ends, strict=False)
-        ]
-
-    def _needed(self, evidence: Floats, hits: Hits, cells: Integers) -> Floats:
-        """A skill fires if it is near the best, or would fire without the best one's words."""
-        winners = evidence.argmax(axis=1)
-        rows = cells // evidence.shape[1]
-        near_best = self._rule.margin * evidence[rows, winners[rows]]
-        on_its_own = self._rule.threshold + hits.shared_with(winners).ravel()[cells]
-        needed: Floats = np.maximum(np.minimum(near_best, on_its_own), self._rule.threshold)
-        return needed
+        return [best_first[start : min(end, start + limit)] for start, end in pairwise([0, *ends])]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Router:
         host: HostName = "claude",
         answers: str = ANSWERS_FILE,
     ) -> None:
-        """`model` names the embedding or chat model. `project` holds the caches and the endpoint."""
+        """`model` names the embedding or chat model. `project` holds caches and the endpoint."""
         if kind not in KINDS:
             hint = suggestion(kind, KINDS) or f"; the routers are {', '.join(KINDS)}"
             raise UesError(f"unknown router {kind!r}{hint}")
@@ -120,7 +120,7 @@ class Router:
     def route_many(self, prompts: Sequence[str], max_skills: int = MAX_SKILLS) -> list[Route]:
         if max_skills < 1:
             raise UesError(f"the limit of skills must be at least 1, not {max_skills}")
-        parted = [self._part_calls(prompt) for prompt in prompts]
+        parted = [self.part_calls(prompt) for prompt in prompts]
         # The policy may replace some matches, so it is given them all.
         limit = len(self.names) if self._policy else max_skills
         requests = [request for _, request in parted]
@@ -137,13 +137,7 @@ class Router:
             raise UesError(f"unknown skill {name!r}{suggestion(name, self.names)}")
         return found
 
-    def _known(self, name: str) -> str | None:
-        skill = self.catalog.resolve(name)
-        if skill is None:
-            return None
-        return skill.id if skill.name in self._shared_names else skill.name
-
-    def _part_calls(self, prompt: str) -> tuple[list[str], str]:
+    def part_calls(self, prompt: str) -> tuple[list[str], str]:
         """The skills that a prompt opens by calling, as `/name` or `$name`, and the rest of it."""
         called, unknown, end = [], [], 0
         while call := _CALL.match(prompt, end):
@@ -153,6 +147,12 @@ class Router:
             else:
                 unknown.append(call[0])
         return called, "".join((*unknown, prompt[end:])) if called else prompt
+
+    def _known(self, name: str) -> str | None:
+        skill = self.catalog.resolve(name)
+        if skill is None:
+            return None
+        return skill.id if skill.name in self._shared_names else skill.name
 
     def _decide(self, request: str, called: list[str], matched: list[str], limit: int) -> Route:
         reasons: dict[str, str] = {}

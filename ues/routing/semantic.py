@@ -74,7 +74,7 @@ class SemanticMatcher(LexicalMatcher):
         sums = np.add.reduceat(sentences, np.cumsum([0, *map(len, texts[:-1])]))
         self._skills = sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    def _evidence(self, prompts: Sequence[str], hits: Hits) -> Floats:
+    def _totals(self, prompts: Sequence[str], hits: Hits) -> Floats:
         vectors = self._embedder.embed(prompts)
         evidence = hits.totals()
         unread = self._similarity(vectors, self._languages).max(axis=1) > _SAME_LANGUAGE

@@ -113,7 +113,7 @@ class WordIndex:
         return Hits((len(prompts), self._skill_count), cells, weights, keys, counts)
 
     def by_word(self, prompt: str, hits: Hits, skill: int) -> dict[str, float]:
-        """What each word adds in the `hits` of this one prompt; the two of a pair share its weight."""
+        """What each word adds in the `hits` of one prompt; a pair's two words share its weight."""
         spelling = {self._ids[word]: word for word in reversed(words(prompt))}
         own = hits.cells == skill
         keys = hits.keys.repeat(hits.counts)[own]
