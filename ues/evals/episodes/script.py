@@ -1,6 +1,7 @@
 """An episode as its author writes it, and the recording of what its tools printed."""
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +14,7 @@ from ues.records import Record
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]
 _TOOLS = ("read", "grep", "glob", "edit", "write", "bash")
-_LEFTOVERS = shutil.ignore_patterns(".git", "__pycache__", ".pytest_cache", ".ues-cache")
+_LEFTOVERS = {".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".ues-cache"}
 
 
 class Read(Record):
@@ -99,6 +100,7 @@ class Episode(Record):
     task: Fact
     repository: str
     recording: str
+    tier: Literal["large", "medium", "small"] = "large"
     setup: tuple[Edit, ...] = ()
     attempts: tuple[Attempt, ...] = Field(min_length=1)
 
@@ -108,12 +110,24 @@ class Episode(Record):
             raise ValueError("no step needs a fact, so the episode could never fail")
         return self
 
-    def check_out(self, case_file: Path, root: Path) -> None:
-        """Lay out the repository at `root` as the task finds it, with no history."""
+    def files(self, case_file: Path) -> dict[str, Path]:
+        """The repository's own files, without history or what running and installing leave."""
         source = case_file.parent / self.repository
-        if not source.is_dir():
-            raise UesError(f"{self.id}: the repository {self.repository} is not a folder")
-        shutil.copytree(source, root, ignore=_LEFTOVERS, copy_function=shutil.copyfile)
+        found = {}
+        for parent, folders, names in os.walk(source):
+            folders[:] = set(folders) - _LEFTOVERS
+            for file in (Path(parent, name) for name in names):
+                if file.is_file() and not file.is_symlink():
+                    found[file.relative_to(source).as_posix()] = file
+        return dict(sorted(found.items()))
+
+    def check_out(self, case_file: Path, root: Path) -> None:
+        """Lay out the repository at `root` as the task finds it."""
+        if not (files := self.files(case_file)):
+            raise UesError(f"the repository {self.repository} is missing or empty")
+        for name, file in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, root / name)
         for edit in self.setup:
             edit.apply(root)
 

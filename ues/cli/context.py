@@ -1,0 +1,55 @@
+"""`ues context`."""
+
+from pathlib import Path
+
+import click
+
+from ues.cli.output import FOLDER, emit, json_option
+from ues.context.engine import ContextEngine
+from ues.context.features import PROFILES, select_features
+from ues.context.sections import joined
+from ues.context.tiers import TIERS
+from ues.models.policy import load_policy
+
+
+@click.command()
+@click.argument("task")
+@click.argument("root", metavar="[DIR]", type=FOLDER, default=".")
+@click.option("--budget", type=click.IntRange(0), metavar="CHARS", help="Room for excerpts' text.")
+@click.option("--explain", is_flag=True, help="Show where the budget went, and why.")
+@click.option("--file", "declared", multiple=True, metavar="PATH", help="A file known to matter.")
+@click.option("--model", metavar="ID", help="Size the prompt for this model.")
+@click.option("--tier", type=click.Choice(list(TIERS)), help="The model's size, if not in its ID.")
+@click.option("--profile", type=click.Choice(PROFILES), default="v11", show_default=True)
+@click.option("--without", multiple=True, metavar="FEATURE", help="Turn a V11 feature off.")
+@json_option
+def command(
+    task: str,
+    root: Path,
+    budget: int | None,
+    explain: bool,
+    declared: tuple[str, ...],
+    model: str | None,
+    tier: str | None,
+    profile: str,
+    without: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Pack the least context that TASK needs from the repository in DIR. `-` reads standard input."""
+    engine = ContextEngine(
+        root,
+        features=select_features(profile, without),
+        models=load_policy(),
+        model=model,
+        tier=tier,
+    )
+    if task == "-":
+        task = click.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read()
+    pack = engine.pack(task, budget=budget, declared=declared)
+
+    def text() -> str:
+        from ues.context.explanation import explanation
+
+        return explanation(pack) if explain else joined(pack.dynamic)
+
+    emit(pack.to_json() | ({"trace": pack.trace} if explain else {}), text, as_json=as_json)

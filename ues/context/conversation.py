@@ -1,0 +1,238 @@
+"""One task from its first request to its last, under either profile."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ues.context.conversation_state import State
+from ues.context.engine import ContextEngine
+from ues.context.pack import Pack, Retry
+from ues.context.repository.evidence import Lines
+from ues.context.results import Presenter, lines_read
+from ues.context.sections import Section, assembly_event, joined
+from ues.context.telemetry import Telemetry
+from ues.context.tiers import TIERS
+from ues.context.tools import FETCH, SKILL, tool_set
+from ues.context.transcript import Turn, as_text
+from ues.context.trust import Priority, Untrusted
+from ues.errors import InputError, UesError, suggestion
+from ues.models.endpoint import ToolRequest
+
+Listener = Callable[[dict[str, Any]], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """In the shapes of an OpenAI-compatible chat API."""
+
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    max_output_tokens: int
+
+
+class Conversation:
+    """The transcript only grows, until it is compacted or the next attempt starts."""
+
+    def __init__(self, engine: ContextEngine, state: State, on_event: Listener | None) -> None:
+        self._engine = engine
+        self._state = state
+        self._on_event = on_event
+
+    @classmethod
+    def open(
+        cls,
+        engine: ContextEngine,
+        task: str,
+        *,
+        declared: Iterable[str] = (),
+        risk: str | None = None,
+        on_event: Listener | None = None,
+    ) -> "Conversation":
+        """`on_event` gets the trace of every request that is assembled."""
+        files = list(declared)
+        pack = engine.pack(task, declared=files, risk=risk)
+        state = State(
+            task=task,
+            declared=files,
+            risk=risk,
+            features=engine.features,
+            tier=pack.tier.name,
+            tools=list(pack.tools),
+            stable=pack.stable,
+        )
+        conversation = cls(engine, state, on_event)
+        conversation._start(pack)
+        return conversation
+
+    @classmethod
+    def restore(
+        cls, engine: ContextEngine, file: Path, *, on_event: Listener | None = None
+    ) -> "Conversation":
+        state = State.load(file)
+        if state.features != engine.features:
+            raise InputError(file, "was saved under another profile, or with other features off")
+        return cls(engine, state, on_event)
+
+    def save(self, file: Path) -> None:
+        self._state.save(file)
+
+    @property
+    def telemetry(self) -> Telemetry:
+        return self._state.telemetry
+
+    @property
+    def attempt(self) -> int:
+        return self._state.attempt
+
+    @property
+    def pending(self) -> list[ToolRequest]:
+        """The calls of the last assistant turn that have no result yet."""
+        answered = []
+        for turn in reversed(self._state.turns):
+            if turn.role == "assistant":
+                return [call for call in turn.calls if call.id not in answered]
+            answered += [call.id for call in turn.calls]
+        return []
+
+    def request(self) -> Request:
+        """The next request, counted as sent."""
+        state, tier = self._state, TIERS[self._state.tier]
+        if state.features.compaction and state.compactable_chars > tier.transcript_chars:
+            self.compact()
+        messages = self.messages()
+        dynamic = [*state.opening, *(turn.section() for turn in state.turns)]
+        state.telemetry.count_request(state.stable, dynamic)
+        if self._on_event:
+            self._on_event(assembly_event(state.stable, dynamic, state.attempt))
+        return Request(messages, tool_set(state.tools), tier.output_tokens)
+
+    def messages(self) -> list[dict[str, Any]]:
+        """The transcript as it stands, without counting it."""
+        self._require_answered()
+        system = (section for section in self._state.stable if section.name != "tools")
+        return [
+            {"role": "system", "content": joined(system)},
+            {"role": "user", "content": joined(self._state.opening)},
+            *(turn.message() for turn in self._state.turns),
+        ]
+
+    def add_assistant(self, text: str, calls: Sequence[ToolRequest] = ()) -> None:
+        self._require_answered()
+        if len({call.id for call in calls}) < len(calls):
+            raise UesError("two tool calls of one turn have the same id")
+        turn = Turn("assistant", text, list(calls))
+        self._state.turns.append(turn)
+        self.telemetry.output_chars += len(turn.section().text)
+        self.telemetry.tool_calls += len(calls)
+
+    def add_result(self, call: ToolRequest, output: str | Untrusted) -> None:
+        """`read` gives the bare lines that were asked for, with no numbers."""
+        self._require_pending(call)
+        text = output.reveal() if isinstance(output, Untrusted) else output
+        self._state.turns.append(self._presenter().result(call, text, self._focus()))
+        if lines := lines_read(call, text):
+            self._state.explored.append(lines)
+
+    def answer(self, call: ToolRequest) -> bool:
+        """Add the result of `evidence_get` or `skill`. False leaves any other to the caller."""
+        self._require_pending(call)
+        if call.name not in self._state.tools or call.name not in (FETCH, SKILL):
+            return False
+        if call.name == FETCH:
+            subjects = {turn.ref: turn.subject for turn in self._state.turns if turn.ref}
+            self._state.turns.append(self._presenter().fetched(call, subjects))
+            self.telemetry.fetches += 1
+        else:
+            self._state.turns.append(Turn("tool", self._skill(call).fenced(), [call]))
+        return True
+
+    def tell(self, text: str, *, lasting: bool = False) -> None:
+        """Speak at P10. A lasting message is a decision, and outlives compaction and retries."""
+        self._require_answered()
+        self._state.turns.append(Turn("user", Section.state("state", text).text))
+        if lasting:
+            self._state.decisions.append(text)
+
+    def compact(self) -> bool:
+        """Archive the opening evidence and all but the latest turns. False if there is nothing."""
+        self._require_answered()
+        state = self._state
+        split = state.archivable_turns(TIERS[state.tier].transcript_chars // 3)
+        if not split and not state.excerpts:
+            return False
+        self._archive(split)
+        state.turns = [turn.alone or turn for turn in state.turns]
+        notes = Untrusted(self._notes(), "your earlier work", Priority.KNOWLEDGE)
+        state.opening = [*state.lasting_opening(), Section.fenced("notes", notes)]
+        state.excerpts = {}
+        self.telemetry.compactions += 1
+        return True
+
+    def retry(self, failure: str | Untrusted) -> Pack:
+        """Start the next attempt afresh behind the same prefix, from a failure that was seen."""
+        text = failure.reveal() if isinstance(failure, Untrusted) else failure
+        if not text.strip():
+            raise UesError("a retry needs the failure that was observed")
+        state = self._state
+        self._archive(len(state.turns))
+        shown = self._presenter().failure(text, state.task)
+        retry = Retry(state.attempt + 1, shown, tuple(state.explored), self._notes())
+        pack = self._engine.pack(state.task, declared=state.declared, risk=state.risk, retry=retry)
+        self._start(pack)
+        self.telemetry.expansions += state.features.expansion
+        return pack
+
+    def _start(self, pack: Pack) -> None:
+        state = self._state
+        state.attempt, state.buckets = pack.attempt, pack.budget.buckets
+        state.opening = [pack.dynamic[0], *state.decision_sections(), *pack.dynamic[1:]]
+        state.excerpts = {}
+        for excerpt in pack.excerpts:
+            state.excerpts.setdefault(excerpt.path, []).append(excerpt.text)
+            state.explored.append(Lines(excerpt.path, excerpt.start_line, excerpt.end_line))
+        if self._engine.store:
+            self.telemetry.count_evidence(len(pack.excerpts), pack.reused)
+
+    def _archive(self, count: int) -> None:
+        state = self._state
+        old, state.turns = state.turns[:count], state.turns[count:]
+        state.notes.take(old)
+        if self._engine.store:
+            # The opening holds the notes that name the archive before this one.
+            text = f"{as_text(old)}[opening]\n{joined(state.opening[1:])}\n"
+            state.notes.archive = self._engine.store.put(text, kind="transcript").ref
+
+    def _notes(self) -> str:
+        return self._state.notes.text(self._state.buckets["history"])
+
+    def _presenter(self) -> Presenter:
+        state = self._state
+        return Presenter(
+            state.features,
+            self._engine.store,
+            state.telemetry,
+            state.buckets,
+            TIERS[state.tier].result_chars,
+            state.in_view(),
+        )
+
+    def _focus(self) -> str:
+        """The task, and what the assistant last said that it was after."""
+        said = (turn.text for turn in reversed(self._state.turns) if turn.role == "assistant")
+        return f"{self._state.task}\n{next(filter(None, said), '')}"
+
+    def _skill(self, call: ToolRequest) -> Untrusted:
+        catalog, name = self._engine.router.catalog, str((call.arguments or {}).get("name", ""))
+        if (skill := catalog.resolve(name)) and skill.invocable:
+            return Untrusted(skill.body, f"skill {skill.name}", Priority.KNOWLEDGE)
+        known = (skill.name for skill in catalog.skills if skill.invocable)
+        return Untrusted(f"error: no skill {name!r:.80}{suggestion(name, known)}", SKILL)
+
+    def _require_pending(self, call: ToolRequest) -> None:
+        if call not in self.pending:
+            raise UesError(f"the call {call.id!r} is not waiting for a result")
+
+    def _require_answered(self) -> None:
+        if waiting := self.pending:
+            raise UesError(f"the call {waiting[0].id!r} to {waiting[0].name} has no result yet")

@@ -1,0 +1,198 @@
+"""The pipeline from a task to the pack that opens an attempt at it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ues.context.budget import EvidenceBudget
+from ues.context.features import Features
+from ues.context.gathering import filled, worthwhile
+from ues.context.pack import Pack, Retry
+from ues.context.repository.evidence import Evidence
+from ues.context.repository.safety import read_for_prompt
+from ues.context.repository.search import Repository
+from ues.context.shortening import shorten
+from ues.context.store import EvidenceStore
+from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
+from ues.context.tools import FETCH, SKILL
+from ues.errors import InputError, UesError
+from ues.models.requirements import infer_requirements
+from ues.routing.router import Router
+from ues.routing.task_policy import task_policy
+from ues.settings import Project
+from ues.skills.catalog import Catalog
+from ues.skills.skill import Skill
+
+if TYPE_CHECKING:
+    from ues.models.policy import ModelPolicy
+
+MAX_TASK_CHARS = 1_000_000
+FACT_FILES = ("AGENTS.md",)
+
+
+class ContextEngine:
+    """Builds packs for the repository at `root`.
+
+    `router` defaults to the project's own skills, or the bundled ones if it has none. `models`
+    picks the model, unless `model` names one. With `history=False` git is not consulted, and with
+    `cache=False` no index is written.
+    """
+
+    def __init__(
+        self,
+        root: Path | str = ".",
+        *,
+        features: Features | None = None,
+        role: str = "executor",
+        router: Router | None = None,
+        models: "ModelPolicy | None" = None,
+        model: str | None = None,
+        tier: str | None = None,
+        store: EvidenceStore | None = None,
+        history: bool = True,
+        cache: bool = True,
+    ) -> None:
+        self.repository = Repository(root, cache=cache)
+        self.root = self.repository.root
+        self.features = features or Features()
+        self.store = (store or EvidenceStore(self.root)) if self.features.evidence_store else None
+        self._role = role
+        self._router = router
+        self._models = models
+        self._model = model
+        self._history = history
+        self._project = Project(self.root)
+        self._budget: int | None = None
+        self._fact_files: tuple[str, ...] | None = None
+        if self._project.has_section("context"):
+            from ues.context.settings import ContextSettings
+
+            settings = self._project.section("context", ContextSettings)
+            self._budget, self._fact_files = settings.budget, settings.facts
+            tier = tier or settings.tier
+        self._tier = tier_named(tier) if tier else None
+
+    @cached_property
+    def router(self) -> Router:
+        if self._router:
+            return self._router
+        own = Catalog.find(self._project)
+        return Router(own if own.skills else Catalog.bundled())
+
+    def pack(
+        self,
+        task: str,
+        *,
+        budget: int | None = None,
+        declared: Iterable[str] = (),
+        risk: str | None = None,
+        retry: Retry | None = None,
+    ) -> Pack:
+        """`budget` is the room for the excerpts' text alone, in place of the evidence budget's.
+
+        `declared` and `risk` are the files and the risk that a plan gives the task.
+        """
+        if not task.strip():
+            raise UesError("the task is empty: say what is to be done")
+        if len(task) > MAX_TASK_CHARS:
+            raise UesError(f"the task is longer than the limit of {MAX_TASK_CHARS:,} characters")
+        declared = tuple(declared)
+        policy = task_policy(task, risk=risk, changed_files=len(declared))
+        requirements = infer_requirements(task)
+        selection = None
+        if self._models and not self._model:
+            from ues.models.selection import select_model
+
+            selection = select_model(
+                self._models,
+                self._role,
+                attempt=retry.attempt if retry else 1,
+                task_tier=policy.model_tier,
+                task_needs=requirements,
+            )
+        tier = self._tier_for(selection.model if selection else self._model)
+        total = min(self._budget or policy.context_budget, tier.budget_chars)
+        shares = EvidenceBudget(total, policy.signals)
+        if retry:
+            shares, retry = self._expand(shares, retry)
+        evidence = self._find(task, shares, budget, declared, retry)
+        reused, refs = self._keep(evidence)
+        tools = tier.tools + ((FETCH,) if self.store else ())
+        skills = self._skills(task, policy.max_skills) if SKILL in tools else ()
+        more = self._skills(task, shares.skill_limit(policy.max_skills)) if skills and retry else ()
+        return Pack(
+            task=task,
+            role=self._role,
+            policy=policy,
+            requirements=requirements,
+            model=selection,
+            tier=tier,
+            budget=shares,
+            tools=tools,
+            facts=self._facts(tier),
+            skills=skills,
+            late_skills=tuple(skill for skill in more if skill not in skills),
+            evidence=evidence,
+            refs=refs,
+            reused=reused,
+            retry=retry,
+        )
+
+    def _tier_for(self, model: str | None) -> ModelTier:
+        return (self._tier or tier_of(model)) if self.features.model_tiers else LARGE
+
+    def _expand(self, shares: EvidenceBudget, retry: Retry) -> tuple[EvidenceBudget, Retry]:
+        expanded = shares
+        for _ in range(retry.attempt - 1):
+            expanded = expanded.after_failure(retry.failure)
+        if self.features.expansion:
+            return expanded, retry
+        return shares, replace(retry, explored=(), notes="")
+
+    def _find(
+        self,
+        task: str,
+        shares: EvidenceBudget,
+        budget: int | None,
+        declared: tuple[str, ...],
+        retry: Retry | None,
+    ) -> Evidence:
+        query = f"{task}\n{retry.failure}" if retry and shares.stage else task
+        find = partial(self.repository.find, query, declared=declared, history=self._history)
+        seen = retry.explored if retry else ()
+        if budget is not None:
+            return find(budget=budget, seen=seen)
+        if self.features.adaptive_budget:
+            return worthwhile(find, shares, seen, has_declared=bool(declared))
+        return filled(find, shares.total, seen)
+
+    def _keep(self, evidence: Evidence) -> tuple[int, dict[str, str]]:
+        """Store each file that is quoted or pointed at, so that its line numbers stay true."""
+        if not self.store:
+            return 0, {}
+        paths = dict.fromkeys(each.path for each in (*evidence.excerpts, *evidence.pointers))
+        texts = {path: read_for_prompt(self.root, path) for path in paths}
+        known = {path for path in paths if self.store.holds(texts[path])}
+        refs = {path: self.store.put(texts[path], kind="file", source=path).ref for path in paths}
+        return sum(each.path in known for each in evidence.excerpts), refs
+
+    def _skills(self, task: str, limit: int) -> tuple[Skill, ...]:
+        found = map(self.router.catalog.resolve, self.router.route(task, limit).skills)
+        return tuple(filter(None, found))
+
+    def _facts(self, tier: ModelTier) -> dict[str, str]:
+        """Bounded by the tier and not by the task, so that every task gets the same bytes."""
+        names = FACT_FILES if self._fact_files is None else self._fact_files
+        room = EvidenceBudget(tier.budget_chars).buckets["instructions"]
+        facts = {}
+        for name in names:
+            try:
+                text = read_for_prompt(self.root, name)
+            except InputError:
+                if self._fact_files:  # the user asked for this very file
+                    raise
+                continue
+            facts[name] = shorten(text, room, tool="read", store=self.store).text
+        return facts

@@ -1,0 +1,82 @@
+"""The prompt envelope: a stable prefix, a dynamic tail, and the original tool's telemetry."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Envelope:
+    """Every field holds plain JSON. The first five are the stable half."""
+
+    invariants: str = ""
+    role: str = "executor"
+    skills: Sequence[str] = ()
+    project_facts: Mapping[str, Any] = field(default_factory=dict)
+    tool_policy: Mapping[str, Any] = field(default_factory=dict)
+
+    task: Any = None
+    evidence: Sequence[Any] = ()
+    recent_failure: Any = None
+    next_action: Any = None
+    recent_messages: Sequence[Any] = ()
+
+    @property
+    def stable(self) -> dict[str, Any]:
+        return {
+            "invariants": self.invariants,
+            "role": self.role,
+            "skills": sorted(set(self.skills)),
+            "projectFacts": dict(self.project_facts),
+            "toolPolicy": dict(self.tool_policy),
+        }
+
+    @property
+    def dynamic(self) -> dict[str, Any]:
+        return {
+            "task": self.task,
+            "evidence": list(self.evidence),
+            "recentFailure": self.recent_failure,
+            "nextAction": self.next_action,
+            "recentMessages": list(self.recent_messages),
+        }
+
+    def prompt_cache(self) -> dict[str, Any]:
+        stable, dynamic = canonical_json(self.stable), canonical_json(self.dynamic)
+        stable_chars, dynamic_chars = _utf16_length(stable), _utf16_length(dynamic)
+        return {
+            "stablePrefixHash": text_hash(stable),
+            "dynamicHash": text_hash(dynamic),
+            "stableChars": stable_chars,
+            "dynamicChars": dynamic_chars,
+            "cacheableRatio": stable_chars / (stable_chars + dynamic_chars),
+        }
+
+    def compared_with(self, previous: "Envelope") -> dict[str, Any]:
+        before, now = previous.prompt_cache(), self.prompt_cache()
+        reused = before["stablePrefixHash"] == now["stablePrefixHash"]
+        smaller = min(before["stableChars"], now["stableChars"])
+        return {
+            "stableReused": reused,
+            "repeatedStableChars": now["stableChars"] if reused else 0,
+            "avoidableRepeatedChars": 0 if reused else smaller,
+            "currentCacheableRatio": now["cacheableRatio"],
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        halves = {"stable": self.stable, "dynamic": self.dynamic}
+        return {"schemaVersion": 1} | halves | self.prompt_cache()
+
+
+def canonical_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", errors="replace")) // 2

@@ -1,0 +1,47 @@
+"""How much repository evidence a pack takes: what is worth its room, or all that fits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ues.context.budget import EvidenceBudget
+from ues.context.repository.evidence import BUCKETS, Evidence, Lines, Pointer
+
+Find = Callable[..., Evidence]
+
+MAX_POINTERS = 12
+_LEAST_WORTH = (0.1, 0.05, 0.02)
+"""By stage: an excerpt worth less than this share of the best is pointed at, not packed."""
+
+
+def worthwhile(
+    find: Find, budget: EvidenceBudget, seen: Sequence[Lines], *, has_declared: bool
+) -> Evidence:
+    """A bucket is a ceiling: with no declared file, nothing else gets that room."""
+    room = {name: budget.buckets[name] for name in BUCKETS if has_declared or name != "declared"}
+    found = find(budget=room, seen=seen)
+    best = dict.fromkeys(BUCKETS, 0.0)
+    for each in found.excerpts:
+        if each.bucket != "declared":
+            best[each.bucket] = max(best[each.bucket], each.score)
+    kept, demoted = [], []
+    for each in found.excerpts:
+        if each.score >= best[each.bucket] * _LEAST_WORTH[budget.stage]:
+            kept.append(each)
+        else:
+            symbol = each.symbols[0] if each.symbols else ""
+            demoted.append(
+                Pointer(each.path, each.start_line, each.end_line, symbol, each.bucket, each.score)
+            )
+    pointers = (*demoted, *found.pointers)[:MAX_POINTERS]
+    return replace(found, excerpts=tuple(kept), pointers=pointers)
+
+
+def filled(find: Find, room: int, seen: Sequence[Lines]) -> Evidence:
+    """V10: inline evidence, best first, until the room or the repository runs out."""
+    found = replace(find(budget=room, seen=seen), pointers=())
+    more = found.excerpts
+    while more:
+        room -= sum(len(each.text) for each in more)
+        more = find(budget=room, seen=(*seen, *found.excerpts)).excerpts
+        found = replace(found, excerpts=found.excerpts + more)
+    return found
