@@ -141,11 +141,19 @@ class Catalog:
         return None
 
     def _ships_in(self, skill: Skill, plugin: str) -> bool:
-        """A skill of no known plugin answers to any: its manifest may lie outside the walk."""
-        if skill.plugin in (plugin, None):
-            return skill.plugin == plugin or not any(other.plugin for other in self.skills)
-        groups = (names for layout in self.layouts for names in layout.plugin_names.values())
-        return any({plugin, skill.plugin} <= names for names in groups)
+        """With no manifest in the walk, a skill answers to any plugin's name."""
+        groups = self._group_of_plugin
+        return not groups or (plugin in groups and groups[plugin] == group_of(skill))
+
+    @cached_property
+    def _group_of_plugin(self) -> dict[str, str]:
+        groups = {skill.plugin: group_of(skill) for skill in self.all_skills if skill.plugin}
+        for layout in self.layouts:
+            for names in layout.plugin_names.values():
+                # A bundle whose skills all came in an earlier one has no skill under its name.
+                known = [groups[name] for name in names if name in groups]
+                groups.update(dict.fromkeys(names, known[0]) if known else {})
+        return groups
 
     @cached_property
     def _aside_files(self) -> set[Path]:

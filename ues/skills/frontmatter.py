@@ -18,6 +18,7 @@ FlawKind = Literal[
     "unclosed-frontmatter",
     "invalid-yaml",
     "unquoted-colon",
+    "unquoted-bracket",
     "duplicate-key",
     "byte-order-mark",
 ]
@@ -103,6 +104,9 @@ def _read_fields(parsed: Frontmatter, source: str, file: Path, first_line: int) 
         flaws = _salvage(entries, parsed.fields, file)
         parsed.readable = bool(flaws) and all(flaw.kind != "invalid-yaml" for flaw in flaws)
         parsed.flaws += flaws or [Flaw("invalid-yaml", error.line or first_line, error.cause)]
+    # To YAML, `on` is a boolean and `010` is eight; as names they are what was typed.
+    if isinstance(parsed.fields.get("name"), int | float) and "name" in parsed.entries:
+        parsed.fields["name"] = _COMMENT.sub("", parsed.entries["name"].typed).strip()
 
 
 def _entries(source: str, line: int) -> list[Entry]:
@@ -129,6 +133,10 @@ def _salvage(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[F
                 fields[key] = " ".join(entry.typed.split())
                 message = f"the unquoted {key} holds ': ', which is not valid YAML"
                 flaws.append(Flaw("unquoted-colon", error.line or line, message))
+            elif entry.typed.strip().startswith(("[", "{")) and "\n" not in entry.typed.rstrip():
+                fields[key] = entry.typed.strip()
+                message = f"the unquoted {key} starts with a bracket, which is not valid YAML here"
+                flaws.append(Flaw("unquoted-bracket", line, message))
             else:
                 last_line = line + entry.typed.rstrip().count("\n")
                 line = min(error.line or line, last_line)

@@ -30,7 +30,8 @@ class Manifests:
 
 def read_manifests(tree: Tree) -> Manifests:
     found = Manifests()
-    declared: list[Plugin] = []
+    own: list[Plugin] = []
+    offered: list[Plugin] = []
     for file, root in _manifest_files(tree):
         try:
             document = Document.load(file)
@@ -42,14 +43,16 @@ def read_manifests(tree: Tree) -> Manifests:
         for steps, entry, source in _entries(document, root):
             name = entry.get("name")
             paths = tuple(_listed_paths(document, steps, entry, source, found))
+            declared = own if file.name == "plugin.json" else offered
             declared.append(Plugin(name if isinstance(name, str) else source.name, source, paths))
 
-    # A plugin that lists no skills ships its `skills/`, unless another manifest lists them for it.
-    spoken_for = {plugin.root for plugin in declared if plugin.paths}
-    found.plugins = [plugin for plugin in declared if plugin.paths]
-    for plugin in declared:
-        if plugin.root not in spoken_for:
-            spoken_for.add(plugin.root)
+    # A plugin that lists no skills ships its `skills/`, unless a marketplace lists them for it.
+    spoken_for = {plugin.root for plugin in offered if plugin.paths}
+    with_manifest = {plugin.root for plugin in own}
+    for plugin in (*own, *(p for p in offered if p.paths or p.root not in with_manifest)):
+        if plugin.paths:
+            found.plugins.append(plugin)
+        elif plugin.root not in spoken_for:
             default = os.path.realpath(plugin.root / "skills")
             found.plugins.append(Plugin(plugin.name, plugin.root, (default,)))
     return found

@@ -1,6 +1,5 @@
 """`ues skills lint`."""
 
-import json
 from pathlib import Path
 
 import click
@@ -52,13 +51,17 @@ def command(
     report = report.accepting(Accepted.load(project).has_finding)
 
     form = form or ("json" if as_json else "text")
-    writers = {
-        "text": lambda: render.as_text(report, show_all=show_all),
-        "json": lambda: json.dumps(report.to_json(), indent=2, ensure_ascii=False),
-        "sarif": lambda: json.dumps(render.as_sarif(report, Path.cwd()), indent=2),
-        "github": lambda: render.as_annotations(report, Path.cwd()),
-    }
-    emit(None, writers[form], as_json=False, holds=report.valid)
+    data = render.as_sarif(report, project) if form == "sarif" else report.to_json()
+    emit(
+        data,
+        lambda: (
+            render.as_annotations(report, project)
+            if form == "github"
+            else render.as_text(report, show_all=show_all)
+        ),
+        as_json=form in ("json", "sarif"),
+        holds=report.valid,
+    )
 
 
 def _project_of(folder: Path) -> Project:

@@ -19,7 +19,7 @@ _DEFINITION_LABEL = re.compile(r" {0,3}\[[^\]^][^\]]*")
 # A URL, a slash command such as /notes:minutes, a path in the home folder, or a placeholder.
 _NOT_A_FILE = re.compile(r"^(?:[\w+.-]+:|//|/[\w-]+:|~)|[{}$<>*]|^\.\.\.$")
 _FENCE = re.compile(r"\n[ \t>]*(?:(?:[-*+]|\d+\.) +)?(`{3,}|~{3,})([^\n]*)")
-_INLINE_CODE = re.compile(r"(?<!`)(`+)(?!`)(?:[^\n]|\n(?!\s*\n)){1,2000}?(?<!`)\1(?!`)")
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
 _NEARBY_CHARS = 2000
 
 
@@ -39,6 +39,7 @@ class LinkChecker:
                 continue
             path = typed[1:-1] if typed[0] == "<" and "." in typed else typed
             path = unquote(path.partition("#")[0].partition("?")[0])
+            path = path.removeprefix("{baseDir}/").removeprefix("${CLAUDE_SKILL_DIR}/")
             real = path if not path or _NOT_A_FILE.search(path) else self._find(path, bases)
             if real != path:
                 blocks = _block_edges(text) if blocks is None else blocks
@@ -60,22 +61,24 @@ class LinkChecker:
     def _spelling(self, folder: str, path: str) -> str | None:
         steps = []
         for step in path.split("/"):
-            if step not in ("", ".", ".."):
+            if step == "..":
+                folder = folder.rpartition(os.sep)[0]
+            elif step not in ("", "."):
                 names = self._listing(folder).get(step.lower())
                 if not names:
                     return None
                 step = step if step in names else names[0]
+                folder = f"{folder}{os.sep}{step}"
             steps.append(step)
-            folder = f"{folder}{os.sep}{step}"
         return "/".join(steps)
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._listings:
             names = self._listings[folder] = {}
             try:
-                for name in sorted(os.listdir(folder)):
+                for name in sorted(os.listdir(folder + os.sep)):
                     names.setdefault(name.lower(), []).append(name)
-            except OSError:
+            except (OSError, ValueError):
                 pass  # a file, or a folder that no host could enter either
         return self._listings[folder]
 
@@ -100,10 +103,15 @@ def _is_link(link: re.Match[str]) -> bool:
     if before.rfind("<!--") > before.rfind("-->"):
         return False
     earlier, _, paragraph = before.rpartition("\n\n")
+    line = paragraph.rpartition("\n")[2]
     if link[2]:
-        return bool(_DEFINITION_LABEL.fullmatch(paragraph.rpartition("\n")[2]))
+        return bool(_DEFINITION_LABEL.fullmatch(line))
     in_list = re.match(r"\s|[-*+] |\d+[.)] ", earlier.rpartition("\n")[2])
     if "[" not in paragraph or (paragraph.startswith(("    ", "\t")) and not in_list):
         return False
-    spans = _INLINE_CODE.finditer(text, start - len(paragraph), start + _NEARBY_CHARS)
-    return not any(span.start() < start < span.end() for span in spans)
+    if "`" not in line:
+        return True
+    rest = text[start : start + _NEARBY_CHARS].partition("\n")[0]
+    return not any(
+        span.start() < len(line) < span.end() for span in _CODE_SPAN.finditer(line + rest)
+    )

@@ -1,11 +1,12 @@
 """A lint report for people, for code scanning (SARIF) and for GitHub's annotations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import quote
 
 from ues.errors import counted, location
+from ues.settings import Project
 from ues.skills.hosts import HOSTS
 from ues.skills.lint.finding import Finding
 from ues.skills.lint.paths import Shortener
@@ -49,9 +50,9 @@ def grouped(findings: Iterable[Finding], *, show_all: bool = False) -> Iterator[
         yield "\n".join(lines)
 
 
-def as_sarif(report: Report, root: Path) -> dict[str, Any]:
-    """SARIF 2.1.0, with paths from `root`."""
-    shorten = Shortener(root).always
+def as_sarif(report: Report, project: Project) -> dict[str, Any]:
+    """SARIF 2.1.0."""
+    shorten = _from_repository(project)
     rules = [
         {
             "id": code,
@@ -84,15 +85,21 @@ def as_sarif(report: Report, root: Path) -> dict[str, Any]:
     }
 
 
-def as_annotations(report: Report, root: Path) -> str:
-    """Workflow commands, with paths from `root`. Errors come first, as GitHub shows only a few."""
-    shorten = Shortener(root).always
+def as_annotations(report: Report, project: Project) -> str:
+    """Workflow commands. Errors come first, as GitHub shows only a few."""
+    shorten = _from_repository(project)
     return "\n".join(
         f"::{level} file={_property(shorten(finding.file))},line={finding.line},"
         f"title={finding.issue}::{_data(f'{finding.message}. {finding.cure}')}"
         for severity, level in _GITHUB_LEVELS.items()
         for finding in report.of_severity(severity)
     )
+
+
+def _from_repository(project: Project) -> Callable[[Path], str]:
+    """Code hosts want paths from the repository's root, which may lie above the project's."""
+    folders = (project.root, *project.root.parents)
+    return Shortener(next((f for f in folders if (f / ".git").exists()), project.root)).always
 
 
 def _data(text: str) -> str:

@@ -28,9 +28,11 @@ def check_names(catalog: Catalog, places: Mapping[Path, Place]) -> Iterator[tupl
         if skill.role == "fragment":
             continue
         place, group = places.get(skill.file), group_of(skill)
-        container = "" if skill.plugin or not place else place.container
-        twin = first_in_folder.setdefault((skill.plugin or group, container, skill.name), skill)
+        container = place.container if place else ""
+        twin = first_in_folder.setdefault((group, container, skill.name), skill)
         original = first_in_group.setdefault((group, skill.name), skill)
+        if skill.plugin and original.plugin not in (skill.plugin, None):
+            twin = original  # plugins that the user has joined
         first_anywhere.setdefault(skill.name, skill)
         original = first_anywhere[skill.name] if original is skill else original
         if twin is not skill and twin.file.resolve() != skill.file.resolve():

@@ -52,6 +52,7 @@ RULES = {
     "unquoted-colon": Rule(
         "error", "An unquoted value holds a colon and a space", _QUOTE, ("claude", "codex")
     ),
+    "unquoted-bracket": Rule("error", "An unquoted text starts with a bracket", _QUOTE),
     "duplicate-key": Rule("error", "A key is given twice", "Keep one of the two."),
     "description-cut": Rule("error", "YAML takes the rest of a description for a comment", _QUOTE),
     "missing-name": Rule(

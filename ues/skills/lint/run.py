@@ -52,18 +52,14 @@ class _Run:
             yield self._finding(fault, self.labels[skill.file], skill.file, skill)
         for group, skill, fault in rivalry.check_budget(catalog, options):
             yield self._finding(fault, group or "catalog", skill.file, None)
-        for file, fault in dict(self._layout_faults()).values():
+        of_layouts = (pair for layout in catalog.layouts for pair in placement.check_layout(layout))
+        # Folders that overlap would report a thing twice.
+        for file, fault in {(pair[0], pair[1].message): pair for pair in of_layouts}.values():
             folder = file if fault.issue == "missing-skill-md" else file.parent
             yield self._finding(fault, folder.name, file, None)
         if all(skill.role == "fragment" for skill in catalog.all_skills):
             message = f"no {ENTRYPOINT} with frontmatter was found ({catalog.describe()})"
             yield self._finding(Fault(NO_SKILLS, 1, message), "catalog", self._roots[-1], None)
-
-    def _layout_faults(self) -> Iterator[tuple[tuple[Path, str], tuple[Path, Fault]]]:
-        """Keyed, since folders that overlap would report a thing twice."""
-        for layout in self._catalog.layouts:
-            for file, fault in placement.check_layout(layout):
-                yield (file, fault.message), (file, fault)
 
     def _check(self, skill: Skill) -> Iterator[Fault]:
         frontmatter, place = skill.frontmatter, self._places.get(skill.file)

@@ -1,0 +1,219 @@
+from pathlib import Path
+
+import pytest
+
+from ues.errors import InputError
+from ues.settings import Project
+from ues.skills.catalog import Catalog
+from ues.skills.lint import fields, rivalry
+from ues.skills.lint.rules import RULES
+from ues.skills.lint.run import lint
+
+HEAD = "---\nname: a\ndescription: Lists tasks.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "issue", "severity", "line"),
+    [
+        (f"{HEAD}---\ncaf\xe9".encode("latin-1"), "unreadable-file", "error", 5),
+        (f"\n{HEAD}---\n", "misplaced-frontmatter", "error", 2),
+        (f"{HEAD}\n# Title\n", "unclosed-frontmatter", "error", 1),
+        (f"{HEAD}metadata:\n\tb: c\n---\n", "invalid-yaml", "error", 5),
+        ("---\n- a\n---\n", "invalid-yaml", "error", 2),
+        (f"{HEAD}argument-hint: [from] [to]\n---\n", "unquoted-bracket", "error", 4),
+        (f"{HEAD}description: Again.\n---\n", "duplicate-key", "error", 4),
+        ("---\ndescription: Lists tasks.\n---\n", "missing-name", "error", 1),
+        ("---\nname: a\ndescription:\n---\n", "missing-description", "error", 3),
+        ("---\nname: a\ndescription: [TODO]\n---\n", "missing-description", "error", 3),
+        ("---\nname: a\ndescription: Lists. # remark\n---\n", "description-cut", "warning", 3),
+        (f"---\nname: a\ndescription: {'x' * 1025}\n---\n", "long-description", "warning", 3),
+        (f"{HEAD}when_to_use: {'x' * 1530}\n---\n", "long-description", "warning", 3),
+        (f"{HEAD}when-to-use: Later.\n---\n", "misspelt-key", "warning", 4),
+        (f"{HEAD}---\n{'x' * 7200}", "large-entrypoint", "warning", 1),
+        (f"{HEAD}version: 2\n---\n", "unknown-key", "note", 4),
+        (f"{HEAD}metadata: {{tags: [a]}}\n---\n", "metadata-not-text", "note", 4),
+        (f"{HEAD}allowed-tools: [Read, Grep]\n---\n", "allowed-tools-form", "note", 4),
+        (f"{HEAD}allowed-tools: Read, Grep\n---\n", "allowed-tools-form", "note", 4),
+        (f"{HEAD}compatibility: {'x' * 501}\n---\n", "invalid-compatibility", "note", 4),
+        ("---\nname: a\ndescription: Reads <b> tags.\n---\n", "angle-brackets", "note", 3),
+    ],
+    ids=lambda value: str(value)[:22],
+)
+def test_a_fault_gives_one_finding(repo, text, issue, severity, line):
+    repo.write("skills/a/SKILL.md", text)
+    report = repo.lint()
+    assert [(f.issue, f.severity, f.line) for f in report.findings] == [(issue, severity, line)]
+    assert report.valid == (severity != "error")
+    assert report.of(report.catalog.skills[0]) == list(report.findings)
+
+
+@pytest.mark.parametrize("name", ["Minutes", "a--b", "a_b", "a" * 65])
+def test_a_name_outside_the_specification_still_loads(repo, name):
+    repo.skill(f"skills/{name}", more="model: small\nuser-invocable: false\n")
+    assert repo.issues() == [("invalid-name", "warning")]
+
+
+def test_one_skill_named_alone_is_still_held_to_its_folder(repo):
+    file = repo.skill("minutes", name="other")
+    assert not lint(Catalog.load(file.parent), Project(repo.root)).valid
+
+
+@pytest.mark.parametrize(
+    ("body", "issue"),
+    [
+        ("[a](references/gone.md)", "broken-link"),
+        ('![a](gone.png "title")', "broken-link"),
+        ("[a]: gone.md", "broken-link"),
+        ("[`a`]({baseDir}/gone.md)", "broken-link"),
+        ("```\n[a](gone.md)\n```\n\n[a](gone.md)", "broken-link"),
+        ("[a](References/my%20notes.md)", "link-case"),
+        ("[a](references/my%20notes.md#part) [b](<references/my notes.md>)", None),
+        ("[a](../../README.md) [b](README.md) [c](/README.md) [d](references/)", None),
+        ("[a](/notes:minutes) [b](https://example.com/x) [c](#part) [d]({url})", None),
+        ("`[a](gone.md)` and ``[b](gone.md)``", None),
+        ("````\n```\n[a](gone.md)\n```\n````", None),
+        ("Text\n\n    [a](gone.md)", None),
+        ("<!-- [a](gone.md) -->\n[^1]: gone.md", None),
+    ],
+)
+def test_links(repo, body, issue):
+    repo.write("README.md", "")
+    repo.write("skills/a/references/my notes.md", "")
+    repo.skill("skills/a", body=f"\n{body}\n")
+    expected = [(issue, "warning", 6 + body.count("\n"))] if issue else []
+    assert [(f.issue, f.severity, f.line) for f in repo.lint().findings] == expected
+
+
+def test_two_skills_with_one_name(repo):
+    repo.skill("skills/web/deploy")
+    repo.skill("skills/data/deploy")
+    report = repo.lint()
+    assert [(f.skill, f.issue) for f in report.findings] == [
+        ("skills/web/deploy", "duplicate-name")
+    ]
+    assert not report.valid
+
+
+def test_a_listing_over_budget_is_one_finding(repo):
+    for index in range(12):
+        repo.skill(f"skills/s{index:02}", f"word{index} " * 130)
+    report = repo.lint()
+    [finding] = report.findings
+    assert (finding.issue, finding.hosts) == ("listing-over-budget", ("claude", "codex"))
+    assert finding.details["listings"]["claude"]["dropped"] == ["s10", "s11"]
+    assert report.of(None) == [finding]
+
+
+def test_what_hosts_miss_or_load_by_mistake(repo):
+    repo.skill(".claude/skills/group/deep")
+    repo.skill(".claude/skills/group/deep/fixtures/sample")
+    repo.skill(".agents/skills/.hidden/secret")
+    (repo.root / ".agents/skills/linked").mkdir()
+    target = repo.write("linked.md", "---\nname: linked\ndescription: Links.\n---\n")
+    (repo.root / ".agents/skills/linked/SKILL.md").symlink_to(target)
+    assert [(f.skill, f.issue, f.hosts) for f in repo.lint().findings] == [
+        ("secret", "not-discovered", ("codex",)),
+        ("linked", "symlinked-entrypoint", ("codex",)),
+        ("deep", "not-discovered", ("claude",)),
+        ("sample", "fixture-loaded", ("opencode",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "severities"),
+    [
+        ("global-config/skills/b/README.md", ["error"]),
+        ("skills/b/SKILL.md.txt", ["error"]),
+        ("skills/b/README.md", ["warning"]),
+        ("skills/_b/README.md", []),
+        ("skills/shared/README.md", []),
+    ],
+)
+def test_a_folder_among_skills_with_no_entrypoint(repo, file, severities):
+    repo.skill("skills/a")
+    repo.write(file, "")
+    assert repo.issues() == [("missing-skill-md", severity) for severity in severities]
+
+
+def test_broken_manifests_hide_no_skill(repo):
+    repo.skill("skills/a")
+    repo.write(".claude-plugin/marketplace.json", "{\n,")
+    repo.plugin(".", "notes", skills=["./skills/a", "./skills/gone"])
+    report = repo.lint()
+    assert [(f.issue, f.line) for f in report.errors] == [
+        ("unreadable-manifest", 2),
+        ("manifest-path-missing", 5),
+    ]
+    assert report.catalog.resolve("notes:a")
+
+
+def test_no_skills_is_never_valid(repo):
+    repo.skill("fixtures/a")
+    report = repo.lint().accepting(lambda *_: True)
+    assert [finding.issue for finding in report.errors] == ["no-skills"]
+    assert "fixture (1)" in report.errors[0].message
+
+
+@pytest.mark.parametrize(
+    ("settings", "issues"),
+    [
+        ('ignore = ["missing-name"]', [("large-entrypoint", "warning")]),
+        ('hosts = ["codex"]\nerrors = ["large-entrypoint"]', [("large-entrypoint", "error")]),
+        ("max_tokens = 5000", [("missing-name", "error")]),
+        ('ignore_in = {a = ["missing-name"], "skills/*" = ["large-entrypoint"]}', []),
+        ('maxTokens = 5000\nignore_in = {b = ["missing-name"]}', [("missing-name", "error")]),
+    ],
+)
+def test_settings(repo, settings, issues):
+    repo.write("skills/a/SKILL.md", f"---\ndescription: Lists tasks.\n---\n{'x' * 8000}")
+    repo.write("ues.toml", f"[lint]\n{settings}\n")
+    assert repo.issues() == issues
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ('ignore = ["broken-links"]', "did you mean 'broken-link'"),
+        ('ignore = ["no-skills"]', "never valid"),
+        ("hosts = []", "must not be empty"),
+    ],
+)
+def test_bad_settings_are_refused(repo, settings, cause):
+    repo.write("ues.toml", f"[lint]\n{settings}\n")
+    with pytest.raises(InputError, match=cause):
+        repo.lint()
+
+
+def test_a_key_outlasts_moved_lines(repo):
+    repo.skill("skills/a", body="[a](gone.md)")
+    [before] = repo.lint().findings
+    repo.skill("skills/a", body="\n\n[a](gone.md)")
+    [after] = repo.lint().findings
+    assert after.line != before.line
+    assert after.key == before.key
+    assert str(repo.root) not in str(after.key)
+
+
+def test_the_manual_lists_every_code_with_its_level():
+    manual = (Path(__file__).parents[2] / "docs" / "lint.md").read_text(encoding="utf-8")
+    assert [c for c, rule in RULES.items() if f"| `{c}` | {rule.severity}" not in manual] == []
+
+
+def test_real_catalogs_bend_the_specification_without_errors(shared_data):
+    for name in ("amd", "elevenlabs", "pm-skills", "uipath"):
+        folder = shared_data / "routing" / name
+        assert lint(Catalog.load(folder), Project(folder)).errors == []
+
+
+def test_the_contract_holds(contract):
+    outcome = contract("skill-catalog-quality")
+    assert outcome.status == "passed", outcome.message
+
+
+@pytest.mark.parametrize(
+    ("module", "check"),
+    [(fields, "check_size"), (fields, "check_description"), (rivalry, "similar_pairs")],
+)
+def test_the_contract_fails_when_a_check_is_broken(contract, monkeypatch, module, check):
+    monkeypatch.setattr(module, check, lambda *_: ())
+    assert contract("skill-catalog-quality").status == "failed"
