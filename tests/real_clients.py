@@ -86,7 +86,7 @@ def sealed(require, monkeypatch, tmp_path_factory):
             subprocess.run([ip, "link", "set", "lo", "up"], check=True)
             addresses = subprocess.check_output([ip, "-brief", "link", "show", "up"], text=True)
             assert [line.split()[0] for line in addresses.splitlines()] == ["lo"]
-            for name in [name for name in os.environ if name != "PYTEST_CURRENT_TEST"]:
+            for name in os.environ.keys() - {"PYTEST_CURRENT_TEST", "CI"}:
                 monkeypatch.delenv(name)
             monkeypatch.setenv("HOME", str(home))
             monkeypatch.setenv("PATH", str(programs))

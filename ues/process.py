@@ -73,8 +73,9 @@ class Lines:
         first, *rest = chunk.split(b"\n")
         self._open += first[: MAX_LINE_BYTES - len(self._open)]
         if rest:
-            whole, self._open = (self._open, *rest[:-1]), bytearray(rest[-1])
-            for line in whole:
+            rest.insert(0, bytes(self._open))
+            self._open = bytearray(rest.pop())
+            for line in rest:
                 self._on_line(line.decode(errors="replace"))
 
     def close(self) -> None:

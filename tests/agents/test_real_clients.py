@@ -1,6 +1,7 @@
 """Each real client, against the scripted model."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -9,25 +10,16 @@ from ues.agents.client_agent import ClientAgent
 from ues.agents.events import SkillLoaded
 from ues.agents.scripted.server import ScriptedModel
 from ues.files import write_atomically
+from ues.process import run_process
 
 PROMPT = 'Write "hello" to a file, $please'
 TOKENS = {"input": 1000, "cached": 400, "output": 50}
 KEY = "dummy-0123456789"
 
 
-def write_skill(folder, marker):
-    front = f"---\nname: {folder.name}\ndescription: Use for {folder.name}.\n---\n"
-    write_atomically(folder / "SKILL.md", f"{front}{marker}\n")
-    return folder
-
-
-@pytest.fixture
-def workspace(tmp_path):
-    (tmp_path / "workspace").mkdir()
-    return tmp_path / "workspace"
-
-
-def test_writes_a_file_and_loads_only_the_skills_under_test(real_client, sealed, workspace):
+def test_writes_a_file_and_loads_only_the_skills_under_test(
+    real_client, sealed, workspace, write_skill
+):
     for host in (".claude", ".agents", ".codex", ".config/opencode"):
         write_skill(sealed / host / "skills/minutes", "OLDER COPY")
         write_skill(sealed / host / "skills/private-habit", "PRIVATE")
@@ -71,7 +63,7 @@ def test_http_400_is_an_error_that_keeps_what_was_spent(real_client, workspace):
     assert receipt.usage.total_tokens == 1050
 
 
-def test_capabilities_bind_and_a_match_ends_the_run(real_client, workspace):
+def test_capabilities_bind_and_a_match_ends_the_run(real_client, workspace, write_skill):
     skills = {"minutes": write_skill(workspace.with_name("minutes"), "BODY")}
     steps = [{"skill": "minutes"}, {"say": "late", "delay_seconds": 100}]
     is_codex = real_client.client == "codex"
@@ -86,16 +78,17 @@ def test_capabilities_bind_and_a_match_ends_the_run(real_client, workspace):
     assert (run.receipt.status, run.receipt.skills_loaded) == ("stopped", ["minutes"])
     assert not list(workspace.iterdir())
     offered = {name.lower() for name in server.requests[0].tools}
-    assert not offered & {"write", "edit", "bash", "shell", "webfetch", "task", "agent", "subagent"}
+    assert not offered & {"write", "edit", "bash", "shell", "webfetch", "task"}
+    assert not [name for name in offered if name.endswith("agent") or "multi_agent" in name]
 
 
-def sign_in(name, home, url, monkeypatch):
+def sign_in(client, home, url, monkeypatch):
     """Leave a dummy key where the client's own login would."""
-    if name == "claude":
+    if client.name == "claude":
         monkeypatch.setenv("ANTHROPIC_BASE_URL", url.removesuffix("/v1"))
         login = {"accessToken": KEY, "expiresAt": 2**42, "scopes": ["user:inference"]}
         files = {".claude/.credentials.json": json.dumps({"claudeAiOauth": login})}
-    elif name == "codex":
+    elif client.name == "codex":
         provider = f'name = "m"\nbase_url = "{url}"\nrequires_openai_auth = true\n'
         files = {
             ".codex/config.toml": f'model_provider = "m"\n[model_providers.m]\n{provider}',
@@ -107,10 +100,15 @@ def sign_in(name, home, url, monkeypatch):
             "options": {"baseURL": url},
             "models": {"scripted": {}},
         }
-        files = {
-            ".config/opencode/opencode.jsonc": f"// mine\n{json.dumps({'provider': {'mock': provider}})}",
-            ".local/share/opencode/auth.json": json.dumps({"mock": {"type": "api", "key": KEY}}),
-        }
+        settings = json.dumps({"provider": {"mock": provider}})
+        files = {".config/opencode/opencode.jsonc": f"// mine\n{settings}"}
+    if client.name == "opencode1":
+        files[".local/share/opencode/auth.json"] = json.dumps({"mock": {"type": "api", "key": KEY}})
+    elif client.name == "opencode2":
+        entry = {"id": "cred_1", "integrationID": "mock", "label": "mine", "active": True}
+        entries = json.dumps([{**entry, "value": {"type": "key", "key": KEY}}]).encode()
+        login = [client.executable, "auth", "import", "--standalone"]
+        assert run_process(login, cwd=home, stdin=entries, timeout=60).exit_code == 0
     for file, content in files.items():
         write_atomically(home / file, content)
 
@@ -118,9 +116,37 @@ def sign_in(name, home, url, monkeypatch):
 def test_the_users_sign_in_works_and_is_never_shown(real_client, sealed, workspace, monkeypatch):
     offline = {"npm_config_offline": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
     with ScriptedModel([{"say": f"Your key is {KEY}"}]) as server:
-        sign_in(real_client.name, sealed, server.url, monkeypatch)
+        sign_in(real_client, sealed, server.url, monkeypatch)
         agent = ClientAgent(real_client.profile(None, env=offline))
         run = agent.run(RunRequest(prompt=PROMPT, workspace=workspace))
     assert (run.receipt.error, run.receipt.source) == (None, "synthetic")
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert run.text == "Your key is [redacted]"
+
+
+@pytest.mark.parametrize("name", ["opencode2", "claude"])
+def test_what_lies_above_a_repository_is_shut_out_or_told(
+    installed_client, sealed, write_skill, name
+):
+    """These two look past a repository's root, and so into the user's home."""
+    workspace = sealed / "project"
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    write_skill(sealed / ".claude/skills/private-habit", "")
+    for file in ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/own.md"):
+        write_atomically(sealed / file, "PRIVATE RULE")
+    write_atomically(workspace / "AGENTS.md", "PROJECT RULE")
+    with ScriptedModel([]) as server:
+        agent = ClientAgent(installed_client(name).profile(server.url))
+        receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
+    shown = server.requests[0].text
+    assert ("PROJECT RULE" in shown, "PRIVATE RULE" in shown) == (True, False)
+    assert ("private-habit" in shown) == ("private-habit" in str(receipt.warnings))
+
+
+def test_a_write_outside_the_workspace_is_refused(installed_client, workspace):
+    outside = workspace.with_name("outside.txt")
+    with ScriptedModel([{"write": str(outside), "content": "x"}]) as server:
+        agent = ClientAgent(installed_client("claude").profile(server.url))
+        receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
+    assert (receipt.exit_code, receipt.status, outside.exists()) == (0, "error", False)
+    assert "permission to use Write" in receipt.error

@@ -6,22 +6,24 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.clients.claude import Claude
-from ues.agents.clients.client import Client, isolated_environment, variables
+from ues.agents.clients.client import Client, Launch, isolated_environment, variables
 from ues.agents.clients.codex import Codex
 from ues.agents.clients.command import Command
 from ues.agents.clients.opencode import OpenCode
 from ues.agents.events import Event, OnEvent, Said
 from ues.agents.profile import Profile, load_profile
 from ues.agents.redaction import secrets_in, without
-from ues.agents.skill_folders import other_skills, placed
+from ues.agents.skill_folders import placed
 from ues.agents.tool_log import ToolLog
 from ues.agents.transcript import Transcript
-from ues.errors import InputError, UesError, counted
+from ues.agents.workspace_checks import leaks, require_fit
+from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
 from ues.process import Finished, LaunchError, Output, run_process
 from ues.settings import Project
@@ -53,8 +55,8 @@ class ClientAgent:
         cancelled: Callable[[], bool] | None = None,
     ) -> AgentRun:
         workspace = request.workspace.resolve()
-        self._require_fit(workspace)
-        warnings, request_digest = self._leaks(workspace, request), request.digest()
+        require_fit(self._client, workspace)
+        request_digest = request.digest()
         tools, raised = ToolLog(), []
 
         def observe(event: Event) -> bool | None:
@@ -68,14 +70,18 @@ class ClientAgent:
 
         transcript = Transcript(observe)
         done, stderr = None, ""
-        with (
-            tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private,
-            placed(request.skills, workspace, self._client.skills_folder),
-        ):
+        warnings: tuple[str, ...] = ()
+        with tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private:
             home = Path(private).resolve() / "home"
             home.mkdir()
             try:
-                done, stderr = self._execute(request.prompt, workspace, home, transcript, cancelled)
+                launch = self._launch(home, workspace)
+                warnings = leaks(self._client, workspace, request)
+                with placed(request.skills, workspace, self._client.skills_folder):
+                    done, stderr = self._execute(
+                        launch, request.prompt, workspace, transcript, cancelled
+                    )
+                self._client.after_run(home, transcript)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
         if raised:
@@ -94,35 +100,45 @@ class ClientAgent:
         )
         return AgentRun(receipt, transcript.text, tuple(tools.uses), stderr)
 
+    def _launch(self, home: Path, workspace: Path) -> Launch:
+        """The client's launch, with the whole command and the whole environment."""
+        profile = self.profile
+        wanted = profile.executable or profile.client
+        if not (found := shutil.which(wanted)):
+            raise LaunchError(f"{wanted} is not installed, or cannot be run")
+        executable = str(Path(found).absolute())
+        launch = self._client.launch(executable, home, workspace)
+        env = variables(*profile.pass_env) | profile.env
+        env = isolated_environment(home, env) | launch.env
+        return replace(launch, arguments=[executable, *launch.arguments], env=env)
+
     def _execute(
         self,
+        launch: Launch,
         prompt: str,
         workspace: Path,
-        home: Path,
         transcript: Transcript,
         cancelled: Callable[[], bool] | None,
     ) -> tuple[Finished, str]:
-        profile, client = self.profile, self._client
-        wanted = profile.executable or profile.client
-        if not (executable := shutil.which(wanted)):
-            raise LaunchError(f"{wanted} is not installed, or cannot be run")
-        launch = client.launch(executable, home, workspace)
-        env = isolated_environment(home) | variables(*profile.pass_env) | profile.env | launch.env
+        profile, env = self.profile, launch.env
         secrets = {secret for data in (env, *launch.sign_in) for secret in secrets_in(data)}
-        transcript.synthetic = _is_scripted(launch.base_url or env.get("OPENAI_BASE_URL"))
-        reader = client.reader and client.reader(transcript)
+        addresses = {launch.base_url, *(env[name] for name in env if name.endswith("_BASE_URL"))}
+        transcript.synthetic = any(map(_is_scripted, addresses))
+        reader = self._client.reader(transcript) if self._client.reader else None
+        # A plain command may well print nothing until it is done.
+        asked_for_idle_limit = "idle_timeout_seconds" in profile.model_fields_set
 
         def read(line: str) -> None:
             if reader and not transcript.stopped:
                 reader.feed(without(secrets, line))
 
         done = run_process(
-            [Path(executable).absolute(), *launch.arguments],
+            launch.arguments,
             cwd=workspace,
             env=env,
             stdin=prompt.encode(errors="replace"),
             timeout=profile.timeout_seconds,
-            idle_timeout=profile.idle_timeout_seconds,
+            idle_timeout=profile.idle_timeout_seconds if reader or asked_for_idle_limit else None,
             last_progress=transcript.last_progress if reader else None,
             output_limit=profile.output_limit_bytes,
             on_line=read if reader else None,
@@ -133,7 +149,6 @@ class ClientAgent:
             self._judge(done, stderr, transcript, plain=reader is None)
         if reader is None and done.stdout.size:
             transcript.add(Said(without(secrets, done.stdout.text).strip()))
-        client.after_run(home, transcript)
         return done, stderr
 
     def _judge(self, done: Finished, stderr: str, transcript: Transcript, *, plain: bool) -> None:
@@ -158,29 +173,6 @@ class ClientAgent:
                 transcript.fail(f"printed more than its limit of {limit}", "OTHER")
             case "cancelled":
                 transcript.fail("cancelled", "OTHER")
-
-    def _require_fit(self, workspace: Path) -> None:
-        root = self.profile.workspace
-        if not workspace.is_dir():
-            raise InputError(workspace, "is not a folder")
-        if root and not workspace.is_relative_to(root.resolve()):
-            raise UesError(f"the profile keeps the agent inside {root}, and {workspace} is not")
-        for name in () if self.profile.trust_workspace else self._client.settings_files:
-            if (workspace / name).exists():
-                raise UesError(
-                    f"the workspace holds {name}, which could change what the profile binds; "
-                    "remove it, or set trust_workspace in the profile"
-                )
-
-    def _leaks(self, workspace: Path, request: RunRequest) -> tuple[str, ...]:
-        others = other_skills(workspace, self._client.searched_folders)
-        for folder in others:
-            if folder.name in request.skills:
-                raise InputError(folder, "would be measured in place of the skill under test")
-        if not others:
-            return ()
-        names = ", ".join(sorted({folder.name for folder in others})[:20])
-        return (f"the agent could also see skills that lie in or above its workspace: {names}",)
 
 
 def _is_scripted(base_url: str | None) -> bool:

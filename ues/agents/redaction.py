@@ -25,7 +25,7 @@ def secrets_in(data: object) -> Iterator[str]:
     for name, value in data.items() if isinstance(data, Mapping) else ():
         if not isinstance(value, str):
             yield from secrets_in(value)
-        elif len(value) >= _SHORTEST_SECRET and is_secret_name(name):
+        elif len(value) >= _SHORTEST_SECRET and not value.isdigit() and is_secret_name(name):
             yield value
 
 

@@ -3,14 +3,14 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ues.errors import InputError, UesError
 
 MAX_SKILL_FILES = 10_000
-_LITTER = (".git", "__pycache__", ".DS_Store", ".ues-cache")
+_LITTER = (".git", "__pycache__", ".DS_Store", ".venv", ".ues-cache", ".ues-work")
 
 
 @contextmanager
@@ -42,17 +42,6 @@ def skill_digest(folder: Path) -> str:
     return combined.hexdigest()
 
 
-def other_skills(workspace: Path, folders: Sequence[str]) -> list[Path]:
-    """Skills that a host finds by itself: in the workspace, and above it up to a repository's root."""
-    found = []
-    for parent in (workspace, *workspace.parents):
-        for folder in folders:
-            found += [file.parent for file in sorted((parent / folder).glob("*/SKILL.md"))]
-        if (parent / ".git").exists():
-            break
-    return found
-
-
 def _copy(source: Path, target: str) -> None:
     for relative, path in _files(source):
         copy = Path(target, relative)
@@ -64,7 +53,7 @@ def _files(folder: Path) -> list[tuple[str, str]]:
     """Each file's name within the skill, and its path. The skill's own evals hold the answers."""
     if not folder.is_dir():
         raise InputError(folder, "is not a skill's folder")
-    files, pending = [], [("", str(folder), (folder.stat().st_ino,))]
+    files, pending = [], [("", str(folder), {folder.stat().st_ino})]
     while pending:
         prefix, path, above = pending.pop()
         for entry in os.scandir(path):
@@ -74,7 +63,7 @@ def _files(folder: Path) -> list[tuple[str, str]]:
             if entry.is_file():
                 files.append((relative, entry.path))
             elif entry.is_dir() and (inode := Path(entry.path).stat().st_ino) not in above:
-                pending.append((f"{relative}/", entry.path, (*above, inode)))
+                pending.append((f"{relative}/", entry.path, {*above, inode}))
         if len(files) + len(pending) > MAX_SKILL_FILES:
             raise InputError(folder, f"has more than the limit of {MAX_SKILL_FILES:,} files")
     return sorted(files)

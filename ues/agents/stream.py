@@ -26,11 +26,11 @@ class StreamReader(ABC):
 
     def feed(self, line: str) -> None:
         self.line_number += 1
-        # Anything else is noise, such as a warning that went to the same file.
-        if not (line := line.lstrip("\ufeff \t")).startswith("{"):
+        # Noise, such as a warning that went to the same file.
+        if '"type"' not in line and not line.startswith('{"'):
             return
         try:
-            event = json.loads(line)
+            event = json.loads(line.removeprefix("\ufeff"))
             if event.get("type") in self.event_types:
                 self.events_read += 1
                 self.read(event)
@@ -46,7 +46,7 @@ class StreamReader(ABC):
 def usage_of_parts(
     fresh: object, cache_read: object, cache_write: object, output: object, reasoning: object = None
 ) -> Usage | None:
-    """For clients that give cache reads and writes beside their input, and reasoning beside output."""
+    """For clients that count the cache beside their input, and reasoning beside their output."""
     read, written = _sum(fresh, cache_read, cache_write), _sum(output, reasoning)
     return Usage.reported(read, written, cache_read, cache_write, reasoning)
 

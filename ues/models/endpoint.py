@@ -28,8 +28,15 @@ def _checked_url(url: str) -> str:
     return url.rstrip("/")
 
 
+def _checked_name(name: str) -> str:
+    # The value stays out of the message, since it may be a key pasted by mistake.
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError("should be the name of an environment variable")
+    return name
+
+
 BaseUrl = Annotated[str, AfterValidator(_checked_url)]
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+VariableName = Annotated[str, AfterValidator(_checked_name)]
 
 
 class EndpointSettings(Record):
@@ -116,7 +123,9 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._failure(f"not a chat completion: {response.text()}") from None
         if not reply.text.strip() and not reply.tool_calls:
-            raise self._failure(f"empty reply (finish reason: {reply.finish_reason})")
+            failure = self._failure(f"empty reply (finish reason: {reply.finish_reason})")
+            failure.usage = reply.usage
+            raise failure
         return reply
 
     def _failure(self, cause: str, status: int | None = None) -> ProviderError:

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from ues.errors import UesError
+from ues.models.endpoint_usage import Usage
 
 FailureClass = Literal[
     "AUTH",
@@ -47,6 +48,9 @@ _SIGNS: tuple[tuple[FailureClass, range | tuple[int, ...], str], ...] = (
 
 class ProviderError(UesError):
     """A model gave no usable reply."""
+
+    usage: Usage | None = None
+    """What an empty reply cost."""
 
     def __init__(self, message: str, failure: FailureClass) -> None:
         super().__init__(message, failure)

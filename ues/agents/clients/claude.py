@@ -5,7 +5,14 @@ import os
 from pathlib import Path
 
 from ues.agents.clients.claude_stream import ClaudeReader
-from ues.agents.clients.client import Client, Launch, read_user_json, user_folder, variables
+from ues.agents.clients.client import (
+    Client,
+    Launch,
+    read_user_json,
+    repository_folders,
+    user_folder,
+    variables,
+)
 from ues.agents.profile import Capability
 from ues.files import write_atomically
 
@@ -15,6 +22,13 @@ _TOOLS: dict[Capability, tuple[str, ...]] = {
     "web": ("WebFetch", "WebSearch"),
     "subagents": ("Task",),
 }
+_INSTRUCTIONS = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "AGENTS.md",
+    ".claude/CLAUDE.md",
+    ".claude/rules/**",
+)
 _SIGN_IN_VARIABLES = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_")
 _CLOUD_VARIABLES = {
     "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
@@ -43,13 +57,18 @@ class Claude(Client):
         ]
         # fmt: on
         sign_in: list[object] = []
+        # The client reads instructions from every folder above, and so from the user's home.
+        above = (repository_folders(workspace) or [workspace])[-1].parents
+        excluded = [(folder / name).as_posix() for folder in above for name in _INSTRUCTIONS]
+        settings: dict[str, object] = {"claudeMdExcludes": excluded}
         if profile.base_url:
             env = {
                 "ANTHROPIC_BASE_URL": profile.base_url.removesuffix("/v1"),
                 "ANTHROPIC_API_KEY": self.key_for_base_url(),
             }
         else:
-            env, sign_in = _sign_in(home)
+            env, sign_in = _sign_in(home, settings)
+        write_atomically(home / ".claude/settings.json", json.dumps(settings))
         env |= {
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -57,11 +76,10 @@ class Claude(Client):
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
-        base_url = env.get("ANTHROPIC_BASE_URL")
-        return Launch(arguments=arguments, env=env, base_url=base_url, sign_in=sign_in)
+        return Launch(arguments=arguments, env=env, sign_in=sign_in)
 
 
-def _sign_in(home: Path) -> tuple[dict[str, str], list[object]]:
+def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str], list[object]]:
     folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")
     settings = read_user_json(folder / "settings.json")
     offered = {**os.environ, **settings.get("env", {})}
@@ -72,7 +90,6 @@ def _sign_in(home: Path) -> tuple[dict[str, str], list[object]]:
     env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(folder.absolute())
     state = read_user_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
     account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
-    helper = {key: settings[key] for key in ("apiKeyHelper",) if key in settings}
+    own_settings |= {key: settings[key] for key in ("apiKeyHelper",) if key in settings}
     write_atomically(home / ".claude/.claude.json", json.dumps(account))
-    write_atomically(home / ".claude/settings.json", json.dumps(helper))
     return env, [account, read_user_json(folder / ".credentials.json")]

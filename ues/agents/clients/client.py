@@ -27,7 +27,7 @@ class Launch:
     arguments: list[str]
     env: dict[str, str]
     base_url: str | None = None
-    """Where the model is, if not at the provider's usual address."""
+    """Where the model is, if not at the provider's usual address or in a `*_BASE_URL` variable."""
     sign_in: list[object] = field(default_factory=list)
     """Settings that were carried over. Credentials among them are masked in all output."""
 
@@ -49,6 +49,10 @@ class Client(ABC):
     def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
         """Prepare the empty `home`, and say how to start the client. The prompt goes to stdin."""
 
+    def reach(self, workspace: Path) -> list[Path]:
+        """The workspace, then the folders above it that the client searches. Ask after `launch`."""
+        return repository_folders(workspace) or [workspace, *workspace.parents]
+
     def after_run(self, home: Path, transcript: Transcript) -> None:  # noqa: B027 - optional
         """Add what the client left in its home and not in its stream."""
 
@@ -60,6 +64,13 @@ class Client(ABC):
         return os.environ[name] if name else "none"
 
 
+def repository_folders(workspace: Path) -> list[Path]:
+    """From the workspace up to the root of its git repository; empty if it is in none."""
+    folders = [workspace, *workspace.parents]
+    roots = (index for index, folder in enumerate(folders) if (folder / ".git").exists())
+    return folders[: next(roots, -1) + 1]
+
+
 def variables(*patterns: str) -> dict[str, str]:
     """Those of our own environment variables whose names fit."""
     return {
@@ -69,8 +80,8 @@ def variables(*patterns: str) -> dict[str, str]:
     }
 
 
-def isolated_environment(home: Path) -> dict[str, str]:
-    """Nothing of the user's but how to find programs and reach the network."""
+def isolated_environment(home: Path, wanted: dict[str, str]) -> dict[str, str]:
+    """Nothing of the user's but `wanted`, and how to find programs and reach the network."""
     # Beside the home: Codex will not work from a home that lies in the temporary folder.
     scratch = home.with_name("tmp")
     scratch.mkdir(exist_ok=True)
@@ -82,7 +93,8 @@ def isolated_environment(home: Path) -> dict[str, str]:
         "XDG_STATE_HOME": home / ".local/state",
         "XDG_CACHE_HOME": home / ".cache",
     }
-    return variables(*_ORDINARY_VARIABLES) | {name: str(path) for name, path in folders.items()}
+    own = {name: str(path) for name, path in folders.items()}
+    return variables(*_ORDINARY_VARIABLES) | wanted | own
 
 
 def user_folder(variable: str, default: str) -> Path:

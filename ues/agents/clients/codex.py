@@ -8,7 +8,14 @@ from typing import Any
 
 import tomli_w
 
-from ues.agents.clients.client import Client, Launch, share_sign_in, user_folder, variables
+from ues.agents.clients.client import (
+    Client,
+    Launch,
+    repository_folders,
+    share_sign_in,
+    user_folder,
+    variables,
+)
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
 from ues.agents.events import ModelAnswered
 from ues.agents.transcript import Transcript
@@ -66,6 +73,9 @@ class Codex(Client):
             base_url=provider.get("base_url") or settings.get("openai_base_url"),
             sign_in=[settings, stored],
         )
+
+    def reach(self, workspace: Path) -> list[Path]:
+        return repository_folders(workspace) or [workspace]
 
     def after_run(self, home: Path, transcript: Transcript) -> None:
         """Only the session log has each request's usage, and any usage at all after a failure."""

@@ -53,7 +53,9 @@ class CodexReader(StreamReader):
         if kind == "collab_tool_call":
             self.transcript.gap("Codex may leave a subagent's tokens out of its stream")
         if item_id not in self._started:
-            arguments = {key: item[key] for key in ("command", "changes", "query") if key in item}
+            arguments: Json = {
+                key: item[key] for key in ("command", "changes", "query") if key in item
+            }
             name = str(item.get("tool", kind))
             self.transcript.add(ToolCalled(item_id, name, item.get("arguments") or arguments))
         if not done:

@@ -24,4 +24,4 @@ class Command(Client):
         }
         if profile.base_url:
             env |= {"UES_BASE_URL": profile.base_url, "UES_API_KEY": self.key_for_base_url()}
-        return Launch(arguments=list(profile.args), env=env, base_url=profile.base_url)
+        return Launch(arguments=list(profile.args), env=env)

@@ -13,7 +13,6 @@ from ues.agents.clients.client import (
     Client,
     Launch,
     isolated_environment,
-    read_user_json,
     share_sign_in,
     user_folder,
     variables,
@@ -21,8 +20,8 @@ from ues.agents.clients.client import (
 from ues.agents.clients.opencode_stream import OpenCodeReader
 from ues.agents.profile import Capability, Profile
 from ues.errors import InputError, UesError
-from ues.files import read_text, write_atomically
-from ues.process import run_process
+from ues.files import read_text
+from ues.process import LaunchError, run_process
 
 _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
     "edit": ("edit",),
@@ -30,7 +29,13 @@ _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
     "web": ("webfetch", "websearch"),
     "subagents": ("task",),
 }
-_KEY_PREFIXES = {"amazon-bedrock": "AWS", "google": "GEMINI", "huggingface": "HF"}
+_KEY_PREFIXES = {
+    "amazon-bedrock": "AWS",
+    "google": "GEMINI",
+    "huggingface": "HF",
+    "togetherai": "TOGETHER",
+    "moonshotai": "MOONSHOT",
+}
 
 
 class OpenCode(Client):
@@ -65,7 +70,8 @@ class OpenCode(Client):
         elif "/" not in model:
             raise UesError(f"OpenCode names a model as provider/model, not {model!r}")
         else:
-            settings, env, stored = _sign_in(model.partition("/")[0], home, major)
+            settings, env = _provider_set_up(model.partition("/")[0])
+            stored = _stored_sign_in(model.partition("/")[0], executable, home, major)
         address = re.search(r'"baseURL": "([^"]+)"', json.dumps(settings))
         settings |= {"autoupdate": False, "share": "disabled", "permission": self._permissions()}
         env |= {
@@ -82,69 +88,70 @@ class OpenCode(Client):
         base_url = address and re.sub(r"{env:(\w+)}", lambda name: env.get(name[1], ""), address[1])
         return Launch(arguments=arguments, env=env, base_url=base_url, sign_in=[settings, stored])
 
+    def reach(self, workspace: Path) -> list[Path]:
+        # Version 2 does not stop at the root of a repository.
+        return super().reach(workspace) if self._major == 1 else [workspace, *workspace.parents]
+
     def _permissions(self) -> dict[str, str]:
         rules = {
             name: "allow" if capability in self.profile.capabilities else "deny"
             for capability, names in _PERMISSIONS.items()
             for name in names
         }
-        return {**rules, "external_directory": "deny"}
+        return {**rules, "external_directory": "deny", "question": "deny"}
+
+
+def _ask(executable: str, home: Path, *arguments: str, stdin: str = "") -> str:
+    """Run one of the client's housekeeping commands in the throw-away home."""
+    env = isolated_environment(home, {"OPENCODE_DISABLE_MODELS_FETCH": "1"})
+    command = [executable, *arguments]
+    done = run_process(command, cwd=home, env=env, stdin=stdin.encode(), timeout=60)
+    if done.exit_code != 0:
+        raise LaunchError(f"{' '.join(command)} failed ({done.ending}, code {done.exit_code})")
+    return done.stdout.text
 
 
 def _major_version(executable: str, home: Path) -> int:
-    env = isolated_environment(home)
-    said = run_process([executable, "--version"], cwd=home, env=env, timeout=60).stdout.text
-    if not (version := re.search(r"(\d+)\.\d+\.\d+", said)):
-        raise UesError(f"{executable} --version names no version of OpenCode")
+    if not (version := re.search(r"(\d+)\.\d+\.\d+", _ask(executable, home, "--version"))):
+        raise LaunchError(f"{executable} --version names no version of OpenCode")
     return int(version[1])
 
 
-def _sign_in(
-    provider: str, home: Path, major: int
-) -> tuple[dict[str, Any], dict[str, str], dict[str, Any]]:
-    """The user's settings, variables and stored credentials for this one provider."""
+def _provider_set_up(provider: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The user's settings and variables for this one provider."""
     settings = {}
     for text, source in _users_settings():
         for key in ("provider", "providers"):
             if definition := (_parse(text, source).get(key) or {}).get(provider):
                 settings[key] = {provider: definition}
-    prefixes = (re.split(r"ai$|\W", provider)[0] or provider, _KEY_PREFIXES.get(provider, provider))
     named = re.findall(r"{env:(\w+)}", json.dumps(settings))
-    patterns = [f"{prefix}{ai}_*" for prefix in prefixes for ai in ("", "AI")]
-    # OpenCode's own variables are settings, all but its key.
-    env = variables(
-        *(["OPENCODE_API_KEY"] if provider.startswith("opencode") else patterns), *named
-    )
+    if provider.startswith("opencode"):
+        # Its other variables are the user's settings.
+        return settings, variables("OPENCODE_API_KEY", *named)
+    prefixes = (provider.partition("-")[0], _KEY_PREFIXES.get(provider, provider))
+    return settings, variables(*(f"{prefix}_*" for prefix in prefixes), *named)
+
+
+def _stored_sign_in(provider: str, executable: str, home: Path, major: int) -> dict[str, Any]:
     data = user_folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    auth_file = home / ".local/share/opencode/auth.json"
-    if major == 1:
-        return settings, env, share_sign_in(data / "auth.json", auth_file)
-    stored = _credential(data / "opencode.db", provider)
-    stored = stored or read_user_json(data / "auth.json").get(provider)
-    if not stored:
-        return settings, env, {}
-    if "refresh" in stored and provider != "github-copilot":
-        # Renewing the token in this throw-away home would sign the user out.
-        stored["refresh"] = ""
-    write_atomically(auth_file, json.dumps({provider: stored}))
-    return settings, env, stored
-
-
-def _credential(database: Path, provider: str) -> dict[str, Any] | None:
-    """Version 2 keeps credentials in its database, and imports `auth.json` into a new one."""
-    if not database.is_file():
-        return None
-    query = "SELECT value FROM credential WHERE integration_id = ? ORDER BY active DESC LIMIT 1"
+    if major < 2:
+        return share_sign_in(data / "auth.json", home / ".local/share/opencode/auth.json")
+    # Version 2 keeps credentials in the database that also holds the user's sessions.
+    query = "SELECT id, value FROM credential WHERE integration_id = ? ORDER BY active DESC LIMIT 1"
     try:
-        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as rows:
-            [(value,)] = rows.execute(query, (provider,))
+        address = f"{data.absolute().as_uri()}/opencode.db?mode=ro"
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            [(row_id, text)] = database.execute(query, (provider,))
+        value: dict[str, Any] = json.loads(text)
     except (sqlite3.Error, ValueError):
-        return None
-    stored: dict[str, Any] = json.loads(value)
-    if stored.get("type") == "key":
-        return {**stored, "type": "api"}
-    account = (stored.get("metadata") or {}).get("accountID")
-    return {**stored, "accountId": account} if account else stored
+        return {}
+    if "refresh" in value and provider != "github-copilot":
+        # Renewing the token in this throw-away home would sign the user out.
+        value["refresh"] = ""
+    entry = {"id": row_id, "integrationID": provider, "label": "ues", "active": True}
+    entries = json.dumps([{**entry, "value": value}])
+    _ask(executable, home, "auth", "import", "--standalone", stdin=entries)
+    return value
 
 
 def _users_settings() -> list[tuple[str, Path]]:

@@ -5,8 +5,6 @@ from ues.agents.stream import Json, StreamReader, price, skill_read_from, usage_
 from ues.models.endpoint_failure import classify_failure
 from ues.models.endpoint_usage import count
 
-_CUT_SHORT = ("tool-calls", "length", "content-filter", "error")
-
 
 class OpenCodeReader(StreamReader):
     event_types = frozenset({"step_start", "step_finish", "tool_use", "text", "error"})
@@ -36,11 +34,8 @@ class OpenCodeReader(StreamReader):
         self.transcript.add(ToolReturned(call_id, ok, output))
         if name in ("task", "subagent"):
             self.transcript.gap("OpenCode leaves a subagent's tokens out of its stream")
-        elif ok and name == "skill":
-            self.transcript.add(SkillLoaded(str(arguments.get("name") or arguments["id"])))
-        elif ok and name == "read":
-            if skill := skill_read_from(arguments.get("filePath") or arguments.get("path")):
-                self.transcript.add(SkillLoaded(skill))
+        if ok and (skill := _skill_loaded_by(name, arguments)):
+            self.transcript.add(SkillLoaded(skill))
 
     def _step(self, part: Json) -> None:
         transcript, tokens = self.transcript, part.get("tokens") or {}
@@ -58,8 +53,10 @@ class OpenCodeReader(StreamReader):
         self._last_step = step
         transcript.tool_may_be_running = False
         # A refused permission ends version 1 after `tool-calls`, with exit code 0.
-        transcript.finished = part.get("reason") not in _CUT_SHORT
-        transcript.unfinished_reason = f"the run ended on a step cut short by {part.get('reason')}"
+        transcript.finished = part.get("reason") in ("stop", None)
+        transcript.unfinished_reason = (
+            f"the run broke off after a step that ended in {part.get('reason')!r}"
+        )
         transcript.add(ModelAnswered(step, usage))
 
     def _error(self, error: Json | str) -> None:
@@ -74,3 +71,9 @@ class OpenCodeReader(StreamReader):
         )
         # A request that the provider refused spent nothing; one that broke off may have.
         self.transcript.accounted = status is not None
+
+
+def _skill_loaded_by(tool: str, arguments: Json) -> str | None:
+    if tool == "read":
+        return skill_read_from(arguments.get("filePath") or arguments.get("path"))
+    return str(arguments.get("name") or arguments["id"]) if tool == "skill" else None
