@@ -1,0 +1,18 @@
+"""`ues visual`."""
+
+import click
+
+from ues.cli.lazy import LazyGroup
+
+COMMANDS = {
+    "spec": "Validate a visual spec, or draft one from a page.",
+    "geometry": "Check recorded boxes against a spec.",
+    "compare": "Compare two PNG images.",
+    "crop": "Cut a region out of a PNG image.",
+    "viewports": "List the screen sizes of the responsive matrix.",
+}
+
+
+@click.group("visual", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+def command() -> None:
+    """Check semantics, geometry and pixels against a spec."""

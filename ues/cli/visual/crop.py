@@ -1,0 +1,28 @@
+"""`ues visual crop`."""
+
+from pathlib import Path
+
+import click
+
+from ues.cli.output import FILE, Number, emit, json_option
+from ues.files import write_atomically
+from ues.visual.box import Box
+from ues.visual.png import Png
+from ues.visual.raster import crop, encode
+
+
+@click.command("crop")
+@click.argument("image", type=FILE)
+@click.argument("output", type=FILE)
+@click.option("--x", type=Number(), default=0, show_default=True)
+@click.option("--y", type=Number(), default=0, show_default=True)
+@click.option("--width", type=Number(0, min_open=True), default=1, show_default=True)
+@click.option("--height", type=Number(0, min_open=True), default=1, show_default=True)
+@json_option
+def command(image: Path, output: Path, as_json: bool, **sides: float) -> None:
+    """Write a region of IMAGE to OUTPUT as RGBA, clipped to the image."""
+    pixels = crop(Png.load(image), Box(**sides))
+    write_atomically(output, encode(pixels))
+    height, width = pixels.shape[:2]
+    data = {"file": str(output), "width": width, "height": height}
+    emit(data, lambda: f"wrote {output}, {width}x{height}", as_json=as_json)

@@ -1,0 +1,99 @@
+"""Where one test keeps its accepted screenshots, and where its failure images go."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ues.errors import UesError, location
+from ues.files import CACHE_FOLDER, cache_folder, write_atomically
+from ues.settings import Project
+from ues.visual.settings import VisualSettings
+
+_FAILURES = "visual-failures"
+_MAX_NAME_CHARS = 60
+_SAFE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]*")
+
+
+def file_name(text: str) -> str:
+    """A name that is valid everywhere, and that no other text gets, even where case is ignored."""
+    if len(text) <= _MAX_NAME_CHARS and _SAFE_NAME.fullmatch(text):
+        return text
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", text).strip("-")[:_MAX_NAME_CHARS]
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
+    return f"{readable}~{digest}"
+
+
+def owner_of(project: Project, file: Path, test: str) -> PurePosixPath:
+    """The folder of one test: its file's path in the project, then its name."""
+    file = file.resolve()
+    root = project.root.resolve()
+    if file.is_relative_to(root):
+        return PurePosixPath(*file.relative_to(root).parts, file_name(test))
+    return PurePosixPath(file_name(str(file.parent)[-_MAX_NAME_CHARS:]), file.name, file_name(test))
+
+
+@dataclass
+class Baselines:
+    """A test touches only folders of its own, so that workers never clean up after each other."""
+
+    project: Project
+    owner: PurePosixPath
+    update: bool = False
+    used: list[Path] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.settings = VisualSettings.of(self.project)
+        self._cleared = False
+
+    def claim(self, name: str, browser: str) -> Path:
+        """The file of a screenshot, which may not exist yet."""
+        folder = self.project.root / self.settings.baselines / f"{browser}-{sys.platform}"
+        file = folder / self.owner / f"{file_name(name)}.png"
+        if file in self.used:
+            raise UesError(f"two screenshots are called {name!r}, and would share {location(file)}")
+        self.used.append(file)
+        return file
+
+    def accept(self, file: Path, screenshot: bytes) -> None:
+        """The bytes stay as the browser wrote them, so that an unchanged page needs no decoding."""
+        write_atomically(file, screenshot)
+        self.written.append(file)
+
+    def clear_failures(self) -> None:
+        """Remove what an earlier run of this test left, once."""
+        if not self._cleared:
+            self._cleared = True
+            for stale in self._failures.glob("*.png"):
+                stale.unlink(missing_ok=True)
+
+    def failure_stem(self, name: str) -> Path:
+        self.clear_failures()
+        if not self.settings.failures:
+            cache_folder(self.project.root, _FAILURES)
+        return self._failures / file_name(name)
+
+    @property
+    def _failures(self) -> Path:
+        folder = self.settings.failures or f"{CACHE_FOLDER}/{_FAILURES}"
+        return self.project.root / folder / self.owner
+
+
+def unused(
+    project: Project, used: set[Path], passed: Mapping[str, bool], whole_files: set[str]
+) -> Iterator[Path]:
+    """Baselines that no test wants any more, for the browsers that ran.
+
+    `passed` has the owners that ran. `whole_files` has the test files of which every test did.
+    """
+    root = project.root / VisualSettings.of(project).baselines
+    for browser in sorted({file.relative_to(root).parts[0] for file in used}):
+        for file in sorted(set((root / browser).rglob("*.png")) - used):
+            owner = file.parent.relative_to(root / browser)
+            test_file = owner.parent.as_posix()
+            gone = test_file in whole_files or not (project.root / test_file).exists()
+            if passed.get(owner.as_posix(), gone):
+                yield file

@@ -1,0 +1,191 @@
+"""What was seen on a page: live from a browser, or read back from a file."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from ues.context.trust import Untrusted
+from ues.documents import Document
+from ues.records import Record, Steps
+from ues.visual.box import Box
+from ues.visual.spec import SIDES, ElementSpec, State, Viewport
+
+MAX_BOXES = 100_000
+PAGE = "page"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Element:
+    """None means that the capture does not say."""
+
+    box: Box
+    id: str | None = None
+    test_id: str | None = None
+    selector: str | None = None
+    role: str | None = None
+    name: Untrusted | None = None
+    text: Untrusted | None = None
+    value: Untrusted | None = None
+    visible: bool = True
+    state: dict[str, object] = field(default_factory=dict)
+    parent: int | None = None
+    """The index of the nearest ancestor in the capture."""
+    layer: int = 0
+    """Not 0 for a part of a fixed or sticky element, which floats over the page."""
+    inline: bool = False
+    """It flows in a line of text."""
+    label_box: Box | None = None
+    """A label that takes taps for the element."""
+    clipped_text: float = 0
+    """How many pixels of its text are cut off."""
+
+    @property
+    def label(self) -> str:
+        """The page chooses this, so it belongs in evidence and never in an instruction."""
+        named = self.id or self.test_id or self.selector or (self.name and self.name.reveal())
+        return named or f"{self.role or 'element'} {self.box}"
+
+
+@dataclass(frozen=True)
+class Capture:
+    elements: list[Element]
+    viewport: Viewport | None = None
+    selected: dict[str, list[int]] = field(default_factory=dict)
+    """The indexes of what each CSS selector matched, for selectors that were tried on the page."""
+
+    @classmethod
+    def load(cls, file: Path) -> "Capture":
+        """A list of boxes, an object of them, or what `browser inspect` prints."""
+        document = Document.load(file)
+        places = _places(document)
+        if len(places) > MAX_BOXES:
+            raise document.error(f"has {len(places):,} boxes, past the limit of {MAX_BOXES:,}")
+        elements = [document.validate(_Entry, *place).element() for place in places]
+        for index, element in enumerate(elements):
+            if element.parent is not None and element.parent >= index:
+                raise document.error("a parent must come before its child", *places[index])
+        has_viewport = isinstance(document.data, dict) and document.data.get("viewport")
+        wrapped = has_viewport and ("viewport",) not in places
+        return cls(elements, document.validate(_Viewport, "viewport") if wrapped else None)
+
+    def find(self, wanted: ElementSpec) -> list[Element]:
+        """By selector; else by id or test id; else by role and name."""
+        if wanted.selector in self.selected:
+            return [self.elements[index] for index in self.selected[wanted.selector]]
+        by = self._index
+        return (
+            by.get(("id", wanted.id))
+            or by.get(("selector", wanted.selector))
+            or [
+                element
+                for element in by.get(("name", wanted.name and squeezed(wanted.name)), ())
+                if element.visible and wanted.role and same_role(element.role, wanted.role)
+            ]
+        )
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str | None], list[Element]]:
+        index: dict[tuple[str, str | None], list[Element]] = defaultdict(list)
+        for element in self.elements:
+            name = element.name and squeezed(element.name.reveal())
+            keys = {("id", element.id), ("id", element.test_id), ("selector", element.selector)}
+            for kind, value in (*keys, ("name", name)):
+                if isinstance(value, str) and value:
+                    index[kind, value].append(element)
+        return dict(index)
+
+
+def squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def same_role(one: str | None, other: str) -> bool:
+    """ARIA has two names for some roles."""
+    synonyms = {"img": "image", "presentation": "none"}
+    first, second = (one or "").lower(), other.lower()
+    return synonyms.get(first, first) == synonyms.get(second, second)
+
+
+class _Lenient(Record):
+    """Programs write these files, and add keys of their own."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+
+class _Viewport(Viewport):
+    model_config = ConfigDict(extra="ignore")
+
+    width: int = Field(ge=1)
+    height: int = Field(ge=1)
+
+
+class _Sides(_Lenient):
+    x: float | None = None
+    y: float | None = None
+    width: float | None = Field(default=None, ge=0)
+    height: float | None = Field(default=None, ge=0)
+
+    def as_box(self) -> Box:
+        sides = (getattr(self, side) for side in SIDES)
+        return Box(*(math.nan if side is None else side for side in sides))
+
+
+class _Entry(_Sides):
+    box: _Sides | None = None
+    id: str | None = None
+    test_id: str | None = None
+    selector: str | None = None
+    role: str | None = None
+    name: str | None = None
+    text: str | None = None
+    value: str | None = None
+    visible: bool = True
+    state: State | None = None
+    parent: int | None = Field(default=None, ge=0)
+    layer: int = 0
+    inline: bool = False
+    label_box: _Sides | None = None
+    clipped_text: float = 0
+
+    def element(self) -> Element:
+        words = {"name": self.name, "text": self.text, "value": self.value}
+        fields: dict[str, Any] = {
+            key: Untrusted(text, PAGE) for key, text in words.items() if text is not None
+        }
+        return Element(
+            box=(self.box or self).as_box(),
+            id=self.id,
+            test_id=self.test_id,
+            selector=self.selector,
+            role=self.role,
+            visible=self.visible,
+            state=self.state.model_dump(exclude_none=True) if self.state else {},
+            parent=self.parent,
+            layer=self.layer,
+            inline=self.inline,
+            label_box=self.label_box.as_box() if self.label_box else None,
+            clipped_text=self.clipped_text,
+            **fields,
+        )
+
+
+def read_element(data: object) -> Element:
+    return _Entry.model_validate(data).element()
+
+
+def _places(document: Document) -> list[Steps]:
+    match document.data:
+        case list(entries):
+            return [(index,) for index in range(len(entries))]
+        case {"elements": list(entries)}:
+            return [("elements", index) for index in range(len(entries))]
+        case {"boxes": list(entries)}:
+            return [("boxes", index) for index in range(len(entries))]
+        case dict(entries):
+            return [(key,) for key in entries]
+    raise document.error("should be a list of boxes, or an object with `elements`")

@@ -1,0 +1,169 @@
+"""Faults that need no spec: overflow, overlap, clipped text and small touch targets."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ues.context.trust import Untrusted
+from ues.visual.box import Box, plain
+from ues.visual.capture import PAGE, Element
+from ues.visual.findings import Finding
+from ues.visual.spec import Responsive, Viewport
+from ues.visual.viewports import WIDEST_TOUCH_SCREEN
+
+TOUCH_ROLES = {"button", "checkbox", "link", "menuitem", "radio", "switch", "tab"}
+MAX_OVERLAPS = 1000
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Issue:
+    finding: Finding
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class LayoutReport:
+    screen: Box
+    element_count: int
+    pair_checks: int
+    issues: list[Issue]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [issue.finding for issue in self.issues]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "schemaVersion": 1,
+            "viewport": _size(self.screen),
+            "elementCount": self.element_count,
+            "pairChecks": self.pair_checks,
+            "verdict": "FAIL" if self.issues else "PASS",
+            "issues": [{"kind": issue.finding.check, **issue.details} for issue in self.issues],
+        }
+
+
+def check_layout(
+    elements: list[Element],
+    width: float,
+    height: float | None,
+    *,
+    min_touch: float,
+    overlap_ratio: float,
+) -> LayoutReport:
+    screen = Box(0, 0, width, height or math.nan)
+    shown = [index for index, element in enumerate(elements) if element.visible]
+    issues = [
+        *_unmeasured([elements[index] for index in shown]),
+        *_overflows(elements, screen),
+        *(issue for index in shown for issue in _own_faults(elements[index], min_touch)),
+        *islice(_overlaps(elements, shown, overlap_ratio), MAX_OVERLAPS),
+    ]
+    return LayoutReport(screen, len(shown), len(shown) * (len(shown) - 1) // 2, issues)
+
+
+def check_viewport(elements: list[Element], viewport: Viewport, limits: Responsive) -> LayoutReport:
+    """One cell of the responsive matrix. Targets need a finger's size only on touch screens."""
+    min_touch = limits.min_touch if viewport.width <= WIDEST_TOUCH_SCREEN else 0
+    width, height, ratio = viewport.width, viewport.height, limits.overlap_ratio
+    return check_layout(elements, width, height, min_touch=min_touch, overlap_ratio=ratio)
+
+
+def _unmeasured(shown: list[Element]) -> Iterator[Issue]:
+    if not shown:
+        problem = "there is no visible element, and that is no pass"
+        yield Issue(Finding("layout", "page", "no-elements", problem, "render the page"), {})
+    for element in shown:
+        if not element.box.measured:
+            problem, fix = "lacks a coordinate", "capture x, y, width and height of every element"
+            yield _issue("missing-coordinates", element, problem, fix, box=element.box.to_json())
+
+
+def _overflows(elements: list[Element], screen: Box) -> Iterator[Issue]:
+    """Only the outermost element is named, since those inside it merely follow."""
+    past: list[float] = []
+    for element in elements:
+        box = element.box
+        # A page scrolls down, so its bottom is no edge.
+        own = max(-box.x, -box.y, box.right - screen.width) if element.visible else 0
+        inherited = 0 if element.parent is None else past[element.parent]
+        past.append(max(own, inherited))
+        if own > _ROUNDING and inherited <= _ROUNDING:
+            problem = f"reaches {plain(own)} px past the edge of a screen {screen.width:g} px wide"
+            fix = f"move or shrink the element of {box} by {plain(own)} px, or let it wrap"
+            details = {"box": box.to_json(), "viewport": _size(screen)}
+            yield _issue("viewport-overflow", element, problem, fix, **details)
+
+
+def _own_faults(element: Element, min_touch: float) -> Iterator[Issue]:
+    box = element.box
+    if element.clipped_text > 0:
+        cut = plain(element.clipped_text)
+        fix = f"give the text in the element of {box} {cut} px more room, or let it wrap"
+        yield _issue("clipped-text", element, f"{cut} px of its text is cut off", fix, pixels=cut)
+    role = (element.role or "").lower()
+    target = box.union(element.label_box) if element.label_box else box
+    too_small = min(target.width, target.height) < min_touch
+    if role in TOUCH_ROLES and too_small and not element.inline:
+        least = plain(min_touch)
+        problem = f"is a {role} of {plain(target.width)}x{plain(target.height)}, under {least} px"
+        fix = f"make the {role} of {box} at least {least} px each way"
+        details = {"role": role, "actual": _size(target), "minimum": least}
+        yield _issue("small-touch-target", element, problem, fix, **details)
+
+
+def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> Iterator[Issue]:
+    """A sweep down the page, which meets only the pairs that share some rows."""
+    solid = [index for index in shown if elements[index].box.area > 0]
+    solid = [index for index in solid if elements[index].box.measured]
+    solid.sort(key=lambda index: elements[index].box.y)
+    boxes = np.array([elements[index].box for index in solid]).reshape(-1, 4)
+    starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
+    for one, stop in enumerate(np.searchsorted(starts[:, 1], ends[:, 1]).tolist()):
+        if stop <= one + 1:
+            continue
+        later = slice(one + 1, stop)
+        extents = np.minimum(ends[one], ends[later]) - np.maximum(starts[one], starts[later])
+        ratios = extents.clip(0).prod(axis=1) / np.minimum(areas[one], areas[later])
+        # A ratio of 1 is a box that lies inside the other.
+        crossing = (ratios >= least_ratio) & (ratios > _ROUNDING) & (ratios < 1 - _ROUNDING)
+        for offset in np.flatnonzero(crossing).tolist():
+            first, second = sorted((solid[one], solid[one + 1 + offset]))
+            if _collide(elements, first, second):
+                yield _overlap(elements[first], elements[second], float(ratios[offset]))
+
+
+def _collide(elements: list[Element], first: int, second: int) -> bool:
+    """Boxes that cross are no fault in one flow of text, in two layers, or in one branch."""
+    one, other = elements[first], elements[second]
+    if one.layer != other.layer or one.inline or other.inline:
+        return False
+    ancestor = other.parent
+    while ancestor is not None and ancestor > first:
+        ancestor = elements[ancestor].parent
+    return ancestor != first
+
+
+def _overlap(one: Element, other: Element, ratio: float) -> Issue:
+    shared = one.box.intersection(other.box)
+    problem = Untrusted(f"overlaps {other.label} over {shared} ({ratio:.0%} of the smaller)", PAGE)
+    apart = plain(min(shared.width, shared.height))
+    fix = f"move the elements of {one.box} and {other.box} {apart} px apart"
+    finding = Finding("layout", one.label, "element-overlap", problem, fix, shared)
+    areas = {"intersectionArea": plain(shared.area), "smallerElementRatio": ratio}
+    return Issue(finding, {"a": one.label, "b": other.label, **areas})
+
+
+def _issue(kind: str, element: Element, problem: str, fix: str, **details: Any) -> Issue:
+    told = Untrusted(problem, PAGE)  # it is shown after the element's label
+    finding = Finding("layout", element.label, kind, told, fix, element.box)
+    return Issue(finding, {"id": element.label, **details})
+
+
+def _size(box: Box) -> dict[str, float | None]:
+    return {"width": plain(box.width), "height": plain(box.height)}

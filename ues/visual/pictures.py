@@ -1,0 +1,177 @@
+"""The images that a failure leaves to look at: expected, actual, diff, and crops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ues.errors import counted, location
+from ues.files import write_atomically
+from ues.visual.box import Box
+from ues.visual.changes import between
+from ues.visual.pixels import PixelDiff
+from ues.visual.png import Png
+from ues.visual.raster import Mask, Pixels, Raster, encode, strips
+from ues.visual.regions import Region, elements_under, separate
+
+MAX_CROPS = 5
+MAX_CROP_WIDTH, MAX_CROP_HEIGHT = 800, 400
+_MARGIN = 16
+_GUTTER = 8
+_GUTTER_COLOUR = (128, 128, 128, 255)
+_CHANGED = 255
+# The diff shows the page as pale grey, and what changed as red.
+_DIFF_PALETTE = bytes(170 + level // 3 for level in range(_CHANGED) for _ in "rgb") + b"\xff\0\0"
+
+
+@dataclass(frozen=True)
+class Crop:
+    region: Region
+    elements: list[str]
+    file: Path
+    """Expected, actual and diff of the region, side by side or one above the other."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    expected: Path
+    actual: Path
+    diff: Path
+    crops: list[Crop]
+    region_count: int
+
+    def describe_regions(self) -> list[str]:
+        lines = [
+            f"region {number}: {crop.region.box}, {counted(crop.region.pixels, 'pixel')}"
+            + (f", on {', '.join(crop.elements)}" if crop.elements else "")
+            for number, crop in enumerate(self.crops, 1)
+        ]
+        more = self.region_count - len(self.crops)
+        return [*lines, f"and {counted(more, 'smaller region')}"] if more else lines
+
+    def describe_files(self) -> list[str]:
+        files = {"expected": self.expected, "actual": self.actual, "diff": self.diff}
+        files |= {f"region {number}": crop.file for number, crop in enumerate(self.crops, 1)}
+        return [f"{name + ':':10}{location(file)}" for name, file in files.items()]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "images": {name: str(getattr(self, name)) for name in ("expected", "actual", "diff")},
+            "regionCount": self.region_count,
+            "regions": [
+                {
+                    "box": crop.region.box.to_json(),
+                    "pixels": crop.region.pixels,
+                    "elements": crop.elements,
+                    "crop": str(crop.file),
+                }
+                for crop in self.crops
+            ],
+        }
+
+
+def write_pictures(
+    diff: PixelDiff, stem: Path, elements: Sequence[tuple[str, Box]] = ()
+) -> Pictures:
+    """Write `<stem>.expected.png` and the rest. `elements` are labelled boxes in image pixels."""
+
+    def write(suffix: str, content: bytes) -> Path:
+        file = stem.with_name(f"{stem.name}.{suffix}.png")
+        write_atomically(file, content)
+        return file
+
+    mask = _mask(diff)
+    regions, count = separate(mask, MAX_CROPS)
+    canvas = Box(0, 0, mask.shape[1], mask.shape[0])
+    views = [_view(region.box, canvas, mask) for region in regions]
+    # One image is decoded at a time, to bound the memory that a long page takes.
+    before = _cut(Raster(diff.expected), views)
+    actual = Raster(diff.actual)
+    after, marked = _cut(actual, views), _marked(actual, mask)
+    del actual
+    colours = np.frombuffer(_DIFF_PALETTE, np.uint8).reshape(-1, 3)
+    colours = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)
+    crops = []
+    for index, (region, view) in enumerate(zip(regions, views, strict=True)):
+        panels = _joined([before[index], after[index], colours[marked[view.slices()]]])
+        file = write(f"region-{index + 1}", encode(panels))
+        crops.append(Crop(region, elements_under(region.box, elements), file))
+    return Pictures(
+        write("expected", diff.expected.data),
+        write("actual", diff.actual.data),
+        write("diff", encode(marked, _DIFF_PALETTE)),
+        crops,
+        count,
+    )
+
+
+def write_outlines(screenshot: Png, boxes: dict[Path, Box]) -> list[Path]:
+    """Crop around each box, with the box outlined. One that is off the image is left out."""
+    raster = Raster(screenshot)
+    written = []
+    for file, box in boxes.items():
+        if box.intersection(raster.bounds).area > 0:
+            view = _view(box, raster.bounds)
+            pixels = raster.read(view)
+            outline = np.zeros(pixels.shape[:2], np.bool_)
+            outline[box.padded(2).in_image(view, 1).slices()] = True
+            outline[box.in_image(view, 1).slices()] = False
+            pixels[outline] = (255, 0, 0, 255)
+            write_atomically(file, encode(pixels))
+            written.append(file)
+    return written
+
+
+def _mask(diff: PixelDiff) -> Mask:
+    expected, actual = diff.expected, diff.actual
+    if diff.changes:
+        return diff.changes.mask(*expected.size)
+    # The sizes differ. The diff has the actual image's, so that it never outgrows both.
+    changes = between(Raster(expected), Raster(actual), diff.threshold)
+    mask = changes.mask(*actual.size)
+    mask[min(expected.height, actual.height - (actual.height < expected.height)) :] = True
+    mask[:, min(expected.width, actual.width - (actual.width < expected.width)) :] = True
+    return mask
+
+
+def _view(box: Box, canvas: Box, mask: Mask | None = None) -> Box:
+    """The box with a margin, in whole pixels, cut to a size that is quick to write and to see."""
+    rows, columns = box.padded(_MARGIN).intersection(canvas).slices()
+    height = min(rows.stop - rows.start, MAX_CROP_HEIGHT)
+    width = min(columns.stop - columns.start, MAX_CROP_WIDTH)
+    left = columns.start
+    if mask is not None:
+        first_change = int(mask[rows.start : rows.start + height, columns].any(axis=0).argmax())
+        left = min(left + max(first_change - _MARGIN, 0), columns.stop - width)
+    return Box(left, rows.start, width, height)
+
+
+def _cut(raster: Raster, views: list[Box]) -> list[Pixels]:
+    """What lies past the edge of the image is transparent."""
+    parts = []
+    for view in views:
+        part = np.zeros((int(view.height), int(view.width), 4), np.uint8)
+        if view.intersection(raster.bounds).area:
+            pixels = raster.read(view)
+            part[: pixels.shape[0], : pixels.shape[1]] = pixels
+        parts.append(part)
+    return parts
+
+
+def _marked(raster: Raster, mask: Mask) -> Pixels:
+    marked = np.empty(mask.shape, np.uint8)
+    for strip in strips(raster.bounds):
+        part = strip.slices()
+        green = np.minimum(raster.read(strip)[..., 1], _CHANGED - 1)
+        marked[part] = green | mask[part] * np.uint8(_CHANGED)
+    return marked
+
+
+def _joined(panels: list[Pixels]) -> Pixels:
+    height, width = panels[0].shape[:2]
+    axis = 0 if width > 2 * height or width > MAX_CROP_WIDTH / 2 else 1
+    shape = (_GUTTER, width, 4) if axis == 0 else (height, _GUTTER, 4)
+    gutter = np.full(shape, _GUTTER_COLOUR, np.uint8)
+    return np.concatenate([part for panel in panels for part in (gutter, panel)][1:], axis=axis)

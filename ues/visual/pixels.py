@@ -1,0 +1,138 @@
+"""Compare two PNG images. Equal files pass before numpy or Pillow is imported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ues.errors import UesError, counted
+from ues.visual.box import Box
+from ues.visual.png import Png, Source, read_source
+
+if TYPE_CHECKING:
+    from ues.visual.changes import Changes
+
+DEFAULT_THRESHOLD = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelDiff:
+    different_pixels: int
+    bounds: Box | None
+    """The one tight box around all pixels that differ."""
+    threshold: int
+    max_diff_ratio: float
+    ssim: float | None = None
+    min_ssim: float | None = None
+    expected: Png = field(repr=False)
+    actual: Png = field(repr=False)
+    changes: "Changes | None" = field(default=None, repr=False)
+    """None when the files are equal or the sizes are not."""
+
+    @property
+    def same_size(self) -> bool:
+        return self.expected.size == self.actual.size
+
+    @property
+    def different_ratio(self) -> float:
+        return self.different_pixels / (self.expected.width * self.expected.height)
+
+    @property
+    def similar_enough(self) -> bool:
+        return self.min_ssim is None or (self.ssim is not None and self.ssim >= self.min_ssim)
+
+    @property
+    def passed(self) -> bool:
+        within_ratio = self.different_ratio <= self.max_diff_ratio
+        return self.same_size and within_ratio and self.similar_enough
+
+    def __bool__(self) -> bool:
+        """So that `assert compare_images(...)` cannot pass by accident."""
+        return self.passed
+
+    def describe(self) -> str:
+        if not self.same_size:
+            expected, actual = self.expected, self.actual
+            return (
+                f"the image is {actual.width}x{actual.height}, "
+                f"expected {expected.width}x{expected.height}"
+            )
+        text = f"no pixel differs by more than {self.threshold}"
+        if self.bounds:
+            text = (
+                f"{counted(self.different_pixels, 'pixel')} changed by more than {self.threshold} "
+                f"({self.different_ratio * 100:.3g}%, allowed {self.max_diff_ratio * 100:g}%), "
+                f"within {self.bounds}"
+            )
+        return text if self.ssim is None else f"{text}; SSIM {self.ssim:.5f}, least {self.min_ssim}"
+
+    def to_json(self) -> dict[str, Any]:
+        sizes = {
+            name: {"width": png.width, "height": png.height}
+            for name, png in (("expected", self.expected), ("actual", self.actual))
+        }
+        return {
+            "schemaVersion": 1,
+            "verdict": "PASS" if self.passed else "FAIL",
+            **(sizes["expected"] if self.same_size else {"reason": "dimension-mismatch", **sizes}),
+            "differentPixels": self.different_pixels,
+            "differentRatio": self.different_ratio,
+            "threshold": self.threshold,
+            "maxDiffRatio": self.max_diff_ratio,
+            "bounds": self.bounds and self.bounds.to_json(),
+            **({} if self.min_ssim is None else {"ssim": self.ssim, "minSsim": self.min_ssim}),
+        }
+
+
+def compare_images(
+    expected: Source,
+    actual: Source,
+    *,
+    threshold: int = DEFAULT_THRESHOLD,
+    max_diff_ratio: float = 0,
+    ignore: Sequence[Box] = (),
+    ignore_antialiasing: bool = False,
+    min_ssim: float | None = None,
+) -> PixelDiff:
+    """A pixel differs when its R, G, B or A differs by more than `threshold`.
+
+    Each image is a path or the bytes of a PNG file. Pixels in the `ignore` boxes never differ.
+    """
+    _require_range("threshold", threshold, 255)
+    _require_range("max_diff_ratio", max_diff_ratio, 1)
+    _require_range("min_ssim", min_ssim or 0, 1)
+    before = Png.load(expected, label="the expected image")
+    data, file = read_source(actual, "the actual image")
+    after = before if data == before.data else Png.parse(data, file)
+
+    changes, ssim = None, None
+    if after is before:
+        count, bounds = 0, None
+        ssim = None if min_ssim is None else 1.0
+    elif before.size != after.size:
+        count = before.width * before.height
+        bounds = Box(0, 0, max(before.width, after.width), max(before.height, after.height))
+    else:
+        from ues.visual import tolerances
+
+        boxes = [Box(*box) for box in ignore]
+        changes = tolerances.changes_that_count(
+            before, after, threshold, boxes, ignore_antialiasing=ignore_antialiasing
+        )
+        count, bounds = changes.count(), changes.bounds()
+        ssim = None if min_ssim is None else tolerances.similarity(before, after, boxes)
+    return PixelDiff(
+        different_pixels=count,
+        bounds=bounds,
+        threshold=threshold,
+        max_diff_ratio=max_diff_ratio,
+        ssim=ssim,
+        min_ssim=min_ssim,
+        expected=before,
+        actual=after,
+        changes=changes,
+    )
+
+
+def _require_range(name: str, value: float, most: int) -> None:
+    if not 0 <= value <= most:
+        raise UesError(f"{name} must be from 0 to {most}, not {value!r}")

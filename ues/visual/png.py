@@ -1,0 +1,170 @@
+"""A PNG file whose structure and checksums have been checked, with its pixels still compressed."""
+
+import struct
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import deflate
+
+from ues.errors import InputError
+from ues.files import read_bytes
+
+MAX_PIXELS = 100_000_000
+MAX_SIDE = 500_000
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+
+_DEPTHS = {
+    GREY: (1, 2, 4, 8, 16),
+    RGB: (8, 16),
+    PALETTE: (1, 2, 4, 8),
+    GREY_ALPHA: (8, 16),
+    RGBA: (8, 16),
+}
+_SAMPLES = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
+# The first column and row of each pass, and its steps across and down.
+_INTERLACE_PASSES = [
+    (0, 0, 8, 8),
+    (4, 0, 8, 8),
+    (0, 4, 4, 8),
+    (2, 0, 4, 4),
+    (0, 2, 2, 4),
+    (1, 0, 2, 2),
+    (0, 1, 1, 2),
+]
+_HEADER = struct.Struct(">IIBBBBB")
+_CHUNK_START = struct.Struct(">I4s")
+_CHECKSUM = struct.Struct(">I")
+_KEPT = (b"IHDR", b"PLTE", b"tRNS", b"acTL")
+
+Source: TypeAlias = "str | PathLike[str] | bytes | Png"
+
+
+@dataclass(frozen=True, slots=True)
+class Png:
+    file: Path
+    """What an error calls the image."""
+    data: bytes
+    width: int
+    height: int
+    depth: int
+    colour: int
+    interlaced: bool
+    palette: bytes
+    transparency: bytes
+    _pixel_chunks: list[memoryview]
+
+    @classmethod
+    def load(cls, source: Source, *, label: str = "image") -> "Png":
+        if isinstance(source, Png):
+            return source
+        return cls.parse(*read_source(source, label))
+
+    @classmethod
+    def parse(cls, data: bytes, file: Path) -> "Png":
+        if not data.startswith(SIGNATURE):
+            raise InputError(file, _not_png(data))
+        kept, pixel_chunks = _chunks(data, file)
+        if len(kept.get(b"IHDR", b"")) != _HEADER.size or not pixel_chunks:
+            raise damaged(file, "it has no header or no pixels")
+        width, height, depth, colour, *methods, interlace = _HEADER.unpack(kept[b"IHDR"])
+        if depth not in _DEPTHS.get(colour, ()) or any(methods) or interlace > 1:
+            raise damaged(file, "its header names no known pixel format")
+        if not width or not height:
+            raise damaged(file, f"its size is {width}x{height}")
+        require_size(width, height, file)
+        if b"acTL" in kept:
+            raise InputError(file, "is an animated PNG; save the one frame to compare")
+        palette, transparency = kept.get(b"PLTE", b""), kept.get(b"tRNS", b"")
+        return cls(
+            file,
+            data,
+            width,
+            height,
+            depth,
+            colour,
+            bool(interlace),
+            palette,
+            transparency,
+            pixel_chunks,
+        )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    def stream_size(self) -> int:
+        """The bytes of all rows once they are inflated, each with its filter's number."""
+        size = 0
+        for left, top, across, down in _INTERLACE_PASSES if self.interlaced else [(0, 0, 1, 1)]:
+            bits = len(range(left, self.width, across)) * _SAMPLES[self.colour] * self.depth
+            size += len(range(top, self.height, down)) * (1 + (bits + 7) // 8) if bits else 0
+        return size
+
+    def compressed(self) -> bytes:
+        return b"".join(self._pixel_chunks)
+
+
+def read_source(source: Source, label: str) -> tuple[bytes, Path]:
+    """The bytes of an image, unchecked, and what to call it."""
+    if isinstance(source, Png):
+        return source.data, source.file
+    if isinstance(source, bytes):
+        return source, Path(label)
+    file = Path(source)
+    return read_bytes(file), file
+
+
+def require_size(width: int, height: int, file: Path) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        limits = f"{MAX_PIXELS:,} pixels in all and {MAX_SIDE:,} a side"
+        raise InputError(file, f"is {width}x{height}, past the limit of {limits}")
+
+
+def damaged(file: Path, cause: str) -> InputError:
+    return InputError(file, f"is a damaged PNG: {cause}")
+
+
+def assemble(size: tuple[int, int], colour: int, scanlines: memoryview, palette: bytes) -> bytes:
+    """An 8-bit PNG file from rows that each start with their filter's number."""
+    chunks = [
+        (b"IHDR", _HEADER.pack(*size, 8, colour, 0, 0, 0)),
+        *([(b"PLTE", palette)] if palette else []),
+        (b"IDAT", bytes(deflate.zlib_compress(scanlines, 1))),
+        (b"IEND", b""),
+    ]
+    return SIGNATURE + b"".join(
+        _CHUNK_START.pack(len(body), kind) + body + _CHECKSUM.pack(deflate.crc32(kind + body))
+        for kind, body in chunks
+    )
+
+
+def _chunks(data: bytes, file: Path) -> tuple[dict[bytes, bytes], list[memoryview]]:
+    view = memoryview(data)
+    kept: dict[bytes, bytes] = {}
+    pixel_chunks = []
+    start, kind = len(SIGNATURE), b""
+    try:
+        while kind != b"IEND":
+            length, kind = _CHUNK_START.unpack_from(data, start)
+            end = start + 8 + length
+            if _CHECKSUM.unpack_from(data, end)[0] != deflate.crc32(view[start + 4 : end]):
+                raise damaged(file, f"the checksum of the chunk at byte {start} is wrong")
+            if kind == b"IDAT":
+                pixel_chunks.append(view[start + 8 : end])
+            elif kind in _KEPT:
+                kept.setdefault(kind, data[start + 8 : end])
+            start = end + 4
+    except struct.error as error:
+        raise damaged(file, f"it is cut short at byte {len(data)}") from error
+    return kept, pixel_chunks
+
+
+def _not_png(data: bytes) -> str:
+    if data.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not a PNG file; run `git lfs pull`"
+    if data.startswith(SIGNATURE[:4]):
+        return "is a damaged PNG: its signature is altered, as a change of line endings does"
+    return "is not a PNG file" if data else "is empty, not a PNG file"

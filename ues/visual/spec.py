@@ -1,0 +1,323 @@
+"""`VISUAL_SPEC.json`: what a page must show, at first and after each step."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+
+from ues.documents import Document
+from ues.errors import InputError, suggestion
+from ues.records import Record, Steps
+from ues.visual.box import plain
+from ues.visual.pixels import DEFAULT_THRESHOLD
+from ues.visual.viewports import MATRIX, MAX_VIEWPORTS
+
+SIDES = ("x", "y", "width", "height")
+RELATIONS = ("left_of", "right_of", "above", "below", "inside", "aligned_with")
+ACTIONS = ("click", "hover", "type", "press")
+MAX_ELEMENTS = 5000
+MAX_STEPS = 100
+
+
+def _number(value: object) -> float:
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        try:
+            if math.isfinite(number := float(value)):
+                return int(number) if number.is_integer() else number
+        except (ValueError, OverflowError):
+            pass
+    raise ValueError(f"should be a number, not {value!r:.60}")
+
+
+def _length(value: object) -> float:
+    if (number := _number(value)) < 0:
+        raise ValueError(f"should be 0 or more, not {number}")
+    return number
+
+
+def _measure(value: object) -> float | tuple[float, float]:
+    if not isinstance(value, list | tuple):
+        return _number(value)
+    if len(value) != 2 or _number(value[0]) > _number(value[1]):
+        raise ValueError(f"a range should be [min, max], not {value!r:.60}")
+    return _number(value[0]), _number(value[1])
+
+
+_AS_WRITTEN = PlainSerializer(lambda value: value)
+Length = Annotated[float, PlainValidator(_length), _AS_WRITTEN]
+Measure = Annotated[float | tuple[float, float], PlainValidator(_measure), _AS_WRITTEN]
+"""A number, give or take a tolerance, or an inclusive range with none."""
+Text = Annotated[str, Field(min_length=1)]
+
+
+def allowed_range(measure: Measure, tolerance: float) -> tuple[float, float]:
+    return measure if isinstance(measure, tuple) else (measure - tolerance, measure + tolerance)
+
+
+def describe_measure(measure: Measure, tolerance: float) -> str:
+    if isinstance(measure, tuple):
+        return f"{plain(measure[0])} to {plain(measure[1])}"
+    return f"{plain(measure)} ± {plain(tolerance)}"
+
+
+class Viewport(Record):
+    id: str | None = None
+    width: int = Field(default=1440, ge=1, le=7680)
+    height: int = Field(default=900, ge=1, le=32000)
+    device_scale_factor: Annotated[Length, Field(gt=0, le=4)] = 1
+
+    @property
+    def label(self) -> str:
+        return self.id or f"{self.width}x{self.height}"
+
+
+class Geometry(Record):
+    x: Measure | None = None
+    y: Measure | None = None
+    width: Measure | None = None
+    height: Measure | None = None
+
+
+class Tolerance(Record):
+    position: Length = 8
+    size: Length = 8
+
+
+class State(Record):
+    visible: bool | None = None
+    focused: bool | None = None
+    disabled: bool | None = None
+    required: bool | None = None
+    invalid: bool | None = None
+    readonly: bool | None = None
+    expanded: bool | None = None
+    selected: bool | None = None
+    checked: bool | Literal["mixed"] | None = None
+    pressed: bool | Literal["mixed"] | None = None
+    level: int | None = None
+
+
+class Relation(Record):
+    left_of: Text | None = None
+    right_of: Text | None = None
+    above: Text | None = None
+    below: Text | None = None
+    inside: Text | None = None
+    aligned_with: Text | None = None
+    edge: Literal["left", "right", "top", "bottom", "centerX", "centerY"] | None = None
+    gap: Measure | None = None
+    tolerance: Length = 1
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in RELATIONS if getattr(self, kind))
+
+    @property
+    def other(self) -> str:
+        return str(getattr(self, self.kind))
+
+    @model_validator(mode="after")
+    def _is_one_relation(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in RELATIONS) != 1:
+            raise ValueError("give one of leftOf, rightOf, above, below, inside and alignedWith")
+        if (self.edge is None) == (self.kind == "aligned_with"):
+            raise ValueError("alignedWith needs an edge, and no other relation takes one")
+        if self.gap is not None and self.kind in ("inside", "aligned_with"):
+            raise ValueError("a gap goes with leftOf, rightOf, above or below")
+        return self
+
+
+class ElementSpec(Geometry):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Text
+    selector: Text | None = None
+    role: str | None = None
+    name: str | None = None
+    text: str | None = None
+    value: str | None = None
+    state: State | None = None
+    expected: Geometry | None = None
+    tolerance: Tolerance = Field(default_factory=Tolerance)
+    relations: list[Relation] | None = None
+    required: bool = True
+    region: Any = None
+    description: str | None = None
+    metadata: Any = None
+
+    def measures(self) -> dict[str, Measure]:
+        """The sides to check. One on the element wins over one inside `expected`."""
+        sources = [source for source in (self.expected, self) if source]
+        given = {
+            side: value
+            for source in sources
+            for side in SIDES
+            if (value := getattr(source, side)) is not None
+        }
+        return {side: given[side] for side in SIDES if side in given}
+
+
+class PixelRule(Record):
+    threshold: int = Field(default=DEFAULT_THRESHOLD, ge=0, le=255)
+    max_diff_ratio: float = Field(default=0, ge=0, le=1)
+    ignore_antialiasing: bool = False
+    min_ssim: float | None = Field(default=None, ge=0, le=1)
+
+    def options(self, *overrides: "PixelRule") -> dict[str, Any]:
+        """Keyword arguments of `compare_images`. An override counts for the keys that it gives."""
+        options = {name: getattr(self, name) for name in PixelRule.model_fields}
+        for rule in overrides:
+            options |= {name: getattr(rule, name) for name in rule.model_fields_set & set(options)}
+        return options
+
+
+class Screenshot(PixelRule):
+    masks: list[Text] = Field(default_factory=list)
+    full_page: bool = False
+
+
+class Responsive(Record):
+    viewports: list[Viewport] = Field(default=list(MATRIX), min_length=1, max_length=MAX_VIEWPORTS)  # type: ignore[arg-type]
+    min_touch: Length = 44
+    overlap_ratio: float = Field(default=0.15, ge=0, le=1)
+    ignore: list[Text] = Field(default_factory=list)
+
+    model_config = ConfigDict(validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _look_up_names(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(data.get("viewports"), list):
+            return data
+        return data | {"viewports": [_named_viewport(entry) for entry in data["viewports"]]}
+
+
+def _named_viewport(entry: object) -> object:
+    if not isinstance(entry, str):
+        return entry
+    known = {str(viewport["id"]): viewport for viewport in MATRIX}
+    if entry not in known:
+        raise ValueError(f"unknown viewport {entry!r}{suggestion(entry, known)}")
+    return known[entry]
+
+
+class Step(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Text | None = None
+    click: Text | None = None
+    hover: Text | None = None
+    type: str | None = None
+    press: Text | None = None
+    into: Text | None = None
+    """The element to type into or press a key in; by default the one with the focus."""
+    elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
+    pixels: bool = False
+
+    @property
+    def action(self) -> str:
+        return next(action for action in ACTIONS if getattr(self, action) is not None)
+
+    @property
+    def target(self) -> str | None:
+        return self.click or self.hover or self.into
+
+    @model_validator(mode="after")
+    def _is_one_action(self) -> Self:
+        if sum(getattr(self, action) is not None for action in ACTIONS) != 1:
+            raise ValueError("give one of click, hover, type and press")
+        if self.into and (self.click or self.hover):
+            raise ValueError("into goes with type or press")
+        return self
+
+
+class VisualSpec(Record):
+    json_schema: str | None = Field(default=None, alias="$schema")
+    schema_version: Literal[1] = 1
+    name: str | None = None
+    description: str | None = None
+    viewport: Viewport = Field(default_factory=Viewport)
+    elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
+    pixels: Screenshot | None = Field(default_factory=Screenshot)
+    steps: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
+    responsive: Responsive | None = None
+    regions: Any = None
+    tokens: Any = None
+    metadata: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_switches(cls, data: Any) -> Any:
+        """`true` is a section with its defaults, and `false` is none."""
+        if not isinstance(data, dict):
+            return data
+        switches = [key for key in ("pixels", "responsive") if isinstance(data.get(key), bool)]
+        return data | {key: {} if data[key] else None for key in switches}
+
+    @classmethod
+    def load(cls, file: Path) -> "VisualSpec":
+        return cls.of(Document.load(file))
+
+    @classmethod
+    def of(cls, document: Document) -> "VisualSpec":
+        spec = document.validate(cls)
+        for fault in spec.faults(document):
+            raise fault
+        return spec
+
+    def step_ids(self) -> list[str]:
+        return [step.id or f"step-{number}" for number, step in enumerate(self.steps, 1)]
+
+    def faults(self, document: Document) -> Iterator[InputError]:
+        """Ids that repeat, and ids that name no element."""
+        known: set[str] = set()
+        yield from _element_faults(document, self.elements, known, ("elements",))
+        yield from _repeats(document, self.step_ids(), ("steps",))
+        for index, step in enumerate(self.steps):
+            if step.target and step.target not in known:
+                yield document.error(_unknown(step.target, known), "steps", index)
+            if step.pixels and not self.pixels:
+                yield document.error("the spec turns pixels off", "steps", index, "pixels")
+            place = ("steps", index, "elements")
+            yield from _element_faults(document, step.elements, known, place)
+
+    def to_json(self) -> dict[str, Any]:
+        """The spec with its defaults filled in, and every side under `expected`."""
+        data = self.model_dump(mode="json", exclude_none=True)
+        data["pixels"] = data.get("pixels", False)
+        groups = [(data, self.elements)]
+        groups += zip(data["steps"], (step.elements for step in self.steps), strict=True)
+        for holder, elements in groups:
+            for written, element in zip(holder["elements"], elements, strict=True):
+                for side in SIDES:
+                    written.pop(side, None)
+                written["expected"] = element.measures()
+        return data
+
+
+def _element_faults(
+    document: Document, elements: list[ElementSpec], known: set[str], place: Steps
+) -> Iterator[InputError]:
+    ids = [element.id for element in elements]
+    yield from _repeats(document, ids, place)
+    known.update(ids)
+    for index, element in enumerate(elements):
+        for number, relation in enumerate(element.relations or ()):
+            here = (*place, index, "relations", number)
+            if relation.other not in known:
+                yield document.error(_unknown(relation.other, known), *here)
+            elif relation.other == element.id:
+                yield document.error("an element cannot be placed against itself", *here)
+
+
+def _repeats(document: Document, ids: list[str], place: Steps) -> Iterator[InputError]:
+    try:
+        document.require_unique(ids, *place)
+    except InputError as error:
+        yield error
+
+
+def _unknown(element_id: str, known: set[str]) -> str:
+    return f"no element has the id {element_id!r}{suggestion(element_id, known)}"

@@ -1,0 +1,92 @@
+"""The optional rules on top of the exact one: ignored boxes, anti-aliasing and SSIM."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ues.errors import InputError
+from ues.visual import bands
+from ues.visual.box import Box
+from ues.visual.changes import Changes, between
+from ues.visual.png import Png
+from ues.visual.raster import Mask, Pixels, Raster, strips
+from ues.visual.scanlines import channels_of
+
+_SSIM_WINDOW = 7
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def changes_that_count(
+    expected: Png, actual: Png, threshold: int, ignore: Sequence[Box], *, ignore_antialiasing: bool
+) -> Changes:
+    channels = channels_of(expected)
+    if channels and channels == channels_of(actual):
+        changes = bands.between(expected, actual, channels, threshold)
+    else:
+        changes = between(Raster(expected), Raster(actual), threshold)
+    if not changes.patches or not (ignore or ignore_antialiasing):
+        return changes
+    mask = changes.mask(*expected.size)
+    del changes
+    for box in ignore:
+        mask[box.slices()] = False
+    if ignore_antialiasing:
+        _clear_antialiasing(mask, Raster(expected), Raster(actual), threshold)
+    return Changes.of_mask(mask)
+
+
+def similarity(expected: Png, actual: Png, ignore: Sequence[Box]) -> float:
+    """The mean structural similarity of the two images' brightness, laid over white."""
+    from skimage.metrics import structural_similarity
+
+    if min(expected.size) < _SSIM_WINDOW:
+        raise InputError(expected.file, f"is too small for SSIM, which needs {_SSIM_WINDOW} pixels")
+    before, after = _brightness(expected), _brightness(actual)
+    for box in ignore:
+        after[box.slices()] = before[box.slices()]
+    windows = expected.height - _SSIM_WINDOW + 1
+    total = 0.0
+    for strip in strips(Box(0, 0, expected.width, windows)):
+        rows = slice(int(strip.y), int(strip.bottom) + _SSIM_WINDOW - 1)
+        score = 1.0
+        if not np.array_equal(before[rows], after[rows]):
+            score = structural_similarity(before[rows], after[rows], win_size=_SSIM_WINDOW)  # type: ignore[no-untyped-call]
+        total += float(score) * strip.height
+    return total / windows
+
+
+def _brightness(png: Png) -> Pixels:
+    raster = Raster(png)
+    grey = np.empty((png.height, png.width), np.uint8)
+    for strip in strips(raster.bounds):
+        pixels = raster.read(strip).astype(np.float32)
+        grey[strip.slices()] = np.rint(255 - (255 - pixels[..., :3] @ _LUMA) * pixels[..., 3] / 255)
+    return grey
+
+
+def _clear_antialiasing(mask: Mask, expected: Raster, actual: Raster, threshold: int) -> None:
+    """Forgive a pixel if, both ways, it could be a blend of the other image's pixels around it."""
+    for strip in strips(expected.bounds):
+        changed = mask[strip.slices()]
+        if changed.any():
+            before, after = (_with_border(raster, strip) for raster in (expected, actual))
+            changed &= _no_blend(before, after, threshold) | _no_blend(after, before, threshold)
+
+
+def _with_border(raster: Raster, strip: Box) -> Pixels:
+    missing_rows = (int(strip.y == 0), int(strip.bottom == raster.bounds.bottom))
+    return np.pad(raster.read(strip.padded(1)), (missing_rows, (1, 1), (0, 0)), mode="edge")
+
+
+def _no_blend(image: Pixels, other: Pixels, threshold: int) -> Mask:
+    own = image[1:-1, 1:-1].astype(np.int16)
+    low, high = _around(np.minimum, other), _around(np.maximum, other)
+    outside: Mask = ((own + threshold < low) | (own - threshold > high)).view(np.uint32)[..., 0] > 0
+    return outside
+
+
+def _around(pick: np.ufunc, image: Pixels) -> Pixels:
+    """The least or the greatest value in each 3x3 block."""
+    rows = pick(pick(image[:-2], image[1:-1]), image[2:])
+    picked: Pixels = pick(pick(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+    return picked
