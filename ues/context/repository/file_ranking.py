@@ -10,7 +10,7 @@ from ues.context.repository.file_signals import Links, Matches, link_signals, te
 from ues.context.repository.roles import Role
 from ues.context.repository.scoring import Signals, log_shares, weighed
 from ues.context.repository.terms import Scores
-from ues.context.repository.weights import FILE_WEIGHTS, ROLE_HANDICAPS
+from ues.context.repository.weights import FILE_WEIGHTS, ROLE_HANDICAPS, TEST_WEIGHTS
 
 _FAINTEST_LINK = 0.1
 
@@ -19,7 +19,9 @@ _FAINTEST_LINK = 0.1
 class FileRanking:
     signals: Signals
     log_shares: Scores
-    """Tests share one whole, and all other files another. Minus infinity with no sign at all."""
+    """Tests share one whole, and all other files another."""
+    plausible: NDArray[np.bool_]
+    """Whether a file matches the task at all, or is linked to one that does."""
 
 
 def rank_files(
@@ -37,16 +39,16 @@ def rank_files(
     )
     handicaps = handicaps * (1 - signals["named"])
 
-    def shares(eligible: NDArray[np.bool_]) -> Scores:
-        scores = weighed(signals, FILE_WEIGHTS) - handicaps
-        result = np.full(len(files), -np.inf)
-        for group in (eligible & is_test, eligible & ~is_test):
+    def shares() -> Scores:
+        as_code = weighed(signals, FILE_WEIGHTS) - handicaps
+        scores = np.where(is_test, weighed(signals, TEST_WEIGHTS), as_code)
+        for group in (is_test, ~is_test):
             if group.any():
-                result[group] = log_shares(scores[group])
-        return result
+                scores[group] = log_shares(scores[group])
+        return scores
 
-    by_text = np.exp(shares(matched))
+    by_text = np.exp(shares()) * matched
     links = link_signals(Links(index), by_text * ~is_test, by_text * is_test)
-    linked = np.max(list(links.values()), axis=0) > _FAINTEST_LINK
+    linked = np.max([links[name] for name in links if name != "siblings"], axis=0) > _FAINTEST_LINK
     signals |= links | history
-    return FileRanking(signals, shares(matched | linked))
+    return FileRanking(signals, shares(), matched | linked)

@@ -1,6 +1,7 @@
 """Signs that a task needs a file, all read from the index."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from ues.context.repository.index import Index
 from ues.context.repository.indexing import Row
 from ues.context.repository.query import Query
 from ues.context.repository.roles import Role
-from ues.context.repository.scoring import Signals, rarity, saturated, share_of_best, tally
+from ues.context.repository.scoring import Signals, rarity, saturated, share_of_best, summed, tally
 from ues.context.repository.terms import Integers, Scores, Vocabulary, locate
 
 _RECENCY_HALF_LIFE_COMMITS = 100
+_SMOOTHING_TERMS = 500
 
 
 class Matches:
@@ -43,20 +45,29 @@ class Matches:
         pairs, which = np.unique(cells, return_inverse=True)
         return pairs // width, pairs % width, np.bincount(which, self._counts[chosen]) * 1.0
 
-    def bm25(self, kind: Row, *weights: Scores, size_effect: float = 0.75) -> list[Scores]:
-        """The files' scores in one kind of row, for each weighting of the terms."""
+    def bm25(self, kind: Row, weights: Scores, size_effect: float = 0.75) -> Scores:
+        """Each file's score in one kind of row."""
         files, terms, counts = self.by_file(kind)
         sizes = self.sizes(kind)
         typical = sizes[files].mean() if len(files) else 1.0
-        rare = rarity(np.bincount(terms, minlength=len(self.query.terms)), len(sizes))
-        strengths = saturated(counts, sizes[files] / typical, size_effect) * rare[terms]
-        return [np.bincount(files, strengths * each[terms], len(sizes)) * 1.0 for each in weights]
+        rare = rarity(np.bincount(terms, minlength=len(weights)), len(sizes))
+        strengths = saturated(counts, sizes[files] / typical, size_effect)
+        return summed(files, strengths * (rare * weights)[terms], len(sizes))
+
+    def density(self) -> Scores:
+        """How much more often each file uses the terms than the repository's source does."""
+        files, terms, counts = self.by_file(Row.PASSAGE)
+        sizes, source = self.sizes(Row.PASSAGE), self.index.roles == Role.SOURCE
+        uses = np.bincount(terms, counts * source[files], len(self.query.terms)) + 0.5
+        usual = uses / (sizes[source].sum() + _SMOOTHING_TERMS)
+        lifts = np.log1p(counts / (sizes[files] + _SMOOTHING_TERMS) / usual[terms])
+        return summed(files, lifts * self.query.weights[terms], len(sizes))
 
     def best_passages(self) -> Scores:
         chosen = self._kinds == Row.PASSAGE
         weights = (self.query.weights * self.rarity)[self._terms[chosen]]
         strengths = saturated(self._counts[chosen], 1.0) * weights
-        by_row = np.bincount(self._rows[chosen], strengths, len(self.index.row_sizes)) * 1.0
+        by_row = summed(self._rows[chosen], strengths, len(self.index.row_sizes))
         return np.maximum.reduceat(by_row, self.index.first_rows[:-1])
 
 
@@ -64,23 +75,18 @@ def text_signals(matches: Matches) -> Signals:
     query, index = matches.query, matches.index
     source = index.roles == Role.SOURCE
 
-    def scaled(scores: Scores, at_least: float = 1e-9) -> Scores:
-        # Against the best source file, so that a change log that quotes the task flattens nothing.
-        best = max(float(scores[source].max(initial=0)), float(scores.max()) / 2, at_least)
-        return np.minimum(scores / best, 1.2)
+    scaled = partial(share_of_best, among=source)
 
-    words, phrases, names = matches.bm25(Row.PASSAGE, query.words, query.phrases, query.names)
-    defined, defines = matches.bm25(Row.DEFINED, query.weights, query.names, size_effect=0.3)
+    bm25 = matches.bm25
     return {
-        "words": scaled(words),
-        "phrases": scaled(phrases, 3),
-        "names": scaled(names, 3),
-        "passage": scaled(matches.best_passages()),
-        "defined words": scaled(defined, 3),
-        "defined names": scaled(defines, 3),
-        "module": scaled(matches.bm25(Row.MODULE, query.weights)[0], 3),
-        "file name": scaled(matches.bm25(Row.NAME, query.weights)[0], 3),
-        "folder": scaled(matches.bm25(Row.FOLDER, query.weights, size_effect=0)[0], 1.5),
+        "words": scaled(matches.density()),
+        "phrases": scaled(bm25(Row.PASSAGE, query.phrases), at_least=3),
+        "names": scaled(bm25(Row.PASSAGE, query.names), at_least=3),
+        "passage": np.sqrt(matches.best_passages()),
+        "definitions": scaled(bm25(Row.DEFINED, query.weights, 0.3), at_least=3),
+        "file name": scaled(bm25(Row.NAME, query.weights), at_least=3),
+        "folder": scaled(bm25(Row.FOLDER, query.weights, 0), at_least=1.5),
+        "scope": scaled(bm25(Row.NAME, query.scope) + bm25(Row.FOLDER, query.scope), at_least=1.5),
         "size": np.log(matches.sizes(Row.PASSAGE) + 50),
     }
 
@@ -95,10 +101,14 @@ class Links:
         self._importers = importers[places]
         self._tests = index.roles == Role.TEST
         self._size = len(names)
+        folders: dict[str, int] = {}
+        self._folders = np.array(
+            [folders.setdefault(path.rpartition("/")[0], len(folders)) for path in index.paths]
+        )
         self._namesakes = np.maximum(self._by_module(1.0 * (index.roles == Role.SOURCE)), 1)
 
     def _by_module(self, shares: Scores) -> Scores:
-        return np.bincount(self._modules, shares, self._size) * 1.0
+        return summed(self._modules, shares, self._size)
 
     def imported_by(self, shares: Scores) -> Scores:
         """For each file, the summed shares of those that import it."""
@@ -108,7 +118,11 @@ class Links:
     def importing(self, shares: Scores) -> Scores:
         """For each file, the summed shares of those that it imports."""
         each = (self._by_module(shares) / self._namesakes)[self._imported]
-        return np.bincount(self._importers, each, len(shares)) * 1.0
+        return summed(self._importers, each, len(shares))
+
+    def siblings(self, shares: Scores) -> Scores:
+        """For each file, the summed shares of the others in its folder."""
+        return np.maximum(np.bincount(self._folders, shares)[self._folders] - shares, 0) * 1.0
 
     def namesakes(self, shares: Scores) -> Scores:
         """For each file, the summed shares of the tests of its name; for a test, of the code."""
@@ -122,6 +136,7 @@ def link_signals(links: Links, code: Scores, tests: Scores) -> Signals:
     return {
         "imported": np.sqrt(links.imported_by(code)),
         "imports": np.sqrt(links.importing(code)),
+        "siblings": np.sqrt(links.siblings(code)),
         "tested": np.sqrt(links.namesakes(code + tests)),
     }
 

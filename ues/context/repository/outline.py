@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from tree_sitter import Language, Node, Parser
 
-SECTION_CHARACTERS = 500
+SECTION_CHARACTERS = 450
 _LARGEST_PARSED = 400_000
 _DEEPEST = 60
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from ues.context.repository.evidence import BUCKETS, Bucket, Excerpt, LineRange, Pointer
 from ues.context.repository.section_ranking import Ranked
 
 MAX_POINTERS = 12
 _DECLARED_SHARE = 0.6
-_TESTS_SHARE = 0.06
+_TESTS_SHARE = 0.05
+_TESTS_SHARE_IF_ABOUT_TESTS = 0.3
 # A section that is worth less than this share of its bucket's best is left out, even with room.
 _LEAST_WORTH: dict[Bucket, float] = {"declared": 0.0, "tests": 0.02, "references": 0.001}
 
 
-def divide(budget: int) -> dict[str, int]:
-    declared, tests = int(budget * _DECLARED_SHARE), int(budget * _TESTS_SHARE)
+def divide(budget: int, about_tests: bool) -> dict[str, int]:
+    declared = int(budget * _DECLARED_SHARE)
+    tests = int(budget * (_TESTS_SHARE_IF_ABOUT_TESTS if about_tests else _TESTS_SHARE))
     return {"declared": declared, "tests": tests, "references": budget - declared - tests}
 
 
@@ -40,12 +42,18 @@ def _narrowed(whole: Ranked, start: int, end: int) -> Ranked:
     return replace(whole, section=replace(whole.section, start=start, end=end), size=size)
 
 
-def choose(ranked: Iterable[Ranked], room: Mapping[str, int]) -> tuple[list[Ranked], list[Ranked]]:
-    """The sections that fit, and the worthwhile ones that do not, best first."""
+def choose(
+    ranked: Iterable[Ranked], room: Mapping[str, int], least_worth: float | None = None
+) -> tuple[list[Ranked], list[Ranked]]:
+    """The sections to pack, and all the others, best first."""
     waiting: dict[Bucket, list[Ranked]] = {bucket: [] for bucket in BUCKETS}
+    slight = []
     for each in ranked:
         bucket = each.candidate.bucket
-        if not waiting[bucket] or each.score >= waiting[bucket][0].score * _LEAST_WORTH[bucket]:
+        least = _LEAST_WORTH[bucket] if least_worth is None or bucket == "declared" else least_worth
+        if waiting[bucket] and each.score < waiting[bucket][0].score * least:
+            slight.append(each)
+        else:
             waiting[bucket].append(each)
     chosen: list[Ranked] = []
 
@@ -63,8 +71,7 @@ def choose(ranked: Iterable[Ranked], room: Mapping[str, int]) -> tuple[list[Rank
     spare = sum(fill(bucket, room.get(bucket, 0), skipping=False) for bucket in BUCKETS)
     for bucket in ("declared", "references", "tests"):
         spare = fill(bucket, spare, skipping=True)
-    left = sorted((each for bucket in BUCKETS for each in waiting[bucket]), key=_best_first)
-    return chosen, left
+    return chosen, sorted(chain(slight, *waiting.values()), key=_best_first)
 
 
 def _best_first(each: Ranked) -> tuple[float, int]:
@@ -105,6 +112,8 @@ def pointers(left: Iterable[Ranked]) -> tuple[Pointer, ...]:
     """One for each definition, over all of it."""
     found: dict[tuple[str, str], Pointer] = {}
     for each in left:
+        if each.score < _LEAST_WORTH["references"]:
+            break
         source, span = each.candidate.source, each.section.owner or each.section
         end = min(span.end, len(source.lines))
         pointer = Pointer(

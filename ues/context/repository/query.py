@@ -12,7 +12,7 @@ from ues.context.repository.terms import Scores, Terms, Vocabulary, term_of
 
 MAX_TASK_CHARACTERS = 50_000
 _MAX_TERMS = 400
-_BODY_WEIGHT = 0.4
+_BODY_WEIGHT = 0.45
 _MOST_NAMESAKES = 3
 
 _STOP_WORDS = frozenset(
@@ -26,6 +26,10 @@ _STOP_WORDS = frozenset(
     )
 )
 _NOISE = re.compile(r"https?://\S+|^[\w-]+-[Bb]y: .*|#\d+", re.MULTILINE)
+_ABOUT_COMMENTS = re.compile(
+    r"(?i)\b(?:(?:java|rust|js|go)?doc|docstring|documentation|comment|typo)s?\b"
+)
+_ABOUT_TESTS = re.compile(r"(?i)\b(?:tests?|flaky|coverage)\b")
 _WORD = re.compile(r"\w+")
 _SPELLED_AS_CODE = re.compile(r"`[^`\n]{1,80}`|\b\w+(?=\()|(?:(?<=\w[.#])|(?<=::))\w+")
 _PLACE = re.compile(
@@ -43,6 +47,10 @@ class Query:
     """Neighbouring words, as an identifier would join them."""
     names: Scores
     """Whole identifiers, and words that are written as code."""
+    scope: Scores
+    """1 for the terms before the colon in a title such as `fix(parser): ...`."""
+    about_comments: bool
+    about_tests: bool
 
     @property
     def weights(self) -> Scores:
@@ -59,7 +67,16 @@ def parse_task(task: str, vocabulary: Vocabulary) -> Query:
     terms = sorted(sorted(found, key=lambda term: -sum(found[term]))[:_MAX_TERMS])
     counts = np.array([found[term] for term in terms]).reshape(-1, 3).T
     words, phrases, names = 2 * counts / (counts + 1)
-    return Query(np.array(terms, np.uint32), words, phrases, names)
+    scope = [term for _, term in _kinds_and_terms(title[: title.find(":") + 1], vocabulary)]
+    return Query(
+        np.array(terms, np.uint32),
+        words,
+        phrases,
+        names,
+        np.isin(terms, scope) * 1.0,
+        about_comments=bool(_ABOUT_COMMENTS.search(title)),
+        about_tests=bool(_ABOUT_TESTS.search(title)),
+    )
 
 
 def _kinds_and_terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[int, int]]:

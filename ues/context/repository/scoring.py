@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ues.context.repository.terms import Integers, Scores
 
@@ -12,11 +13,14 @@ Signals = dict[str, Scores]
 _SATURATION = 1.2
 
 
-def tally(
-    rows: Integers, terms: Integers, shape: tuple[int, int], counts: Scores | None = None
-) -> Scores:
+def summed(groups: Integers, amounts: Scores, size: int) -> Scores:
+    """The total amount in each of `size` groups."""
+    return np.bincount(groups, amounts, size).astype(np.float64)
+
+
+def tally(rows: Integers, terms: Integers, shape: tuple[int, int]) -> Scores:
     """A table of how often each row holds each term."""
-    cells = np.bincount(rows * shape[1] + terms, counts, shape[0] * shape[1])
+    cells = np.bincount(rows * shape[1] + terms, minlength=shape[0] * shape[1])
     return cells.reshape(shape).astype(np.float64)
 
 
@@ -30,9 +34,17 @@ def saturated(counts: Scores, relative_sizes: Scores | float, size_effect: float
     return counts / (counts + _SATURATION * (1 - size_effect + size_effect * relative_sizes))
 
 
-def share_of_best(scores: Scores, *, at_least: float = 1e-9) -> Scores:
-    """From 0 to 1. With `at_least`, a weak best stays weak."""
-    return scores / max(float(scores.max(initial=0)), at_least)
+def share_of_best(
+    scores: Scores, *, among: NDArray[np.bool_] | None = None, at_least: float = 1e-9
+) -> Scores:
+    """From 0 to about 1. With `at_least`, a weak best stays weak.
+
+    `among` picks the source code, so that a change log or test that quotes the task flattens nothing.
+    """
+    best = float(scores.max(initial=0))
+    if among is not None:
+        best = max(float(scores[among].max(initial=0)), best / 2)
+    return np.minimum(scores / max(best, at_least), 1.2)
 
 
 def weighed(signals: Signals, weights: Mapping[str, float]) -> Scores:

@@ -17,22 +17,48 @@ from ues.context.repository.index import Index, updated
 from ues.context.repository.query import MAX_TASK_CHARACTERS, named_places, parse_task
 from ues.context.repository.roles import Role
 from ues.context.repository.safety import read_for_prompt
-from ues.context.repository.scoring import Signals
-from ues.context.repository.section_ranking import (
+from ues.context.repository.scoring import Signals, weighed
+from ues.context.repository.section_ranking import rank_sections, reasons
+from ues.context.repository.section_signals import (
     Candidate,
-    context_signals,
-    rank_sections,
-    reasons,
+    place_signals,
+    text_signals,
+    use_signals,
 )
-from ues.context.repository.section_signals import Source, section_signals
-from ues.context.repository.terms import Vocabulary
+from ues.context.repository.source import Source
+from ues.context.repository.terms import Integers, Vocabulary
 from ues.context.repository.walk import walk
+from ues.context.repository.weights import SECTION_WEIGHTS
 from ues.errors import InputError, UesError, suggestion
 
-# For each 12,000 characters of room: the most files to read, and the text after which to stop.
-_ROOM_UNIT = 12_000
-_READING_LIMITS: dict[Bucket, tuple[int, int]] = {"references": (12, 350_000), "tests": (2, 40_000)}
+_USUAL_ROOM = 12_000
 _MAX_DECLARED_FILES = 200
+_MAX_REMEMBERED_FILES = 300
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How much of a ranking is read, for the usual room. Parsing is most of a search's time."""
+
+    files: int
+    least_bytes: int
+    """Small files are read beyond `files`, until they come to this."""
+    most_bytes: int
+
+    def of(self, sizes: Integers, reach: float) -> int:
+        """How many files of these sizes. One huge file does not crowd out all others."""
+        totals = np.cumsum(np.clip(sizes, _LEAST_COST_BYTES, self.most_bytes // 4))
+        least, most = np.searchsorted(
+            totals, [self.least_bytes * reach, self.most_bytes * reach], "right"
+        )
+        return int(min(max(self.files * reach, least), most))
+
+
+_LEAST_COST_BYTES = 1000
+_READINGS: dict[Bucket, _Reading] = {
+    "references": _Reading(files=9, least_bytes=60_000, most_bytes=260_000),
+    "tests": _Reading(files=2, least_bytes=6_000, most_bytes=40_000),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +69,7 @@ class Survey:
     candidates: list[Candidate]
     signals: Signals
     withheld: tuple[Withheld, ...]
+    about_tests: bool
 
 
 class Repository:
@@ -65,25 +92,37 @@ class Repository:
         declared: Iterable[str] = (),
         seen: Iterable[LineRange] = (),
         history: bool = True,
+        least_worth: float | None = None,
     ) -> Evidence:
         """`budget` is the room for the excerpts' text in characters, in all or by bucket.
 
         `declared` are files or folders that a plan names. No line in `seen` is given again.
+        A section that scores under `least_worth` times its bucket's best is not packed; with 0 the
+        room is filled, even from files that do not match.
         """
-        room = _room(budget)
+        total = _total(budget)
         seen = list(seen)
         explored = len({lines.path for lines in seen})
-        reach = max(sum(room.values()) / _ROOM_UNIT, 1) ** 0.5 + explored / 12
-        survey = self.survey(task, declared=declared, history=history, reach=reach)
+        reach = max(total / _USUAL_ROOM, 1) ** 0.5 + explored / 12
+        survey = self.survey(
+            task, declared=declared, history=history, reach=reach, any_file=least_worth == 0
+        )
         if not survey or not survey.candidates:
             return Evidence((), (), survey.withheld if survey else ())
         ranked = rank_sections(survey.candidates, survey.signals)
-        chosen, left = packing.choose(packing.unseen(ranked, seen), room)
+        room = budget if isinstance(budget, Mapping) else packing.divide(total, survey.about_tests)
+        chosen, left = packing.choose(packing.unseen(ranked, seen), room, least_worth)
         excerpts = packing.excerpts(chosen, lambda run: reasons(run, survey.signals, survey.files))
         return Evidence(excerpts, packing.pointers(left), survey.withheld)
 
     def survey(
-        self, task: str, *, declared: Iterable[str] = (), history: bool = True, reach: float = 1
+        self,
+        task: str,
+        *,
+        declared: Iterable[str] = (),
+        history: bool = True,
+        reach: float = 1,
+        any_file: bool = False,
     ) -> Survey | None:
         """None for an empty repository. `reach` scales how many files are read."""
         if not (index := self.index()):
@@ -99,19 +138,18 @@ class Repository:
         files = rank_files(matches, places, planned, past)
         candidates = self._read(index, planned, "declared", withheld)
         order = np.argsort(-np.round(files.log_shares, 5), kind="stable")
-        order = order[np.isfinite(files.log_shares[order]) & ~np.isin(order, planned)]
-        for bucket, (most_files, most_text) in _READING_LIMITS.items():
+        order = order[(files.plausible[order] | any_file) & ~np.isin(order, planned)]
+        for bucket, reading in _READINGS.items():
             own = order[(index.roles[order] == Role.TEST) == (bucket == "tests")]
-            own = own[: int(most_files * reach)]
-            sizes = np.minimum(index.stamps[own, 0], most_text // 4)
-            own = own[np.cumsum(sizes) <= most_text * reach]
+            own = own[: reading.of(index.stamps[own, 0], reach)]
             candidates += self._read(index, own.tolist(), bucket, withheld)
         signals: Signals = {}
         if candidates:
-            sources = [candidate.source for candidate in candidates]
-            signals = section_signals(sources, query, matches.rarity, self._vocabulary)
-            signals |= context_signals(candidates, files, places)
-        return Survey(files, candidates, signals, tuple(withheld))
+            signals = text_signals(candidates, query, matches.rarity)
+            signals |= place_signals(candidates, files.log_shares, places)
+            signals |= use_signals(candidates, weighed(signals, SECTION_WEIGHTS))
+        about_tests = query.about_tests or any(index.roles[file] == Role.TEST for file in places)
+        return Survey(files, candidates, signals, tuple(withheld), about_tests)
 
     def index(self) -> Index | None:
         """Brought up to date with the files. None if there are none."""
@@ -145,6 +183,8 @@ class Repository:
         self, index: Index, files: Sequence[int], bucket: Bucket, withheld: list[Withheld]
     ) -> list[Candidate]:
         """Text always comes from the file itself; only its cutting is remembered."""
+        if len(self._sources) > _MAX_REMEMBERED_FILES:
+            self._sources = {}
         candidates = []
         for file in files:
             path = index.paths[file]
@@ -161,11 +201,11 @@ class Repository:
         return candidates
 
 
-def _room(budget: int | Mapping[str, int]) -> Mapping[str, int]:
-    room = budget if isinstance(budget, Mapping) else packing.divide(budget)
+def _total(budget: int | Mapping[str, int]) -> int:
+    room = budget if isinstance(budget, Mapping) else {"references": budget}
     for bucket, size in room.items():
         if bucket not in BUCKETS:
             raise UesError(f"unknown bucket {bucket!r}{suggestion(bucket, BUCKETS)}")
         if size < 0:
             raise UesError(f"a budget cannot be negative: {budget}")
-    return room
+    return sum(room.values())

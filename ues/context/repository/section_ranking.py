@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ues.context.repository.evidence import Bucket
 from ues.context.repository.file_ranking import FileRanking
 from ues.context.repository.outline import Section
 from ues.context.repository.scoring import Signals, weighed
-from ues.context.repository.section_signals import Source
-from ues.context.repository.weights import FILE_WEIGHTS, SECTION_WEIGHTS
+from ues.context.repository.section_signals import Candidate, in_tests
+from ues.context.repository.weights import FILE_WEIGHTS, SECTION_WEIGHTS, TEST_WEIGHTS
 
 _NOTABLE_LOG_ODDS = 0.3
+_BEST_TEST_SCORE = 0.25
 _SECTION_REASONS = {
     "traced line": "the task or its stack trace points at these lines",
     "traced definition": "the task or its stack trace points into this definition",
@@ -21,32 +21,23 @@ _SECTION_REASONS = {
     "names": "uses a name in the task",
     "phrases": "has a phrase of the task",
     "words": "has words of the task",
-    "best in file": "has words of the task",
+    "called": "the best matching code uses it",
+    "exercises": "tests the best matching code",
     "definition": "is part of a definition that matches the task",
     "nearby": "lies next to a match",
-    "import block": "holds the file's imports",
+    "top level": "is among the file's imports, constants or other top-level lines",
 }
 _FILE_REASONS = {
     "named": "the file is named in the task or plan",
-    "module": "the file's name is in the task",
     "file name": "the file's path has words of the task",
     "folder": "the file's path has words of the task",
-    "defined names": "the file defines a name in the task",
+    "definitions": "the file's definitions have words of the task",
     "imported": "a matching file imports this one",
     "imports": "the file imports a matching one",
     "tested": "the file and a matching one are code and its test",
     "like commits": "commits with like messages changed the file",
     "churn": "the file was changed lately",
 }
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A file that was read, with what the first stage knows of it."""
-
-    file: int
-    source: Source
-    bucket: Bucket
 
 
 @dataclass(frozen=True)
@@ -59,30 +50,15 @@ class Ranked:
     """Its index in the arrays of section signals."""
 
 
-def context_signals(
-    candidates: Sequence[Candidate], files: FileRanking, traced: Mapping[int, Sequence[int]]
-) -> Signals:
-    """What sections get from their file's rank, and from line numbers in the task."""
-    at_line, in_definition = [], []
-    for candidate in candidates:
-        source = candidate.source
-        lines = [line for line in traced.get(candidate.file, ()) if line <= len(source.lines)]
-        hits = np.searchsorted([section.end for section in source.sections], lines)
-        at_line.append(np.isin(np.arange(len(source.sections)), hits))
-        in_definition.append(np.isin(source.owners, source.owners[hits]))
-    shares = files.log_shares[[candidate.file for candidate in candidates]]
-    return {
-        "file": np.repeat(shares, [len(candidate.source.sections) for candidate in candidates]),
-        "traced line": np.concatenate(at_line) * 1.0,
-        "traced definition": np.concatenate(in_definition) * 1.0,
-    }
-
-
 def rank_sections(candidates: Sequence[Candidate], signals: Signals) -> list[Ranked]:
     sections = [(each, section) for each in candidates for section in each.source.sections]
     sizes = np.concatenate([candidate.source.sizes for candidate in candidates])
-    values = np.round(weighed(signals, SECTION_WEIGHTS) - np.log(sizes), 5)
-    scores = np.exp(values - values.max())
+    values = weighed(signals, SECTION_WEIGHTS) - np.log(sizes)
+    tests = in_tests(candidates) > 0
+    for group, best in ((~tests, 1), (tests, 1 if tests.all() else _BEST_TEST_SCORE)):
+        values[group] += np.log(best) - values[group].max(initial=-np.inf)
+    values = values.round(5)
+    scores = np.exp(values)
     return [
         Ranked(
             sections[place][0], sections[place][1], int(sizes[place]), float(scores[place]), place
@@ -95,8 +71,9 @@ def reasons(run: Sequence[Ranked], signals: Signals, files: FileRanking) -> tupl
     """The signals that did most for some neighbouring sections, then those for their file."""
     places, file = [each.place for each in run], run[0].candidate.file
     own = {name: SECTION_WEIGHTS[name] * signals[name][places].max() for name in _SECTION_REASONS}
+    weights = TEST_WEIGHTS if run[0].candidate.bucket == "tests" else FILE_WEIGHTS
     shared = {
-        name: FILE_WEIGHTS[name] * files.signals[name][file]
+        name: weights[name] * files.signals[name][file]
         for name in _FILE_REASONS
         if name in files.signals
     }

@@ -1,117 +1,121 @@
-"""Signs that a task needs a section, read from the files as they are now."""
+"""Signs that a task needs a section. Each array covers the sections of all files, end to end."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ues.context.repository.outline import Definition, Section, outline, split_lines
+from ues.context.repository.evidence import Bucket
 from ues.context.repository.query import Query
-from ues.context.repository.scoring import Signals, rarity, saturated, share_of_best, tally
-from ues.context.repository.terms import Integers, Scores, Terms, Vocabulary, locate
+from ues.context.repository.scoring import Signals, rarity, saturated, share_of_best, summed, tally
+from ues.context.repository.source import Source
+from ues.context.repository.terms import Scores, locate
 
 _TYPICAL_SECTION = 350
 _TYPICAL_DEFINITION = 1000
-_COMMENT = re.compile(r'^[ \t]*(?:(?://|/\*|\*[ /\r\n]|#[ \r\n]).*|r?"""(?s:.*?)""")', re.MULTILINE)
-_IMPORT = re.compile(
-    r"""^(?:(?:import|from|use|pub use|\} from) |\t"[\w./-]+"$|const .*\brequire\()""", re.MULTILINE
-)
+_NEARBY = (1, 2, 4, 0, 4, 2, 1)
+_REGION = (1,) * 21
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file that was read and cut into sections. Each array has an item for each section."""
+class Candidate:
+    """A file that was read, with what the first stage knows of it."""
 
-    path: str
-    lines: list[str]
-    sections: list[Section]
-    sizes: Integers
-    comment_shares: Scores
-    import_lines: Scores
-    owners: Integers
-    """Sections of one definition have one number. Each section outside any has its own."""
-    terms: Terms
-    term_sections: Integers
-
-    @classmethod
-    def cut(cls, path: str, text: str, vocabulary: Vocabulary) -> "Source":
-        lines = split_lines(text)
-        sections = outline(path, lines)
-        texts = ["".join(lines[section.start : section.end]) for section in sections]
-        sizes = np.array([len(each) for each in texts])
-        numbers: dict[Definition | Section, int] = {}
-        owners = [numbers.setdefault(each.owner or each, len(numbers)) for each in sections]
-        terms, term_lines = vocabulary.terms(text.encode())
-        ends = np.cumsum(sizes)
-        in_comment = np.zeros(len(text))
-        for comment in _COMMENT.finditer(text):
-            in_comment[comment.start() : comment.end()] = 1
-        imports = np.searchsorted(ends, [each.start() for each in _IMPORT.finditer(text)], "right")
-        return cls(
-            path,
-            lines,
-            sections,
-            sizes,
-            np.add.reduceat(in_comment, ends - sizes) / sizes,
-            np.bincount(imports, minlength=len(sections)) * 1.0,
-            np.array(owners),
-            terms,
-            np.searchsorted([section.end for section in sections], term_lines, "right"),
-        )
+    file: int
+    source: Source
+    bucket: Bucket
 
 
-def section_signals(
-    sources: Sequence[Source], query: Query, rare: Scores, vocabulary: Vocabulary
-) -> Signals:
-    """For the sections of all `sources`, end to end."""
-    each = [_signals_within(source, query, rare, vocabulary) for source in sources]
+def in_tests(candidates: Sequence[Candidate]) -> Scores:
+    """1 for each section in the tests bucket."""
+    return _for_each_section(candidates, [each.bucket == "tests" for each in candidates])
+
+
+def _for_each_section(candidates: Sequence[Candidate], values: Sequence[float]) -> Scores:
+    return np.repeat(values, [len(each.source.sections) for each in candidates]) * 1.0
+
+
+def text_signals(candidates: Sequence[Candidate], query: Query, rare: Scores) -> Signals:
+    each = [_signals_within(candidate.source, query, rare) for candidate in candidates]
     signals = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
-    for name in ("words", "definition", "nearby"):
-        signals[name] = share_of_best(signals[name])
-    for name in ("phrases", "names", "symbol words", "symbol"):
-        signals[name] = share_of_best(signals[name], at_least=3)
+    code = in_tests(candidates) == 0
+    for name in ("words", "phrases", "names", "definition", "region", "symbol words", "symbol"):
+        signals[name] = share_of_best(signals[name], among=code, at_least=3)
+    signals["words"] = np.sqrt(signals["words"])
     return signals
 
 
-def _signals_within(source: Source, query: Query, rare: Scores, vocabulary: Vocabulary) -> Signals:
+def _signals_within(source: Source, query: Query, rare: Scores) -> Signals:
     sizes, owners = source.sizes, source.owners
     places, which = locate(source.terms, query.terms)
     holders = source.term_sections[places]
     counts = tally(holders, which, (len(sizes), len(query.terms)))
     strengths = saturated(counts, sizes[:, None] / _TYPICAL_SECTION, 0.5)
     # A word that is all over a file says nothing about where in it to look.
-    local = rarity((counts > 0).sum(axis=0), len(sizes)) / np.log(2 * len(sizes) + 2)
-    telling = rare * local
+    telling = rare * rarity((counts > 0).sum(axis=0), len(sizes)) / np.log(2 * len(sizes) + 2)
+    weights = query.weights * telling
     owner_sizes = np.bincount(owners, sizes)
     owner_counts = tally(owners[holders], which, (len(owner_sizes), len(query.terms)))
     by_owner = saturated(owner_counts, owner_sizes[:, None] / _TYPICAL_DEFINITION, 0.5)
-    own = strengths @ (query.weights * telling)
-    symbol_words, symbol = _symbol_scores(source, query, telling, rare, vocabulary)
+    own = strengths @ weights
+    in_name, name_terms = locate(source.name_terms, query.terms)
+    named, whole_names = locate(source.whole_names, query.terms)
     return {
         "words": strengths @ (query.words * telling),
         "phrases": strengths @ (query.phrases * telling),
         "names": strengths @ (query.names * telling),
-        "best in file": share_of_best(own),
-        "definition": (by_owner @ (query.weights * telling))[owners],
-        "nearby": np.convolve(own, [1, 2, 4, 0, 4, 2, 1])[3:-3],
-        "symbol words": symbol_words,
-        "symbol": symbol,
+        "definition": (by_owner @ weights)[owners],
+        "nearby": share_of_best(_smoothed(own, _NEARBY)),
+        "region": _smoothed(own, _REGION),
+        "symbol words": summed(source.name_sections[in_name], weights[name_terms], len(sizes)),
+        "symbol": summed(named, (query.weights * rare)[whole_names], len(sizes)),
         "comment": source.comment_shares,
-        "import block": np.minimum(source.import_lines, 2) / 2,
-        "size": np.log(sizes),
+        "comment wanted": source.comment_shares * query.about_comments,
+        "top level": np.array([section.owner is None for section in source.sections]) * 1.0,
+        "lines": np.log([section.end - section.start for section in source.sections]),
         "file size": np.full(len(sizes), np.log(sizes.sum())),
     }
 
 
-def _symbol_scores(
-    source: Source, query: Query, telling: Scores, rare: Scores, vocabulary: Vocabulary
-) -> tuple[Scores, Scores]:
-    """How well the name of each section's definition matches: word by word, and as a whole."""
-    names = [section.owner.names[-1] if section.owner else "" for section in source.sections]
-    terms, sections = vocabulary.terms("\n".join(names).encode())
-    places, which = locate(terms, query.terms)
-    words = np.bincount(sections[places], (query.weights * telling)[which], len(names)) * 1.0
-    is_whole = np.append(sections[1:] != sections[:-1], True)[places]
-    wholes = np.bincount(sections[places], is_whole * (query.weights * rare)[which], len(names))
-    return words, wholes * 1.0
+def _smoothed(scores: Scores, window: tuple[int, ...]) -> Scores:
+    reach = len(window) // 2
+    return np.convolve(scores, window)[reach:-reach]
+
+
+def place_signals(
+    candidates: Sequence[Candidate], file_shares: Scores, traced: Mapping[int, Sequence[int]]
+) -> Signals:
+    """What sections get from their file's rank, and from line numbers in the task."""
+    at_line, in_definition = [], []
+    for candidate in candidates:
+        source = candidate.source
+        lines = [line for line in traced.get(candidate.file, ()) if line <= len(source.lines)]
+        hits = np.searchsorted([section.end for section in source.sections], lines)
+        at_line.append(np.isin(np.arange(len(source.sections)), hits))
+        in_definition.append(np.isin(source.owners, source.owners[hits]))
+    return {
+        "file": _for_each_section(candidates, [file_shares[each.file] for each in candidates]),
+        "traced line": np.concatenate(at_line) * 1.0,
+        "traced definition": np.concatenate(in_definition) * 1.0,
+    }
+
+
+def use_signals(candidates: Sequence[Candidate], scores: Scores) -> Signals:
+    """The definitions that the best code uses, and the tests that use the best code."""
+    tests = in_tests(candidates)
+    odds = np.exp(scores - scores.max()) * (1 - tests)
+    shares = odds / max(float(odds.sum()), 1e-12)
+    sources = [candidate.source for candidate in candidates]
+    starts = np.cumsum([0, *(len(source.sections) for source in sources)])
+    sections = np.concatenate([each.term_sections + starts[n] for n, each in enumerate(sources)])
+    names, own = np.unique(
+        np.concatenate([each.whole_names for each in sources]), return_inverse=True
+    )
+    places, used = locate(np.concatenate([each.terms for each in sources]), names)
+    uses = np.unique(sections[places] * len(names) + used, return_counts=True)[0]
+    users, used = np.divmod(uses, len(names))
+    # A name such as `get` is everywhere, and one use of it says little.
+    strengths = (used != own[users]) / np.sqrt(np.bincount(used, minlength=len(names))[used])
+    called = summed(used, shares[users] * strengths, len(names))[own]
+    calling = summed(users, summed(own, shares, len(names))[used] * strengths, len(scores))
+    return {"called": np.sqrt(called), "exercises": share_of_best(calling * tests, at_least=0.02)}

@@ -1,40 +1,49 @@
-"""What each signal adds to the log odds that a task needs a file or a section."""
+"""What each signal adds to the log odds that a task needs a file or a section.
+
+benchmarks/retrieval/fit.py fits them to commits of public repositories, but for those marked.
+"""
 
 from ues.context.repository.roles import Role
 
 FILE_WEIGHTS = {
-    "words": 2.5,
-    "phrases": 0.7,
-    "names": 1.0,
-    "passage": 2.0,
-    "defined words": 0.7,
-    "defined names": 0.7,
-    "module": 1.0,
-    "file name": 1.0,
-    "folder": 1.0,
-    "size": 0.4,
-    "named": 3.0,
-    "imported": 0.5,
-    "imports": 0.5,
-    "tested": 1.5,
+    "words": 2.0,
+    "phrases": 0.5,
+    "names": 0.3,
+    "passage": 1.4,
+    "definitions": 0.8,
+    "file name": 1.1,
+    "folder": 1.2,
+    "scope": 0.7,
+    "size": 0.3,
+    "imported": 0.4,
+    "imports": 0.0,  # by judgement: it counts for tests only
+    "siblings": 0.7,
+    "tested": 0.4,
     "churn": 0.5,
     "like commits": 0.5,
+    "named": 3.0,  # by judgement
 }
 SECTION_WEIGHTS = {
-    "file": 0.8,
-    "words": 1.0,
-    "phrases": 0.5,
+    "file": 0.7,
+    "words": 2.8,
+    "phrases": 0.4,
     "names": 1.0,
-    "best in file": 1.0,
-    "definition": 1.0,
-    "nearby": 1.0,
-    "symbol words": 0.5,
-    "symbol": 1.0,
-    "comment": -1.0,
-    "import block": 1.0,
-    "size": 0.7,
-    "file size": -0.7,
-    "traced line": 4.0,
-    "traced definition": 3.0,
+    "definition": 1.3,
+    "nearby": 0.7,
+    "region": 0.6,
+    "symbol words": 0.4,
+    "symbol": 0.6,
+    "called": 2.0,
+    "comment": -1.2,
+    "comment wanted": 2.5,
+    "top level": 0.8,
+    "lines": 0.6,
+    "file size": -0.6,
+    "traced line": 3.0,  # by judgement
+    "traced definition": 4.0,  # by judgement
+    "exercises": 3.0,  # by judgement
 }
-ROLE_HANDICAPS = {Role.SOURCE: 0.0, Role.TEST: 0.0, Role.SAMPLE: 2.0, Role.TEXT: 3.0}
+
+# By judgement, as the fit sees source files only. A test is wanted for the code that it covers.
+TEST_WEIGHTS = FILE_WEIGHTS | {"tested": 4.0, "imports": 2.0}
+ROLE_HANDICAPS = {Role.SOURCE: 0.0, Role.TEST: 0.0, Role.SAMPLE: 1.5, Role.TEXT: 3.0}
