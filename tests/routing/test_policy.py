@@ -65,10 +65,15 @@ def test_of_two_that_replace_each_other_the_better_match_stays():
 
 
 def test_priority_decides_who_stays_over_the_limit():
-    skills = [skill("low", priority="-1"), skill("plain"), skill("lead", priority=1)]
-    decision = Policy(skills).decide("x", ["low", "plain", "lead"], 2)
-    assert decision.picks == [Pick("lead"), Pick("plain")]
+    skills = [
+        skill("low", priority="-1"),
+        skill("plain"),
+        skill("lead", priority=1, companions="low, plain"),
+    ]
+    decision = Policy(skills).decide("x", ["lead"], 2)
+    assert [pick.name for pick in decision.picks] == ["lead", "plain"]
     assert decision.dropped == {"low": "the limit of 2 was reached"}
+    assert fired(skills, ["low", "lead"], limit=2) == ["lead", "low"]
 
 
 def test_the_fallback_fires_only_for_code_that_nothing_else_took():
@@ -99,7 +104,7 @@ def test_a_mistyped_declaration_is_refused(declared, message):
         ("Fix my bike", set()),
         ("Verify that the page matches", {"verify"}),
         ("Add a visual regression story", {"implement", "non-trivial"}),
-        ("Is the webhook documented?", {"high-risk", "non-trivial"}),
+        ("Is the rollback documented?", {"high-risk", "non-trivial"}),
         ("Refactor the entire codebase", {"refactor", "non-trivial", "long-horizon"}),
         ("Sửa lỗi đăng nhập", {"debug", "non-trivial", "high-risk", "auth-security"}),
     ],

@@ -9,7 +9,7 @@ from ues.routing.task_policy import Signals, task_policy
     ("text", "score", "risk", "mode", "profile", "tier"),
     [
         ("Rename a local variable", 0, "low", "inline", "fast", "light"),
-        ("Fix the typo", 1, "low", "inline", "fast", "light"),
+        ("Fix the parser", 1, "low", "inline", "fast", "light"),
         ("Document the OpenAPI file", 2, "low", "standard", "standard", "standard"),
         ("Fix the OpenAPI file", 3, "medium", "standard", "standard", "standard"),
         ("Rotate the credentials", 2, "high", "standard", "deep", "heavy"),
@@ -83,3 +83,17 @@ def test_command_joins_its_words_and_prints_the_originals_shape(cli):
 def test_command_refuses_an_empty_task(cli):
     finished = cli("task-policy", " ")
     assert (finished.code, finished.err) == (2, "error: TEXT is empty: describe the task\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "domains"),
+    [
+        ("The Android build", ("react-native",)),
+        ("The Android build of the Flutter app", ()),
+        ("A response schema", ("api-contract",)),
+        ("A response schema, and the table's schema", ("database", "api-contract")),
+        ("Payment authorization", ("payment",)),
+    ],
+)
+def test_a_word_of_two_domains_goes_by_its_neighbours(text, domains):
+    assert task_policy(text).domains == domains

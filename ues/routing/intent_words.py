@@ -5,14 +5,15 @@ from ues.models.wording import Vocabulary
 OTHER_SENSES = Vocabulary(
     """visual|screenshot|snapshot regression+, regression test+|suite+|coverage|model+,
     linear|logistic regression+, error handling|message+|boundary+|state+|format+|page+|code+,
-    line|page breaking, my|his|her|their resume"""
+    line|page breaking, my|his|her|their resume, git checkout, fix+ typo+|spelling,
+    fix+ a|the|this|that|some typo+|spelling"""
 )
 DEBUGGING = Vocabulary(
-    """fix+, hotfix+, bugfix+, bug+, buggy, debug+, diagnose+, troubleshoot+, crash+, error+,
-    exception+, fail+, failure+, broken, broke, breaks, regression+, regressed, flaky, hang+,
-    freeze+, traceback+, stack trace+, segfault+, panic+, deadlock+, leak+, root cause,
-    not work+, doesn|don|didn|won|isn t work+|start+|load+|build+|compile+, stopped working,
-    lỗi, sửa"""
+    """fix+, hotfix+, bugfix+, bug+, buggy, debug+, diagnose+, troubleshoot+, crash+, error,
+    exception+, throws, fail+, failure+, broken, broke, breaks, regression+, regressed, flaky,
+    hang+, freeze+, traceback+, stack trace+, segfault+, panic+, deadlock+, leak+, root cause,
+    not work+, doesn|don|didn|won|isn t work+|start+|load+|build+|compile+, stopped working, lỗi,
+    sửa"""
 )
 
 _AUTH = """auth, authn, authz, oauth, oauth2, oidc, sso, jwt+, rbac, authenticate+, authentication,
@@ -23,11 +24,14 @@ _PAYMENT = "payment+, billing, refund+, stripe, paypal, thanh toán"
 _DATABASE = "database+, db, schema+, migration+, cơ sở dữ liệu"
 
 SENSITIVE = Vocabulary(
-    f"""{_AUTH}, {_SECURITY}, {_PAYMENT}, {_DATABASE},
-    production, prod, deploy+, deployment+, public api+, breaking"""
+    f"""{_AUTH}, {_SECURITY}, {_PAYMENT}, {_DATABASE}, production, prod, deploy+, deployment+,
+    public api+, breaking"""
 )
 DECLARED_RISK = Vocabulary("risk high|critical, high|critical risk, rủi ro cao")
-RESUMED_OR_MIGRATED = Vocabulary("resume, resuming, migration+, migrate+, tiếp tục công việc")
+LONG_WORK = Vocabulary(
+    "resume+, resumable, large|big|long task|job|change, durable state, tiếp tục công việc"
+)
+MIGRATION = Vocabulary("migration+, migrate+")
 PUBLIC_CONTRACT = Vocabulary(
     "api contract+, public api+|contract+, openapi, swagger, request|response schema+"
 )
@@ -36,25 +40,65 @@ DATA_MIGRATION = Vocabulary(
     migrate+ the data|database+|schema+, di chuyển dữ liệu"""
 )
 
+OUTSIDE_DOMAINS = Vocabulary(
+    """request|response|api|json|graphql|openapi|zod|validation schema+, sql injection,
+    file|camera|location|notification permission+, github|slack|discord webhook+,
+    payment|card authorization|authorisation, dependency|di|ioc|flex|grid|scroll container+,
+    container query+, data|render+ pipeline+"""
+)
 DOMAINS = {
-    "auth-security": Vocabulary(_AUTH),
-    "payment": Vocabulary(_PAYMENT),
-    "database": Vocabulary(f"{_DATABASE}, sql, postgres, postgresql, mysql, sqlite, mongodb"),
+    "auth-security": Vocabulary(
+        f"""{_AUTH}, tenant+, idor, access|refresh|bearer|session token+, user|admin role+,
+        role based|check+|assignment+|boundary+, resource|record ownership, ownership check+,
+        sign in, logout, session cookie+|expiry|expire+|fixation|handling|management"""
+    ),
+    "payment": Vocabulary(
+        f"{_PAYMENT}, checkout, chargeback+, payout+, double|duplicate charge+, webhook+"
+    ),
+    "database": Vocabulary(
+        f"""{_DATABASE}, sql, postgres, postgresql, mysql, sqlite, mongodb, transaction+, orm,
+        prisma, jpa, hibernate, ef core, entity framework, queryset+, query plan+|index+,
+        foreign|primary key+, composite|unique|missing|table index+"""
+    ),
     "api-contract": PUBLIC_CONTRACT,
-    "react-native": Vocabulary("react native, expo"),
-    "nextjs": Vocabulary("nextjs, next js"),
-    "react": Vocabulary("react, reactjs, jsx"),
+    "react-native": Vocabulary("react native, expo, metro, flatlist"),
+    "nextjs": Vocabulary("nextjs, next js, app|pages router, server component+|action+"),
+    "react": Vocabulary("react, reactjs, jsx, useeffect, usestate, usememo, custom hook+"),
     "devops": Vocabulary(
-        "devops, docker, dockerfile+, kubernetes, k8s, terraform, ci, deploy+, deployment+"
+        """devops, docker, dockerfile+, container+, kubernetes, k8s, helm, terraform, ci, pipeline+,
+        github actions, deploy+, deployment+, rollout+"""
     ),
 }
+MOBILE = Vocabulary("android, ios, xcode, gradle, cocoapods")
+"""These stand for React Native, unless the text names one of `OTHER_STACKS`."""
+OTHER_STACKS = Vocabulary(
+    "flutter, dart, spring, java, maven, nextjs, next js, kotlin, swift, swiftui, maui, safari, browser+, web, css"
+)
+CONCERNS = {
+    "performance": Vocabulary(
+        """performance, slow, slower, sluggish, latency, throughput, bottleneck+, profiling,
+        memory|cpu leak+|use|usage|growth, hiệu năng, chậm"""
+    ),
+    "accessibility": Vocabulary(
+        """accessibility, a11y, wcag, aria, screen reader+, keyboard navigation|user+|only|focus,
+        focus order|trap+|management|ring+, trợ năng"""
+    ),
+    "file-upload": Vocabulary("upload+, multipart, presigned, object storage, tải lên"),
+    "ecommerce": Vocabulary(
+        """ecommerce, e commerce, marketplace+, storefront+, cart+, inventory, coupon+, sku+,
+        seller+, product catalog+|catalogue+, order total+|status|fulfillment|fulfilment, giỏ hàng,
+        tồn kho"""
+    ),
+}
+"""Subjects that cut across stacks, and leave the task's policy as it is."""
 
 ACTIONS = {
     "debug": DEBUGGING,
     "implement": Vocabulary(
         """implement+, add+, build+, create+, develop+, integrate+, write, change, update, upgrade,
         modify, migrate, port, convert, replace, remove, extend, set up, configure, optimize,
-        optimise, improve, harden, feature+, thêm, tạo, xây dựng, triển khai, cập nhật, tính năng"""
+        optimise, improve, reduce, harden, secure, speed up, feature+, thêm, tạo, xây dựng,
+        triển khai, cập nhật, tính năng"""
     ),
     "review": Vocabulary("review+, audit+, critique+, rà soát, đánh giá, kiểm tra"),
     "investigate": Vocabulary(
@@ -73,7 +117,10 @@ VERIFYING = Vocabulary(
     "verify+, verification, prove, test+, coverage, benchmark+, kiểm thử, xác minh"
 )
 RISKY = Vocabulary("sql, webhook+, contract+, dependency+, ci, rollback+, roll back")
-MANY_FILES = Vocabulary("multi file|step|session, many|multiple|several files|modules|sessions")
+MANY_FILES = Vocabulary(
+    """multi file|step|session, cross module|cutting, many|multiple|several files|modules|sessions,
+    all modules|packages|services, refactor all|everything"""
+)
 FAN_OUT = Vocabulary(
     "fan out, fanout, parallel|many|multiple agents|subagents, independent|parallel tasks"
 )
@@ -83,5 +130,6 @@ CODE = Vocabulary(
     server+, backend, frontend, client, api+, endpoint+, route+, handler+, component+, page+,
     screen+, form+, ui, cli, query, cache, queue, worker+, parser, test+, build, commit+, branch,
     diff, config, bug+, crash+, debug+, regression+, exception+, traceback+, stack trace+, error+,
-    implement+, implementation, refactor+, feature+, mã nguồn, hàm, dự án, lỗi, tính năng"""
+    database+, sql, jwt+, oauth, webhook+, implement+, implementation, refactor+, feature+,
+    mã nguồn, hàm, dự án, lỗi, tính năng"""
 )

@@ -66,13 +66,18 @@ class Policy:
                 picks.setdefault(companion, Pick(companion, f"it is a companion of {name}"))
         dropped = self._replaced(picks)
         staying = [pick for pick in picks.values() if pick.name not in dropped]
-        staying.sort(key=lambda pick: -self._of(pick.name).priority)
+        staying.sort(key=self._priority, reverse=True)
         for pick in staying[limit:]:
             dropped[pick.name] = f"the limit of {limit} was reached"
         return Decision(staying[:limit], dropped)
 
     def _of(self, name: str) -> _Declared:
         return self._declared.get(name, _NOTHING)
+
+    def _priority(self, pick: Pick) -> int:
+        """A low priority does not count against a skill that the prompt itself asked for."""
+        declared = self._of(pick.name).priority
+        return declared if pick.reason else max(declared, 0)
 
     def _called(self, prompt: str, *, matched: bool) -> list[Pick]:
         if not self._callable:

@@ -121,7 +121,8 @@ def task_policy(
     required = infer_requirements(text).required
     sensitive = wording.SENSITIVE.occurs_in(words)
     declared = risk in ("high", "critical") or wording.DECLARED_RISK.occurs_in(words)
-    long_horizon = "longContext" in required or wording.RESUMED_OR_MIGRATED.occurs_in(words)
+    long_work = "longContext" in required or wording.LONG_WORK.occurs_in(words)
+    long_horizon = long_work or wording.MIGRATION.occurs_in(words)
     debugging = wording.DEBUGGING.occurs_in(words)
     weighed = {
         "sensitive-subject": 2 * sensitive,
@@ -160,6 +161,12 @@ def _mode(score: int, long_horizon: bool) -> Mode:
 
 
 def _domains(words: Words) -> tuple[str, ...]:
-    found = [name for name, vocabulary in wording.DOMAINS.items() if vocabulary.occurs_in(words)]
-    on_react = "react-native" in found or "nextjs" in found
-    return tuple(name for name in found if not (on_react and name == "react"))
+    inside = wording.OUTSIDE_DOMAINS.removed_from(words)
+    found = {name for name, vocabulary in wording.DOMAINS.items() if vocabulary.occurs_in(inside)}
+    if wording.PUBLIC_CONTRACT.occurs_in(words):
+        found.add("api-contract")
+    if wording.MOBILE.occurs_in(words) and not wording.OTHER_STACKS.occurs_in(words):
+        found.add("react-native")
+    if found & {"react-native", "nextjs"}:
+        found.discard("react")
+    return tuple(name for name in wording.DOMAINS if name in found)
