@@ -3,19 +3,16 @@
 import click
 
 from ues.cli.output import emit, json_option
-from ues.errors import UesError
+from ues.cli.task_policy import task_argument
 from ues.models.requirements import CAPABILITIES, Requirements, infer_requirements
 
 
 @click.command("capabilities")
-@click.argument("text", nargs=-1, required=True)
+@task_argument
 @json_option
-def command(text: tuple[str, ...], as_json: bool) -> None:
+def command(text: str, as_json: bool) -> None:
     """Say what a model must be able to do for the task in TEXT."""
-    task = " ".join(text).strip()
-    if not task:
-        raise UesError("TEXT is empty: describe the task")
-    needs = infer_requirements(task)
+    needs = infer_requirements(text)
     emit(needs.to_json(), lambda: _describe(needs), as_json=as_json)
 
 

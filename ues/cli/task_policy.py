@@ -3,19 +3,22 @@
 import click
 
 from ues.cli.output import emit, json_option
-from ues.errors import UesError
 from ues.routing.task_policy import TaskPolicy, task_policy
 
 
+def _joined(context: click.Context, _: click.Parameter, words: tuple[str, ...]) -> str:
+    return " ".join(words).strip() or context.fail("TEXT is empty: describe the task")
+
+
+task_argument = click.argument("text", nargs=-1, required=True, callback=_joined)
+
+
 @click.command("task-policy")
-@click.argument("text", nargs=-1, required=True)
+@task_argument
 @json_option
-def command(text: tuple[str, ...], as_json: bool) -> None:
+def command(text: str, as_json: bool) -> None:
     """Say how much care the task in TEXT needs."""
-    task = " ".join(text).strip()
-    if not task:
-        raise UesError("TEXT is empty: describe the task")
-    policy = task_policy(task)
+    policy = task_policy(text)
     emit(policy.to_json(), lambda: _describe(policy), as_json=as_json)
 
 

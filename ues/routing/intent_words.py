@@ -40,12 +40,19 @@ DATA_MIGRATION = Vocabulary(
     migrate+ the data|database+|schema+, di chuyển dữ liệu"""
 )
 
-OUTSIDE_DOMAINS = Vocabulary(
-    """request|response|api|json|graphql|openapi|zod|validation schema+, sql injection,
-    file|camera|location|notification permission+, github|slack|discord webhook+,
-    payment|card authorization|authorisation, dependency|di|ioc|flex|grid|scroll container+,
-    container query+, data|render+ pipeline+"""
-)
+OUTSIDE_DOMAIN = {
+    "auth-security": Vocabulary(
+        "payment|card authorization|authorisation, file|camera|location|notification permission+"
+    ),
+    "payment": Vocabulary("github|slack|discord webhook+"),
+    "database": Vocabulary(
+        "request|response|api|json|graphql|openapi|zod|validation schema+, sql injection"
+    ),
+    "devops": Vocabulary(
+        "dependency|di|ioc|flex|grid|scroll container+, container query+, data|render+ pipeline+"
+    ),
+}
+"""Phrases in which a domain's word belongs elsewhere."""
 DOMAINS = {
     "auth-security": Vocabulary(
         f"""{_AUTH}, tenant+, idor, access|refresh|bearer|session token+, user|admin role+,
@@ -72,7 +79,8 @@ DOMAINS = {
 MOBILE = Vocabulary("android, ios, xcode, gradle, cocoapods")
 """These stand for React Native, unless the text names one of `OTHER_STACKS`."""
 OTHER_STACKS = Vocabulary(
-    "flutter, dart, spring, java, maven, nextjs, next js, kotlin, swift, swiftui, maui, safari, browser+, web, css"
+    """flutter, dart, spring, java, maven, nextjs, next js, kotlin, swift, swiftui, maui, safari,
+    browser+, web, css"""
 )
 CONCERNS = {
     "performance": Vocabulary(

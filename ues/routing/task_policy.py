@@ -161,10 +161,11 @@ def _mode(score: int, long_horizon: bool) -> Mode:
 
 
 def _domains(words: Words) -> tuple[str, ...]:
-    inside = wording.OUTSIDE_DOMAINS.removed_from(words)
-    found = {name for name, vocabulary in wording.DOMAINS.items() if vocabulary.occurs_in(inside)}
-    if wording.PUBLIC_CONTRACT.occurs_in(words):
-        found.add("api-contract")
+    found = set()
+    for name, vocabulary in wording.DOMAINS.items():
+        outside = wording.OUTSIDE_DOMAIN.get(name)
+        if vocabulary.occurs_in(outside.removed_from(words) if outside else words):
+            found.add(name)
     if wording.MOBILE.occurs_in(words) and not wording.OTHER_STACKS.occurs_in(words):
         found.add("react-native")
     if found & {"react-native", "nextjs"}:
