@@ -1,5 +1,8 @@
 """`ues skills test`."""
 
+import atexit
+import gc
+import os
 import shlex
 from pathlib import Path
 
@@ -47,6 +50,7 @@ def command(
     CASES are case files or folders of them. With none, the project's skills are linted and the
     case files that their authors keep are found.
     """
+    _spare_a_short_process()
     options = RunOptions(
         project=Project.find(),
         skills=tuple(folder.resolve() for folder in folders),
@@ -61,3 +65,10 @@ def command(
     flags = [f"{flag}={value}" for flag, values in chosen.items() for value in values if value]
     again = shlex.join(["ues", "skills", "test", *names, *flags])
     emit(run.to_json(), lambda: run.as_text(again), as_json=as_json, holds=run.holds)
+
+
+def _spare_a_short_process() -> None:
+    """Searching live cases for garbage, and starting threads for numpy, took a quarter of a run."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,7 +1,7 @@
 """A prompt and the skills that it must and must not fire, and cases that cannot be judged."""
 
+import hashlib
 import json
-import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -56,6 +56,12 @@ class TriggerCase(Case):
     def definition(self) -> object:
         return [self.prompt, sorted(self.include), sorted(self.exclude), self.origin.max_skills]
 
+    def digest(self) -> str:
+        """As the general one, but without JSON, which would cost more than judging the case."""
+        limit = str(self.origin.max_skills)
+        parts = (limit, *sorted(self.include), "", *sorted(self.exclude), "", self.prompt)
+        return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:16]
+
     def line(self) -> int | None:
         return self.origin.document.line(*self.entry.steps)
 
@@ -93,7 +99,7 @@ class TriggerCase(Case):
         return Outcome("failed", message, evidence, judge=judge, source=source, accepted=accepted)
 
     def _explanation(self, route: "Route", result: Score, evidence: dict[str, Any]) -> list[str]:
-        prompt = textwrap.shorten(self.prompt, PROMPT_CHARS_SHOWN, placeholder=" ...")
+        prompt = self.prompt[:PROMPT_CHARS_SHOWN] + "..." * (len(self.prompt) > PROMPT_CHARS_SHOWN)
         tie = f" (tied by {self.tied_by})" if self.tied_by else ""
         rivals = len(self.rivals.skills)
         return [

@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.documents import Document
 from ues.errors import InputError, suggestion
 from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.fields import getter
@@ -22,7 +21,7 @@ MAX_UNNAMED_BYTES = 16 * MEGABYTE
 CANDIDATES = (*formats.SUFFIXES, plugin_evals.PROMPT_FILE, "task.toml")
 """How the names of the files worth a look end."""
 
-_PROMPT_KEYS = {word for shape in SHAPES if shape.cases for word in shape.marks[0]}
+_PROMPT_KEYS = {path for shape in SHAPES for path in shape.prompt}
 _USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
 _CASES_BY_NAME = re.compile(
     r"skillseal|eval_set|(eval|train|validation)_queries"
@@ -67,7 +66,11 @@ class Finder:
             return reading.read(formats.load(file, shape.marks[0]), shape)
         if plugin_evals.is_case(file):
             return reading.read(plugin_evals.load(file), PLUGIN_EVAL)
-        return _read(formats.load(file, _PROMPT_KEYS))
+        document = formats.load(file, _PROMPT_KEYS)
+        shape = reading.recognise(document, SHAPES) or _nearly_ours(document.data)
+        if shape is None:
+            raise InputError(file, _UNKNOWN_SHAPE)
+        return reading.read(document, shape)
 
     def find(self, files: Iterable[Path]) -> Found:
         found = Found()
@@ -104,11 +107,11 @@ class Finder:
         place = _Place.of(self._parts(file))
         if place.is_look_alike or not (place.expects_cases or _is_small(file)):
             return
-        if place.is_usual and plugin_evals.is_case(file):
+        if place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file)):
             found.case_files.append(self.read(file))
             return
         words = _Words(file)
-        is_suspect = place.is_named_as_cases or file.stem == "promptfooconfig"
+        is_suspect = file.stem == "promptfooconfig"
         is_suspect |= place.is_usual and (words.is_blank or words.has_any(_PROMPT_KEYS))
         if file.suffix.lower() in formats.SUFFIXES and (is_suspect or words.has_labelled_prompts()):
             try:
@@ -118,8 +121,8 @@ class Finder:
                     raise
                 found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
                 return
-            if place.is_named_as_cases or reading.recognise(document, SHAPES):
-                found.case_files.append(_read(document))
+            if shape := reading.recognise(document, SHAPES):
+                found.case_files.append(reading.read(document, shape))
                 return
         if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
             found.live_only.append(file)
@@ -139,8 +142,9 @@ class _Place(NamedTuple):
         *folders, name = map(str.lower, parts)
         stem = name.rpartition(".")[0]
         is_usual = not _USUAL_FOLDERS.isdisjoint(folders)
-        is_named = bool(_CASES_BY_NAME.fullmatch(stem)) or (
-            is_usual and "triggers" in (stem, folders[-1]) and not _SAVED_RUN.search(stem)
+        in_triggers = is_usual and "triggers" in (stem, folders[-1]) and not _SAVED_RUN.search(stem)
+        is_named = name.endswith(formats.SUFFIXES) and (
+            in_triggers or bool(_CASES_BY_NAME.fullmatch(stem))
         )
         is_look_alike = folders[:2] == [".github", "workflows"] or bool(_TEMPLATE.fullmatch(stem))
         task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
@@ -149,13 +153,6 @@ class _Place(NamedTuple):
     @property
     def expects_cases(self) -> bool:
         return self.is_usual or self.is_named_as_cases
-
-
-def _read(document: Document) -> CaseFile:
-    shape = reading.recognise(document, SHAPES) or _nearly_ours(document.data)
-    if shape is None:
-        raise InputError(document.file, _UNKNOWN_SHAPE)
-    return reading.read(document, shape)
 
 
 def _nearly_ours(data: object) -> Shape | None:

@@ -28,7 +28,7 @@ class Baseline:
         self._root = options.project.root
 
     def key(self, file: Path) -> str:
-        return Path(os.path.relpath(file, self._root)).as_posix()
+        return os.path.relpath(file, self._root).replace(os.sep, "/")
 
     def mark_if_outside(self, key: str) -> dict[str, str]:
         """A result names a file outside the project by its suite, which `accept` cannot use."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _WORKSPACE = "-workspace"
 class Names:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._joined: dict[tuple[Catalog, ...], Catalog] = {}
+        self._joined: dict[frozenset[Path], Catalog] = {}
         self._suggestions: dict[str, str] = {}
 
     def skill(self, name: str, near: Path) -> Skill:
@@ -52,17 +52,18 @@ class Names:
             return self._by_folder[folder], "the enclosing skill"
         return None
 
-    def rivals(self, skills: Iterable[Skill]) -> Catalog:
+    def rivals(self, skills: Sequence[Skill]) -> Catalog:
         """All that ship with any of `skills`. The same groups always give the same object."""
         groups = tuple(dict.fromkeys(map(self._catalog.rivals, skills)))
         if len(groups) == 1:
             return groups[0]
-        if groups not in self._joined:
-            by_name: dict[str, Skill] = {}
-            for skill in (skill for group in groups for skill in group.skills):
-                by_name.setdefault(skill.name, skill)
-            self._joined[groups] = Catalog(by_name.values())
-        return self._joined[groups]
+        # A router knows one skill by a name, and of namesakes it must be the one that was asked.
+        by_name = {skill.name: skill for group in reversed(groups) for skill in group.skills}
+        by_name |= {skill.name: skill for skill in skills}
+        key = frozenset(skill.file for skill in by_name.values())
+        if key not in self._joined:
+            self._joined[key] = Catalog(sorted(by_name.values(), key=lambda skill: skill.name))
+        return self._joined[key]
 
     def rivals_near(self, file: Path) -> Catalog:
         """For a case that names no skill: the file's own plugin, or else the whole catalog."""
@@ -74,7 +75,7 @@ class Names:
         skills = self._catalog.skills or self._catalog.all_skills
         depths = [len(os.path.commonpath([skill.folder, file])) for skill in skills]
         deepest = max(depths)
-        return self.rivals(s for s, depth in zip(skills, depths, strict=True) if depth == deepest)
+        return self.rivals([s for s, depth in zip(skills, depths, strict=True) if depth == deepest])
 
     def _enclosing(self, file: Path) -> Path | None:
         return next((folder for folder in file.parents if folder in self._by_folder), None)

@@ -5,6 +5,8 @@ from typing import Any
 
 from ues.documents import Document
 from ues.evals.triggers import formats
+from ues.evals.triggers.fields import getter
+from ues.evals.triggers.shapes import PROMPTFOO
 from ues.files import read_text
 
 _FILE_PREFIX = "file://"
@@ -13,7 +15,7 @@ _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def with_prompts(document: Document) -> Document:
-    """The document with a `prompt`, and the default assertions, in each of its tests."""
+    """The document with a `prompt`, the default assertions and `live` in each of its tests."""
     config = document.data
     defaults = _linked(document, config.get("defaultTest"))
     defaults = defaults if isinstance(defaults, dict) else {}
@@ -27,12 +29,18 @@ def with_prompts(document: Document) -> Document:
             raise document.error(f"a test should be an object, not {test!r:.60}", "tests")
         variables = _variables(document, defaults) | _variables(document, test)
         checks = _listed(defaults.get("assert")) + _listed(test.get("assert"))
-        joined += [
-            test | {"prompt": _fill(template, variables), "assert": checks}
-            for template in templates or ["{{prompt}}"]
-        ]
+        by_pattern = any(isinstance(name, dict) for name in _named_in(checks))
+        for template in templates or ["{{prompt}}"]:
+            prompt = _fill(template, variables)
+            is_live = by_pattern or prompt is None
+            joined.append(test | {"prompt": prompt, "assert": checks, "live": is_live})
     in_place = len(joined) == len(tests) and tests == config["tests"]
     return Document(document.file, {"tests": joined}, document.source if in_place else b"")
+
+
+def _named_in(checks: list[Any]) -> list[Any]:
+    paths = PROMPTFOO.include + PROMPTFOO.exclude
+    return [name for path in paths for name in getter((path,))({"assert": checks}) or ()]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ues.documents import Document
+from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import InputError, suggestion
 from ues.evals.triggers import promptfoo
 from ues.evals.triggers.fields import WHOLE, getter, keys_of
@@ -19,6 +19,7 @@ _YES = {"true", "yes", "y", "1", "trigger", "should_trigger", "positive"}
 _NO = {"false", "no", "n", "0", "no-trigger", "no_trigger", "should_not_trigger", "negative"}
 _NO_SKILL = {"", "none", "null"}
 _NAME_SEPARATORS = re.compile(r"[,;|\n]")
+_BEFORE_HASH = re.compile(rb"""(?m)^ *(?:- +)?(?:\w+: +)?([^\s"'#][^\n#]*) #\w""")
 _WORDS = re.compile(r"[^\W_]+")
 # A case that has one of these is the record of a run.
 _RESULT_KEYS = {"trigger_rate", "triggered", "observed_owner", "actual_skill", "passed"}
@@ -67,10 +68,14 @@ def read(document: Document, shape: Shape) -> CaseFile:
     case_file = CaseFile(document, shape, skill if isinstance(skill, str) else "")
     if shape.own_keys and isinstance(document.data, dict):
         case_file.max_skills = _own_header(document)
-    reader = _EntryReader(shape)
+    reader, cut_short = _EntryReader(shape), _cut_at_a_hash(document)
     for steps, item, said in _items(document, shape):
         try:
             entry = reader.entry(item, steps, said)
+            if entry and entry.prompt in cut_short:
+                raise _FaultError(
+                    "the prompt is cut at ' #', where YAML starts a comment; quote it"
+                )
         except _FaultError as fault:
             if shape.own_keys:
                 raise document.error(str(fault), *steps) from None
@@ -81,8 +86,17 @@ def read(document: Document, shape: Shape) -> CaseFile:
             case_file.live_only += 1
     if not case_file.entries and not case_file.live_only:
         raise InputError(document.file, "has no cases")
+    if set(shape.instead) & set(shape.skill):
+        _tell_subject_from_winner(case_file)
     _make_ids_unique(case_file)
     return case_file
+
+
+def _cut_at_a_hash(document: Document) -> set[str]:
+    """Unquoted `fix bug #12` is valid YAML for `fix bug`. A comment has a space after its `#`."""
+    if b" #" not in document.source or document.file.suffix.lower() not in YAML_SUFFIXES:
+        return set()
+    return {text.decode(errors="replace").strip() for text in _BEFORE_HASH.findall(document.source)}
 
 
 def _fits(data: Any, shape: Shape) -> bool:
@@ -151,6 +165,8 @@ class _EntryReader:
     def entry(self, item: Any, steps: Steps, said: bool | None) -> Entry | None:
         """None for a case that only an agent can run."""
         shape = self._shape
+        if isinstance(item, str) and said is not None:
+            return self._bare_prompt(_checked_prompt(item), steps, said)
         if shape.own_keys:
             _check_keys(item, shape.own_keys)
         if self._live(item):
@@ -177,17 +193,26 @@ class _EntryReader:
         return Entry(self.id(item, prompt), steps, prompt, include, exclude, said, skill, split)
 
     def id(self, item: Any, prompt: str) -> str:
-        """The author's, or else one made from the prompt, so that other cases do not move it."""
         given = self._id(item)
         if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
             return name
-        words = "-".join(_WORDS.findall(prompt[:80].lower())[:5])
-        return f"{words}-{zlib.crc32(prompt.encode(errors='replace')) & 0xFFFFFF:06x}".lstrip("-")
+        return _id_of(prompt)
+
+    def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
+        if not said and self._shape.no_means == "nothing":
+            return Entry(_id_of(prompt), steps, prompt, exclude=(NOTHING,))
+        return Entry(_id_of(prompt), steps, prompt, should_trigger=said)
 
     def _has_winner(self, item: Any) -> bool:
         """A null winner is a label too: nothing may fire."""
         present = isinstance(item, dict) and not item.keys().isdisjoint(self._shape.winner)
         return present or self._winner(item) is not None
+
+
+def _id_of(prompt: str) -> str:
+    """Made from the prompt, and not its position, so that other cases do not move it."""
+    checksum = zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF
+    return "-".join([*_WORDS.findall(prompt[:40].lower())[:5], f"{checksum:06x}"])
 
 
 def _check_keys(item: Any, allowed: frozenset[str]) -> None:
@@ -200,7 +225,7 @@ def _check_keys(item: Any, allowed: frozenset[str]) -> None:
 
 def _checked_prompt(prompt: Any) -> str:
     if prompt is None:
-        raise _FaultError("has no prompt that can be read without running anything")
+        raise _FaultError("has no prompt")
     if not isinstance(prompt, str):
         raise _FaultError(f"the prompt should be text, not {prompt!r:.60}; quote it")
     if len(prompt) > MAX_PROMPT_CHARS:
@@ -226,6 +251,17 @@ def _yes_or_no(value: Any) -> bool:
     if word not in _YES and word not in _NO:
         raise _FaultError(f"the label should be true or false, not {value!r:.60}")
     return word in _YES
+
+
+def _tell_subject_from_winner(case_file: CaseFile) -> None:
+    """Beside a no, `expected_skill` is who should win, unless it is the skill of every yes."""
+    subjects = {entry.skill for entry in case_file.entries if entry.should_trigger}
+    if len(subjects) == 1 and (subject := subjects.pop()):
+        case_file.skill = case_file.skill or subject
+        case_file.entries = [
+            entry._replace(include=()) if entry.include == (subject,) else entry
+            for entry in case_file.entries
+        ]
 
 
 def _make_ids_unique(case_file: CaseFile) -> None:

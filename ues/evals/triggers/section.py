@@ -57,9 +57,7 @@ class ShapeMapping(Record):
     def shape(self) -> Shape:
         given = self.model_dump(by_alias=False, exclude_none=True, exclude={"files", "no_means"})
         is_two_lists = self.positives or self.negatives
-        paths: dict[str, Any] = (
-            {"prompt": ("prompt", WHOLE)} if is_two_lists else {"cases": (WHOLE,)}
-        )
+        paths: dict[str, Any] = {} if is_two_lists else {"cases": (WHOLE,)}
         paths |= {key: (path,) for key, path in given.items()}
         return Shape(name="mapped in settings", files=self.files, no_means=self.no_means, **paths)
 

@@ -23,7 +23,7 @@ class Shape:
     cases: Paths = ()
     """The list of cases."""
     positives: Paths = ()
-    """A list of prompts that must fire the file's skill."""
+    """A list of prompts that must fire the file's skill: texts, or objects that have one."""
     negatives: Paths = ()
     """A list of prompts that must not."""
 
@@ -61,7 +61,7 @@ class Shape:
         if listed := {keys_of(path)[-1] for path in self.positives + self.negatives}:
             return listed, listed
         return (
-            {keys_of(path)[0] for path in self.prompt if path != WHOLE},
+            {key for path in self.prompt + self.live_if for key in keys_of(path)[:1]},
             {_rarest_word(path) for path in self.labels},
         )
 
@@ -96,6 +96,7 @@ PROMPTFOO = Shape(
     id=("description",),
     include=("assert[type=skill-used].value",),
     exclude=("assert[type=not-skill-used].value",),
+    live_if=("live",),
     partly_labelled=True,
 )
 PLUGIN_EVAL = Shape(
@@ -125,13 +126,11 @@ SHAPES = (
         name="waza",
         positives=("should_trigger_prompts",),
         negatives=("should_not_trigger_prompts",),
-        prompt=("prompt", WHOLE),
     ),
     Shape(
         name="skillseal",
         positives=("routing.should_trigger",),
         negatives=("routing.should_not_trigger",),
-        prompt=("prompt", WHOLE),
     ),
     PROMPTFOO,
     Shape(

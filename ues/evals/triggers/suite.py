@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from ues.errors import InputError, UesError, counted, location
+from ues.errors import InputError, UesError, counted, location, suggestion
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
 from ues.evals.triggers.building import Builder
@@ -29,6 +29,7 @@ class SkillCases:
         self._is_bundled = bundled
         self._shapes: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
+        self._splits: set[str] = set()
         self._found: Found | None = None
 
     @cached_property
@@ -57,6 +58,9 @@ class SkillCases:
                     self._left_out["about other skills"] += len(case_file.entries)
             except InputError as error:
                 found.broken.append(error)
+        for split in sorted({*self._settings.splits} - self._splits):
+            cause = f"no case is in the split {split!r}{suggestion(split, self._splits)}"
+            found.broken.append(InputError(self._root, cause, place="cases.splits"))
         prompts = [case for case in cases if isinstance(case, TriggerCase)]
         floors = self._settings.recall_floors
         lint = CatalogLint(self.catalog, self._options.project, self._baseline)
@@ -103,6 +107,7 @@ class SkillCases:
 
     def _cases(self, case_file: CaseFile) -> list[Case]:
         if splits := self._settings.splits:
+            self._splits.update(entry.split for entry in case_file.entries)
             chosen = [entry for entry in case_file.entries if entry.split in splits or entry.fault]
             self._left_out["in another split"] += len(case_file.entries) - len(chosen)
             case_file.entries = chosen
