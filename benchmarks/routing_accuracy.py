@@ -7,7 +7,6 @@ DATA holds a folder for each catalog, with `skills/` and `triggers.json`.
 
 import json
 import sys
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -22,23 +21,24 @@ from ues.routing.semantic import Meaning, SemanticMatcher
 from ues.routing.word_index import Weights
 from ues.settings import Project
 
-# The search starts at each first value, which is plain BM25, and never sees the shipped ones.
+# The search draws settings from these ranges, and never sees the shipped values.
 WEIGHTS = {
-    "pair": (0, 0.35, 0.7, 1),
-    "length": (0.5, 0.3, 0.15),
-    "catalog_rarity": (1, 0.5, 0.25),
-    "english_rarity": (0, 0.3, 0.6, 1),
-    "name": (1, 2, 4),
-    "opening": (0, 0.5, 1),
-    "product": (0, 0.5, 1),
-    "refused": (0, 0.3, 0.7),
-    "catalog_size": (0, 0.1, 0.2),
+    "name": (1, 4),
+    "opening": (0, 1),
+    "product": (0, 1.5),
+    "pair": (0, 1.2),
+    "refused": (0, 0.7),
+    "saturation": (0.5, 2),
+    "length": (0, 0.6),
+    "catalog_rarity": (0, 1.2),
+    "english_rarity": (0, 1),
+    "catalog_size": (-0.1, 0.25),
 }
-MEANING = {"weight": (0, 3, 6, 9, 13), "power": (1, 2)}
-THRESHOLDS = np.exp(np.arange(0.2, 2.1, 0.04))
-MARGINS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8)
+MEANING = {"sentences": (0, 8), "related_words": (0, 1.2), "words_alone": (1, 1.8)}
+DRAWS = {"lexical": 150, "semantic": 50}
+THRESHOLDS = np.exp(np.arange(0, 2.1, 0.04))
+MARGINS = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85)
 MOST_EXTRA = 0.45
-LEAST_GAIN = 0.002
 
 
 class Labelled:
@@ -81,7 +81,8 @@ class Labelled:
 
     def by_rule(self, matcher):
         """Balanced and extra, for each margin and threshold."""
-        totals, best, shared, _ = matcher.evidence(self.requests)
+        totals, shared, _ = matcher.evidence(self.requests)
+        best = totals.max(axis=1)
         columns = np.flatnonzero(self.table([self.router.names])[0])
         rows, listed = np.nonzero(totals >= THRESHOLDS[0])
         totals, best, shared = totals[rows, listed], best[rows], shared[rows, listed]
@@ -105,11 +106,16 @@ def still_firing(counts):
 
 
 class Search:
-    """Fits every weight, the threshold and the margin on some catalogs, one weight at a time."""
+    """Fits every weight, the threshold and the margin on some catalogs."""
 
     def __init__(self, kind, catalogs):
         self.catalogs = catalogs
-        self.choices = WEIGHTS | (MEANING if kind == "semantic" else {})
+        ranges = WEIGHTS | (MEANING if kind == "semantic" else {})
+        random = np.random.default_rng(0)
+        self.draws = [
+            {name: random.uniform(*span) for name, span in ranges.items()}
+            for _ in range(DRAWS[kind])
+        ]
         self.embedder = None
         if kind == "semantic":
             self.embedder = Embedder(EMBEDDING_MODEL, Project.find().root)
@@ -117,7 +123,7 @@ class Search:
         self.tables = cache(self.tables)
 
     def tables(self, **setting):
-        weights = replace(Weights(), **{name: setting[name] for name in WEIGHTS})
+        weights = Weights(**{name: setting[name] for name in WEIGHTS})
         results = []
         for labelled in self.catalogs:
             if self.embedder:
@@ -138,12 +144,10 @@ class Search:
         return merit.max(), np.unravel_index(merit.argmax(), merit.shape)
 
     def fit(self, training):
-        setting = {name: values[0] for name, values in self.choices.items()}
-        for name, values in [*self.choices.items()] * 2:
-            merits = {v: self.best_rule(setting | {name: v}, training)[0] for v in values}
-            best = max(values, key=merits.get)
-            if merits[best] > merits[setting[name]] + LEAST_GAIN:
-                setting[name] = best
+        """The mean of the best tenth of the draws, which is steadier than the best one."""
+        ranked = sorted(self.draws, key=lambda draw: -self.best_rule(draw, training)[0])
+        best = ranked[: len(ranked) // 10]
+        setting = {name: np.mean([draw[name] for draw in best]) for name in best[0]}
         return setting, self.best_rule(setting, training)[1]
 
     def held_out(self, index):

@@ -33,14 +33,12 @@ class Rule:
 class Evidence(NamedTuple):
     totals: Floats
     """Prompts by skills."""
-    best: Floats
-    """Each prompt's highest total."""
     shared: Floats
-    """The part of each total that comes from words which count for the best skill too."""
+    """The part of each total that does not come from words which the best skill lacks."""
     hits: Hits
 
 
-RULE = Rule(threshold=2.3, margin=0.65)
+RULE = Rule(threshold=2.3, margin=0.78)
 WEIGHTS = Weights()
 
 
@@ -64,7 +62,7 @@ class LexicalMatcher:
 
     def scores(self, prompt: str) -> Scores:
         evidence = self.evidence([prompt])
-        needed = self._rule.needed(evidence.best, evidence.shared[0])
+        needed = self._rule.needed(evidence.totals.max(axis=1), evidence.shared[0])
         return _Scores(
             np.maximum(evidence.totals[0], 0) / self._rule.threshold,
             needed / self._rule.threshold,
@@ -73,16 +71,12 @@ class LexicalMatcher:
 
     def evidence(self, prompts: Sequence[str]) -> Evidence:
         hits = self._index.hits(prompts)
-        totals = self._totals(prompts, hits)
-        winners = totals.argmax(axis=1)
-        best = totals[np.arange(len(prompts)), winners]
-        return Evidence(totals, best, hits.shared_with(winners), hits)
-
-    def _totals(self, prompts: Sequence[str], hits: Hits) -> Floats:
-        return hits.totals()
+        totals = hits.totals()
+        return Evidence(totals, hits.shared_with(totals.argmax(axis=1)), hits)
 
     def _match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
-        totals, best, shared, _ = self.evidence(prompts)
+        totals, shared, _ = self.evidence(prompts)
+        best = totals.max(axis=1)
         rows, skills = np.divmod(np.flatnonzero(totals >= self._rule.threshold), totals.shape[1])
         fires = totals[rows, skills] >= self._rule.needed(best[rows], shared[rows, skills])
         rows, skills = rows[fires], skills[fires]

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from ues.routing import lexical
 from ues.routing.embeddings import Embedder, Vectors
-from ues.routing.lexical import LexicalMatcher, Rule
-from ues.routing.word_index import Floats, Hits, Weights
+from ues.routing.lexical import Evidence, LexicalMatcher, Rule
+from ues.routing.related_words import RelatedWords
+from ues.routing.word_index import Weights
 from ues.skills.hosts import HostName
 from ues.skills.skill import Skill
 
@@ -40,13 +42,15 @@ _SAME_LANGUAGE = 0.3
 
 @dataclass(frozen=True)
 class Meaning:
-    """A skill's evidence grows by `weight * similarity ** power`."""
+    sentences: float = 2.5
+    """The evidence that a prompt gives by meaning just what the description means."""
+    related_words: float = 0.6
+    """The most that a word can count, as a share of the description's word that it resembles."""
+    words_alone: float = 1.45
+    """Shared words count this much more where they must fire a skill with no help."""
 
-    weight: float = 6.0
-    power: float = 2.0
 
-
-RULE = Rule(threshold=3.2, margin=0.65)
+RULE = Rule(threshold=3.5, margin=0.76)
 MEANING = Meaning()
 
 
@@ -73,17 +77,23 @@ class SemanticMatcher(LexicalMatcher):
         sentences = embedder.embed([sentence for text in texts for sentence in text])
         sums = np.add.reduceat(sentences, np.cumsum([0, *map(len, texts[:-1])]))
         self._skills = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        described = [*(skill.name for skill in skills), *chain.from_iterable(texts)]
+        self._related = RelatedWords(self._index, len(skills), described, embedder, _UNRELATED)
 
-    def _totals(self, prompts: Sequence[str], hits: Hits) -> Floats:
+    def evidence(self, prompts: Sequence[str]) -> Evidence:
+        hits = self._index.hits(prompts)
+        by_words = hits.totals()
         vectors = self._embedder.embed(prompts)
-        evidence = hits.totals()
-        unread = self._similarity(vectors, self._languages).max(axis=1) > _SAME_LANGUAGE
-        unread |= [not prompt.strip() for prompt in prompts]
-        # Words alone must then do what they do in the lexical router.
-        evidence[unread] *= self._rule.threshold / lexical.RULE.threshold
-        similarity = self._similarity(vectors[~unread], self._skills)
-        evidence[~unread] += self._meaning.weight * similarity**self._meaning.power
-        return evidence
+        foreign = self._similarity(vectors, self._languages).max(axis=1) > _SAME_LANGUAGE
+        read = [row for row, prompt in enumerate(prompts) if prompt.strip() and not foreign[row]]
+        totals = by_words * self._meaning.words_alone
+        totals[read] = (
+            by_words[read]
+            + self._meaning.sentences * self._similarity(vectors[read], self._skills)
+            + self._meaning.related_words * self._related.totals([prompts[row] for row in read])
+        )
+        own = by_words - hits.shared_with(totals.argmax(axis=1))
+        return Evidence(totals, totals - own * self._meaning.words_alone, hits)
 
     def _similarity(self, left: Vectors, right: Vectors) -> Vectors:
         return np.maximum((left @ right.T - self._zero) / (1 - self._zero), 0)

@@ -23,6 +23,7 @@ SKILLS_A_WORD = 256
 """A word counts only for the skills that stress it most, so that a prompt's cost is bounded."""
 
 _USUAL_SKILLS = 20
+_FEWEST_SKILLS, _MOST_SKILLS = 4, 64
 _USUAL_DESCRIPTION_TERMS = 40
 _FEWEST_DESCRIPTION_TERMS = 8
 _UNSEEN_SKILLS = 3
@@ -30,6 +31,7 @@ _LONG_PROMPT_TERMS = 16
 _SHORT_PROMPT_TERMS = 2
 _ID_BITS = 24
 _NO_TERM = 0
+_OPENING_WORD = re.compile(r"^[A-Z][a-z]+\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,9 @@ class WordIndex:
         slots = np.searchsorted(self._keys, keys)
         known = self._keys[slots] == keys
         rows, keys, slots = rows[known], keys[known], slots[known]
-        counts = self._counts[slots]
-        entries = (self._starts[slots] - counts.cumsum() + counts).repeat(counts)
-        entries += np.arange(len(entries))
+        entries, counts = self._entries(slots)
         cells = self._skills[entries] + (rows * self._skill_count).repeat(counts)
-        weights = self._values[entries] * _length_factor(lengths)[rows].repeat(counts)
+        weights = self._values[entries] * length_factor(lengths)[rows].repeat(counts)
         return Hits((len(prompts), self._skill_count), cells, weights, keys, counts)
 
     def by_word(self, prompt: str, hits: Hits, skill: int) -> dict[str, float]:
@@ -123,6 +123,20 @@ class WordIndex:
             for part in ids:
                 added[spelling[part]] = added.get(spelling[part], 0) + weight / len(ids)
         return added
+
+    def weights_of(self, vocabulary: Sequence[str]) -> tuple[Integers, Integers, Floats]:
+        """Three columns: a position in `vocabulary`, a skill, and what that word counts for it."""
+        keys = np.array([self._ids[word] for word in vocabulary], dtype=np.int64)
+        slots = np.searchsorted(self._keys, keys)
+        known = np.flatnonzero(self._keys[slots] == keys)
+        entries, counts = self._entries(slots[known])
+        return known.repeat(counts), self._skills[entries], self._values[entries]
+
+    def _entries(self, slots: Integers) -> tuple[Integers, Integers]:
+        """The entries of each of these keys, one key after another, and how many each has."""
+        counts = self._counts[slots]
+        entries = (self._starts[slots] - counts.cumsum() + counts).repeat(counts)
+        return entries + np.arange(len(entries)), counts
 
     def _terms(self, texts: Iterable[str]) -> tuple[Integers, Integers]:
         """Each word and pair, with the position of its text. A pair's key holds both ids."""
@@ -159,7 +173,9 @@ class WordIndex:
         stress = mentions * (1 + weights.saturation) / (mentions + weights.saturation)
         stress = (stress + weights.product * is_product) / length[skills] ** weights.length
         # With few rivals to lose to, a skill needs more evidence of its own.
-        rivalry = (len(names) / _USUAL_SKILLS) ** weights.catalog_size
+        rivalry = (
+            np.clip(len(names), _FEWEST_SKILLS, _MOST_SKILLS) / _USUAL_SKILLS
+        ) ** weights.catalog_size
         return keys, skills, rivalry * worth * np.where(wanted, stress, -weights.refused)
 
     def _mentions(
@@ -209,15 +225,20 @@ class _TermIds(dict[str, int]):
 
 def _proper_nouns(name: str, sentences: list[str]) -> list[str]:
     """Words of the name that have a capital inside a sentence, and are never in lower case."""
-    text = "\n".join(sentences)
-    unseen = [word for word in words(name) if word not in text]
-    if not unseen:
-        return []
-    inside = set(words(" ".join(re.sub(r"^[A-Z][a-z]+\b", "", line) for line in sentences)))
-    return [word for word in unseen if word in inside]
+    inside = _OPENING_WORD.sub("", "\n".join(sentences))
+    lowered = inside.lower()
+    proper = [word for word in words(name) if word in lowered and not _stands_in(word, inside)]
+    present = words(inside) if proper else []
+    return [word for word in proper if word in present]
 
 
-def _length_factor(terms: Integers) -> Floats:
+def _stands_in(word: str, text: str) -> bool:
+    """Whether some word of the text starts with this one, in the same letter case."""
+    before = text.split(word)[:-1]
+    return any(not piece[-1:].isalpha() for piece in before)
+
+
+def length_factor(terms: Integers) -> Floats:
     """A long prompt meets words by chance, and a one-word prompt can meet no second."""
     long = np.sqrt(_LONG_PROMPT_TERMS / np.maximum(terms, _LONG_PROMPT_TERMS))
     factor: Floats = long * _SHORT_PROMPT_TERMS / np.clip(terms, 1, _SHORT_PROMPT_TERMS)
