@@ -1,5 +1,6 @@
 """`ues context`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -35,7 +36,7 @@ def command(
     without: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Pack the least context that TASK needs from the repository in DIR. `-` reads standard input."""
+    """Pack the least context that TASK needs from DIR. A TASK of `-` is read from stdin."""
     engine = ContextEngine(
         root,
         features=select_features(profile, without),
@@ -44,7 +45,7 @@ def command(
         tier=tier,
     )
     if task == "-":
-        task = click.get_text_stream("stdin", encoding="utf-8-sig", errors="replace").read()
+        task = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     pack = engine.pack(task, budget=budget, declared=declared)
 
     def text() -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from ues.context.conversation_state import State
 from ues.context.engine import ContextEngine
 from ues.context.pack import Pack, Retry
-from ues.context.repository.evidence import Lines
 from ues.context.results import Presenter, lines_read
 from ues.context.sections import Section, assembly_event, joined
 from ues.context.telemetry import Telemetry
@@ -130,9 +129,10 @@ class Conversation:
         """`read` gives the bare lines that were asked for, with no numbers."""
         self._require_pending(call)
         text = output.reveal() if isinstance(output, Untrusted) else output
-        self._state.turns.append(self._presenter().result(call, text, self._focus()))
-        if lines := lines_read(call, text):
-            self._state.explored.append(lines)
+        turn = self._presenter().result(call, text, self._focus())
+        self._state.turns.append(turn)
+        if lines_read(call, text):
+            self._state.explored.setdefault(turn.subject, []).extend(turn.shown)
 
     def answer(self, call: ToolRequest) -> bool:
         """Add the result of `evidence_get` or `skill`. False leaves any other to the caller."""
@@ -177,7 +177,7 @@ class Conversation:
         state = self._state
         self._archive(len(state.turns))
         shown = self._presenter().failure(text, state.task)
-        retry = Retry(state.attempt + 1, shown, tuple(state.explored), self._notes())
+        retry = Retry(state.attempt + 1, shown, state.explored, self._notes())
         pack = self._engine.pack(state.task, declared=state.declared, risk=state.risk, retry=retry)
         self._start(pack)
         self.telemetry.expansions += state.features.expansion
@@ -190,7 +190,7 @@ class Conversation:
         state.excerpts = {}
         for excerpt in pack.excerpts:
             state.excerpts.setdefault(excerpt.path, []).append(excerpt.text)
-            state.explored.append(Lines(excerpt.path, excerpt.start_line, excerpt.end_line))
+            state.explored.setdefault(excerpt.path, []).append(excerpt.text)
         if self._engine.store:
             self.telemetry.count_evidence(len(pack.excerpts), pack.reused)
 

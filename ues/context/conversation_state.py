@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from ues.context.features import Features
-from ues.context.repository.evidence import Lines
 from ues.context.sections import Section
 from ues.context.telemetry import Telemetry
+from ues.context.tiers import TierName
 from ues.context.transcript import Notes, Turn
 from ues.documents import Document
 from ues.files import write_atomically
@@ -28,7 +27,7 @@ class State(Record):
     declared: list[str]
     risk: str | None
     features: Features
-    tier: Literal["large", "medium", "small"]
+    tier: TierName
     tools: list[str]
     stable: list[Section]
     attempt: int = 1
@@ -39,7 +38,8 @@ class State(Record):
     turns: list[Turn] = Field(default_factory=list)
     decisions: list[str] = Field(default_factory=list)
     notes: Notes = Field(default_factory=Notes)
-    explored: list[Lines] = Field(default_factory=list)
+    explored: dict[str, list[str]] = Field(default_factory=dict)
+    """The text of files that any attempt was shown, by path."""
     telemetry: Telemetry = Field(default_factory=Telemetry)
 
     @classmethod
@@ -54,11 +54,8 @@ class State(Record):
         write_atomically(file, json.dumps(self.model_dump()), durable=True)
 
     def in_view(self) -> dict[str, list[str]]:
-        view = {path: list(texts) for path, texts in self.excerpts.items()}
-        for turn in self.turns:
-            if turn.shown:
-                view.setdefault(turn.subject, []).extend(turn.shown)
-        return view
+        """Only the latest showing, so that "as above" cannot mean an older version of a file."""
+        return self.excerpts | {turn.subject: turn.shown for turn in self.turns if turn.shown}
 
     @property
     def compactable_chars(self) -> int:

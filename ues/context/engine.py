@@ -1,5 +1,6 @@
 """The pipeline from a task to the pack that opens an attempt at it."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ues.context.budget import EvidenceBudget
 from ues.context.features import Features
-from ues.context.gathering import filled, worthwhile
+from ues.context.gathering import filled, seen_lines, worthwhile
 from ues.context.pack import Pack, Retry
 from ues.context.repository.evidence import Evidence
 from ues.context.repository.safety import read_for_prompt
@@ -57,7 +58,7 @@ class ContextEngine:
         self.repository = Repository(root, cache=cache)
         self.root = self.repository.root
         self.features = features or Features()
-        self.store = (store or EvidenceStore(self.root)) if self.features.evidence_store else None
+        self.store = (store or _own_store(self.root)) if self.features.evidence_store else None
         self._role = role
         self._router = router
         self._models = models
@@ -149,7 +150,7 @@ class ContextEngine:
             expanded = expanded.after_failure(retry.failure)
         if self.features.expansion:
             return expanded, retry
-        return shares, replace(retry, explored=(), notes="")
+        return shares, replace(retry, explored={}, notes="")
 
     def _find(
         self,
@@ -161,7 +162,7 @@ class ContextEngine:
     ) -> Evidence:
         query = f"{task}\n{retry.failure}" if retry and shares.stage else task
         find = partial(self.repository.find, query, declared=declared, history=self._history)
-        seen = retry.explored if retry else ()
+        seen = seen_lines(self.root, retry.explored) if retry else []
         if budget is not None:
             return find(budget=budget, seen=seen)
         if self.features.adaptive_budget:
@@ -196,3 +197,9 @@ class ContextEngine:
                 continue
             facts[name] = shorten(text, room, tool="read", store=self.store).text
         return facts
+
+
+def _own_store(root: Path) -> EvidenceStore | None:
+    """None in a tree that is read-only, or whose cache is a link: a clone may point it anywhere."""
+    store = EvidenceStore(root)
+    return store if os.access(root, os.W_OK) and store.folder.resolve() == store.folder else None

@@ -1,5 +1,7 @@
 """For people: where a pack's budget went, and why each excerpt is there."""
 
+from collections.abc import Sequence
+
 from tabulate import tabulate
 
 from ues.context.pack import Pack, place
@@ -23,7 +25,7 @@ def explanation(pack: Pack) -> str:
         (each["name"], each["priority"], each["chars"], each["estimatedTokens"], each["sha256"][:8])
         for each in pack.trace["sections"]
     ]
-    tables = [
+    tables: list[tuple[list[str], Sequence[Sequence[object]]]] = [
         (["Bucket", "Room", "Used"], _buckets(pack)),
         (["Section", "Priority", "Characters", "~Tokens", "Hash"], sections),
         (["Excerpt", "Bucket", "Characters", "Why"], excerpts),

@@ -1,10 +1,14 @@
 """How much repository evidence a pack takes: what is worth its room, or all that fits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby, pairwise
+from pathlib import Path
 
 from ues.context.budget import EvidenceBudget
 from ues.context.repository.evidence import BUCKETS, Evidence, Lines, Pointer
+from ues.context.repository.safety import read_for_prompt
+from ues.errors import InputError
 
 Find = Callable[..., Evidence]
 
@@ -32,8 +36,8 @@ def worthwhile(
             demoted.append(
                 Pointer(each.path, each.start_line, each.end_line, symbol, each.bucket, each.score)
             )
-    pointers = (*demoted, *found.pointers)[:MAX_POINTERS]
-    return replace(found, excerpts=tuple(kept), pointers=pointers)
+    pointers = sorted((*demoted, *found.pointers), key=lambda each: -each.score)[:MAX_POINTERS]
+    return replace(found, excerpts=tuple(kept), pointers=tuple(pointers))
 
 
 def filled(find: Find, room: int, seen: Sequence[Lines]) -> Evidence:
@@ -45,3 +49,21 @@ def filled(find: Find, room: int, seen: Sequence[Lines]) -> Evidence:
         more = find(budget=room, seen=(*seen, *found.excerpts)).excerpts
         found = replace(found, excerpts=found.excerpts + more)
     return found
+
+
+def seen_lines(root: Path, explored: Mapping[str, Sequence[str]]) -> list[Lines]:
+    """Where the explored text lies now. It is found by content, since edits move lines."""
+    seen = []
+    for path, stretches in explored.items():
+        try:
+            lines = read_for_prompt(root, path).replace("\r\n", "\n").split("\n")
+        except InputError:
+            continue
+        known = {pair for text in stretches for pair in pairwise(text.splitlines())}
+        first = 1
+        for was_seen, run in groupby(pair in known for pair in pairwise(lines)):
+            last = first + len(list(run))
+            if was_seen:
+                seen.append(Lines(path, first, last))
+            first = last
+    return seen

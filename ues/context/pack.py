@@ -1,7 +1,7 @@
 """A pack: all that opens one attempt at a task, as prompt sections and as JSON."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +38,8 @@ class Retry:
     attempt: int
     """The number of the attempt that starts now."""
     failure: str
-    explored: tuple[Lines, ...] = ()
+    explored: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By path, the stretches of text that earlier attempts were shown."""
     notes: str = ""
 
 

@@ -17,6 +17,7 @@ from ues.errors import UesError
 from ues.models.endpoint import ToolRequest
 
 FETCH_BYTES = 12_000
+_ENDING_CHARS = 120
 _WORTH_A_REFERENCE = 200
 """Output shorter than this takes less room than a reference to it and the words around that."""
 
@@ -29,7 +30,7 @@ class Presenter:
     buckets: Mapping[str, int]
     result_chars: int
     in_view: Mapping[str, Sequence[str]]
-    """The text that the transcript holds, by subject."""
+    """What the transcript last showed of each subject."""
 
     def result(self, call: ToolRequest, output: str, focus: str) -> Turn:
         kind, lines = kind_of(call.name), lines_read(call, output)
@@ -37,10 +38,14 @@ class Presenter:
 
         def presented(earlier: Sequence[str]) -> Turn:
             selection = Selection(output, kind, ref, first_line=lines.start_line if lines else 1)
-            # A file that shrank is inside its old text too, so a file must match a stretch whole.
-            if earlier and (not lines or output in earlier):
-                mark = f"\n{reference_mark(ref)}" if ref and not lines else ""
-                return _turn(call, f"[the same text as above]{mark}", ref, subject)
+            if lines and output in earlier:
+                same = f"[lines {lines.start_line}-{lines.end_line}, all as above]"
+                return _turn(call, same, ref, subject)
+            if earlier and not lines:
+                # Another run may lie in between, so the verdict is said again.
+                ending = "\n".join(output.rstrip()[-_ENDING_CHARS:].split("\n")[-2:])
+                mark = f"\n{reference_mark(ref)}" if ref else ""
+                return _turn(call, f"[as an earlier output, ending]\n{ending}{mark}", ref, subject)
             selection.hide_repeats(earlier)
             self._shorten(selection, kind, output, focus)
             return _turn(call, selection.text() or "(no output)", ref, subject, selection.known())
@@ -66,6 +71,8 @@ class Presenter:
             first_line = self.store.read(ref).count(b"\n", 0, page.start) + 1
         except UesError as error:
             return _turn(call, f"error: {error}")
+        if page.truncated and page.record.is_text and b"\n" in page.data:
+            page = replace(page, data=page.data[: page.data.rindex(b"\n") + 1])
         subject = subjects.get(page.record.ref, page.record.sha256)
         more = f"\n[more from start={page.end}]" if page.truncated else ""
 
@@ -88,7 +95,10 @@ class Presenter:
         if not (self.features.deduplication and (earlier := self.in_view.get(subject))):
             return alone
         leaning = presented(earlier)
-        return alone if leaning.text == alone.text else replace(leaning, alone=alone)
+        if leaning.text == alone.text:
+            return alone
+        self.telemetry.deduplicated += 1
+        return replace(leaning, alone=alone)
 
     def _shorten(self, selection: Selection, kind: Kind, output: str, focus: str) -> None:
         if self.features.output_shortening:

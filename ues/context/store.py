@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 from ues.context.references import PREFIX, digest_of
 from ues.context.store_records import EvidenceRecord, EvidenceSlice, GcReport, StoreStatus
 from ues.errors import UesError
-from ues.files import CACHE_FOLDER, MAX_FILE_BYTES, MEGABYTE, cache_folder, write_atomically
+from ues.files import (
+    CACHE_FOLDER,
+    MAX_FILE_BYTES,
+    MEGABYTE,
+    cache_folder,
+    read_bytes,
+    write_atomically,
+)
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -62,7 +69,7 @@ class EvidenceStore:
             if known := EvidenceRecord.load(description):
                 summary = summary or known.summary
                 record = replace(record, created_at=known.created_at, summary=summary)
-            if not blob.is_file() or blob.read_bytes() != data:
+            if not _is_copy(blob, data):
                 write_atomically(blob, data)
             write_atomically(description, json.dumps(record.to_json()) + "\n")
         return record
@@ -71,18 +78,17 @@ class EvidenceStore:
         """Whether these very bytes are stored already."""
         data = _encode(content)
         blob, _ = self._files(hashlib.sha256(data).hexdigest())
-        return blob.is_file() and blob.read_bytes() == data
+        return _is_copy(blob, data)
 
     def read(self, ref: str) -> bytes:
         """All the bytes of a record, checked against their hash."""
         digest = digest_of(ref)
         blob, description = self._files(digest)
-        try:
-            data = blob.read_bytes()
-        except FileNotFoundError:
+        if not blob.is_file():
             if description.exists():
-                raise _damaged(digest, "its content is missing") from None
-            raise MissingEvidenceError(f"{PREFIX}{digest} is not in {self.folder}") from None
+                raise _damaged(digest, "its content is missing")
+            raise MissingEvidenceError(f"{PREFIX}{digest} is not in {self.folder}")
+        data = read_bytes(blob)
         if hashlib.sha256(data).hexdigest() != digest:
             raise _damaged(digest, "its content does not match its hash")
         return data
@@ -200,6 +206,10 @@ def _describe(data: bytes, kind: str, source: str | None, summary: str | None) -
         last_seen_at=now,
         preview=_whole_characters(data, 0, _PREVIEW_BYTES).decode() if is_text else None,
     )
+
+
+def _is_copy(file: Path, data: bytes) -> bool:
+    return file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data
 
 
 def _is_text(data: bytes) -> bool:

@@ -20,6 +20,7 @@ class Telemetry:
     reused_items: int = 0
     tool_calls: int = 0
     fetches: int = 0
+    deduplicated: int = 0
     compactions: int = 0
     expansions: int = 0
     last_request: list[str] = field(default_factory=list)

@@ -1,10 +1,10 @@
 """The turns of a conversation, as chat messages and as notes once they are archived."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ues.context.envelope import canonical_json
 from ues.context.sections import Section
 from ues.context.tools import FETCH
 from ues.context.trust import Priority
@@ -111,4 +111,4 @@ class Notes:
 
 
 def _arguments(call: ToolRequest) -> str:
-    return canonical_json(call.arguments or {})
+    return json.dumps(call.arguments or {}, separators=(",", ":"), ensure_ascii=False)

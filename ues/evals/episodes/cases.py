@@ -74,6 +74,7 @@ class EpisodeCase(Case):
             "requests": len(telemetry.request_chars),
             "facts": replay.facts,
             "extraCalls": replay.extra_calls,
+            "deduplicatedResults": telemetry.deduplicated,
             "compactions": telemetry.compactions,
             "inputTokensBySection": telemetry.tokens_by_section,
         }

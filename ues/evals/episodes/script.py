@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from ues.context.tiers import TierName
 from ues.errors import UesError
 from ues.files import read_text, write_atomically
 from ues.records import Record
@@ -100,7 +101,7 @@ class Episode(Record):
     task: Fact
     repository: str
     recording: str
-    tier: Literal["large", "medium", "small"] = "large"
+    tier: TierName = "large"
     setup: tuple[Edit, ...] = ()
     attempts: tuple[Attempt, ...] = Field(min_length=1)
 
