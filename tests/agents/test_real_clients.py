@@ -150,3 +150,20 @@ def test_a_write_outside_the_workspace_is_refused(installed_client, workspace):
         receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
     assert (receipt.exit_code, receipt.status, outside.exists()) == (0, "error", False)
     assert "permission to use Write" in receipt.error
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt"), [("claude", "/minutes now"), ("codex", "Use $minutes")]
+)
+def test_a_skill_named_in_the_prompt_counts_as_loaded(
+    installed_client, workspace, write_skill, name, prompt
+):
+    skills = {
+        skill: write_skill(workspace.with_name(skill), f"BODY OF {skill}.")
+        for skill in ("minute", "minutes")
+    }
+    with ScriptedModel([]) as server:
+        agent = ClientAgent(installed_client(name).profile(server.url))
+        receipt = agent.run(RunRequest(prompt=prompt, workspace=workspace, skills=skills)).receipt
+    shown = [skill for skill in skills if f"BODY OF {skill}." in server.requests[0].text]
+    assert receipt.skills_loaded == shown == ["minutes"]

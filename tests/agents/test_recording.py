@@ -94,6 +94,10 @@ def test_noise_is_skipped_and_a_damaged_event_is_not(read):
         )
 
 
+def test_half_an_emoji_is_no_damage(read):
+    assert read("opencode", {"type": "text", "part": {"text": "\ud83d"}}, step()).error is None
+
+
 def test_a_failed_load_is_no_load(read):
     call = {"type": "tool_use", "id": "t", "name": "Skill", "input": {"skill": "minutes"}}
     refusal = {"type": "tool_result", "tool_use_id": "t", "is_error": True}

@@ -16,7 +16,7 @@ from ues.agents.clients.client import Client, Launch, isolated_environment, vari
 from ues.agents.clients.codex import Codex
 from ues.agents.clients.command import Command
 from ues.agents.clients.opencode import OpenCode
-from ues.agents.events import Event, OnEvent, Said
+from ues.agents.events import Event, OnEvent, Said, SkillLoaded
 from ues.agents.profile import Profile, load_profile
 from ues.agents.redaction import secrets_in, without
 from ues.agents.skill_folders import placed
@@ -78,9 +78,7 @@ class ClientAgent:
                 launch = self._launch(home, workspace)
                 warnings = leaks(self._client, workspace, request)
                 with placed(request.skills, workspace, self._client.skills_folder):
-                    done, stderr = self._execute(
-                        launch, request.prompt, workspace, transcript, cancelled
-                    )
+                    done, stderr = self._execute(launch, request, workspace, transcript, cancelled)
                 self._client.after_run(home, transcript)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
@@ -115,7 +113,7 @@ class ClientAgent:
     def _execute(
         self,
         launch: Launch,
-        prompt: str,
+        request: RunRequest,
         workspace: Path,
         transcript: Transcript,
         cancelled: Callable[[], bool] | None,
@@ -127,8 +125,11 @@ class ClientAgent:
         reader = self._client.reader(transcript) if self._client.reader else None
         # A plain command may well print nothing until it is done.
         asked_for_idle_limit = "idle_timeout_seconds" in profile.model_fields_set
+        named = [name for name in request.skills if self._client.names_skill(request.prompt, name)]
 
         def read(line: str) -> None:
+            while named:
+                transcript.add(SkillLoaded(named.pop(0)))
             if reader and not transcript.stopped:
                 reader.feed(without(secrets, line))
 
@@ -136,7 +137,7 @@ class ClientAgent:
             launch.arguments,
             cwd=workspace,
             env=env,
-            stdin=prompt.encode(errors="replace"),
+            stdin=request.prompt.encode(errors="replace"),
             timeout=profile.timeout_seconds,
             idle_timeout=profile.idle_timeout_seconds if reader or asked_for_idle_limit else None,
             last_progress=transcript.last_progress if reader else None,

@@ -6,6 +6,8 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any
 
+import orjson
+
 from ues.agents.transcript import Transcript
 from ues.models.endpoint_usage import Usage, count
 
@@ -30,7 +32,7 @@ class StreamReader(ABC):
         if '"type"' not in line and not line.startswith('{"'):
             return
         try:
-            event = json.loads(line.removeprefix("\ufeff"))
+            event = _parse(line)
             if event.get("type") in self.event_types:
                 self.events_read += 1
                 self.read(event)
@@ -41,6 +43,14 @@ class StreamReader(ABC):
 
     @abstractmethod
     def read(self, event: Json) -> None: ...
+
+
+def _parse(line: str) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        # A client that cuts its output in the middle of an emoji writes what orjson refuses.
+        return json.loads(line.removeprefix("\ufeff"))
 
 
 def usage_of_parts(

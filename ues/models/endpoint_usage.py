@@ -49,6 +49,8 @@ class Usage:
 
 def count(value: object) -> int | None:
     """`value` if it is a whole number of zero or more."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
     return value if type(value) is int and value >= 0 else None
 
 

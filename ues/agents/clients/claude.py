@@ -78,6 +78,9 @@ class Claude(Client):
         }
         return Launch(arguments=arguments, env=env, sign_in=sign_in)
 
+    def names_skill(self, prompt: str, name: str) -> bool:
+        return prompt.split(maxsplit=1)[:1] == [f"/{name}"]
+
 
 def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str], list[object]]:
     folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")

@@ -53,6 +53,10 @@ class Client(ABC):
         """The workspace, then the folders above it that the client searches. Ask after `launch`."""
         return repository_folders(workspace) or [workspace, *workspace.parents]
 
+    def names_skill(self, prompt: str, name: str) -> bool:
+        """Whether the prompt itself makes the client load the skill, which no event then tells."""
+        return False
+
     def after_run(self, home: Path, transcript: Transcript) -> None:  # noqa: B027 - optional
         """Add what the client left in its home and not in its stream."""
 

@@ -1,6 +1,7 @@
 """Launches Codex."""
 
 import json
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -76,6 +77,9 @@ class Codex(Client):
 
     def reach(self, workspace: Path) -> list[Path]:
         return repository_folders(workspace) or [workspace]
+
+    def names_skill(self, prompt: str, name: str) -> bool:
+        return bool(re.search(rf"\${re.escape(name)}(?![\w:-])", prompt))
 
     def after_run(self, home: Path, transcript: Transcript) -> None:
         """Only the session log has each request's usage, and any usage at all after a failure."""
