@@ -13,7 +13,6 @@ from ues.context.repository.roles import Role
 from ues.context.repository.scoring import Signals, rarity, saturated, share_of_best, summed, tally
 from ues.context.repository.terms import Integers, Scores, Vocabulary, locate
 
-_RECENCY_HALF_LIFE_COMMITS = 100
 _SMOOTHING_TERMS = 500
 
 
@@ -122,7 +121,8 @@ class Links:
 
     def siblings(self, shares: Scores) -> Scores:
         """For each file, the summed shares of the others in its folder."""
-        return np.maximum(np.bincount(self._folders, shares)[self._folders] - shares, 0) * 1.0
+        others: Scores = summed(self._folders, shares, 0)[self._folders] - shares
+        return others.clip(0)
 
     def namesakes(self, shares: Scores) -> Scores:
         """For each file, the summed shares of the tests of its name; for a test, of the code."""
@@ -144,21 +144,17 @@ def link_signals(links: Links, code: Scores, tests: Scores) -> Signals:
 def history_signals(
     commits: Sequence[Commit], index: Index, query: Query, vocabulary: Vocabulary
 ) -> Signals:
+    """Each commit votes for its files, by how like the task its subject is."""
     terms, lines = vocabulary.terms(b"\n".join(commit.subject for commit in commits))
     places, which = locate(terms, query.terms)
     said = tally(lines[places], which, (len(commits), len(query.terms))) > 0
     likeness = share_of_best(said @ (query.weights * rarity(said.sum(axis=0), len(commits))))
     changes = [
-        (age, index.numbers[path], len(commit.paths))
-        for age, commit in enumerate(commits)
+        (number, index.numbers[path], len(commit.paths))
+        for number, commit in enumerate(commits)
         for path in commit.paths
         if path in index.numbers
     ]
-    ages, files, widths = np.array(changes, np.intp).reshape(-1, 3).T
-    recency = 0.5 ** (ages / _RECENCY_HALF_LIFE_COMMITS)
-    return {
-        "churn": np.log1p(4 * np.bincount(files, recency / np.sqrt(widths), len(index.paths))),
-        "like commits": np.log1p(
-            4 * np.bincount(files, likeness[ages] ** 3 / np.sqrt(widths), len(index.paths))
-        ),
-    }
+    numbers, files, widths = np.array(changes, np.intp).reshape(-1, 3).T
+    votes = summed(files, likeness[numbers] ** 3 / np.sqrt(widths), len(index.paths))
+    return {"like commits": np.log1p(4 * votes)}

@@ -39,12 +39,12 @@ def share_of_best(
 ) -> Scores:
     """From 0 to about 1. With `at_least`, a weak best stays weak.
 
-    `among` picks the source code, so that a change log or test that quotes the task flattens nothing.
+    `among` picks the code, so that a change log or test that quotes the task flattens nothing.
     """
     best = float(scores.max(initial=0))
     if among is not None:
         best = max(float(scores[among].max(initial=0)), best / 2)
-    return np.minimum(scores / max(best, at_least), 1.2)
+    return (scores / max(best, at_least)).clip(max=1.2)
 
 
 def weighed(signals: Signals, weights: Mapping[str, float]) -> Scores:

@@ -36,7 +36,6 @@ _FILE_REASONS = {
     "imports": "the file imports a matching one",
     "tested": "the file and a matching one are code and its test",
     "like commits": "commits with like messages changed the file",
-    "churn": "the file was changed lately",
 }
 
 

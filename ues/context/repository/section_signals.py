@@ -32,7 +32,7 @@ def in_tests(candidates: Sequence[Candidate]) -> Scores:
 
 
 def _for_each_section(candidates: Sequence[Candidate], values: Sequence[float]) -> Scores:
-    return np.repeat(values, [len(each.source.sections) for each in candidates]) * 1.0
+    return np.repeat(np.array(values, float), [len(each.source.sections) for each in candidates])
 
 
 def text_signals(candidates: Sequence[Candidate], query: Query, rare: Scores) -> Signals:

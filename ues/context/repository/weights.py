@@ -1,6 +1,7 @@
 """What each signal adds to the log odds that a task needs a file or a section.
 
-benchmarks/retrieval/fit.py fits them to commits of public repositories, but for those marked.
+Those not marked are near what benchmarks/retrieval/fit.py finds on public repositories. "file",
+"symbol" and "lines" are higher and "top level" is lower: same recall, less scattered packs.
 """
 
 from ues.context.repository.roles import Role
@@ -19,12 +20,11 @@ FILE_WEIGHTS = {
     "imports": 0.0,  # by judgement: it counts for tests only
     "siblings": 0.7,
     "tested": 0.4,
-    "churn": 0.5,
-    "like commits": 0.5,
+    "like commits": 1.0,
     "named": 3.0,  # by judgement
 }
 SECTION_WEIGHTS = {
-    "file": 0.7,
+    "file": 0.9,
     "words": 2.8,
     "phrases": 0.4,
     "names": 1.0,
@@ -32,12 +32,12 @@ SECTION_WEIGHTS = {
     "nearby": 0.7,
     "region": 0.6,
     "symbol words": 0.4,
-    "symbol": 0.6,
+    "symbol": 1.0,
     "called": 2.0,
     "comment": -1.2,
     "comment wanted": 2.5,
-    "top level": 0.8,
-    "lines": 0.6,
+    "top level": 0.5,
+    "lines": 0.7,
     "file size": -0.6,
     "traced line": 3.0,  # by judgement
     "traced definition": 4.0,  # by judgement
