@@ -9,6 +9,7 @@ KINDS = {
     "contract": "a scenario that checks behaviour",
     "episode": "a recorded task whose requests are built and measured",
     "lint": "a skill checked for what keeps it from loading",
+    "recall": "a skill's recall against its floor",
     "routing": "a prompt and the skills that it must reach",
     "trigger": "a prompt and the skills that must and must not fire",
     "visual": "a recorded capture checked against a spec or an image",

@@ -13,6 +13,7 @@ from ues.evals.results import CaseResult
 from ues.evals.suites import Selection
 from ues.evals.summary import summarise, write_summary
 from ues.evals.triggers.accepted import accept
+from ues.evals.triggers.options import CaseOptions
 
 _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -54,11 +55,15 @@ class Recorder:
         if session.config.option.collectonly:
             return
         options = self._selection.options
+        complete = exitstatus in _RAN_TO_THE_END and self._selected <= self._results.keys()
+        filtered = len(self._selected) < len(self._selection.cases)
         try:
             if options.update:
-                self.closing_notes += accept(options.project, self.results)
+                # Entries of deleted cases are dropped only when every case is known to have run.
+                whole = complete and not filtered and not CaseOptions.of(options.project).splits
+                self.closing_notes += accept(options.project, self.results, complete=whole)
             if self._summary_file:
-                self._write_summary(self._summary_file, ended=exitstatus in _RAN_TO_THE_END)
+                self._write_summary(self._summary_file, complete=complete, filtered=filtered)
         except UesError as error:
             self.closing_notes.append(f"error: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -66,7 +71,7 @@ class Recorder:
     def _select(self, ids: Iterable[str]) -> None:
         self._selected = self._selection.cases.keys() & ids
 
-    def _write_summary(self, file: Path, *, ended: bool) -> None:
+    def _write_summary(self, file: Path, *, complete: bool, filtered: bool) -> None:
         cases, results = self._selection.cases, self.results
         digests = {result["task"]: result["digest"] for result in results}
         digests |= {
@@ -76,8 +81,8 @@ class Recorder:
             results,
             self._selection.options,
             digests=digests,
-            complete=ended and self._selected <= self._results.keys(),
-            filtered=len(self._selected) < len(cases),
+            complete=complete,
+            filtered=filtered,
         )
         write_summary(summarise(results, provenance), file)
         self.closing_notes.append(f"summary: {location(file)}")

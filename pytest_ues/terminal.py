@@ -44,6 +44,9 @@ class Terminal:
             self._selection.options,
             update_command=f"{command_line(config)} --ues-update",
         )
+        if config.get_verbosity() < 0:
+            # -q drops the header, and what was left untested must never go unsaid.
+            lines = self._selection.notes + lines
         if hidden:
             lines.append(f"{counted(hidden, 'more failure')} not shown; -v shows them all")
         if lines := lines + self._recorder.closing_notes:

@@ -1,5 +1,6 @@
 """PyYAML's C loader, held to limits and refusing what would silently lose data."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
@@ -10,6 +11,7 @@ from ues.errors import InputError
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+_DEEP_INDENT = re.compile(rb"[ \t\0?:-]{25}")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -42,6 +44,10 @@ def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
 
 def check_limits(source: bytes | str) -> None:
     """Deep nesting crashes the C loader, and aliases of aliases grow without bound."""
+    text = source.encode(errors="replace") if isinstance(source, str) else source
+    brackets = text.count(b"[") + text.count(b"{")
+    if b"&" not in text and brackets < MAX_DEPTH // 4 and not _DEEP_INDENT.search(text):
+        return  # as for most files, which then need no second pass
     sizes: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []
     values = aliased = 0
