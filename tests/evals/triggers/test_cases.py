@@ -39,6 +39,7 @@ def test_a_miss_says_what_was_asked_wanted_and_fired_and_why(repo):
     [
         ({"exclude": ["minuets"]}, "unknown skill 'minuets' (did you mean 'minutes'?)"),
         ({"include": ["minutes"], "exclude": ["ues-minutes"]}, "both included and excluded"),
+        ({"include": [], "exclude": []}, "could never fail"),
     ],
 )
 def test_labels_that_cannot_be_judged_are_an_error_of_that_case_alone(repo, labels, complaint):

@@ -136,3 +136,10 @@ def test_a_namesake_never_stands_in_for_the_skill_that_a_case_names(plugins):
     [case] = plugins.read("c.json", [{"prompt": "a", **labels}])
     assert "home:notes" in rivals(case)
     assert "work:notes" not in rivals(case)
+
+
+def test_an_excluded_name_that_a_nested_skill_repeats_can_still_fire(plugins):
+    plugins.skill("notes", "Sorts stamps.", folder="plugins/work/skills/payroll/parts")
+    plugins.write("ues.toml", "[skills]\nnested = true")
+    [case] = plugins.read("c.json", [{"prompt": "keeps notes at work", "exclude": "work:notes"}])
+    assert case.judge().status == "failed"

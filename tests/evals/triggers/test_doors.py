@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ues.agents.scripted.server import ScriptedModel
 from ues.evals.triggers.accepted import FILE
 
 
@@ -64,6 +65,22 @@ def test_bad_usage_is_one_line(repo, cli, arguments, complaint):
     run = cli("skills", "test", *arguments)
     assert (run.code, run.out, run.err.count("\n")) == (2, "", 1)
     assert complaint in run.err
+
+
+def test_a_model_is_asked_only_for_the_cases_that_run_and_no_answer_is_no_pass(repo, cli):
+    repo.cases(
+        {"id": "hit", "prompt": "answered", "include": ["minutes"]},
+        {"id": "negative", "prompt": "mumbled", "exclude": ["*"]},
+    )
+    answers = {"answered": '{"skills": ["minutes"]}', "mumbled": "hmm"}
+    command = ("skills", "test", "--router", "model", "--model", "scripted")
+    with ScriptedModel(lambda request: answers[request.prompt]) as model:
+        endpoint = {"UES_BASE_URL": model.url}
+        one = cli(*command, "--only", "hit", env=endpoint).json
+        assert (one["passed"], one["synthetic"], len(model.requests)) == (1, True, 1)
+        both = cli(*command, "--update", env=endpoint)
+    assert (both.code, both.json["errors"], both.json["accepted"]) == (1, 1, 0)
+    assert both.json["triggers"]["judges"] == ["model:scripted"]
 
 
 def test_pytest_accepts_and_holds_floors_alike_with_and_without_workers(pytester, pytester_repo):

@@ -15,6 +15,7 @@ TABLE = "id,prompt,include\na,p,minutes\nb,q,calendar\n"
     [
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace("\n", "\r"),
+        TABLE.replace("minutes", "MINUTES"),
         TABLE.replace(",", ";"),
         TABLE.replace(",", "\t"),
         TABLE.replace(",", " , "),
@@ -46,7 +47,6 @@ def test_a_table_reads_the_same_however_it_was_saved(repo, text):
         ("c.json", {"cases": [GOOD], "maxSkills": 0}, "maxSkills: should be a whole number"),
         ("c.json", {"cases": [GOOD], "version": 3}, "reads versions 1 to 2"),
         ("c.json", {"cases": [GOOD], "scenarios": []}, "has both"),
-        ("c.json", {"cases": [GOOD | {"include": []}]}, "could never fail"),
         ("c.json", {"cases": [GOOD | {"include": [1]}]}, "should name skills"),
         ("c.json", {"cases": [GOOD | {"prompt": " "}]}, "the prompt is empty"),
         ("c.json", {"cases": [GOOD | {"prompt": "x" * 100_001}]}, "past the limit"),

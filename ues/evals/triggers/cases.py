@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from ues.documents import Document
 from ues.evals.case import Case
@@ -13,10 +13,8 @@ from ues.evals.triggers.judging import Baseline, Contest
 from ues.evals.triggers.reading import Entry
 from ues.evals.triggers.scoring import Score, score
 from ues.evals.triggers.shapes import NOTHING
+from ues.routing.route import Route
 from ues.skills.catalog import Catalog
-
-if TYPE_CHECKING:
-    from ues.routing.route import Route
 
 PROMPT_CHARS_SHOWN = 400
 
@@ -65,7 +63,7 @@ class TriggerCase(Case):
     def line(self) -> int | None:
         return self.origin.document.line(*self.entry.steps)
 
-    def route(self) -> "Route":
+    def route(self) -> Route:
         return self.contest.route(self.prompt, self.origin.max_skills)
 
     def run(self, *, explain: bool = True, **fixtures: Any) -> Outcome:
@@ -98,7 +96,7 @@ class TriggerCase(Case):
         message = "\n".join(lines)
         return Outcome("failed", message, evidence, judge=judge, source=source, accepted=accepted)
 
-    def _explanation(self, route: "Route", result: Score, evidence: dict[str, Any]) -> list[str]:
+    def _explanation(self, route: Route, result: Score, evidence: dict[str, Any]) -> list[str]:
         prompt = self.prompt[:PROMPT_CHARS_SHOWN] + "..." * (len(self.prompt) > PROMPT_CHARS_SHOWN)
         tie = f" (tied by {self.tied_by})" if self.tied_by else ""
         rivals = len(self.rivals.skills)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ues.evals.results import CaseResult
 
 PROMPT_KINDS = ("trigger", "routing")
-SHOWN = 5
+SHOWN = 3
 
 _COUNTS = ("includes", "hits", "excludes", "excludedFires", "unlabelledFires")
 

@@ -4,18 +4,15 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ues.errors import UesError
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
 from ues.evals.triggers.accepted import Accepted
 from ues.evals.triggers.naming import Names
+from ues.routing.route import Route
+from ues.routing.router import Router
 from ues.skills.catalog import Catalog
-
-if TYPE_CHECKING:
-    from ues.routing.route import Route
-    from ues.routing.router import Router
 
 
 class Baseline:
@@ -41,17 +38,10 @@ class Contest:
     def __init__(self, rivals: Catalog, names: Names, options: RunOptions) -> None:
         self.rivals = rivals
         self._names = names
-        self._options = options
+        self.router = Router.for_project(rivals, options.project, options.router, options.model)
         self._waiting: dict[int, list[str]] = {}
         self._routes: dict[int, dict[str, Route]] = {}
         self._failure: UesError | None = None
-
-    @cached_property
-    def router(self) -> "Router":
-        from ues.routing.router import Router
-
-        options = self._options
-        return Router.for_project(self.rivals, options.project, options.router, options.model)
 
     @property
     def source(self) -> Source:
@@ -60,7 +50,7 @@ class Contest:
     def enter(self, prompt: str, max_skills: int) -> None:
         self._waiting.setdefault(max_skills, []).append(prompt)
 
-    def route(self, prompt: str, max_skills: int) -> "Route":
+    def route(self, prompt: str, max_skills: int) -> Route:
         routes = self._routes.setdefault(max_skills, {})
         if prompt not in routes:
             waiting = self._waiting.get(max_skills, ()) if self.router.batches else ()
@@ -69,7 +59,7 @@ class Contest:
             self._waiting.pop(max_skills, None)
         return routes[prompt]
 
-    def _route_many(self, prompts: list[str], max_skills: int) -> list["Route"]:
+    def _route_many(self, prompts: list[str], max_skills: int) -> list[Route]:
         """What fails a batch, such as a model that cannot be loaded, is not tried for each case."""
         if self._failure:
             raise self._failure.with_traceback(None)

@@ -2,9 +2,10 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ues.errors import UesError, suggestion
@@ -20,10 +21,12 @@ class Names:
         self._catalog = catalog
         self._joined: dict[frozenset[Path], Catalog] = {}
         self._suggestions: dict[str, str] = {}
+        self._has_unique_names = cache(_has_unique_names)
 
     def skill(self, name: str, near: Path) -> Skill:
-        if skill := self._catalog.resolve(name, near):
-            return skill
+        for spelling in (name, unicodedata.normalize("NFKC", name).lower()):
+            if skill := self._catalog.resolve(spelling, near):
+                return skill
         if name not in self._suggestions:
             known = (skill.id if ":" in name else skill.name for skill in self._catalog.all_skills)
             self._suggestions[name] = suggestion(name, known)
@@ -55,7 +58,7 @@ class Names:
     def rivals(self, skills: Sequence[Skill]) -> Catalog:
         """All that ship with any of `skills`. The same groups always give the same object."""
         groups = tuple(dict.fromkeys(map(self._catalog.rivals, skills)))
-        if len(groups) == 1:
+        if len(groups) == 1 and self._has_unique_names(groups[0]):
             return groups[0]
         # A router knows one skill by a name, and of namesakes it must be the one that was asked.
         by_name = {skill.name: skill for group in reversed(groups) for skill in group.skills}
@@ -69,10 +72,9 @@ class Names:
         """For a case that names no skill: the file's own plugin, or else the whole catalog."""
         if tied := self.tie(file):
             return self.rivals([tied[0]])
-        groups = self._catalog.groups.values()
-        if len(groups) == 1:
-            return next(iter(groups))
         skills = self._catalog.skills or self._catalog.all_skills
+        if len(self._catalog.groups) == 1:
+            return self.rivals(skills[:1])
         depths = [len(os.path.commonpath([skill.folder, file])) for skill in skills]
         deepest = max(depths)
         return self.rivals([s for s, depth in zip(skills, depths, strict=True) if depth == deepest])
@@ -88,6 +90,10 @@ class Names:
     def _by_folder(self) -> dict[Path, Skill]:
         skills = self._catalog.all_skills
         return {skill.folder: skill for skill in skills if skill.role != "fragment"}
+
+
+def _has_unique_names(group: Catalog) -> bool:
+    return len({skill.name for skill in group.skills}) == len(group.skills)
 
 
 def _names_in_path(file: Path) -> Iterator[tuple[str, str]]:

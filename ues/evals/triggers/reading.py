@@ -1,6 +1,7 @@
 """From a case file to labelled prompts. Names are still as the author wrote them."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -148,9 +149,9 @@ def _own_header(document: Document) -> int:
     if "cases" in header and "scenarios" in header:
         raise document.error("has both 'cases' and 'scenarios'; give each a file of its own")
     limit = header.get("maxSkills", DEFAULT_MAX_SKILLS)
-    if type(limit) is not int or limit < 1:
+    if not re.fullmatch(r"[1-9]\d{0,5}(\.0)?", str(limit)):
         raise document.error(f"should be a whole number from 1, not {limit!r:.60}", "maxSkills")
-    return limit
+    return int(float(limit))
 
 
 class _EntryReader:
@@ -183,14 +184,15 @@ class _EntryReader:
             skill = "" if skill in instead else skill
         if said is False and shape.no_means == "nothing":
             said, exclude = None, (NOTHING,)
+        fault = ""
         if said is None and not include and not exclude:
             if shape.partly_labelled:
                 return None
             keys = " or ".join(repr(keys_of(path)[-1]) for path in shape.labels)
-            raise _FaultError(f"expects nothing, so it could never fail; give it {keys}")
+            fault = f"expects nothing, so it could never fail; give it {keys}"
         prompt = _checked_prompt(self._prompt(item))
-        split = str(self._split(item) or "")
-        return Entry(self.id(item, prompt), steps, prompt, include, exclude, said, skill, split)
+        case_id, split = self.id(item, prompt), str(self._split(item) or "")
+        return Entry(case_id, steps, prompt, include, exclude, said, skill, split, fault)
 
     def id(self, item: Any, prompt: str) -> str:
         given = self._id(item)
@@ -211,6 +213,7 @@ class _EntryReader:
 
 def _id_of(prompt: str) -> str:
     """Made from the prompt, and not its position, so that other cases do not move it."""
+    prompt = unicodedata.normalize("NFKC", prompt)
     checksum = zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF
     return "-".join([*_WORDS.findall(prompt[:40].lower())[:5], f"{checksum:06x}"])
 
@@ -220,7 +223,8 @@ def _check_keys(item: Any, allowed: frozenset[str]) -> None:
         raise _FaultError(f"should be an object with keys, not {item!r:.60}")
     if not allowed.issuperset(item):
         key = next(key for key in item if key not in allowed)
-        raise _FaultError(f"unknown key {key!r}{suggestion(str(key), allowed)}")
+        hint = suggestion(str(key), allowed) or f"; the keys are {', '.join(sorted(allowed))}"
+        raise _FaultError(f"unknown key {key!r}{hint}")
 
 
 def _checked_prompt(prompt: Any) -> str:
@@ -273,7 +277,7 @@ def _make_ids_unique(case_file: CaseFile) -> None:
         first = first_use.setdefault(entry.id, entry)
         if first is entry:
             continue
-        if case_file.shape.own_keys:
+        if case_file.shape.own_keys and entry.id != _id_of(entry.prompt):
             line = document.line(*first.steps)
             where = f"on line {line}" if line else f"by entry {first.steps[-1]}"
             raise document.error(f"duplicate id {entry.id!r}, first used {where}", *entry.steps)

@@ -57,6 +57,8 @@ class SkillCases:
                 else:
                     self._left_out["about other skills"] += len(case_file.entries)
             except InputError as error:
+                if error.file != case_file.document.file:
+                    raise  # the settings or the baseline, which no case can do without
                 found.broken.append(error)
         for split in sorted({*self._settings.splits} - self._splits):
             cause = f"no case is in the split {split!r}{suggestion(split, self._splits)}"
