@@ -117,3 +117,11 @@ def test_an_empty_folder_gives_an_empty_pack(cli):
 def test_bad_input_is_one_line(cli, arguments):
     finished = cli("context", *arguments)
     assert (finished.code, finished.err.count("\n")) == (2, 1)
+
+
+def test_long_project_facts_come_out_of_the_same_total(shop):
+    (shop / "AGENTS.md").write_text("".join(f"Rule {'x' * (n % 70)} holds.\n" for n in range(900)))
+    pack = ContextEngine(shop).pack(TASK, declared=["shop"])
+    assert pack.excerpts
+    assert "UES_EVIDENCE_REF" in pack.facts["AGENTS.md"]
+    assert sum(pack.used.values()) <= pack.budget.total

@@ -14,7 +14,6 @@ from ues.context.pack import Pack, Retry
 from ues.context.repository.evidence import Evidence
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
-from ues.context.shortening import shorten
 from ues.context.store import EvidenceStore
 from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
 from ues.context.tools import FETCH, SKILL
@@ -118,12 +117,10 @@ class ContextEngine:
         shares = EvidenceBudget(total, policy.signals)
         if retry:
             shares, retry = self._expand(shares, retry)
-        evidence = self._find(task, shares, budget, declared, retry)
-        reused, refs = self._keep(evidence)
         tools = tier.tools + ((FETCH,) if self.store else ())
         skills = self._skills(task, policy.max_skills) if SKILL in tools else ()
         more = self._skills(task, shares.skill_limit(policy.max_skills)) if skills and retry else ()
-        return Pack(
+        frame = Pack(
             task=task,
             role=self._role,
             policy=policy,
@@ -135,11 +132,11 @@ class ContextEngine:
             facts=self._facts(tier),
             skills=skills,
             late_skills=tuple(skill for skill in more if skill not in skills),
-            evidence=evidence,
-            refs=refs,
-            reused=reused,
             retry=retry,
         )
+        evidence = self._find(frame, budget, declared)
+        reused, refs = self._keep(evidence)
+        return replace(frame, evidence=evidence, refs=refs, reused=reused)
 
     def _tier_for(self, model: str | None) -> ModelTier:
         return (self._tier or tier_of(model)) if self.features.model_tiers else LARGE
@@ -152,21 +149,15 @@ class ContextEngine:
             return expanded, retry
         return shares, replace(retry, explored={}, notes="")
 
-    def _find(
-        self,
-        task: str,
-        shares: EvidenceBudget,
-        budget: int | None,
-        declared: tuple[str, ...],
-        retry: Retry | None,
-    ) -> Evidence:
+    def _find(self, frame: Pack, budget: int | None, declared: tuple[str, ...]) -> Evidence:
+        task, shares, retry = frame.task, frame.budget, frame.retry
         query = f"{task}\n{retry.failure}" if retry and shares.stage else task
         find = partial(self.repository.find, query, declared=declared, history=self._history)
         seen = seen_lines(self.root, retry.explored) if retry else []
         if budget is not None:
             return find(budget=budget, seen=seen)
         if self.features.adaptive_budget:
-            return worthwhile(find, shares, seen, has_declared=bool(declared))
+            return worthwhile(find, frame.excerpt_room(declared=bool(declared)), shares.stage, seen)
         return filled(find, shares.total, seen)
 
     def _keep(self, evidence: Evidence) -> tuple[int, dict[str, str]]:
@@ -195,7 +186,11 @@ class ContextEngine:
                 if self._fact_files:  # the user asked for this very file
                     raise
                 continue
-            facts[name] = shorten(text, room, tool="read", store=self.store).text
+            if len(text) > room:
+                from ues.context.shortening import shorten
+
+                text = shorten(text, room, tool="read", store=self.store).text
+            facts[name] = text
         return facts
 
 

@@ -18,7 +18,7 @@ def explanation(pack: Pack) -> str:
     ]
     withheld = [(each.path, each.cause) for each in pack.evidence.withheld]
     excerpts = [
-        (place(each), each.bucket, len(each.text), "; ".join(each.reasons))
+        (place(each), each.bucket, len(each.text), "\n".join(each.reasons))
         for each in pack.excerpts
     ]
     sections = [

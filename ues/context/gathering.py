@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from ues.context.budget import EvidenceBudget
 from ues.context.repository.evidence import BUCKETS, Evidence, Lines, Pointer
 from ues.context.repository.safety import read_for_prompt
 from ues.errors import InputError
@@ -13,23 +12,22 @@ from ues.errors import InputError
 Find = Callable[..., Evidence]
 
 MAX_POINTERS = 12
+_MIN_EXCERPT_CHARS = 100
 _LEAST_WORTH = (0.1, 0.05, 0.02)
 """By stage: an excerpt worth less than this share of the best is pointed at, not packed."""
 
 
-def worthwhile(
-    find: Find, budget: EvidenceBudget, seen: Sequence[Lines], *, has_declared: bool
-) -> Evidence:
-    """A bucket is a ceiling: with no declared file, nothing else gets that room."""
-    room = {name: budget.buckets[name] for name in BUCKETS if has_declared or name != "declared"}
+def worthwhile(find: Find, room: Mapping[str, int], stage: int, seen: Sequence[Lines]) -> Evidence:
+    """The room is a ceiling: what is weak, or too small to read by itself, becomes a pointer."""
     found = find(budget=room, seen=seen)
     best = dict.fromkeys(BUCKETS, 0.0)
     for each in found.excerpts:
-        if each.bucket != "declared":
-            best[each.bucket] = max(best[each.bucket], each.score)
+        best[each.bucket] = max(best[each.bucket], each.score)
     kept, demoted = [], []
     for each in found.excerpts:
-        if each.score >= best[each.bucket] * _LEAST_WORTH[budget.stage]:
+        weak = each.score < best[each.bucket] * _LEAST_WORTH[stage]
+        fragment = len(each.text) < _MIN_EXCERPT_CHARS and each is not found.excerpts[0]
+        if each.bucket == "declared" or not (weak or fragment):
             kept.append(each)
         else:
             symbol = each.symbols[0] if each.symbols else ""

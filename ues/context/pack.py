@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.context.budget import EvidenceBudget
 from ues.context.envelope import Envelope, canonical_json
-from ues.context.repository.evidence import Evidence, Excerpt, Lines, Pointer
+from ues.context.repository.evidence import BUCKETS, Evidence, Excerpt, Lines, Pointer
 from ues.context.sections import Section, assembly_event
 from ues.context.tiers import ModelTier
 from ues.context.tools import tool_set
@@ -19,6 +19,7 @@ from ues.skills.skill import Skill
 if TYPE_CHECKING:
     from ues.models.selection import Selection
 
+_NO_EVIDENCE = Evidence((), (), ())
 _BUCKET_OF_SECTION = {
     "rules": "instructions",
     "facts": "instructions",
@@ -27,7 +28,7 @@ _BUCKET_OF_SECTION = {
     "state": "history",
     "notes": "history",
     "failure": "tests",
-    "pointers": "references",
+    "pointers": "tools",
 }
 
 
@@ -58,12 +59,12 @@ class Pack:
     skills: tuple[Skill, ...]
     late_skills: tuple[Skill, ...]
     """Added by a retry. They go in the tail, so that the prefix keeps its bytes."""
-    evidence: Evidence
-    refs: Mapping[str, str]
-    """By path, the stored copy of each file that is quoted or pointed at."""
-    reused: int
-    """How many of the excerpts the store already had."""
     retry: Retry | None
+    evidence: Evidence = _NO_EVIDENCE
+    refs: Mapping[str, str] = field(default_factory=dict)
+    """By path, the stored copy of each file that is quoted or pointed at."""
+    reused: int = 0
+    """How many of the excerpts the store already had."""
 
     @property
     def excerpts(self) -> tuple[Excerpt, ...]:
@@ -128,6 +129,18 @@ class Pack:
         for excerpt in self.excerpts:
             used[excerpt.bucket] += len(excerpt.text)
         return used
+
+    def excerpt_room(self, *, declared: bool) -> dict[str, int]:
+        """The buckets for code, less whatever the rest of the pack takes beyond its own.
+
+        With no declared file, nothing else gets that bucket. A long task crowds nothing out.
+        """
+        buckets = self.budget.buckets
+        room = {name: buckets[name] for name in BUCKETS if declared or name != "declared"}
+        taken = self.used | {"task": buckets["task"], "tools": buckets["tools"]}
+        wanted = sum(room.values())
+        free = min(max(self.budget.total - sum(taken.values()), 0), wanted)
+        return {name: size * free // wanted for name, size in room.items()}
 
     @property
     def trace(self) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Literal
+from typing import Literal, TypeVar
 
 Kind = Literal["read", "search", "command"]
+Result = TypeVar("Result")
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("read", "read_file", "view", "view_file", "cat"), "read"),
@@ -34,7 +35,7 @@ _DEFINITION = re.compile(
     r"(?:def|class|function|func|fn|impl|interface|struct|enum|trait|type) |^#{1,4} |^\S.*\{$"
 )
 _WORD = re.compile(r"[^\W\d_]{4,}")
-_NUMBER = re.compile(r"\d+ *")
+_NUMBER = re.compile(r"\d+")
 _COMMON = frozenset(
     ("about", "after", "also", "been", "does", "from", "have", "into", "only", "should", "that")
 ) | {"them", "then", "there", "they", "this", "what", "when", "where", "which", "will", "with"}
@@ -55,39 +56,48 @@ def reports_failure(text: str) -> bool:
 
 def worth(lines: Sequence[str], kind: Kind, focus: str) -> list[float]:
     """A score for each line. One of 0 is not worth showing even when there is room."""
-    relevance = _relevance(lines, focus)
     if kind == "search":
-        return _of_matches(lines, relevance)
+        return _of_matches(lines, _relevance(lines, focus))
+    # No rule below reads a number's value, and a long log has few distinct lines without them.
+    lines = [_NUMBER.sub("0", line) for line in lines]
+    relevance = _relevance(lines, focus)
     scores = _of_file(lines, relevance) if kind == "read" else _of_command(lines, relevance)
     alike: Counter[str] = Counter()
-    for index, line in enumerate(lines):
+    for index, shape in enumerate(_each(lambda line: " ".join(line.split()), lines)):
         # Code repeats short lines such as "}", and reads badly without them.
-        if len(line.strip()) > (40 if kind == "read" else 3):
-            shape = _NUMBER.sub("0", line)
+        if len(shape) > (40 if kind == "read" else 3):
             alike[shape] += 1
             scores[index] *= 1 / alike[shape] if alike[shape] <= _SAMPLES else 0
     if kind == "command":
-        for index, line in enumerate(lines):
-            if index >= len(lines) - 2 or _VERDICT.search(line):
+        for index, verdict in enumerate(_each(_VERDICT.search, lines)):
+            if verdict or index >= len(lines) - 2:
                 scores[index] = 20 + index / len(lines)
     return scores
 
 
+def _each(judge: Callable[[str], Result], lines: Sequence[str]) -> list[Result]:
+    results = {line: judge(line) for line in set(lines)}
+    return [results[line] for line in lines]
+
+
 def _of_command(lines: Sequence[str], relevance: list[float]) -> list[float]:
-    routine = [_ROUTINE.search(line) is not None for line in lines]
-    alarms = [0.0 if dull else _alarm(line) for line, dull in zip(lines, routine, strict=True)]
+    alarms = _each(_alarm, lines)
     for order in (range(1, len(lines)), range(len(lines) - 2, -1, -1)):
         for index in order:
             alarms[index] = max(alarms[index], alarms[index - order.step] * _NEARBY)
     alarms[0] += 2
-    return [
-        0 if dull else (0.5 + alarm + 3 * hit) * (0.2 if _LIBRARY.search(line) else 1)
-        for line, dull, alarm, hit in zip(lines, routine, alarms, relevance, strict=True)
-    ]
+    judged = zip(alarms, relevance, _each(_interest, lines), strict=True)
+    return [(0.5 + alarm + 3 * hit) * interest for alarm, hit, interest in judged]
 
 
 def _alarm(line: str) -> float:
+    if _ROUTINE.search(line):
+        return 0
     return 10 if _CAUSE.search(line) else 5 if _PLACE.search(line) else 0
+
+
+def _interest(line: str) -> float:
+    return 0 if _ROUTINE.search(line) else 0.2 if _LIBRARY.search(line) else 1
 
 
 def _of_file(lines: Sequence[str], relevance: list[float]) -> list[float]:
@@ -120,10 +130,11 @@ def _relevance(lines: Sequence[str], focus: str) -> list[float]:
     wanted = {word[:_STEM_LETTERS] for word in _WORD.findall(focus.lower()) if word not in _COMMON}
     if not wanted:
         return [0.0] * len(lines)
-    hits = [
-        sorted(wanted.intersection(word[:_STEM_LETTERS] for word in _WORD.findall(line.lower())))
-        for line in lines
-    ]
+
+    def shared(line: str) -> set[str]:
+        return wanted.intersection(word[:_STEM_LETTERS] for word in _WORD.findall(line.lower()))
+
+    hits = _each(shared, lines)
     spread = Counter(word for words in hits for word in words)
     # Whole numbers add up alike on every version of Python, which keeps prompts reproducible.
     weights = [sum(1000 // spread[word].bit_length() for word in words) for words in hits]
