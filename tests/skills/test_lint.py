@@ -17,6 +17,9 @@ HEAD = "---\nname: a\ndescription: Lists tasks.\n"
     [
         (f"{HEAD}---\ncaf\xe9".encode("latin-1"), "unreadable-file", "error", 5),
         (f"\n{HEAD}---\n", "misplaced-frontmatter", "error", 2),
+        (f"# Title\n{HEAD}---\n", "misplaced-frontmatter", "error", 1),
+        (f"{HEAD}license:\xa0MIT\n---\n", "invalid-yaml", "error", 4),
+        (f"{HEAD}beta: !!bool maybe\n---\n", "invalid-yaml", "error", 4),
         (f"{HEAD}\n# Title\n", "unclosed-frontmatter", "error", 1),
         (f"{HEAD}metadata:\n\tb: c\n---\n", "invalid-yaml", "error", 5),
         ("---\n- a\n---\n", "invalid-yaml", "error", 2),

@@ -26,6 +26,8 @@ FlawKind = Literal[
 _OPENING = re.compile(r"(\s*)---[ \t]*(?:\n|\Z)")
 _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
 _KEY = re.compile(r"""^["']?(\w[\w.-]*)["']?[ \t]*:(?=\s|\Z)""", re.MULTILINE)
+_DASHES_AND_KEY = re.compile(r"--.*\n(?:name|description):")
+_TOP_CHARS = 500
 _COMMENT = re.compile(r"\s#.*")
 _COLON = re.compile(r":(?:\s|\Z)")
 
@@ -56,9 +58,17 @@ class Frontmatter:
     flaws: list[Flaw] = field(default_factory=list)
     readable: bool = False
     """Some host gets the fields out of it."""
-    text: str = ""
-    """The whole file, with `\\n` for every line end."""
-    body_start: int = 0
+    head: str = ""
+    body: str = ""
+
+    @property
+    def text(self) -> str:
+        """The whole file, with `\\n` for every line end. Not stored: bodies are most of memory."""
+        return self.head + self.body
+
+    @property
+    def body_start(self) -> int:
+        return len(self.head)
 
     @property
     def is_absent(self) -> bool:
@@ -70,27 +80,31 @@ class Frontmatter:
 
 def parse_frontmatter(text: str, file: Path) -> Frontmatter:
     """Never raises: one unreadable skill must not hide the rest."""
-    parsed = Frontmatter(text=text.removeprefix(BYTE_ORDER_MARK))
+    parsed = Frontmatter()
     if text.startswith(BYTE_ORDER_MARK):
         parsed.flaws.append(Flaw("byte-order-mark", 1, "the file starts with a byte order mark"))
-    if "\r" in text:
-        parsed.text = parsed.text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix(BYTE_ORDER_MARK)
+    parsed.body = text = text.replace("\r\n", "\n").replace("\r", "\n")
 
-    opening = _OPENING.match(parsed.text)
+    opening = _OPENING.match(text)
     if not opening:
-        parsed.flaws.append(Flaw("missing-frontmatter", 1, "the first line is not ---"))
+        # Dashes and a key near the top show that this is meant as a skill, not a chapter or stub.
+        is_meant = _DASHES_AND_KEY.search(text[:_TOP_CHARS].partition("```")[0])
+        first_line = text[:40].partition("\n")[0]
+        kind: FlawKind = "misplaced-frontmatter" if is_meant else "missing-frontmatter"
+        parsed.flaws.append(Flaw(kind, 1, f"the first line is {first_line!r}, not ---"))
         return parsed
     opening_line = opening[1].count("\n") + 1
     if opening[1]:
         message = "blank space stands before the opening ---"
         parsed.flaws.append(Flaw("misplaced-frontmatter", opening_line, message))
-    closing = _CLOSING.search(parsed.text, opening.end() - 1)
+    closing = _CLOSING.search(text, opening.end() - 1)
     if not closing:
         message = "no line of just --- closes the frontmatter"
         parsed.flaws.append(Flaw("unclosed-frontmatter", opening_line, message))
         return parsed
-    parsed.body_start = closing.end()
-    _read_fields(parsed, parsed.text[opening.end() : closing.start() + 1], file, opening_line + 1)
+    parsed.head, parsed.body = text[: closing.end()], text[closing.end() :]
+    _read_fields(parsed, text[opening.end() : closing.start() + 1], file, opening_line + 1)
     return parsed
 
 
@@ -129,7 +143,10 @@ def _salvage(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[F
         try:
             fields.update(_mapping(f"{key}:{entry.typed}", file, line))
         except InputError as error:
-            if entry.is_plain and _COLON.search(entry.typed) and _is_prose(entry):
+            if entry.typed[0] not in " \t\n":
+                message = f"{entry.typed[0]!r} follows the colon of {key}, not a plain space"
+                flaws.append(Flaw("invalid-yaml", line, message))
+            elif entry.is_plain and _COLON.search(entry.typed) and _is_prose(entry):
                 fields[key] = " ".join(entry.typed.split())
                 message = f"the unquoted {key} holds ': ', which is not valid YAML"
                 flaws.append(Flaw("unquoted-colon", error.line or line, message))
@@ -151,9 +168,12 @@ def _is_prose(entry: Entry) -> bool:
 
 
 def _mapping(source: str, file: Path, first_line: int) -> dict[str, Any]:
-    data = parse_yaml(source, file, first_line=first_line)
+    try:
+        data = parse_yaml(source, file, first_line=first_line)
+    except LookupError as error:  # how PyYAML fails on `!!bool maybe`
+        raise InputError(file, "not valid YAML: a value does not suit its tag") from error
     if not isinstance(data, dict | None):
-        raise InputError(file, "the frontmatter is not a list of `key: value` lines")
+        raise InputError(file, "not valid YAML: wanted `key: value` lines")
     return {str(key): _json_safe(value) for key, value in (data or {}).items()}
 
 

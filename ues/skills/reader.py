@@ -24,7 +24,7 @@ def read_skill(file: Path) -> Skill:
         when_to_use=as_text(fields.get("when_to_use")),
         metadata=metadata if isinstance(metadata, dict) else {},
         file=file,
-        body=frontmatter.text[frontmatter.body_start :],
+        body=frontmatter.body,
         invocable=not _is_on(fields.get("disable-model-invocation")) and _codex_may_invoke(file),
         frontmatter=frontmatter,
     )

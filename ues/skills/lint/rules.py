@@ -41,7 +41,9 @@ RULES = {
         "Start the file with `---`, a `name:` line, a `description:` line and `---`.",
     ),
     "misplaced-frontmatter": Rule(
-        "error", "The frontmatter does not start the file", "Delete all before the first `---`."
+        "error",
+        "The frontmatter does not start the file",
+        "Make the first line exactly `---`, with the keys right after it.",
     ),
     "unclosed-frontmatter": Rule(
         "error", "The frontmatter never ends", "Add a line of just `---` after the last key."
