@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ues.context.repository.file_signals import Links, Matches, link_signals, text_signals
+from ues.context.repository.indexing import Row
 from ues.context.repository.roles import Role
 from ues.context.repository.scoring import Signals, log_shares, weighed
 from ues.context.repository.terms import Scores
@@ -51,4 +52,5 @@ def rank_files(
     links = link_signals(Links(index), by_text * ~is_test, by_text * is_test)
     linked = np.max([links[name] for name in links if name != "siblings"], axis=0) > _FAINTEST_LINK
     signals |= links | history
-    return FileRanking(signals, shares(), matched | linked)
+    has_text = matches.sizes(Row.PASSAGE) > 1
+    return FileRanking(signals, shares(), ((matched | linked) & has_text) | (signals["named"] > 0))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ues.files import MEGABYTE, read_bytes
 
-_GLOB_PART = re.compile(r"(?<![^/])\*\*+/|/\*\*+$|\*+|\?|\[[!^]?+\]?+[^\]]*\]|\\.|.")
+_GLOB_PART = re.compile(r"(?<![^/])\*\*+(?:/|$)|\*|\?|\[[!^]?+\]?+[^\]]*\]|\\.|.")
 _TRAILING_SPACES = re.compile(r"(?<!\\) +$")
 
 
@@ -93,15 +93,15 @@ def _patterns(text: str) -> Iterator[_Pattern]:
 
 
 def _translate(part: str) -> str:
-    if part.startswith("**") and part.endswith("/"):
-        return "(?:[^/]+/)*"
-    if part.startswith("/*"):
-        return "/.+"
-    if part.startswith("*"):
+    if part.startswith("**"):
+        return "(?:[^/]+/)*" if part.endswith("/") else ".+"
+    if part == "*":
         return "[^/]*"
     if part == "?":
         return "[^/]"
-    if part.startswith("[") and len(part) > 2:
+    if part == "[":
+        return "(?!)"  # never closed, and git then matches nothing
+    if part.startswith("["):
         negated = part[1] in "!^"
         members = re.findall(r"(.)(?:-(.))?", part[1 + negated : -1])
         spans = "".join(f"{re.escape(low)}-{re.escape(max(low, high))}" for low, high in members)

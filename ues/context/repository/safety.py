@@ -24,7 +24,8 @@ _SECRET_PATH = re.compile(
 )
 # One pattern for each prefix: a search that starts with a literal is many times faster.
 _TOKENS = (
-    r"PRIVATE KEY(?: BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{20}",
+    r"PRIVATE KEY(?: BLOCK)?-----(?:[\r\n]|\\[rn])+[ \t]*[A-Za-z0-9+/]",
+    r"PRIVATE KEY(?: BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{40}",
     r"PuTTY-User-Key-File-\d: ",
     r"AGE-SECRET-KEY-1[0-9A-Z]{50}",
     r"A[KS]IA(?![0-9A-Z]{9}EXAMPLE)[0-9A-Z]{16}\b",
@@ -45,7 +46,7 @@ _TOKENS = (
 _SECRET_NAMES = ("secret", "passw", "token", "api_?key", "api-key", "access_?key", "private_?key")
 # A long literal in which letters and digits alternate, as they do not in a name.
 _RANDOM_VALUE = (
-    r"""\w{0,20}["']?[ \t]*(?::=|=>|[:=])[ \t]*["']?"""
+    r"""\w{0,20}["']?(?:: ?[&\w]{1,12})?[ \t]*(?::=|=>|[:=])[ \t]*["']?"""
     r"""(?=(?:[a-z+/_-]{0,30}\d{1,30}[a-z]){3})[\w+/=-]{16,200}(?:["']|\r?$)"""
 )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ues.context.repository import packing
 from ues.context.repository.cache import Cache
+from ues.context.repository.declared import declared_files
 from ues.context.repository.evidence import BUCKETS, Bucket, Evidence, LineRange, Withheld
 from ues.context.repository.file_ranking import FileRanking, rank_files
 from ues.context.repository.file_signals import Matches, history_signals
@@ -32,7 +33,6 @@ from ues.context.repository.weights import SECTION_WEIGHTS
 from ues.errors import InputError, UesError, suggestion
 
 _USUAL_ROOM = 12_000
-_MAX_DECLARED_FILES = 200
 _MAX_REMEMBERED_FILES = 300
 
 
@@ -107,8 +107,8 @@ class Repository:
         survey = self.survey(
             task, declared=declared, history=history, reach=reach, any_file=least_worth == 0
         )
-        if not survey or not survey.candidates:
-            return Evidence((), (), survey.withheld if survey else ())
+        if not survey.candidates:
+            return Evidence((), (), survey.withheld)
         ranked = rank_sections(survey.candidates, survey.signals)
         room = budget if isinstance(budget, Mapping) else packing.divide(total, survey.about_tests)
         chosen, left = packing.choose(packing.unseen(ranked, seen), room, least_worth)
@@ -123,16 +123,19 @@ class Repository:
         history: bool = True,
         reach: float = 1,
         any_file: bool = False,
-    ) -> Survey | None:
-        """None for an empty repository. `reach` scales how many files are read."""
-        if not (index := self.index()):
-            return None
+    ) -> Survey:
+        """`reach` scales how many files are read."""
+        index = self.index()
+        planned, withheld = declared_files(self.root, index.paths if index else (), declared)
+        if not index:
+            return Survey(
+                FileRanking({}, np.zeros(0), np.zeros(0, bool)), [], {}, tuple(withheld), False
+            )
         if len(task) > MAX_TASK_CHARACTERS:  # a long log has its cause at one end or the other
             task = f"{task[: MAX_TASK_CHARACTERS // 2]}\n{task[-MAX_TASK_CHARACTERS // 2 :]}"
         query = parse_task(task, self._vocabulary)
         matches = Matches(index, query)
         places = named_places(task, index.paths)
-        planned, withheld = self._declared_files(index, declared)
         commits = recent_commits(self.root, self._cache) if history else []
         past = history_signals(commits, index, query, self._vocabulary) if commits else {}
         files = rank_files(matches, places, planned, past)
@@ -162,22 +165,6 @@ class Repository:
         if index is not old:
             self._cache.save("index", index.to_bytes())
         return index
-
-    def _declared_files(
-        self, index: Index, declared: Iterable[str]
-    ) -> tuple[list[int], list[Withheld]]:
-        files: list[int] = []
-        withheld = []
-        for spelling in declared:
-            real = os.path.realpath(self.root / spelling.replace("\\", "/").replace("\0", ""))
-            path = Path(os.path.relpath(real, self.root)).as_posix()
-            within = [
-                file for file, known in enumerate(index.paths) if f"{known}/".startswith(f"{path}/")
-            ]
-            files += within
-            if not within:
-                withheld.append(Withheld(spelling, "is missing, ignored or outside the repository"))
-        return list(dict.fromkeys(files))[:_MAX_DECLARED_FILES], withheld
 
     def _read(
         self, index: Index, files: Sequence[int], bucket: Bucket, withheld: list[Withheld]
