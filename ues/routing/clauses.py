@@ -19,6 +19,7 @@ _REFUSAL = re.compile(
 _HINTS_OF_REFUSAL = ("not ", "n't ", "n’t ", "never ", "skip", "avoid ", "不")
 _RESUMED = re.compile(r"[;,] (?:but |only )?(?:use (?:it |this )?(?:only )?(?:when|for))\b", re.I)
 _POINTER = re.compile(r"(?:(→|->)|\b(?:use|see|prefer)(?: the)?) ?[`/]?([\w-]+)$", re.IGNORECASE)
+_NAME = re.compile(r"\w(?:[\w-]*\w)?")
 _CONDITION = re.compile(r" ?(?:for|if|to) ", re.IGNORECASE)
 
 
@@ -33,11 +34,11 @@ def clauses(skill: Skill, host: HostName, names: Container[str]) -> Clauses:
     parted = Clauses([], [])
     shown = listed_description(skill, host)[: HOSTS[host].description_chars]
     for sentence in _SENTENCE_END.split(shown):
+        # A name of one word cannot be told from that word, so only hyphenated ones count.
+        hyphenated = " ".join([token for token in sentence.split() if "-" in token])
         others = {
             word
-            for token in sentence.split()
-            if "-" in token
-            for word in re.findall(r"[\w-]+", token)
+            for word in _NAME.findall(hyphenated)
             if "-" in word and word in names and word != skill.name
         }
         wanted, refused = _part_at_refusal(sentence)
@@ -73,7 +74,7 @@ def _part_at_pointers(sentence: str, others: set[str]) -> Iterator[tuple[str, st
     for piece in sentence.split(";"):
         pointers = (
             _POINTER.search(piece, max(word.start() - 16, 0), word.end())
-            for word in re.finditer(r"\w[\w-]*", piece)
+            for word in _NAME.finditer(piece)
             if word[0] in others
         )
         pointer = next(filter(None, pointers), None)

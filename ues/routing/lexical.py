@@ -13,7 +13,8 @@ from ues.routing.word_index import Floats, Hits, Weights, WordIndex
 from ues.skills.hosts import HostName
 from ues.skills.skill import Skill
 
-_PROMPTS_AT_ONCE = 256
+_PROMPTS_AT_ONCE = 96
+"""Few enough for their scores to stay in the processor's cache."""
 
 
 @dataclass(frozen=True)

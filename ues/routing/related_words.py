@@ -7,12 +7,12 @@ import numpy as np
 
 from ues.routing.embeddings import Embedder, Vectors
 from ues.routing.terms import rarities, term, words
-from ues.routing.word_index import Floats, Integers, WordIndex, length_factor
+from ues.routing.word_index import Floats, Integers, WordIndex
 
 _NEIGHBOURS = 8
 _UNRELATED_BELOW = 0.2
-_WORDS_A_PROMPT = 128
-"""Each new word is embedded, so a pasted log must not bring thousands."""
+_WORDS_A_PROMPT = 16
+"""The opening words only: a long prompt resembles every description in some word."""
 
 
 class RelatedWords:
@@ -41,7 +41,7 @@ class RelatedWords:
             by_word = self._by_word(list(rows), self._vectors)
             for total, own in zip(totals, split, strict=True):
                 total += by_word[[rows[word] for word in own]].sum(axis=0)
-        return totals * length_factor(np.array([len(own) for own in split]))[:, None]
+        return totals
 
     def _by_word(self, asked: list[str], vectors: Vectors) -> Floats:
         """For each word and skill, the best that one of the word's neighbours counts."""
@@ -58,7 +58,8 @@ class RelatedWords:
         # Where a skill has the very word, the index has counted it.
         rows, skills, _ = self._index.weights_of(asked)
         by_word[rows, skills] = 0
-        return by_word * np.array([[rarities().get(term(word), 1)] for word in asked])
+        by_word *= np.array([[rarities().get(term(word), 1)] for word in asked])
+        return by_word
 
     def _centred(self, lone_words: list[str]) -> Vectors:
         vectors = self._embedder.embed(lone_words) - self._centre

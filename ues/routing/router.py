@@ -13,7 +13,7 @@ from ues.routing.route import Route
 from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HostName
-from ues.skills.listing import listed_description
+from ues.skills.listing import listing
 
 KINDS = ("lexical", "semantic", "model")
 MAX_SKILLS = 6
@@ -53,11 +53,11 @@ class Router:
         self._answers = answers
         uses = Counter(skill.name for skill in catalog.skills)
         self._shared_names = {name for name, count in uses.items() if count > 1}
-        self._listed = [
+        distinct = (
             replace(skill, name=skill.id) if skill.name in self._shared_names else skill
             for skill in catalog.skills
-            if skill.invocable and listed_description(skill, host)
-        ]
+        )
+        self._listed = [line.skill for line in listing(distinct, host).lines]
         self.names = [skill.name for skill in self._listed]
         """The skills that a prompt can match; `plugin:name` where two plugins share a name."""
         self.positions = {name: position for position, name in enumerate(self.names)}
@@ -162,6 +162,8 @@ class Router:
             reasons = {pick.name: pick.reason for pick in decision.picks if pick.reason}
             reasons |= decision.dropped
         if called:
-            matched = list(dict.fromkeys([*called, *matched]))[:limit]
-            reasons |= {name: "the prompt calls it by name" for name in called if name in matched}
+            wanted = list(dict.fromkeys([*called, *matched]))
+            matched = wanted[:limit]
+            reasons |= dict.fromkeys(called, "the prompt calls it by name")
+            reasons |= dict.fromkeys(wanted[limit:], f"the limit of {limit} was reached")
         return Route(self, request, matched, reasons)

@@ -38,12 +38,14 @@ _OTHER_LANGUAGES = (
     "कृपया मेहमानों के लिए सूप बनाइए और बगीचे में मेज़ लगाइए।",
 )
 _SAME_LANGUAGE = 0.3
+# Above this similarity it counts more steeply, so that a close paraphrase needs no shared word.
+_PARAPHRASE, _PARAPHRASE_GAIN = 0.55, 5
 
 
 @dataclass(frozen=True)
 class Meaning:
     sentences: float = 2.5
-    """The evidence that a prompt gives by meaning just what the description means."""
+    """The weight of the similarity between the prompt and the description."""
     related_words: float = 0.6
     """The most that a word can count, as a share of the description's word that it resembles."""
     words_alone: float = 1.45
@@ -86,10 +88,12 @@ class SemanticMatcher(LexicalMatcher):
         vectors = self._embedder.embed(prompts)
         foreign = self._similarity(vectors, self._languages).max(axis=1) > _SAME_LANGUAGE
         read = [row for row, prompt in enumerate(prompts) if prompt.strip() and not foreign[row]]
+        similarity = self._similarity(vectors[read], self._skills)
+        similarity += _PARAPHRASE_GAIN * np.maximum(similarity - _PARAPHRASE, 0)
         totals = by_words * self._meaning.words_alone
         totals[read] = (
             by_words[read]
-            + self._meaning.sentences * self._similarity(vectors[read], self._skills)
+            + self._meaning.sentences * similarity
             + self._meaning.related_words * self._related.totals([prompts[row] for row in read])
         )
         own = by_words - hits.shared_with(totals.argmax(axis=1))

@@ -27,7 +27,7 @@ _KATAKANA = "\u30a1-\u30ff"
 _SOUTH_EAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _HIRAGANA = range(0x3041, 0x30A0)
 _FIRST_UNSPACED = "\u0e00"
-_PIECES_A_WORD = 2.5
+_VOWELS = frozenset("aeiouy")
 
 
 def words(text: str) -> list[str]:
@@ -48,6 +48,8 @@ def term(word: str) -> str:
         word = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
         if not word.isascii():
             return unicodedata.normalize("NFC", word)[:FOREIGN_TERM_CHARS]
+    if len(word) > 2 and word[-2] != "s" and _VOWELS.isdisjoint(word):
+        return word.removesuffix("s")  # the stemmer leaves PDFs and PRs alone
     stem: str = _STEMMER.stemWord(word)
     return stem[:TERM_CHARS] if stem.isalpha() else stem
 
@@ -57,8 +59,8 @@ def is_piece(term: str) -> bool:
 
 
 def share_of_word(term: str) -> float:
-    """Two Han or Hangul characters make about a word; an alphabet's word has several pieces."""
-    return 1 / _PIECES_A_WORD if is_piece(term) and len(term) > 2 else 1.0
+    """Two Han or Hangul characters make about a word; a word in an alphabet has several."""
+    return 0.5 if is_piece(term) and len(term) > 2 else 1.0
 
 
 @cache

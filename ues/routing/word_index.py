@@ -25,11 +25,10 @@ SKILLS_A_WORD = 256
 _USUAL_SKILLS = 20
 _FEWEST_SKILLS, _MOST_SKILLS = 4, 64
 _USUAL_DESCRIPTION_TERMS = 40
-_FEWEST_DESCRIPTION_TERMS = 8
+_FEWEST_DESCRIPTION_TERMS, _SHORT_DESCRIPTION_TERMS = 5, 12
 _UNSEEN_SKILLS = 3
-_LONG_PROMPT_TERMS = 16
-_SHORT_PROMPT_TERMS = 2
-_ID_BITS = 24
+_HEAD_WORDS, _MIDDLE_WORDS, _TAIL_WORDS = 12, 4, 6
+_ID_BITS = 31
 _NO_TERM = 0
 _OPENING_WORD = re.compile(r"^[A-Z][a-z]+\b", re.MULTILINE)
 
@@ -91,26 +90,27 @@ class WordIndex:
         keys, skills, values = self._weigh(names, parts, weights)
         order = np.lexsort((-values, keys))
         self._skills, self._values = skills[order], values[order]
-        known, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        starts = np.flatnonzero(_starts_of_runs(keys[order]))
+        known, counts = keys[order][starts], np.diff(starts, append=len(keys))
         # A last key that no term reaches keeps every search inside the arrays.
         self._keys = np.append(known, np.iinfo(np.int64).max)
         self._starts = np.append(starts, 0)
         self._counts = np.append(np.minimum(counts, SKILLS_A_WORD), 0)
 
     def hits(self, prompts: Sequence[str]) -> Hits:
-        rows, keys = self._terms(prompts)
-        order = np.lexsort((keys, rows))
-        rows, keys = rows[order], keys[order]
-        first = _starts_of_runs(rows, keys)
-        rows, keys = rows[first], keys[first]
-        lengths = np.bincount(rows[_is_word(keys)], minlength=len(prompts))
+        rows, ids = self._words(prompts)
+        sources, keys = self._with_pairs(rows, ids)
+        attention = _attention(rows, self._sizes(ids))[sources]
+        rows = rows[sources]
         slots = np.searchsorted(self._keys, keys)
-        known = self._keys[slots] == keys
-        rows, keys, slots = rows[known], keys[known], slots[known]
-        entries, counts = self._entries(slots)
-        cells = self._skills[entries] + (rows * self._skill_count).repeat(counts)
-        weights = self._values[entries] * length_factor(lengths)[rows].repeat(counts)
-        return Hits((len(prompts), self._skill_count), cells, weights, keys, counts)
+        known = np.flatnonzero(self._keys[slots] == keys)
+        # Each known term once, where it has most attention.
+        kept = known[np.lexsort((-attention[known], slots[known], rows[known]))]
+        kept = kept[_starts_of_runs(rows[kept], slots[kept])]
+        entries, counts = self._entries(slots[kept])
+        cells = self._skills[entries] + (rows[kept] * self._skill_count).repeat(counts)
+        weights = self._values[entries] * attention[kept].repeat(counts)
+        return Hits((len(prompts), self._skill_count), cells, weights, keys[kept], counts)
 
     def by_word(self, prompt: str, hits: Hits, skill: int) -> dict[str, float]:
         """What each word adds in the `hits` of one prompt; a pair's two words share its weight."""
@@ -138,19 +138,29 @@ class WordIndex:
         entries = (self._starts[slots] - counts.cumsum() + counts).repeat(counts)
         return entries + np.arange(len(entries)), counts
 
-    def _terms(self, texts: Iterable[str]) -> tuple[Integers, Integers]:
-        """Each word and pair, with the position of its text. A pair's key holds both ids."""
+    def _words(self, texts: Iterable[str]) -> tuple[Integers, Integers]:
+        """For each word that says something, the position of its text, and its id."""
         split = [words(text) for text in texts]
         ids = np.fromiter(map(self._ids.__getitem__, chain.from_iterable(split)), np.int64)
         rows = np.arange(len(split)).repeat([len(text) for text in split])
-        rows, ids = rows[ids != _NO_TERM], ids[ids != _NO_TERM]
+        return rows[ids != _NO_TERM], ids[ids != _NO_TERM]
+
+    def _with_pairs(self, rows: Integers, ids: Integers) -> tuple[Integers, Integers]:
+        """For each word and pair, where in `ids` it starts, and its key. A pair's has both ids."""
         left, right = ids[:-1], ids[1:]
-        paired = (rows[:-1] == rows[1:]) & (left != right)
-        if self._ids.pieces:
-            # Pieces overlap, so they already tell what stands together.
-            paired &= ~np.isin(left, self._ids.pieces) | ~np.isin(right, self._ids.pieces)
+        # Pieces overlap, so they already tell what stands together.
+        whole = self._sizes(ids) == 1
+        paired = np.flatnonzero(
+            (rows[:-1] == rows[1:]) & (left != right) & (whole[:-1] | whole[1:])
+        )
         pairs = np.minimum(left, right) << _ID_BITS | np.maximum(left, right)
-        return np.concatenate((rows, rows[1:][paired])), np.concatenate((ids, pairs[paired]))
+        return np.concatenate((np.arange(len(ids)), paired)), np.concatenate((ids, pairs[paired]))
+
+    def _sizes(self, ids: Integers) -> Floats:
+        """In words. Every other piece of an unspaced script straddles two."""
+        if not self._ids.pieces:
+            return np.ones(len(ids))
+        return np.where(np.fromiter(map(self._ids.pieces.__contains__, ids.tolist()), bool), 0.5, 1)
 
     def _weigh(
         self, names: Sequence[str], parts: Sequence[Clauses], weights: Weights
@@ -158,8 +168,9 @@ class WordIndex:
         """Keys, skills, and what the key counts for the skill."""
         keys, skills, mentions = self._mentions(names, parts, weights)
         wanted, is_word = mentions > 0, _is_word(keys)
-        products = self._products(names, parts)
-        is_product = np.isin(keys * len(names) + skills, products)
+        is_product = np.zeros(len(keys), dtype=bool)
+        cells = keys[is_word] * len(names) + skills[is_word]
+        is_product[np.searchsorted(cells, self._products(names, parts))] = True
 
         slots = _starts_of_runs(keys).cumsum() - 1
         holders = np.maximum(np.bincount(slots, wanted), 1)[slots]
@@ -168,8 +179,11 @@ class WordIndex:
         in_english = self._in_english(weights.english_rarity)[np.where(is_word, keys, _NO_TERM)]
         worth = in_catalog * np.where(is_word, np.where(is_product, 1, in_english), weights.pair)
 
-        terms = np.bincount(skills[wanted & is_word], minlength=len(names))
-        length = np.maximum(terms, _FEWEST_DESCRIPTION_TERMS) / _USUAL_DESCRIPTION_TERMS
+        counted = wanted & is_word
+        terms = np.bincount(skills[counted], self._sizes(keys[counted]), minlength=len(names))
+        terms = np.maximum(terms, _FEWEST_DESCRIPTION_TERMS)
+        # A very short description offers no second word to match, so its brevity counts twice.
+        length = terms / _USUAL_DESCRIPTION_TERMS * np.minimum(terms / _SHORT_DESCRIPTION_TERMS, 1)
         stress = mentions * (1 + weights.saturation) / (mentions + weights.saturation)
         stress = (stress + weights.product * is_product) / length[skills] ** weights.length
         # With few rivals to lose to, a skill needs more evidence of its own.
@@ -188,7 +202,9 @@ class WordIndex:
             owners += [skill] * (1 + len(wanted) + len(refused))
             worth += [weights.name, *(1 + weights.opening * (n == 0) for n in range(len(wanted)))]
             worth += [0] * len(refused)
-        rows, keys = self._terms(texts)
+        rows, ids = self._words(texts)
+        sources, keys = self._with_pairs(rows, ids)
+        rows = rows[sources]
         skills = np.array(owners, dtype=np.int64)[rows]
         order = np.lexsort((skills, keys))
         first = _starts_of_runs(keys[order], skills[order])
@@ -201,6 +217,7 @@ class WordIndex:
             self._ids[word] * len(names) + skill
             for skill, (name, part) in enumerate(zip(names, parts, strict=True))
             for word in _proper_nouns(name, part.wanted)
+            if self._ids[word] != _NO_TERM
         ]
 
     def _in_english(self, exponent: float) -> Floats:
@@ -214,12 +231,12 @@ class _TermIds(dict[str, int]):
 
     def __init__(self) -> None:
         self.terms = {"": _NO_TERM}
-        self.pieces: list[int] = []
+        self.pieces: set[int] = set()
 
     def __missing__(self, word: str) -> int:
         found = term(word)
         if found not in self.terms and is_piece(found):
-            self.pieces.append(len(self.terms))
+            self.pieces.add(len(self.terms))
         return self.setdefault(word, self.terms.setdefault(found, len(self.terms)))
 
 
@@ -238,11 +255,15 @@ def _stands_in(word: str, text: str) -> bool:
     return any(not piece[-1:].isalpha() for piece in before)
 
 
-def length_factor(terms: Integers) -> Floats:
-    """A long prompt meets words by chance, and a one-word prompt can meet no second."""
-    long = np.sqrt(_LONG_PROMPT_TERMS / np.maximum(terms, _LONG_PROMPT_TERMS))
-    factor: Floats = long * _SHORT_PROMPT_TERMS / np.clip(terms, 1, _SHORT_PROMPT_TERMS)
-    return factor
+def _attention(rows: Integers, sizes: Floats) -> Floats:
+    """A request stands at the start or the end. What is pasted between meets words by chance."""
+    lengths = np.bincount(rows, sizes)
+    position = sizes.cumsum() - (lengths.cumsum() - lengths)[rows]
+    length = lengths[rows]
+    in_middle = (position > _HEAD_WORDS) & (position <= length - _TAIL_WORDS)
+    shared = _MIDDLE_WORDS / np.maximum(length - _HEAD_WORDS - _TAIL_WORDS, _MIDDLE_WORDS)
+    # A prompt of one word can meet no second.
+    return np.where(length <= 1, 2, np.where(in_middle, shared, 1))
 
 
 def _is_word(keys: Integers) -> NDArray[np.bool_]:
