@@ -40,6 +40,8 @@ def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
         raise InputError(file, f"not valid YAML: {cause}", line=line) from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(file, f"not valid YAML: {str(error).splitlines()[0]}") from error
+    except LookupError as error:  # how PyYAML fails on `!!bool maybe`
+        raise InputError(file, "not valid YAML: a value does not suit its tag") from error
 
 
 def check_limits(source: bytes | str) -> None:

@@ -168,10 +168,7 @@ def _is_prose(entry: Entry) -> bool:
 
 
 def _mapping(source: str, file: Path, first_line: int) -> dict[str, Any]:
-    try:
-        data = parse_yaml(source, file, first_line=first_line)
-    except LookupError as error:  # how PyYAML fails on `!!bool maybe`
-        raise InputError(file, "not valid YAML: a value does not suit its tag") from error
+    data = parse_yaml(source, file, first_line=first_line)
     if not isinstance(data, dict | None):
         raise InputError(file, "not valid YAML: wanted `key: value` lines")
     return {str(key): _json_safe(value) for key, value in (data or {}).items()}
