@@ -133,7 +133,7 @@ def test_only_a_perfect_rate_shows_as_perfect():
     ],
 )
 def test_recall_floors_hold_even_while_misses_are_accepted(repo, floors, verdicts):
-    repo.write("ues.toml", f"[cases]\nrecallFloors = {{ {floors} }}")
+    repo.write("ues.toml", f"[cases]\nrecall_floors = {{ {floors} }}")
     repo.cases(
         {"prompt": repo.MINUTES, "include": ["minutes"]},
         {"prompt": repo.UNRELATED, "include": ["minutes"]},

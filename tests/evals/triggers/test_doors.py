@@ -86,7 +86,7 @@ def test_a_model_is_asked_only_for_the_cases_that_run_and_no_answer_is_no_pass(r
 def test_pytest_accepts_and_holds_floors_alike_with_and_without_workers(pytester, pytester_repo):
     repo = with_a_miss(pytester_repo)
     repo.write("skills/minutes/scripts/test_trap.py", "raise SystemExit('imported')")
-    repo.write("ues.toml", "[cases]\nrecallFloors = { minutes = 0.9 }")
+    repo.write("ues.toml", "[cases]\nrecall_floors = { minutes = 0.9 }")
 
     def run(*arguments):
         common = ("--ues-suite=skills", "-p", "no:playwright", "--strict-markers")

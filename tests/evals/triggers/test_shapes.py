@@ -191,7 +191,7 @@ def test_claude_plugin_eval_folders(repo):
             [("a", M, ())],
         ),
         (
-            'prompt = "say"\nshouldTrigger = "ok"\nskill = "about"\nnoMeans = "nothing"',
+            'prompt = "say"\nshould_trigger = "ok"\nskill = "about"\nno_means = "nothing"',
             [{"say": "a", "ok": 1, "about": "minutes"}, {"say": "b", "ok": 0}],
             [("a", M, ()), ("b", (), NOTHING)],
         ),
@@ -201,7 +201,7 @@ def test_claude_plugin_eval_folders(repo):
             YES_AND_NO,
         ),
         (
-            'positives = "good"\nnegatives = "bad"\nnoMeans = "nothing"',
+            'positives = "good"\nnegatives = "bad"\nno_means = "nothing"',
             {"skill": "minutes", "good": ["a"], "bad": ["b"]},
             [("a", M, ()), ("b", (), NOTHING)],
         ),

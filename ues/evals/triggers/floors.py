@@ -71,7 +71,7 @@ def floor_cases(
         try:
             wanted[names.label(names.skill(name, project.root))] = floors[name]
         except UesError as error:
-            faults[name] = f"cases.recallFloors: {error}"
+            faults[name] = f"cases.recall_floors: {error}"
     wanted |= {name: floors[name] for name in faults}
     return [
         FloorCase(

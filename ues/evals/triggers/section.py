@@ -49,7 +49,7 @@ class ShapeMapping(Record):
         shape = self.shape()
         if not (shape.labels or shape.positives or shape.negatives):
             raise ValueError(
-                "says nothing of labels; give one of include, exclude, winner, shouldTrigger, "
+                "says nothing of labels; give one of include, exclude, winner, should_trigger, "
                 "positives or negatives"
             )
         return self

@@ -19,6 +19,8 @@ from ues.evals.triggers.reading import CaseFile
 from ues.skills.catalog import Catalog
 from ues.skills.walk import walk
 
+_ROOT_MARKS = (".git", "ues.toml", "pyproject.toml")
+
 
 class SkillCases:
     """Holds the catalog, the routers and the accepted misses. Nothing is read until it is asked."""
@@ -123,7 +125,7 @@ class SkillCases:
         files = self.catalog.files(*CANDIDATES)
         roots = [layout.tree.root for layout in self.catalog.layouts]
         within = all(self._root in root.parents for root in roots)
-        if not within or not any((self._root / mark).exists() for mark in (".git", "ues.toml")):
+        if not within or not any((self._root / mark).exists() for mark in _ROOT_MARKS):
             return files, {}
         inside = set(files)
         others = walk(self._root).files(*CANDIDATES)
