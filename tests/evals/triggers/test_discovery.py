@@ -1,5 +1,7 @@
 """Finding case files in a repository, and the skills that they mean."""
 
+import os
+
 import pytest
 
 from ues.errors import UesError
@@ -143,3 +145,12 @@ def test_an_excluded_name_that_a_nested_skill_repeats_can_still_fire(plugins):
     plugins.write("ues.toml", "[skills]\nnested = true")
     [case] = plugins.read("c.json", [{"prompt": "keeps notes at work", "exclude": "work:notes"}])
     assert case.judge().status == "failed"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_not_waited_for_and_a_dead_link_is_an_error(repo):
+    (repo.root / "evals").mkdir()
+    os.mkfifo(repo.root / "evals/pipe.json")
+    (repo.root / "evals/minutes.json").symlink_to("gone.json")
+    [case], _ = repo.discover()
+    assert "cannot be read" in case.judge().message

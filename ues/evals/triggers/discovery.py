@@ -107,6 +107,8 @@ class Finder:
         place = _Place.of(self._parts(file))
         if place.is_look_alike or not (place.expects_cases or _is_small(file)):
             return
+        if file.is_fifo():
+            return  # reading it would wait for ever
         if place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file)):
             found.case_files.append(self.read(file))
             return

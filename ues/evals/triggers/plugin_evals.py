@@ -56,7 +56,7 @@ def _markdown(file: Path) -> tuple[dict[str, Any], str]:
     parsed = parse_frontmatter(read_text(file), file)
     if not parsed.readable and not parsed.is_absent:
         raise InputError(file, parsed.flaws[-1].message, line=parsed.flaws[-1].line)
-    return parsed.fields, parsed.text[parsed.body_start :]
+    return parsed.fields, parsed.body
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -87,7 +87,9 @@ class Run:
         failures = sum(map(_is_new_failure, self.results))
         closing = digest(self.results, update_command=f"{command} --update") + self.updates
         if failures > len(self.told):
-            closing.append(f"to see why a skill misses: {command} --only SKILL --all")
+            closing.append(
+                f"to see every failure: {command} --all (and --only SKILL for one skill)"
+            )
         if self._is_synthetic:
             closing.append("SYNTHETIC: a scripted model answered, so this measures no real model")
         verdict = f"FAILED: {failures:,} of" if failures else "OK: nothing new fails in"
