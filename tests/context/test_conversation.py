@@ -249,3 +249,10 @@ def test_reuse_counts_each_result_once_and_no_fetch(tmp_path):
     for output in (LOG, "Edited.", "Edited."):
         use(conversation, "bash", output, command="make")
     assert conversation.telemetry.evidence_reuse_ratio == 1 / 4
+
+
+def test_a_file_of_endless_repeats_stays_in_its_bucket(tmp_path):
+    conversation = Conversation.open(engine(tmp_path), TASK)
+    block = LOG[: LOG.index("\n", 400) + 1]
+    use(conversation, "read", block, path="a.txt")
+    assert len(use(conversation, "read", f"{block}--\n" * 2000, path="a.txt")) < 5700

@@ -6,6 +6,8 @@ import pytest
 from ues.bundled import FIXTURES
 from ues.context.engine import ContextEngine
 from ues.context.features import select_features
+from ues.context.joining import joined_up
+from ues.context.repository.evidence import Evidence, Excerpt, Pointer
 from ues.context.repository.search import Repository
 from ues.errors import UesError
 from ues.models.policy import ModelPolicy
@@ -125,3 +127,21 @@ def test_long_project_facts_come_out_of_the_same_total(shop):
     assert pack.excerpts
     assert "UES_EVIDENCE_REF" in pack.facts["AGENTS.md"]
     assert sum(pack.used.values()) <= pack.budget.total
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_small_holes_are_closed_with_the_files_own_lines(ending):
+    lines = [f"line {n:02} of a file with enough text{ending}" for n in range(1, 100)]
+
+    def excerpt(first, last):
+        return Excerpt("a.py", first, last, "".join(lines[first - 1 : last]), "tests", 1, (), ())
+
+    inside, outside = (Pointer("a.py", n, n + 1, "", "tests", 0.1) for n in (6, 50))
+    found = Evidence((excerpt(9, 14), excerpt(1, 5), excerpt(90, 90)), (inside, outside), ())
+    joined = joined_up(found, {"a.py": "".join(lines)}, 5000)
+    assert (joined.excerpts, joined.pointers) == ((excerpt(1, 14),), (outside,))
+    assert joined_up(found, {"a.py": "".join(lines)}, 450).excerpts == found.excerpts[:2]
+
+
+def test_a_budget_is_filled_even_when_little_matches(shop):
+    assert 18_000 <= size(ContextEngine(shop).pack("Raise SCRYPT_COST", budget=20_000)) <= 20_000

@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from ues.errors import UesError
-from ues.routing.task_policy import Signals
+from ues.routing.task_policy import Signals, recovery_stage
 
 MIN_TOTAL = 4_000
 DEFAULT_TOTAL = 20_000
 MAX_TOTAL = 48_000
 MAX_SKILLS = 5
-STAGES = ("initial", "diagnose", "deep-recovery")
 
 _MIN_BUCKET = 256
 # In per cent. Each shift adds up to zero, so the shares always add up to the whole.
@@ -34,7 +33,7 @@ class EvidenceBudget:
     requested: int = DEFAULT_TOTAL
     signals: Signals = Signals()  # noqa: RUF009 (frozen)
     stage: int = 0
-    """An index into `STAGES`. Only `after_failure` should raise it."""
+    """An index into `totals`. Only `after_failure` should raise it."""
 
     @property
     def totals(self) -> tuple[int, int, int]:
@@ -64,7 +63,7 @@ class EvidenceBudget:
         """The next stage, which only a failure that was observed can open."""
         if not failure.strip():
             raise UesError("evidence expands only after an observed failure: say what failed")
-        return replace(self, stage=min(self.stage + 1, len(STAGES) - 1))
+        return replace(self, stage=min(self.stage + 1, len(self.totals) - 1))
 
     def skill_limit(self, initial: int) -> int:
         return min(initial + self.stage, MAX_SKILLS)
@@ -74,7 +73,7 @@ class EvidenceBudget:
             "schemaVersion": 1,
             "total": self.total,
             "unit": "characters",
-            "stage": STAGES[self.stage],
+            "stage": recovery_stage(self.stage + 1),
             "buckets": dict(self.buckets),
             "signals": {
                 "visual": self.signals.visual,

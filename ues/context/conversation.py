@@ -7,7 +7,7 @@ from typing import Any
 
 from ues.context.conversation_state import State
 from ues.context.engine import ContextEngine
-from ues.context.pack import Pack, Retry
+from ues.context.pack import Pack, Retry, notes_section
 from ues.context.results import Presenter, lines_read
 from ues.context.sections import Section, assembly_event, joined
 from ues.context.telemetry import Telemetry
@@ -158,13 +158,14 @@ class Conversation:
         """Archive the opening evidence and all but the latest turns. False if there is nothing."""
         self._require_answered()
         state = self._state
-        split = state.archivable_turns(TIERS[state.tier].transcript_chars // 3)
+        limit = TIERS[state.tier].transcript_chars
+        split = state.archivable_turns(limit // 3)
         if not split and not state.excerpts:
             return False
         self._archive(split)
         state.turns = [turn.alone or turn for turn in state.turns]
-        notes = Untrusted(self._notes(), "your earlier work", Priority.KNOWLEDGE)
-        state.opening = [*state.lasting_opening(), Section.fenced("notes", notes)]
+        notes = state.notes.text(limit // 16)
+        state.opening = [*state.lasting_opening(), notes_section(notes)]
         state.excerpts = {}
         self.telemetry.compactions += 1
         return True
@@ -177,7 +178,8 @@ class Conversation:
         state = self._state
         self._archive(len(state.turns))
         shown = self._presenter().failure(text, state.task)
-        retry = Retry(state.attempt + 1, shown, state.explored, self._notes())
+        notes = state.notes.text(state.buckets["history"])
+        retry = Retry(state.attempt + 1, shown, state.explored, notes)
         pack = self._engine.pack(state.task, declared=state.declared, risk=state.risk, retry=retry)
         self._start(pack)
         self.telemetry.expansions += state.features.expansion
@@ -202,9 +204,6 @@ class Conversation:
             # The opening holds the notes that name the archive before this one.
             text = f"{as_text(old)}[opening]\n{joined(state.opening[1:])}\n"
             state.notes.archive = self._engine.store.put(text, kind="transcript").ref
-
-    def _notes(self) -> str:
-        return self._state.notes.text(self._state.buckets["history"])
 
     def _presenter(self) -> Presenter:
         state = self._state

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ues.context.budget import EvidenceBudget
+from ues.context.explored import seen_lines
 from ues.context.features import Features
-from ues.context.gathering import filled, seen_lines, worthwhile
+from ues.context.joining import joined_up
 from ues.context.pack import Pack, Retry
-from ues.context.repository.evidence import Evidence
+from ues.context.repository.evidence import Evidence, Lines
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
 from ues.context.store import EvidenceStore
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 MAX_TASK_CHARS = 1_000_000
 FACT_FILES = ("AGENTS.md",)
+_FULL = 0.9
+_LEAST_WORTH = (0.1, 0.05, 0.02)
+"""By stage: a section worth less than this share of the best is pointed at, not packed."""
 
 
 class ContextEngine:
@@ -152,22 +156,33 @@ class ContextEngine:
     def _find(self, frame: Pack, budget: int | None, declared: tuple[str, ...]) -> Evidence:
         task, shares, retry = frame.task, frame.budget, frame.retry
         query = f"{task}\n{retry.failure}" if retry and shares.stage else task
-        find = partial(self.repository.find, query, declared=declared, history=self._history)
         seen = seen_lines(self.root, retry.explored) if retry else []
+        find = partial(
+            self.repository.find, query, declared=declared, seen=seen, history=self._history
+        )
         if budget is not None:
-            return find(budget=budget, seen=seen)
-        if self.features.adaptive_budget:
-            return worthwhile(find, frame.excerpt_room(declared=bool(declared)), shares.stage, seen)
-        return filled(find, shares.total, seen)
+            found = find(budget=budget)
+            # The search leaves out what is nearly worthless, but this room was asked for.
+            is_full = sum(len(each.text) for each in found.excerpts) >= _FULL * budget
+            return found if is_full else find(budget=budget, least_worth=0)
+        if not self.features.adaptive_budget:
+            return replace(find(budget=shares.total, least_worth=0), pointers=())
+        room = frame.excerpt_room(declared=bool(declared))
+        found = find(budget=room, least_worth=_LEAST_WORTH[shares.stage])
+        # After a failure, a hole may be what was explored, and must stay one.
+        return found if seen else joined_up(found, self._texts(found.excerpts), sum(room.values()))
+
+    def _texts(self, places: Iterable[Lines]) -> dict[str, str]:
+        paths = dict.fromkeys(each.path for each in places)
+        return {path: read_for_prompt(self.root, path) for path in paths}
 
     def _keep(self, evidence: Evidence) -> tuple[int, dict[str, str]]:
         """Store each file that is quoted or pointed at, so that its line numbers stay true."""
         if not self.store:
             return 0, {}
-        paths = dict.fromkeys(each.path for each in (*evidence.excerpts, *evidence.pointers))
-        texts = {path: read_for_prompt(self.root, path) for path in paths}
-        known = {path for path in paths if self.store.holds(texts[path])}
-        refs = {path: self.store.put(texts[path], kind="file", source=path).ref for path in paths}
+        texts = self._texts((*evidence.excerpts, *evidence.pointers))
+        known = {path for path in texts if self.store.holds(texts[path])}
+        refs = {path: self.store.put(texts[path], kind="file", source=path).ref for path in texts}
         return sum(each.path in known for each in evidence.excerpts), refs
 
     def _skills(self, task: str, limit: int) -> tuple[Skill, ...]:

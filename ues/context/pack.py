@@ -96,7 +96,7 @@ class Pack:
             sections.append(Section.state("state", state + "edits are still in place."))
             sections.append(Section.fenced("failure", Untrusted(self.retry.failure, "failure")))
             if self.retry.notes:
-                sections.append(_knowledge("notes", self.retry.notes, source="your earlier work"))
+                sections.append(notes_section(self.retry.notes))
         if self.excerpts:
             blocks = (f"## {place(each)}\n{each.text.rstrip()}\n" for each in self.excerpts)
             sections.append(_knowledge("evidence", "".join(blocks), source="repository excerpts"))
@@ -189,6 +189,11 @@ class Pack:
 
 def place(lines: Lines) -> str:
     return f"{lines.path}:{lines.start_line}-{lines.end_line}"
+
+
+def notes_section(notes: str) -> Section:
+    """Fenced, since the agent's own words may repeat what a tool told it to say."""
+    return _knowledge("notes", notes, source="your earlier work")
 
 
 def _knowledge(name: str, text: str, *, source: str) -> Section:

@@ -21,6 +21,8 @@ _FIXED_LIMITS: dict[Kind, tuple[int, int]] = {
 }
 _HEAD_SHARE = 0.7
 _MIN_REPEAT_CHARS = 120
+_MAX_REPEATS = 16
+"""Each costs a mark, and the marks must fit in the smallest bucket for a file."""
 
 Fate = Literal["shown", "cut", "repeated"]
 
@@ -76,14 +78,14 @@ class Selection:
         """
         known = [piece for text in earlier for piece in (*_PIECE.findall(text), "")]
         starts = {pair: at for at, pair in enumerate(pairwise(known))}
-        pieces, index = self._pieces, 0
-        while index < len(pieces) - 1:
+        pieces, index, repeats = self._pieces, 0, 0
+        while index < len(pieces) - 1 and repeats < _MAX_REPEATS:
             at, end = starts.get((pieces[index], pieces[index + 1])), index
             while at is not None and end < len(pieces) and pieces[end] == known[at + end - index]:
                 end += 1
             if sum(map(len, pieces[index + 1 : max(end - 1, 0)])) >= _MIN_REPEAT_CHARS:
-                for inner in range(index + 1, end - 1):
-                    self._fates[inner] = "repeated"
+                self._fates[index + 1 : end - 1] = ["repeated"] * (end - index - 2)
+                repeats += 1
             index = max(end, index + 1)
 
     def keep_what_matters(self, limit: int, focus: str) -> None:
