@@ -1,7 +1,7 @@
 """The one interface behind which every agent runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from ues.agents.events import OnEvent
 from ues.agents.profile import Profile
 from ues.agents.receipt import Receipt, digest
 from ues.agents.skill_folders import skill_digest
+from ues.context.features import Features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +22,14 @@ class RunRequest:
     """The folder of each skill under test, by its name."""
     id: str = ""
     """Tells trials of one prompt apart. A store runs each id at most once."""
+    features: Features = field(default_factory=Features)
+    """Of the context runtime. Only the built-in agent runs on it."""
 
     def digest(self) -> str:
         """Without the workspace, whose path differs from one trial to the next."""
         skills = {name: skill_digest(folder) for name, folder in self.skills.items()}
-        return digest({"id": self.id, "prompt": self.prompt, "skills": skills})
+        features = asdict(self.features)
+        return digest({"id": self.id, "prompt": self.prompt, "skills": skills, **features})
 
 
 @dataclass(frozen=True)

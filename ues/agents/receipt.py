@@ -23,6 +23,17 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
+@dataclass(frozen=True)
+class ContextFigures:
+    """Over a whole run. The ratios are of characters, and None with nothing to measure."""
+
+    cacheable_ratio: float | None
+    repeated_stable_ratio: float | None
+    evidence_reuse_ratio: float | None
+    expansions: int
+    compactions: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
     agent: str
@@ -50,6 +61,8 @@ class Receipt:
     duration_ms: float | None = None
     warnings: tuple[str, ...] = ()
     """What could not be isolated."""
+    context: ContextFigures | None = None
+    """None for a client, which does not show how it builds its requests."""
 
     @property
     def tool_calls(self) -> int:
@@ -60,8 +73,9 @@ class Receipt:
         counts["total_tokens"] = self.usage and self.usage.total_tokens
         body = {
             "schemaVersion": RECEIPT_VERSION,
-            **{_camel(name): value for name, value in asdict(self).items()},
-            "usage": {_camel(name): value for name, value in counts.items()},
+            **_camel_keys(asdict(self)),
+            "usage": _camel_keys(counts),
+            "context": self.context and _camel_keys(asdict(self.context)),
             "warnings": list(self.warnings),
             "toolCalls": self.tool_calls,
         }
@@ -76,6 +90,9 @@ class Receipt:
             values = {field.name: data[_camel(field.name)] for field in fields(cls)}
             counts = (data["usage"][_camel(field.name)] for field in fields(Usage))
             values |= {"usage": Usage.reported(*counts), "warnings": tuple(data["warnings"])}
+            if context := data["context"]:
+                figures = (context[_camel(field.name)] for field in fields(ContextFigures))
+                values["context"] = ContextFigures(*figures)
             receipt = cls(**values)
             written = receipt.to_json()
         except (KeyError, TypeError, AttributeError) as error:
@@ -83,6 +100,10 @@ class Receipt:
         if written != data:
             raise ValueError("does not match its digest: it was changed after it was written")
         return receipt
+
+
+def _camel_keys(values: dict[str, Any]) -> dict[str, Any]:
+    return {_camel(name): value for name, value in values.items()}
 
 
 def _camel(name: str) -> str:
