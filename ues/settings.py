@@ -15,9 +15,12 @@ SECTIONS = (
     "context",
     "endpoint",
     "lint",
+    "perception",
+    "release",
     "router",
     "skills",
     "visual",
+    "workflow",
 )
 _ROOT_MARKS = ("ues.toml", "pyproject.toml", ".git")
 
