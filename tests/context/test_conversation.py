@@ -32,7 +32,9 @@ def shop(tmp_path):
 
 def engine(root, profile="v11", without=(), **options):
     features = select_features(profile, without)
-    return ContextEngine(root, features=features, router=ROUTER, history=False, **options)
+    return ContextEngine(
+        root, features=features, router=ROUTER, model="any", history=False, **options
+    )
 
 
 def use(conversation, tool, output=None, say="", **arguments):

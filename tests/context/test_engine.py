@@ -10,13 +10,15 @@ from ues.context.joining import joined_up
 from ues.context.repository.evidence import Evidence, Excerpt, Pointer
 from ues.context.repository.search import Repository
 from ues.errors import UesError
-from ues.models.policy import ModelPolicy
+from ues.models.policy import ModelPolicy, update_policy
+from ues.models.policy_location import policy_file
 
 TASK = "Add a cap to percent coupons"
 
 
 @pytest.fixture
-def shop(tmp_path):
+def shop(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(tmp_path / "config"))
     return shutil.copytree(FIXTURES / "repos" / "shop", tmp_path / "shop")
 
 
@@ -74,7 +76,8 @@ def test_a_smaller_model_gets_less_of_everything(shop):
 
 def test_the_model_policy_picks_the_model_or_says_what_is_missing(shop):
     models = ModelPolicy(enabled=True, tiers={"standard": "local/coder:7b"})
-    engine = ContextEngine(shop, models=models)
+    update_policy(lambda _: models, policy_file())
+    engine = ContextEngine(shop)
     assert (engine.pack(TASK).model.model, engine.pack(TASK).tier.name) == (
         "local/coder:7b",
         "small",

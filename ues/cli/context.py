@@ -10,7 +10,6 @@ from ues.context.engine import ContextEngine
 from ues.context.features import PROFILES, select_features
 from ues.context.sections import joined
 from ues.context.tiers import TIERS
-from ues.models.policy import load_policy
 
 
 @click.command()
@@ -40,7 +39,6 @@ def command(
     engine = ContextEngine(
         root,
         features=select_features(profile, without),
-        models=load_policy(),
         model=model,
         tier=tier,
     )

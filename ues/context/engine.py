@@ -19,15 +19,17 @@ from ues.context.store import EvidenceStore
 from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
 from ues.context.tools import FETCH, SKILL
 from ues.errors import InputError, UesError
-from ues.models.requirements import infer_requirements
+from ues.models.policy_location import policy_file
+from ues.models.requirements import Requirements, infer_requirements
 from ues.routing.router import Router
-from ues.routing.task_policy import task_policy
+from ues.routing.task_policy import TaskPolicy, task_policy
 from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.skill import Skill
 
 if TYPE_CHECKING:
     from ues.models.policy import ModelPolicy
+    from ues.models.selection import Selection
 
 MAX_TASK_CHARS = 1_000_000
 FACT_FILES = ("AGENTS.md",)
@@ -39,9 +41,9 @@ _LEAST_WORTH = (0.1, 0.05, 0.02)
 class ContextEngine:
     """Builds packs for the repository at `root`.
 
-    `router` defaults to the project's own skills, or the bundled ones if it has none. `models`
-    picks the model, unless `model` names one. With `history=False` git is not consulted, and with
-    `cache=False` no index is written.
+    `router` defaults to the project's own skills, or the bundled ones if it has none. `models`,
+    by default the user's model policy, picks the model unless `model` names one. With
+    `history=False` git is not consulted, and with `cache=False` no index is written.
     """
 
     def __init__(
@@ -105,17 +107,7 @@ class ContextEngine:
         declared = tuple(declared)
         policy = task_policy(task, risk=risk, changed_files=len(declared))
         requirements = infer_requirements(task)
-        selection = None
-        if self._models and not self._model:
-            from ues.models.selection import select_model
-
-            selection = select_model(
-                self._models,
-                self._role,
-                attempt=retry.attempt if retry else 1,
-                task_tier=policy.model_tier,
-                task_needs=requirements,
-            )
+        selection = self._select_model(policy, requirements, retry.attempt if retry else 1)
         tier = self._tier_for(selection.model if selection else self._model)
         total = min(self._budget or policy.context_budget, tier.budget_chars)
         shares = EvidenceBudget(total, policy.signals)
@@ -141,6 +133,20 @@ class ContextEngine:
         evidence = self._find(frame, budget, declared)
         reused, refs = self._keep(evidence)
         return replace(frame, evidence=evidence, refs=refs, reused=reused)
+
+    def _select_model(
+        self, policy: TaskPolicy, needs: Requirements, attempt: int
+    ) -> "Selection | None":
+        # Reading a policy imports pydantic, which a quick query should not pay for nothing.
+        if self._model or not (self._models or os.path.lexists(policy_file())):
+            return None
+        from ues.models.policy import load_policy
+        from ues.models.selection import select_model
+
+        models = self._models or load_policy()
+        return select_model(
+            models, self._role, attempt=attempt, task_tier=policy.model_tier, task_needs=needs
+        )
 
     def _tier_for(self, model: str | None) -> ModelTier:
         return (self._tier or tier_of(model)) if self.features.model_tiers else LARGE

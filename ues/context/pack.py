@@ -51,7 +51,7 @@ class Pack:
     policy: TaskPolicy
     requirements: Requirements
     model: "Selection | None"
-    """None when no model policy is set up."""
+    """None when the caller named the model, or there is no model policy."""
     tier: ModelTier
     budget: EvidenceBudget
     tools: tuple[str, ...]

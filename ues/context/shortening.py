@@ -97,7 +97,7 @@ class Selection:
             self._fates[index] = "cut"
         # No mark is longer than the one that would stand for everything, at the far end.
         mark = max(len(self._mark(fate, 10**7, 10**7, 10**9)) for fate in ("cut", "repeated"))
-        room = limit - len(self.text()) - mark
+        room = limit - mark * len(self._runs()) - len(reference_mark(self._ref or "")) - 1
         for index in sorted(wanted, key=lambda index: -scores[index]):
             if scores[index] <= 0:
                 break

@@ -112,4 +112,4 @@ def prompt_cache_prefix(scenario: Scenario) -> None:
 
 def _engine(scenario: Scenario) -> ContextEngine:
     router = Router(Catalog([Skill("tax-rules", "Use for tax.")]))
-    return ContextEngine(scenario.workspace, router=router, history=False, cache=False)
+    return ContextEngine(scenario.workspace, router=router, model="any", history=False, cache=False)

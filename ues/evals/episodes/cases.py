@@ -50,6 +50,7 @@ class EpisodeCase(Case):
     def run(self, **fixtures: Any) -> Outcome:
         from ues.context.engine import ContextEngine
         from ues.evals.episodes.replay import LostFactError, Replay
+        from ues.models.policy import ModelPolicy
 
         recording = self._recording()
         with tempfile.TemporaryDirectory(prefix="ues-episode-") as folder:
@@ -59,6 +60,7 @@ class EpisodeCase(Case):
                 root,
                 features=self.features,
                 router=_bundled_router(),
+                models=ModelPolicy(),
                 tier=self.episode.tier,
                 history=False,
                 cache=False,
