@@ -2,12 +2,13 @@ import json
 import re
 import shlex
 from dataclasses import replace
+from importlib.util import find_spec
 
 import click
 import pytest
 
 from ues.bundled import SUITES
-from ues.cli.main import COMMANDS, ues
+from ues.cli.main import ues
 from ues.models.tiers import ROLE_TIERS
 from ues.routing.policy import COMPANIONS, REPLACES
 from ues.routing.router import Router
@@ -19,7 +20,7 @@ PAGES = sorted(BUNDLED.parent.rglob("*.md"))
 AGENTS = {file.stem: file for file in sorted(BUNDLED.with_name("agents").glob("*.md"))}
 SLASH_COMMANDS = sorted(BUNDLED.with_name("commands").glob("*.md"))
 EDITORS = {"executor", "merge-arbiter"}
-UNBUILT = {"work", "perceive"} - set(COMMANDS)
+UNBUILT = {name for name in ("work", "perceive") if not find_spec(f"ues.cli.{name}")}
 
 
 @pytest.fixture(scope="module")
@@ -115,11 +116,11 @@ def test_other_agents_than_the_editors_may_not_write(agent):
 @pytest.mark.parametrize(
     ("command", "effect"),
     [
-        ("ues browser inspect URL --width 390 > .ues-cache/boxes.json", "allow"),
-        ("ues visual geometry VISUAL_SPEC.json .ues-cache/boxes.json", "allow"),
+        ("ues browser inspect URL --width 390", "allow"),
+        ("ues visual verify VISUAL_SPEC.json URL --baseline expected.png", "allow"),
         ("ues visual viewports", "allow"),
         ("ues browser inspect URL > VISUAL_SPEC.json", "deny"),
-        ("ues browser inspect URL > .ues-cache/../VISUAL_SPEC.json", "deny"),
+        ("ues visual verify VISUAL_SPEC.json URL --ues-update", "deny"),
         ("ues browser inspect URL --screenshot expected.png", "deny"),
         ("ues visual crop .ues-cache/shot.png expected.png", "deny"),
         ("cp actual.png expected.png", "deny"),

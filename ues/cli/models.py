@@ -7,7 +7,8 @@ import click
 
 from ues.cli.output import Number, emit, json_option
 from ues.errors import InputError
-from ues.models.policy import ModelPolicy, checked_model_id, load_policy, policy_file, update_policy
+from ues.models.policy import ModelPolicy, checked_model_id, load_policy, update_policy
+from ues.models.policy_location import policy_file
 from ues.models.requirements import CAPABILITIES
 from ues.models.tiers import TIERS, Tier
 

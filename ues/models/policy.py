@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, field_validator
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.files import write_atomically
+from ues.models.policy_location import policy_file
 from ues.models.requirements import CAPABILITIES, Capability
 from ues.models.tiers import ROLE_TIERS, TIERS, Tier
 from ues.records import Record
@@ -95,14 +96,6 @@ class ModelPolicy(Record):
 def bare_role(role: str) -> str:
     """Agents are installed as `ues-NAME`."""
     return role.strip().lower().removeprefix("ues-")
-
-
-def config_folder() -> Path:
-    return Path(os.environ.get("OPENCODE_CONFIG_DIR") or "~/.config/opencode").expanduser()
-
-
-def policy_file() -> Path:
-    return config_folder().absolute() / ".ues" / "model-policy.json"
 
 
 def load_policy(file: Path | None = None) -> ModelPolicy:
