@@ -1,0 +1,1 @@
+"""UES inside agent clients: installing, the OpenCode plugin and the MCP server."""

@@ -1,0 +1,1 @@
+"""The OpenCode plugin: a JavaScript shim, and the Python process that decides for it."""

@@ -1,0 +1,30 @@
+"""`<config>/.ues/router.json`: whether the OpenCode plugin routes, and to how many skills."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from ues.documents import Document
+from ues.files import write_atomically
+from ues.models.policy_location import config_folder
+from ues.records import Record
+from ues.routing.router import MAX_SKILLS
+
+
+class RouterConfig(Record):
+    enabled: bool = True
+    max_skills: int = Field(default=4, ge=1, le=MAX_SKILLS)
+
+
+def config_file() -> Path:
+    return config_folder().absolute() / ".ues" / "router.json"
+
+
+def read_config() -> RouterConfig:
+    """The defaults, if there is no file."""
+    file = config_file()
+    return Document.load(file).validate(RouterConfig) if file.exists() else RouterConfig()
+
+
+def write_config(config: RouterConfig) -> None:
+    write_atomically(config_file(), config.model_dump_json(indent=2) + "\n")
