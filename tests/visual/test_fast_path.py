@@ -34,11 +34,11 @@ def by_pillow(expected, actual, threshold):
 @settings(max_examples=400)
 @given(
     seed=st.integers(0, 2**32),
-    size=st.tuples(st.integers(1, 12), st.integers(1, 30)),
+    size=st.tuples(st.integers(1, 60), st.integers(1, 30)),
     channels=st.sampled_from([(3, 3), (3, 3), (4, 4), (3, 4)]),
     kinds=st.lists(st.integers(0, 4), min_size=1, max_size=6),
     threshold=st.sampled_from([0, 16, 200]),
-    strip_bytes=st.sampled_from([1, 150, 1 << 20]),
+    strip_bytes=st.sampled_from([1, 500, 1 << 20]),
 )
 def test_it_equals_pillow(make_png, seed, size, channels, kinds, threshold, strip_bytes):
     rng = np.random.default_rng(seed)
@@ -64,6 +64,7 @@ def test_it_equals_pillow(make_png, seed, size, channels, kinds, threshold, stri
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bands, "STRIP_BYTES", strip_bytes)
+        patch.setattr(bands, "LEAST_DROPPED", 1)
         diff = compare_images(expected, actual, threshold=threshold)
 
     assert diff.different_pixels == mask.sum()
@@ -80,3 +81,22 @@ def test_equal_filtered_rows_under_a_change_still_count(make_png):
         make_png(1, 10, b"\0\0\0\0" + below), make_png(1, 10, b"\0\0\0\xff" + below)
     )
     assert (diff.different_pixels, diff.bounds) == (10, (0, 0, 1, 10))
+
+
+@given(seed=st.integers(0, 2**32), strip_bytes=st.sampled_from([1, 1500, 1 << 20]))
+@settings(max_examples=200)
+def test_it_equals_pillow_on_sparse_filtered_bytes(make_png, seed, strip_bytes):
+    """Zeros after the Average filter decode to a fading tail, not to one colour."""
+    rng = np.random.default_rng(seed)
+    width, height = 120, 12
+    rows = np.zeros((height, 1 + 3 * width), np.uint8)
+    rows[:, 0] = rng.choice(5, height, p=[0.05, 0.15, 0.2, 0.4, 0.2])
+    pair = []
+    for _ in range(2):
+        rows[rng.integers(0, height, 4), rng.choice([1, 2, 6, 200], 4)] = rng.integers(0, 256, 4)
+        pair.append(make_png(width, height, rows.tobytes()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bands, "STRIP_BYTES", strip_bytes)
+        patch.setattr(bands, "LEAST_DROPPED", 1)
+        diff = compare_images(*pair, threshold=0)
+    assert np.array_equal(diff.changes.mask(width, height), by_pillow(*pair, 0))

@@ -83,7 +83,10 @@ class Baselines:
 
 
 def unused(
-    project: Project, used: set[Path], passed: Mapping[str, bool], whole_files: set[str]
+    project: Project,
+    used: set[Path],
+    passed: Mapping[PurePosixPath, bool],
+    whole_files: set[PurePosixPath],
 ) -> Iterator[Path]:
     """Baselines that no test wants any more, for the browsers that ran.
 
@@ -92,8 +95,7 @@ def unused(
     root = project.root / VisualSettings.of(project).baselines
     for browser in sorted({file.relative_to(root).parts[0] for file in used}):
         for file in sorted(set((root / browser).rglob("*.png")) - used):
-            owner = file.parent.relative_to(root / browser)
-            test_file = owner.parent.as_posix()
-            gone = test_file in whole_files or not (project.root / test_file).exists()
-            if passed.get(owner.as_posix(), gone):
+            owner = PurePosixPath(*file.parent.relative_to(root / browser).parts)
+            gone = owner.parent in whole_files or not (project.root / owner.parent).exists()
+            if passed.get(owner, gone):
                 yield file

@@ -16,7 +16,10 @@ from ues.visual.box import Box
 from ues.visual.spec import SIDES, ElementSpec, State, Viewport
 
 MAX_BOXES = 100_000
+MAX_LABEL_CHARS = 180
 PAGE = "page"
+FLAGS = ("focused", "disabled", "required", "invalid", "readonly")
+"""States that are off unless they are given. An element may lack the others altogether."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,7 +51,9 @@ class Element:
     def label(self) -> str:
         """The page chooses this, so it belongs in evidence and never in an instruction."""
         named = self.id or self.test_id or self.selector or (self.name and self.name.reveal())
-        return named or f"{self.role or 'element'} {self.box}"
+        return (
+            squeezed(named)[-MAX_LABEL_CHARS:] if named else f"{self.role or 'element'} {self.box}"
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,9 @@ class Capture:
             or [
                 element
                 for element in by.get(("name", wanted.name and squeezed(wanted.name)), ())
-                if element.visible and wanted.role and same_role(element.role, wanted.role)
+                if element.visible
+                and wanted.role
+                and role_name(element.role) == role_name(wanted.role)
             ]
         )
 
@@ -92,10 +99,10 @@ class Capture:
     def _index(self) -> dict[tuple[str, str | None], list[Element]]:
         index: dict[tuple[str, str | None], list[Element]] = defaultdict(list)
         for element in self.elements:
-            name = element.name and squeezed(element.name.reveal())
+            name = squeezed(element.name.reveal()) if element.name else None
             keys = {("id", element.id), ("id", element.test_id), ("selector", element.selector)}
             for kind, value in (*keys, ("name", name)):
-                if isinstance(value, str) and value:
+                if value:
                     index[kind, value].append(element)
         return dict(index)
 
@@ -104,11 +111,10 @@ def squeezed(text: str) -> str:
     return " ".join(text.split())
 
 
-def same_role(one: str | None, other: str) -> bool:
+def role_name(role: str | None) -> str:
     """ARIA has two names for some roles."""
-    synonyms = {"img": "image", "presentation": "none"}
-    first, second = (one or "").lower(), other.lower()
-    return synonyms.get(first, first) == synonyms.get(second, second)
+    name = (role or "").lower()
+    return {"img": "image", "presentation": "none"}.get(name, name)
 
 
 class _Lenient(Record):
@@ -157,6 +163,7 @@ class _Entry(_Sides):
         fields: dict[str, Any] = {
             key: Untrusted(text, PAGE) for key, text in words.items() if text is not None
         }
+        off = dict.fromkeys(FLAGS, False)
         return Element(
             box=(self.box or self).as_box(),
             id=self.id,
@@ -164,7 +171,7 @@ class _Entry(_Sides):
             selector=self.selector,
             role=self.role,
             visible=self.visible,
-            state=self.state.model_dump(exclude_none=True) if self.state else {},
+            state=off | self.state.model_dump(exclude_none=True) if self.state else {},
             parent=self.parent,
             layer=self.layer,
             inline=self.inline,

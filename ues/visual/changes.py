@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,29 +10,37 @@ from numpy.typing import NDArray
 from ues.visual.box import Box
 from ues.visual.raster import Mask, Pixels, Raster, strips
 
+Indexes: TypeAlias = NDArray[np.intp]
+
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Row `i` of the mask stands for `heights[i]` equal rows of the image, from `tops[i]` down."""
+    """Row `i` of the mask stands for `heights[i]` equal rows of the image, from `tops[i]` down.
+
+    Column `j` stands for `widths[j]` equal columns.
+    """
 
     mask: Mask
-    tops: NDArray[np.intp]
-    heights: NDArray[np.intp]
-    left: int = 0
+    tops: Indexes
+    heights: Indexes
+    widths: Indexes
 
     @classmethod
     def at(cls, mask: Mask, top: int) -> "Patch":
-        return cls(mask, np.arange(top, top + len(mask)), np.ones(len(mask), np.intp))
+        heights, widths = (np.ones(side, np.intp) for side in mask.shape)
+        return cls(mask, np.arange(top, top + len(mask)), heights, widths)
 
     def count(self) -> int:
         per_row = np.bitwise_count(np.packbits(self.mask, axis=1)).sum(axis=1, dtype=np.intp)
+        wide = np.flatnonzero(self.widths > 1)
+        per_row += self.mask[:, wide] @ (self.widths[wide] - 1)
         return int(per_row @ self.heights)
 
     def bounds(self) -> Box:
         rows, columns = np.flatnonzero(self.mask.any(axis=1)), np.flatnonzero(self.mask.any(axis=0))
         top, bottom = int(self.tops[rows[0]]), int(self.tops[rows[-1]] + self.heights[rows[-1]])
-        first, last = int(columns[0]), int(columns[-1])
-        return Box(self.left + first, top, last - first + 1, bottom - top)
+        left, right = (int(self.widths[:edge].sum()) for edge in (columns[0], columns[-1] + 1))
+        return Box(left, top, right - left, bottom - top)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +62,11 @@ class Changes:
     def mask(self, width: int, height: int) -> Mask:
         whole = np.zeros((height, width), np.bool_)
         for patch in self.patches:
-            columns = slice(patch.left, patch.left + patch.mask.shape[1])
-            whole[patch.tops, columns] = patch.mask
+            columns = slice(patch.widths.sum())
+            whole[patch.tops, columns] = patch.mask.repeat(patch.widths, axis=1)
             for row in np.flatnonzero(patch.heights > 1):
                 top = patch.tops[row]
-                whole[top : top + patch.heights[row], columns] = patch.mask[row]
+                whole[top : top + patch.heights[row], columns] = whole[top, columns]
         return whole
 
 

@@ -127,18 +127,21 @@ def damaged(file: Path, cause: str) -> InputError:
     return InputError(file, f"is a damaged PNG: {cause}")
 
 
-def assemble(size: tuple[int, int], colour: int, scanlines: memoryview, palette: bytes) -> bytes:
+def assemble(
+    size: tuple[int, int], colour: int, scanlines: memoryview, *, level: int, palette: bytes = b""
+) -> bytes:
     """An 8-bit PNG file from rows that each start with their filter's number."""
-    chunks = [
+    chunks: list[tuple[bytes, bytes]] = [
         (b"IHDR", _HEADER.pack(*size, 8, colour, 0, 0, 0)),
         *([(b"PLTE", palette)] if palette else []),
-        (b"IDAT", bytes(deflate.zlib_compress(scanlines, 1))),
+        (b"IDAT", deflate.zlib_compress(scanlines, level)),
         (b"IEND", b""),
     ]
-    return SIGNATURE + b"".join(
-        _CHUNK_START.pack(len(body), kind) + body + _CHECKSUM.pack(deflate.crc32(kind + body))
-        for kind, body in chunks
-    )
+    parts = [SIGNATURE]
+    for kind, body in chunks:
+        checksum = deflate.crc32(body, deflate.crc32(kind))
+        parts += [_CHUNK_START.pack(len(body), kind), body, _CHECKSUM.pack(checksum)]
+    return b"".join(parts)
 
 
 def _chunks(data: bytes, file: Path) -> tuple[dict[bytes, bytes], list[memoryview]]:

@@ -95,7 +95,8 @@ def encode(pixels: Pixels, palette: bytes = b"") -> bytes:
     scanlines[:, 0] = _UP_FILTER
     scanlines[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=scanlines[1:, 1:])
-    return assemble((width, height), PALETTE if palette else RGBA, scanlines.data, palette)
+    colour = PALETTE if palette else RGBA
+    return assemble((width, height), colour, scanlines.data, level=1, palette=palette)
 
 
 def _decode(png: Png, mode: str, layout: str) -> Image.Image:

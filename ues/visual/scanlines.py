@@ -4,18 +4,16 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import TypeAlias
 
-import deflate
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from ues.visual.png import RGB, RGBA, Png, damaged
+from ues.visual.png import RGB, RGBA, Png, assemble, damaged
 
 Rows: TypeAlias = NDArray[np.uint8]
 """Each row is its filter's number, then the bytes of its pixels."""
 
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
-STRIP_BYTES = 1 << 20
 
 
 def channels_of(png: Png) -> int | None:
@@ -25,14 +23,15 @@ def channels_of(png: Png) -> int | None:
 
 
 def inflate(png: Png) -> Rows:
-    size = png.stream_size()
+    # numpy asks for huge pages, which more than halves the time that a long page takes.
+    stream = np.empty(png.stream_size(), np.uint8)
     try:
-        data = deflate.zlib_decompress(png.compressed(), size)
-    except deflate.DeflateError as error:
+        filled = len(imagecodecs.deflate_decode(png.compressed(), out=stream.data))
+    except imagecodecs.DeflateError as error:
         raise damaged(png.file, "its pixels cannot be decompressed") from error
-    if len(data) != size:
-        raise damaged(png.file, "some of its rows are missing")
-    rows = np.frombuffer(data, np.uint8).reshape(png.height, -1)
+    if filled != len(stream):
+        raise damaged(png.file, "its pixels do not fill its size")
+    rows = stream.reshape(png.height, -1)
     if rows[:, 0].max() > PAETH:
         raise damaged(png.file, "a row has an unknown filter")
     return rows
@@ -42,8 +41,8 @@ def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callabl
     """Undo the filters in place. The first row must not depend on one above it.
 
     Up, the commonest filter, is a sum that numpy does many times faster than a decoder. So each
-    run of Up rows is added up here, and Pillow gets the other rows with one row for each run.
-    Pillow's part runs in `pool`, if there is one; call the result to finish.
+    run of Up rows is added up here, and spng gets the other rows with one row for each run.
+    Its part runs in `pool`, if there is one; call the result to finish.
     """
     filters, pixels = rows[:, 0].copy(), rows[:, 1:]
     is_up = filters == UP
@@ -72,8 +71,7 @@ def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callabl
 
 
 def _decode(rows: Rows, channels: int) -> Rows:
-    mode = "RGB" if channels == 3 else "RGBA"
-    size = (rows.shape[1] // channels, len(rows))
-    stored = deflate.zlib_compress(rows.data, 0)
-    image = Image.frombytes(mode, size, stored, "zip", mode)
-    return np.frombuffer(image.tobytes(), np.uint8).reshape(len(rows), -1)
+    size = ((rows.shape[1] - 1) // channels, len(rows))
+    png = assemble(size, RGB if channels == 3 else RGBA, rows.data, level=0)
+    pixels: Rows = imagecodecs.spng_decode(png).reshape(len(rows), -1)
+    return pixels

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ues.context.trust import Untrusted
-from ues.visual.capture import PAGE, Element, same_role, squeezed
+from ues.visual.capture import PAGE, Element, role_name, squeezed
 from ues.visual.findings import Finding
 from ues.visual.geometry import Check
 from ues.visual.spec import ElementSpec
@@ -23,7 +23,8 @@ def check_semantics(wanted: ElementSpec, element: Element) -> Iterator[Check]:
         return name, Finding("semantics", wanted.id, name, told, fix, element.box)
 
     if wanted.role:
-        yield check("role", wanted.role, element.role, holds=same_role(element.role, wanted.role))
+        same = role_name(element.role) == role_name(wanted.role)
+        yield check("role", wanted.role, element.role, holds=same)
     for name in ("name", "text", "value"):
         if (expected := getattr(wanted, name)) is not None:
             words: Untrusted | None = getattr(element, name)

@@ -147,6 +147,11 @@ class ElementSpec(Geometry):
     description: str | None = None
     metadata: Any = None
 
+    def found_like(self, earlier: "ElementSpec | None") -> "ElementSpec":
+        """What finds the element: a step need not repeat a selector, a role or a name."""
+        unsaid = [key for key in ("selector", "role", "name") if getattr(self, key) is None]
+        return self.model_copy(update={key: getattr(earlier, key, None) for key in unsaid})
+
     def measures(self) -> dict[str, Measure]:
         """The sides to check. One on the element wins over one inside `expected`."""
         sources = [source for source in (self.expected, self) if source]
@@ -215,6 +220,7 @@ class Step(Record):
     """The element to type into or press a key in; by default the one with the focus."""
     elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
     pixels: bool = False
+    """Whether to compare a screenshot after the step, unless the spec turns pixels off."""
 
     @property
     def action(self) -> str:
@@ -243,6 +249,7 @@ class VisualSpec(Record):
     pixels: Screenshot | None = Field(default_factory=Screenshot)
     steps: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
     responsive: Responsive | None = None
+    wait_ms: int = Field(default=2000, ge=0, le=120_000)
     regions: Any = None
     tokens: Any = None
     metadata: Any = None
@@ -278,8 +285,8 @@ class VisualSpec(Record):
         for index, step in enumerate(self.steps):
             if step.target and step.target not in known:
                 yield document.error(_unknown(step.target, known), "steps", index)
-            if step.pixels and not self.pixels:
-                yield document.error("the spec turns pixels off", "steps", index, "pixels")
+            if step.id == "page":
+                yield document.error("'page' names the page before any step", "steps", index, "id")
             place = ("steps", index, "elements")
             yield from _element_faults(document, step.elements, known, place)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.context.trust import Untrusted
 from ues.errors import counted, location
+from ues.files import write_atomically
 from ues.visual.box import Box
 from ues.visual.capture import PAGE, Element
 from ues.visual.elements import Judged, timestamp
@@ -53,6 +54,11 @@ class Checkpoint:
     """What failed elements are cropped from."""
     landmarks: Sequence[tuple[str, Box]] = ()
     """Labelled boxes in the compared image, to say what lies under a change."""
+    unmatched: bytes | None = None
+    """A screenshot that has no baseline."""
+    accepted: Path | None = None
+    """The baseline that was written here, in place of a comparison."""
+    actual: Path | None = None
     pictures: "Pictures | None" = None
     crops: dict[str, Path] = field(default_factory=dict)
 
@@ -67,6 +73,9 @@ class Checkpoint:
     def illustrate(self, stem: Path) -> None:
         from ues.visual.pictures import write_outlines, write_pictures
 
+        if self.unmatched:
+            self.actual = stem.with_name(f"{stem.name}.actual.png")
+            write_atomically(self.actual, self.unmatched)
         if self.diff is not None and not self.diff.passed:
             self.pictures = write_pictures(self.diff, stem, self.landmarks)
         if self.shot:
@@ -85,12 +94,12 @@ class Checkpoint:
             }
 
     def to_json(self) -> dict[str, Any]:
-        pixels = None if self.diff is None else self.diff.to_json()
         parts = {
             "action": self.action,
             "elements": [judged.to_json() for judged in self.elements] or None,
+            "baselineWritten": self.accepted and str(self.accepted),
             "layout": self.layout and self.layout.to_json(),
-            "pixels": pixels and pixels | (self.pictures.to_json() if self.pictures else {}),
+            "pixels": None if self.diff is None else self.diff.to_json(),
         }
         return {
             "id": self.scope or "page",
@@ -164,6 +173,8 @@ class Verification:
             lines.append(Untrusted("\n".join(note.reveal() for note in self.notes), PAGE).fenced())
         lines += [f"fix: {directive}" for directive in directives(findings)]
         for checkpoint in self.checkpoints:
+            lines += [f"wrote {location(checkpoint.accepted)}"] if checkpoint.accepted else []
+            lines += [f"actual: {location(checkpoint.actual)}"] if checkpoint.actual else []
             lines += checkpoint.pictures.describe_files() if checkpoint.pictures else []
             lines += [
                 f"crop: {location(file)}" for file in dict.fromkeys(checkpoint.crops.values())
@@ -180,9 +191,10 @@ class Verification:
                 for finding in at.findings
             ],
             "screenshots": [
-                {"id": at.scope or "page", **at.pictures.to_json()}
+                {"id": at.scope or "page"}
+                | (at.pictures.to_json() if at.pictures else {"images": {"actual": str(at.actual)}})
                 for at in self.checkpoints
-                if at.pictures
+                if at.pictures or at.actual
             ],
         }
 
@@ -195,6 +207,7 @@ class Verification:
             "trustLevel": TRUST_LEVEL,
             "layers": evidence["layers"],
             "findings": evidence["findings"],
+            "screenshots": evidence["screenshots"],
             "repairPlan": repair_plan(self.findings),
             "checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints],
             "notes": [note.reveal() for note in self.notes],

@@ -1,21 +1,45 @@
 """`ues visual spec`."""
 
+import json
 from pathlib import Path
 
 import click
 
+from ues.cli.browser import allow_origin_option
 from ues.cli.output import FILE, emit, json_option
 from ues.documents import Document
-from ues.errors import counted
-from ues.visual.spec import VisualSpec
+from ues.errors import InputError, counted
+from ues.files import write_atomically
+from ues.settings import Project
+from ues.visual.spec import Viewport, VisualSpec
 from ues.visual.validation import spec_errors
 
 
 @click.command("spec")
-@click.argument("file", type=FILE)
+@click.argument("file", type=FILE, required=False)
+@click.option("--from", "page", metavar="PAGE", help="Draft a spec from a URL or an HTML file.")
+@click.option(
+    "--width", type=click.IntRange(240, 7680), default=1440, help="Of a draft's viewport."
+)
+@click.option(
+    "--height", type=click.IntRange(240, 4320), default=900, help="Of a draft's viewport."
+)
+@allow_origin_option
 @json_option
-def command(file: Path, as_json: bool) -> None:
-    """Validate FILE and print it with its defaults."""
+def command(
+    file: Path | None, page: str | None, origins: list[str], as_json: bool, width: int, height: int
+) -> None:
+    """Validate FILE and print it with its defaults. A draft goes into a new FILE, or is printed."""
+    if page:
+        if file and file.exists():
+            raise InputError(file, "exists already, and a draft never replaces a spec")
+        draft = _draft(page, Viewport(width=width, height=height), origins)
+        if not file:
+            click.echo(draft)
+            return
+        write_atomically(file, f"{draft}\n")
+    if not file:
+        raise click.UsageError("give a FILE to validate, or --from PAGE to draft one")
     document = Document.load(file)
     errors = spec_errors(document)
     spec = None if errors else VisualSpec.of(document)
@@ -25,3 +49,17 @@ def command(file: Path, as_json: bool) -> None:
         as_json=as_json,
         holds=not errors,
     )
+
+
+def _draft(page: str, viewport: Viewport, origins: list[str]) -> str:
+    from ues.browser.launch import chromium
+    from ues.browser.settings import BrowserSettings
+    from ues.browser.site import Site
+
+    site, settings = Site.of(page), BrowserSettings.of(Project.find()).extended(origins)
+    with chromium(settings) as browser:
+        from ues.browser.inspection import draft_spec
+        from ues.browser.visit import visit
+
+        with visit(browser, site, viewport, settings) as opened:
+            return json.dumps(draft_spec(opened, viewport), indent=2, ensure_ascii=False)

@@ -1,0 +1,99 @@
+"""Stable screenshots: fonts loaded, animations and caret off, and two equal shots."""
+
+import base64
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from playwright.sync_api import Locator, Page
+
+from ues.browser.probe import Probe, browser_name
+from ues.visual.box import Box
+from ues.visual.png import MAX_PIXELS, Png
+from ues.visual.verification import Shot
+
+MAX_OVERVIEW_HEIGHT = 20_000
+_LEAST_SHOTS = 4
+_STEADYING_SECONDS = 2
+
+
+class Exposure(NamedTuple):
+    png: bytes
+    previous: bytes | None
+    """The shot before it, if the two still differed when time ran out."""
+
+
+class Camera:
+    def __init__(self, page: Page, probe: Probe | None) -> None:
+        self._page = page
+        self._probe = probe
+
+    @classmethod
+    def on(cls, page: Page, timeout_ms: int) -> "Camera":
+        return cls(page, Probe(page, timeout_ms) if browser_name(page) == "chromium" else None)
+
+    def steady(
+        self,
+        part: Locator | None = None,
+        *,
+        masks: Sequence[str | Locator] = (),
+        full_page: bool = False,
+        expected: bytes | None = None,
+    ) -> Exposure:
+        """Shoot until two shots are equal. The expected file counts as an earlier shot."""
+        hidden = [self._page.locator(mask) if isinstance(mask, str) else mask for mask in masks]
+        deadline = time.monotonic() + _STEADYING_SECONDS
+        previous, shots = expected, 0
+        while (png := self._shoot(part, hidden, full_page=full_page)) != previous:
+            shots += 1
+            if shots >= _LEAST_SHOTS and time.monotonic() > deadline:
+                return Exposure(png, previous)
+            previous = png
+        return Exposure(png, None)
+
+    def locate(self, png: Png, part: Locator | None, *, full_page: bool) -> Shot | None:
+        """Which part of the page a screenshot that was just taken shows."""
+        if not self._probe:
+            return None
+        view = Box(**self._probe.call("view"))
+        if part:
+            box = part.bounding_box()
+            return box and Shot(png, Box(**box)._replace(x=view.x + box["x"], y=view.y + box["y"]))
+        scale = self._probe.call("scale")
+        return Shot(png, Box(0, 0, png.width / scale, png.height / scale) if full_page else view)
+
+    def landmarks(self, shot: Shot | None) -> list[tuple[str, Box]]:
+        return shot.landmarks(self._probe.landmarks(shot.shown)) if shot and self._probe else []
+
+    def overview(self) -> Shot:
+        """The page from its top, as far down as is sensible, at one pixel to a CSS pixel."""
+        width = MAX_PIXELS // MAX_OVERVIEW_HEIGHT
+        png = Png.load(
+            self._page.screenshot(
+                full_page=True,
+                clip={"x": 0, "y": 0, "width": width, "height": MAX_OVERVIEW_HEIGHT},
+                animations="disabled",
+                scale="css",
+            )
+        )
+        return Shot(png, Box(0, 0, *png.size))
+
+    def _shoot(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
+        at_rest = self._probe is not None and self._probe.call("settle")
+        if part:
+            return part.screenshot(animations="disabled", mask=masks)
+        plain = at_rest and not (masks or full_page) and len(self._page.frames) == 1
+        return (plain and self._quick_shot()) or self._page.screenshot(
+            animations="disabled", mask=masks, full_page=full_page
+        )
+
+    def _quick_shot(self) -> bytes | None:
+        """Chromium's fast encoder, which Playwright has no option for.
+
+        It must take the whole viewport: a clip would reset the device that Playwright emulates.
+        """
+        assert self._probe is not None
+        reply = self._probe.send("Page.captureScreenshot", optimizeForSpeed=True)
+        png = base64.b64decode(reply["data"])
+        size = self._page.viewport_size
+        return png if size and Png.load(png).size == (size["width"], size["height"]) else None

@@ -1,0 +1,77 @@
+"""Holds a page to the named origins, and notes what it tried."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from playwright.sync_api import CDPSession, Dialog, Error, Page, Response
+
+from ues.browser.origins import Origins, origin_of
+from ues.context.trust import Untrusted
+from ues.visual.capture import PAGE
+
+MAX_NOTES = 10
+MAX_NOTE_CHARS = 200
+
+
+class Guard:
+    def __init__(self, origins: Origins) -> None:
+        self.origins = origins
+        self.notes: list[Untrusted] = []
+        self.stopped: dict[str, str] = {}
+        """By frame id, the origin of the last navigation that was refused."""
+
+    @contextmanager
+    def intercepting(self, session: CDPSession) -> Iterator[None]:
+        """Playwright's routes never see a redirect, so this asks Chromium itself.
+
+        On a session of the browser, it also covers pop-ups, workers and frames of other sites.
+        """
+        session.on("Fetch.requestPaused", lambda event: self._decide(session, event))
+        session.send("Fetch.enable")
+        try:
+            yield
+        finally:
+            with suppress(Error):
+                session.detach()
+
+    def watch(self, page: Page) -> None:
+        page.on("dialog", self._dismiss)
+        page.on("download", lambda file: self._note(f"refused download: {file.suggested_filename}"))
+        page.on("popup", self._close)
+        page.on("response", self._note_failure)
+
+    def _decide(self, session: CDPSession, event: dict[str, Any]) -> None:
+        url, method = event["request"]["url"], event["request"]["method"]
+        navigation = event["resourceType"] == "Document"
+        refused = self.origins.refusal(url, method, navigation=navigation)
+        reply = {"requestId": event["requestId"]}
+        # A request is gone if its page closed meanwhile.
+        with suppress(Error):
+            if not refused:
+                session.send("Fetch.continueRequest", reply)
+                return
+            origin = origin_of(url) or "another scheme"
+            self._note(f"refused {refused}: {origin} is not a named origin")
+            if navigation:
+                self.stopped[event["frameId"]] = origin
+            session.send("Fetch.failRequest", {**reply, "errorReason": "Aborted"})
+
+    def _dismiss(self, dialog: Dialog) -> None:
+        self._note(f"dismissed {dialog.type}: {dialog.message}")
+        with suppress(Error):
+            dialog.dismiss()
+
+    def _close(self, popup: Page) -> None:
+        self._note("closed a pop-up")
+        with suppress(Error):
+            popup.close()
+
+    def _note_failure(self, response: Response) -> None:
+        if response.status >= 400 and not response.url.endswith("/favicon.ico"):
+            self._note(f"status {response.status}: {response.url}")
+
+    def _note(self, text: str) -> None:
+        note = Untrusted(" ".join(text[:MAX_NOTE_CHARS].split()), PAGE)
+        if len(self.notes) < MAX_NOTES and note not in self.notes:
+            self.notes.append(note)

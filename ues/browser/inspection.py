@@ -1,0 +1,88 @@
+"""Looks at an open page: the evidence of `browser inspect`, and the draft of a spec."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from ues.browser.camera import Camera
+from ues.browser.evidence import DEFAULT_MAX_ELEMENTS, Inspection
+from ues.browser.visit import Visit
+from ues.context.trust import Untrusted
+from ues.errors import UesError
+from ues.visual.capture import PAGE
+from ues.visual.elements import judge_elements
+from ues.visual.spec import SIDES, ElementSpec, Viewport
+
+_MAX_ID_CHARS = 40
+_MAX_DRAFTED_NAME_CHARS = 80
+
+
+def inspect_page(
+    opened: Visit,
+    *,
+    selector: str | None = None,
+    target: str | None = None,
+    max_elements: int = DEFAULT_MAX_ELEMENTS,
+    layout: bool = False,
+) -> Inspection:
+    """`target` keeps the elements whose words contain it; `layout` takes every visible box."""
+    probe = opened.probe
+    probe.call("settle")
+    if layout:
+        entries = probe.layout([])
+        matched = len(entries)
+    else:
+        matched = probe.call("pickNotable", selector, target or "", max_elements)
+        entries = probe.describe_picked()
+    size = opened.page.viewport_size
+    assert size is not None
+    return Inspection(
+        requested_url=opened.url or opened.page.url,
+        final_url=Untrusted(opened.page.url, PAGE),
+        title=Untrusted(probe.call("title"), PAGE),
+        status=opened.status,
+        viewport=(size["width"], size["height"]),
+        selector=selector,
+        matched=matched,
+        entries=entries,
+        notes=opened.guard.notes,
+    )
+
+
+def screenshot(opened: Visit, *, viewport_only: bool) -> bytes:
+    camera = Camera(opened.page, opened.probe)
+    return camera.steady().png if viewport_only else camera.overview().png.data
+
+
+def draft_spec(opened: Visit, viewport: Viewport) -> dict[str, Any]:
+    """A spec that the page meets as it is now. It quotes the page, so a person must read it."""
+    opened.require_success()
+    entries = [entry for entry in inspect_page(opened).entries if entry["visible"]]
+    names = Counter((entry["role"], entry["name"]) for entry in entries)
+    drafts: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        draft = _draft(entry, named_uniquely=names[entry["role"], entry["name"]] == 1)
+        stem, number = draft["id"], 1
+        while draft["id"] in drafts:
+            number += 1
+            draft |= {"id": f"{stem}-{number}", "selector": entry["selector"]}
+        drafts[draft["id"]] = draft
+    wanted = {key: ElementSpec.model_validate(draft) for key, draft in drafts.items()}
+    elements = list(wanted.values())
+    judged = judge_elements(elements, wanted, opened.probe.find(elements))
+    if not (kept := [drafts[one.wanted.id] for one in judged if not one.findings]):
+        raise UesError("the page shows no control, link, image or heading to draft a spec from")
+    return {"viewport": {"width": viewport.width, "height": viewport.height}, "elements": kept}
+
+
+def _draft(entry: dict[str, Any], *, named_uniquely: bool) -> dict[str, Any]:
+    name = entry["name"] if len(entry["name"]) <= _MAX_DRAFTED_NAME_CHARS else ""
+    own = re.fullmatch(r'#([\w-]+)|\[data-testid="([\w-]+)"\]', entry["selector"])
+    made_up = re.sub(r"\W+", "-", f"{entry['role']} {name}".lower())[:_MAX_ID_CHARS].strip("-")
+    return {
+        "id": own[1] or own[2] if own else made_up,
+        **({} if own or (name and named_uniquely) else {"selector": entry["selector"]}),
+        "role": entry["role"],
+        **({"name": name} if name else {}),
+        **{side: round(entry["box"][side]) for side in SIDES},
+    }

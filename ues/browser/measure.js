@@ -1,0 +1,164 @@
+// Where an element lies and what cuts it. Rectangles are {left, top, right, bottom} on the screen.
+
+const EVERYWHERE = { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity };
+const PLAIN_NAME = /^[A-Za-z][\w-]{0,39}$/;
+
+const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
+const isEmpty = (rect) => rect.right <= rect.left || rect.bottom <= rect.top;
+const squeezed = (text) => text.replace(/\s+/g, " ").trim();
+const ownText = (element) =>
+  [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+
+const combine = (first, last) => (one, other) => ({
+  left: first(one.left, other.left),
+  top: first(one.top, other.top),
+  right: last(one.right, other.right),
+  bottom: last(one.bottom, other.bottom),
+});
+const intersection = combine(Math.max, Math.min);
+const union = combine(Math.min, Math.max);
+
+function onPage({ left, top, right, bottom }) {
+  const round = (number) => Math.round(number * 100) / 100;
+  return {
+    x: round(left + scrollX),
+    y: round(top + scrollY),
+    width: round(right - left),
+    height: round(bottom - top),
+  };
+}
+
+// One look at the page. What it works out is kept, since ancestors are asked about again and again.
+class Survey {
+  roots = [document];
+  elements = [];
+  #uses = new Map();
+  #clips = new Map();
+  #paths = new Map();
+
+  constructor() {
+    const walk = (root) => {
+      for (const element of root.querySelectorAll("*")) {
+        this.elements.push(element);
+        for (const name of this.#names(element)) {
+          this.#uses.set(name, (this.#uses.get(name) ?? 0) + 1);
+        }
+        if (element.shadowRoot) {
+          this.roots.push(element.shadowRoot);
+          walk(element.shadowRoot);
+        }
+      }
+    };
+    walk(document);
+  }
+
+  select(selector) {
+    try {
+      return this.roots.flatMap((root) => [...root.querySelectorAll(selector)]);
+    } catch {
+      throw `${JSON.stringify(selector)} is not a valid CSS selector`;
+    }
+  }
+
+  // A selector that matches this element alone.
+  path(element) {
+    if (!this.#paths.has(element)) {
+      const unique = this.#names(element).find((name) => this.#uses.get(name) === 1);
+      const parent = element.parentElement ?? element.parentNode.host;
+      const tag = CSS.escape(element.localName);
+      if (unique || !parent || element === document.body) {
+        this.#paths.set(element, unique ?? tag);
+      } else {
+        let place = 1;
+        for (let at = element; (at = at.previousElementSibling); ) place++;
+        this.#paths.set(element, `${this.path(parent)} > ${tag}:nth-child(${place})`);
+      }
+    }
+    return this.#paths.get(element);
+  }
+
+  // `shown` is what its ancestors leave in view now; `reachable` is what scrolling could show.
+  clipAround(element) {
+    const { position } = getComputedStyle(element);
+    let holder = position === "fixed" ? null : parentOf(element);
+    while (position === "absolute" && holder && !this.#holdsAbsolute(holder)) {
+      holder = parentOf(holder);
+    }
+    return holder ? this.clipInside(holder) : { shown: EVERYWHERE, reachable: EVERYWHERE };
+  }
+
+  clipInside(element) {
+    if (!this.#clips.has(element)) {
+      let { shown, reachable } = this.clipAround(element);
+      const style = getComputedStyle(element);
+      const isPage = element === document.documentElement || element === document.body;
+      if (!isPage && !["inline", "contents"].includes(style.display)) {
+        const rect = element.getBoundingClientRect();
+        const axes = [
+          [style.overflowX, "left", "right"],
+          [style.overflowY, "top", "bottom"],
+        ];
+        for (const [overflow, start, end] of axes.filter(([value]) => value !== "visible")) {
+          const limit = { ...EVERYWHERE, [start]: rect[start], [end]: rect[end] };
+          const scrolls = ["auto", "scroll"].includes(overflow);
+          shown = intersection(shown, limit);
+          reachable =
+            scrolls && !isEmpty(intersection(reachable, rect))
+              ? { ...reachable, [start]: -Infinity, [end]: Infinity }
+              : intersection(reachable, limit);
+        }
+      }
+      this.#clips.set(element, { shown, reachable });
+    }
+    return this.#clips.get(element);
+  }
+
+  isVisible(element) {
+    const page = { ...EVERYWHERE, top: -scrollY, left: -scrollX };
+    if (getComputedStyle(document.documentElement).direction === "rtl") page.left = -Infinity;
+    const room = intersection(page, this.clipAround(element).reachable);
+    return (
+      element.checkVisibility({ opacityProperty: true, visibilityProperty: true }) &&
+      !isEmpty(intersection(element.getBoundingClientRect(), room))
+    );
+  }
+
+  #holdsAbsolute(element) {
+    const { position, transform } = getComputedStyle(element);
+    return position !== "static" || transform !== "none";
+  }
+
+  #names(element) {
+    const [id, testId] = ["id", "data-testid"].map((name) => element.getAttribute(name) ?? "");
+    return [
+      ...(PLAIN_NAME.test(id) ? [`#${id}`] : []),
+      ...(PLAIN_NAME.test(testId) ? [`[data-testid="${testId}"]`] : []),
+    ];
+  }
+}
+
+// The lines of an element's own text, less what a font adds above and below its letters.
+function textLines(element) {
+  const size = parseFloat(getComputedStyle(element).fontSize);
+  const range = document.createRange();
+  return ownText(element).flatMap((node) => {
+    range.setStart(node, node.data.length - node.data.trimStart().length);
+    range.setEnd(node, node.data.trimEnd().length);
+    return [...range.getClientRects()]
+      .filter((line) => !isEmpty(line))
+      .map(({ left, top, right, bottom, height }) => {
+        const spare = Math.max(height - size * 0.8, 0) / 2;
+        return { left, right, top: top + spare, bottom: bottom - spare };
+      });
+  });
+}
+
+// How much of a text is cut off. One that is wholly hidden, as in a closed panel, is not cut.
+function cutOff(text, room) {
+  const left = intersection(text, room);
+  if (left.right - left.left <= 1 || left.bottom - left.top <= 1) return 0;
+  const cut = Math.max(
+    ...["left", "top", "right", "bottom"].map((side) => Math.abs(text[side] - left[side])),
+  );
+  return cut > 1 ? Math.round(cut) : 0;
+}

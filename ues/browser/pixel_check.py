@@ -1,0 +1,72 @@
+"""The pixel layer: a screenshot against the accepted one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ues.errors import InputError, location
+from ues.files import read_bytes
+from ues.visual.findings import Finding
+from ues.visual.pixels import compare_images
+from ues.visual.png import Png
+from ues.visual.verification import Checkpoint
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Locator
+
+    from ues.browser.camera import Camera
+
+
+@dataclass(frozen=True)
+class PixelCheck:
+    expected: Path | bytes
+    options: dict[str, Any]
+    """Keyword arguments of `compare_images`."""
+    accept: Callable[[Path, bytes], None] | None = None
+    """Given only when baselines may be written."""
+
+    def of_page(
+        self,
+        checkpoint: Checkpoint,
+        camera: "Camera",
+        part: "Locator | None" = None,
+        *,
+        masks: Sequence["str | Locator"],
+        full_page: bool,
+    ) -> None:
+        png, previous = camera.steady(part, masks=masks, full_page=full_page, expected=self._read())
+        if previous:
+            checkpoint.diff = compare_images(previous, png, threshold=0)
+            problem = "the page keeps changing; the diff is between its last two screenshots"
+            fix = "mask what keeps changing, or stop it"
+            checkpoint.faults.append(Finding("pixels", "pixels", "unstable", problem, fix))
+        else:
+            self.of_image(checkpoint, png)
+        if checkpoint.diff is not None and not checkpoint.diff.passed:
+            shot = camera.locate(checkpoint.diff.actual, part, full_page=full_page)
+            checkpoint.landmarks = camera.landmarks(shot)
+
+    def of_image(self, checkpoint: Checkpoint, png: bytes) -> None:
+        expected = self.expected
+        # A page that fails its spec is no baseline, and one that passes needs no new one.
+        if self.accept and isinstance(expected, Path) and not checkpoint.findings:
+            actual = Png.load(png, label="the actual image")
+            with suppress(InputError):
+                checkpoint.diff = compare_images(expected, actual, **self.options)
+            if not checkpoint.diff:
+                self.accept(expected, png)
+                checkpoint.diff, checkpoint.accepted = None, expected
+        elif isinstance(expected, Path) and not expected.exists():
+            problem = f"there is no baseline {location(expected)}"
+            fix = "look at the actual image; if it is right, run again with --ues-update"
+            checkpoint.faults.append(Finding("pixels", "pixels", "baseline", problem, fix))
+            checkpoint.unmatched = png
+        else:
+            checkpoint.diff = compare_images(expected, png, **self.options)
+
+    def _read(self) -> bytes | None:
+        if isinstance(self.expected, bytes):
+            return self.expected
+        return read_bytes(self.expected) if self.expected.exists() else None

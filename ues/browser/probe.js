@@ -1,0 +1,200 @@
+// What probe.py calls. It runs in an isolated world: the page's DOM, and none of its JavaScript.
+
+const CONTROLS = "a[href], button, input:not([type=hidden]), select, textarea, summary, [role]";
+const MEDIA = "img, svg, video, canvas, iframe";
+const NOTABLE = `${CONTROLS}, img, h1, h2, h3, h4, h5, h6, [tabindex], [data-testid]`;
+const STYLES = [
+  "display",
+  "position",
+  "fontSize",
+  "fontWeight",
+  "color",
+  "backgroundColor",
+  "borderRadius",
+];
+const MAX_TEXT = 10000;
+const MAX_LANDMARKS = 5000;
+
+let survey;
+let picked = [];
+
+function focused() {
+  let element = document.activeElement;
+  while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+  return element === document.body ? null : element;
+}
+
+const identify = (element, rect = element.getBoundingClientRect()) => ({
+  id: element.getAttribute("id") || null,
+  testId: element.getAttribute("data-testid") || null,
+  selector: survey.path(element),
+  box: onPage(rect),
+});
+
+function valueOf(element) {
+  if (!element.matches("input, select, textarea")) return null;
+  const secret = element.type === "password";
+  return secret ? "•".repeat(element.value.length) : element.value.slice(0, MAX_TEXT);
+}
+
+function wordsOf(element) {
+  const said = ["aria-label", "alt", "title", "placeholder", "id", "data-testid"];
+  const labels = [...(element.labels ?? []), ...(element.ariaLabelledByElements ?? [])];
+  const texts = [element, ...labels].map((holder) => holder.textContent);
+  return squeezed([...texts, ...said.map((name) => element.getAttribute(name))].join(" "));
+}
+
+// What the layout check sees of one element, or null if that is nothing.
+function layoutOf(element, { width, scrolls }, layer) {
+  const rect = element.getBoundingClientRect();
+  const lines = element.matches("textarea, option") ? [] : textLines(element);
+  const control = element.matches(CONTROLS);
+  const solid = control || element.matches(MEDIA);
+  const widens = scrolls && !layer.fixed && rect.right + scrollX > width + 1;
+  if (!(solid || lines.length || widens) || !survey.isVisible(element)) return null;
+
+  const text = lines.length ? lines.reduce(union) : null;
+  const inner = survey.clipInside(element);
+  const own = intersection(rect, survey.clipAround(element).shown);
+  const box = text && !solid && !widens ? intersection(text, inner.shown) : own;
+  const offScreen = box.left + scrollX >= width && !widens;
+  // A box of one pixel is how text is kept for screen readers alone.
+  if (offScreen || box.right - box.left <= 1 || box.bottom - box.top <= 1) return null;
+  if (!solid && !text && box.right + scrollX <= width + 1) return null;
+  if (box.right + scrollX < width + 1) box.right = Math.min(box.right, width - scrollX);
+
+  const targets = [element, ...(element.labels ?? [])].map((one) => one.getBoundingClientRect());
+  const flows = getComputedStyle(element).display === "inline" && !element.matches(MEDIA);
+  const parent = parentOf(element);
+  return {
+    ...identify(element, box),
+    control,
+    visible: true,
+    layer: layer.id,
+    inline: flows && (ownText(parent).length > 0 || element.getClientRects().length > 1),
+    clippedText: text ? cutOff(text, inner.reachable) : 0,
+    labelBox: control ? onPage(targets.filter((one) => !isEmpty(one)).reduce(union)) : null,
+  };
+}
+
+globalThis.uesProbe = {
+  document: () => document,
+  picked: () => picked,
+  focus: () => focused() && new Survey().path(focused()),
+  view: () => ({ x: scrollX, y: scrollY, width: innerWidth, height: innerHeight }),
+  title: () => document.title,
+  scale: () => devicePixelRatio,
+  takesText: () => focused()?.matches(":read-write, select, iframe") ?? false,
+
+  // Wait for fonts and images, and end transitions. True if a plain capture would now be stable.
+  async settle() {
+    document.documentElement.getBoundingClientRect();
+    const loading = [...document.images].filter((one) => !one.complete && one.loading !== "lazy");
+    await Promise.allSettled([document.fonts.ready, ...loading.map((one) => one.decode())]);
+    const { roots } = new Survey();
+    const running = () => roots.flatMap((root) => root.getAnimations());
+    for (const animation of running()) {
+      const ends = Number.isFinite(animation.effect.getComputedTiming().endTime);
+      if (ends && animation.playbackRate) animation.finish();
+    }
+    const moving = running().some((animation) => animation.playState !== "finished");
+    const caret = focused()?.matches(":read-write, input, textarea");
+    return !moving && !caret && devicePixelRatio === 1;
+  },
+
+  pick(element) {
+    if (element instanceof Element && !picked.includes(element)) picked.push(element);
+  },
+
+  // Returns the ids that nothing has.
+  pickNamed(selectors, ids) {
+    survey = new Survey();
+    const wanted = new Set(ids);
+    const namesOf = (element) => ["id", "data-testid"].map((name) => element.getAttribute(name));
+    const named = survey.elements.filter((one) => namesOf(one).some((name) => wanted.has(name)));
+    picked = [...new Set([...named, ...selectors.flatMap((one) => survey.select(one))])];
+    const present = new Set(named.flatMap(namesOf));
+    return ids.filter((id) => !present.has(id));
+  },
+
+  selected(selectors) {
+    const places = new Map(picked.map((element, index) => [element, index]));
+    const indexes = (selector) => survey.select(selector).map((element) => places.get(element));
+    return Object.fromEntries(
+      selectors.map((one) => [one, indexes(one).filter((index) => index !== undefined)]),
+    );
+  },
+
+  // Returns how many there are. Past the limit, the visible ones are kept.
+  pickNotable(selector, words, limit) {
+    survey = new Survey();
+    const sought = squeezed(words).toLowerCase();
+    const all = survey
+      .select(selector ?? NOTABLE)
+      .filter((element) => !sought || wordsOf(element).toLowerCase().includes(sought));
+    const kept = new Set();
+    for (const keeps of [(element) => survey.isVisible(element), () => true]) {
+      for (const element of all) if (kept.size < limit && keeps(element)) kept.add(element);
+    }
+    picked = all.filter((element) => kept.has(element));
+    return all.length;
+  },
+
+  describePicked: () =>
+    picked.map((element) => {
+      const style = getComputedStyle(element);
+      return {
+        ...identify(element),
+        visible: survey.isVisible(element),
+        tag: element.localName,
+        text: squeezed(element.innerText ?? element.textContent).slice(0, MAX_TEXT),
+        value: valueOf(element),
+        state: { focused: element === focused() },
+        style: Object.fromEntries(STYLES.map((name) => [name, style[name]])),
+      };
+    }),
+
+  layout(ignore, limit) {
+    survey = new Survey();
+    const ignored = new Set(ignore.flatMap((selector) => survey.select(selector)));
+    const { clientWidth: width, scrollWidth } = document.scrollingElement ?? document.body;
+    const isCut = (element) => /hidden|clip/.test(getComputedStyle(element).overflowX);
+    const held = [document.documentElement, document.body].some((one) => one && isCut(one));
+    const screen = { width, scrolls: scrollWidth > width && !held };
+    const entries = [];
+    const inherited = new Map();
+    picked = [];
+    survey.elements.forEach((element, index) => {
+      const above = inherited.get(parentOf(element)) ?? { parent: null, layer: { id: 0 } };
+      let { parent, layer, skipped } = above;
+      skipped ||= ignored.has(element);
+      const { position, float } = getComputedStyle(element);
+      if (["fixed", "sticky"].includes(position) || float !== "none") {
+        layer = { id: index, fixed: layer.fixed || position === "fixed" };
+      }
+      const entry = skipped ? null : layoutOf(element, screen, layer);
+      if (entry) {
+        entries.push({ ...entry, parent });
+        if (entry.control) picked.push(element);
+        parent = entries.length - 1;
+      }
+      // The parts of a drawing overlap by design.
+      skipped ||= element.localName === "svg";
+      inherited.set(element, { parent, layer, skipped });
+    });
+    if (entries.length > limit) throw `the page shows more than the limit of ${limit} boxes`;
+    return entries;
+  },
+
+  // The elements that touch a box of the page, to name what lies under changed pixels.
+  landmarks({ x, y, width, height }) {
+    survey = new Survey();
+    const [left, top] = [x - scrollX, y - scrollY];
+    const area = { left, top, right: left + width, bottom: top + height };
+    return survey.elements
+      .filter((element) => !isEmpty(intersection(element.getBoundingClientRect(), area)))
+      .filter((element) => survey.isVisible(element))
+      .slice(0, MAX_LANDMARKS)
+      .map((element) => identify(element));
+  },
+};

@@ -1,0 +1,135 @@
+"""Measures a page through Chromium's own protocol, out of reach of the page's scripts."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from playwright.sync_api import Error, Page
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
+
+from ues.errors import UesError
+from ues.visual.box import Box
+from ues.visual.capture import MAX_BOXES, Capture, Element, read_element, role_name, squeezed
+from ues.visual.spec import ElementSpec, State
+
+_TOKENS = {"true": True, "false": False, "mixed": "mixed"}
+_NAVIGATION_RETRIES = 3
+
+
+class Probe:
+    def __init__(self, page: Page, timeout_ms: int) -> None:
+        if browser_name(page) != "chromium":
+            raise UesError("roles and names are read from Chromium, and this page is not in it")
+        self._page = page
+        self._timeout_ms = timeout_ms
+        self._session = page.context.new_cdp_session(page)
+        self.frame_id: str = self.send("Page.getFrameTree")["frameTree"]["frame"]["id"]
+        self._world: int | None = None
+
+    def send(self, method: str, **parameters: Any) -> dict[str, Any]:
+        try:
+            return self._session.send(method, parameters, timeout=self._timeout_ms)
+        except PlaywrightTimeoutError:
+            raise UesError(f"the page did not answer within {self._timeout_ms} ms") from None
+
+    def call(self, function: str, *arguments: object) -> Any:
+        """Run a function of `probe.js`, again if the page has meanwhile gone to a new document."""
+        values = [{"value": argument} for argument in arguments]
+        for _ in range(_NAVIGATION_RETRIES):
+            try:
+                return self._call(function, values, returnByValue=True).get("value")
+            except Error:
+                self._world = None
+                self._page.wait_for_load_state()
+        raise UesError("the page keeps going to new documents")
+
+    def find(self, wanted: Sequence[ElementSpec]) -> Capture:
+        """Every element that could be one of `wanted`."""
+        selectors = [one.selector for one in wanted if one.selector]
+        by_id = [one for one in wanted if not one.selector]
+        missing = set(self.call("pickNamed", selectors, [one.id for one in by_id]))
+        by_name = [one for one in by_id if one.id in missing and one.role and one.name]
+        for role in dict.fromkeys(role_name(one.role) for one in by_name):
+            self._pick_by_name(role, {squeezed(one.name or "") for one in by_name})
+        elements = [read_element(entry) for entry in self.describe_picked()]
+        return Capture(elements, selected=self.call("selected", selectors))
+
+    def describe_picked(self) -> list[dict[str, Any]]:
+        entries: list[dict[str, Any]] = self.call("describePicked")
+        self._add_semantics(entries)
+        return entries
+
+    def layout(self, ignore: Sequence[str]) -> list[dict[str, Any]]:
+        """What a person sees: text, controls, images, and boxes that make the page scroll."""
+        entries: list[dict[str, Any]] = self.call("layout", list(ignore), MAX_BOXES)
+        self._add_semantics([entry for entry in entries if entry.pop("control")])
+        return entries
+
+    def landmarks(self, regions_of: Box) -> list[Element]:
+        return [read_element(entry) for entry in self.call("landmarks", regions_of._asdict())]
+
+    def _add_semantics(self, entries: list[dict[str, Any]]) -> None:
+        """`entries` describe the picked elements, in their order."""
+        shallow = {"serialization": "deep", "maxDepth": 1}
+        picked = self._call("picked", [], serializationOptions=shallow)["deepSerializedValue"]
+        for entry, node in zip(entries, picked["value"], strict=True):
+            node_id = node["value"]["backendNodeId"]
+            tree = self.send(
+                "Accessibility.getPartialAXTree", backendNodeId=node_id, fetchRelatives=False
+            )
+            entry |= _semantics(tree["nodes"][0], entry.get("state", {}))
+
+    def _pick_by_name(self, role: str, names: set[str]) -> None:
+        document = self._call("document", [])["objectId"]
+        for node in self.send("Accessibility.queryAXTree", objectId=document, role=role)["nodes"]:
+            if not node["ignored"] and squeezed(node.get("name", {}).get("value", "")) in names:
+                place = {"backendNodeId": node["backendDOMNodeId"]}
+                found = self.send("DOM.resolveNode", **place, executionContextId=self._world)
+                self._call("pick", [{"objectId": found["object"]["objectId"]}])
+
+    def _call(self, function: str, arguments: list[Any], **options: Any) -> dict[str, Any]:
+        if self._world is None:
+            world = self.send("Page.createIsolatedWorld", frameId=self.frame_id, worldName="ues")
+            self._world = world["executionContextId"]
+            self.send("Runtime.evaluate", expression=_script(), contextId=self._world)
+        reply = self.send(
+            "Runtime.callFunctionOn",
+            functionDeclaration=f"(...values) => uesProbe.{function}(...values)",
+            executionContextId=self._world,
+            arguments=arguments,
+            awaitPromise=True,
+            **options,
+        )
+        if failure := reply.get("exceptionDetails"):
+            told = failure["exception"].get("description") or failure["exception"].get("value")
+            raise UesError(str(told).partition("\n")[0])
+        result: dict[str, Any] = reply["result"]
+        return result
+
+
+def browser_name(page: Page) -> str:
+    browser = page.context.browser
+    return browser.browser_type.name if browser else "chromium"
+
+
+def _semantics(node: dict[str, Any], from_dom: dict[str, object]) -> dict[str, Any]:
+    properties = {one["name"]: one["value"].get("value") for one in node.get("properties", ())}
+    state = {
+        # `invalid` may also name a kind of fault, such as spelling.
+        name: _TOKENS.get(value, True) if isinstance(value, str) else value
+        for name, value in properties.items()
+        if name in State.model_fields
+    }
+    return {
+        "role": node.get("role", {}).get("value"),
+        "name": squeezed(node.get("name", {}).get("value", "")),
+        "state": state | from_dom,
+    }
+
+
+@cache
+def _script() -> str:
+    folder = files(__package__)
+    parts = (folder.joinpath(name).read_text("utf-8") for name in ("measure.js", "probe.js"))
+    return "(() => {{\n{}\n{}\n}})()".format(*parts)

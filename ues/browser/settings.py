@@ -1,0 +1,23 @@
+"""The `browser` section of the settings."""
+
+from pydantic import Field
+
+from ues.records import Record
+from ues.settings import Project
+
+MAX_TIMEOUT_MS = 120_000
+
+
+class BrowserSettings(Record):
+    executable: str | None = None
+    allow_origins: list[str] = Field(default_factory=list)
+    timeout_ms: int = Field(default=30_000, ge=1, le=MAX_TIMEOUT_MS)
+
+    @classmethod
+    def of(cls, project: Project) -> "BrowserSettings":
+        return project.section("browser", cls)
+
+    def extended(self, origins: list[str], timeout_ms: int | None = None) -> "BrowserSettings":
+        allowed = [*self.allow_origins, *origins]
+        timeout_ms = timeout_ms or self.timeout_ms
+        return self.model_copy(update={"allow_origins": allowed, "timeout_ms": timeout_ms})

@@ -1,0 +1,104 @@
+"""One page, open under the guard."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from playwright.sync_api import Browser, Error, Page
+
+from ues.browser.guard import Guard
+from ues.browser.launch import first_line
+from ues.browser.origins import Origins, origin_of
+from ues.browser.probe import Probe
+from ues.browser.settings import BrowserSettings
+from ues.browser.site import Site
+from ues.errors import UesError
+from ues.visual.spec import Viewport
+
+
+@dataclass
+class Visit:
+    page: Page
+    probe: Probe
+    guard: Guard
+    url: str | None = None
+    """None for a page that the caller opened, which is never loaded again."""
+    status: int | None = None
+
+    def load(self) -> None:
+        if self.url is None:
+            return
+        try:
+            response = self.page.goto(self.url)
+        except Error:
+            if origin := self.refused_navigation():
+                cure = "name that origin with --allow-origin or browser.allowOrigins"
+                raise UesError(f"{self.url} leads to {origin}; to go there, {cure}") from None
+            raise
+        self.status = response.status if response else None
+
+    def require_success(self) -> None:
+        if self.status and self.status >= HTTPStatus.BAD_REQUEST:
+            raise UesError(f"{self.url} answers with status {self.status}")
+
+    def refused_navigation(self) -> str | None:
+        """The origin that the page tried to leave for, since this was last asked."""
+        return self.guard.stopped.pop(self.probe.frame_id, None)
+
+    def resize(self, viewport: Viewport) -> None:
+        self.page.set_viewport_size({"width": viewport.width, "height": viewport.height})
+
+
+@contextmanager
+def visit(
+    browser: Browser, site: Site, viewport: Viewport, settings: BrowserSettings
+) -> Iterator[Visit]:
+    """A page with no cookie, permission, download or service worker.
+
+    The guard holds for the whole of `browser`, so nothing else may use it meanwhile.
+    """
+    with browser_errors(), site.url() as url:
+        guard = Guard(Origins.of([url, *settings.allow_origins]))
+        with (
+            guard.intercepting(browser.new_browser_cdp_session()),
+            browser.new_context(
+                viewport={"width": viewport.width, "height": viewport.height},
+                device_scale_factor=viewport.device_scale_factor,
+                accept_downloads=False,
+                service_workers="block",
+            ) as context,
+        ):
+            context.set_default_timeout(settings.timeout_ms)
+            page = context.new_page()
+            guard.watch(page)
+            opened = Visit(page, Probe(page, settings.timeout_ms), guard, url)
+            opened.load()
+            yield opened
+
+
+@contextmanager
+def borrow(page: Page, viewport: Viewport | None, settings: BrowserSettings) -> Iterator[Visit]:
+    """The caller's own page, held to the origin that it is on, and given back at its own size."""
+    here = [page.url] if origin_of(page.url) else []
+    guard = Guard(Origins.of([*here, *settings.allow_origins]))
+    size = page.viewport_size
+    with browser_errors():
+        opened = Visit(page, Probe(page, settings.timeout_ms), guard)
+        with guard.intercepting(page.context.new_cdp_session(page)):
+            try:
+                if viewport:
+                    opened.resize(viewport)
+                yield opened
+            finally:
+                with suppress(Error):
+                    if size:
+                        page.set_viewport_size(size)
+
+
+@contextmanager
+def browser_errors() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise UesError(f"the browser failed: {first_line(error)}") from error

@@ -1,0 +1,191 @@
+"""Visual checks for one test or command: what the `ues_visual` fixture is."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ues.browser.launch import require_playwright
+from ues.browser.pixel_check import PixelCheck
+from ues.browser.settings import BrowserSettings
+from ues.documents import Document
+from ues.errors import UesError
+from ues.visual.baselines import Baselines
+from ues.visual.box import Box
+from ues.visual.png import read_source
+from ues.visual.spec import PixelRule, Viewport, VisualSpec
+from ues.visual.verification import Checkpoint, Verification
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Locator, Page
+
+    from ues.browser.camera import Camera
+    from ues.browser.site import Site
+    from ues.browser.visit import Visit
+
+Target: TypeAlias = "str | Path | Site | Page"
+Spec: TypeAlias = str | Path | dict[str, Any] | VisualSpec
+
+
+class Visual:
+    def __init__(
+        self, baselines: Baselines, browser: Callable[[], "Browser"], settings: BrowserSettings
+    ) -> None:
+        """`browser` is called when a page has to be opened; it gives one that no one else uses."""
+        self.baselines = baselines
+        self.settings = settings
+        self._browser = browser
+        self._cameras: dict[Page, Camera] = {}
+        self._count = 0
+
+    def assert_matches(
+        self,
+        subject: "Page | Locator | bytes | str | PathLike[str]",
+        name: str | None = None,
+        *,
+        masks: Sequence["str | Locator | Box"] = (),
+        full_page: bool = False,
+        **rule: Any,
+    ) -> None:
+        """Fail unless a page, a locator or a PNG looks like this test's baseline.
+
+        `rule` takes `threshold`, `max_diff_ratio`, `ignore_antialiasing` and `min_ssim`.
+        """
+        __tracebackhide__ = True
+        name = self._name(name)
+        masks = [masks] if isinstance(masks, str) else masks
+        on_page = [mask for mask in masks if not isinstance(mask, tuple)]
+        overrides = Document(Path("assert_matches"), rule).validate(PixelRule)
+        options = self.baselines.settings.options(overrides)
+        options["ignore"] = [mask for mask in masks if isinstance(mask, tuple)]
+        checkpoint = Checkpoint()
+        if isinstance(subject, bytes | str | PathLike):
+            if on_page:
+                raise UesError("a mask on a PNG must be a box: (x, y, width, height)")
+            png, _ = read_source(subject, "the actual image")
+            self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, png)
+        else:
+            from playwright.sync_api import Locator
+
+            from ues.browser.camera import Camera
+            from ues.browser.probe import browser_name
+
+            page, part = (
+                (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
+            )
+            if page not in self._cameras:
+                self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
+            check = self._check(self.baselines.claim(name, browser_name(page)), options)
+            check.of_page(checkpoint, self._cameras[page], part, masks=on_page, full_page=full_page)
+        verification = Verification([checkpoint])
+        if not verification.passed:
+            verification.illustrate(lambda _: self.baselines.failure_stem(name))
+            raise AssertionError(verification.describe())
+
+    def verify(self, spec: Spec, target: Target, **options: Any) -> Verification:
+        """Fail unless the page meets the spec. Takes the options of `check`."""
+        __tracebackhide__ = True
+        name = self._name(options.pop("name", None))
+        verification = self.check(spec, target, name=name, **options)
+        if not verification.passed:
+            verification.illustrate(lambda scope: self.baselines.failure_stem(f"{name}-{scope}"))
+            raise AssertionError(verification.describe())
+        return verification
+
+    def check(
+        self,
+        spec: Spec,
+        target: Target,
+        *,
+        name: str | None = None,
+        reference: "str | Path | Site | None" = None,
+        baseline: Path | None = None,
+    ) -> Verification:
+        """Judge a page, and write no failure image.
+
+        The expected pixels are those of the `reference` page, rendered now; or the `baseline`
+        file; or else this test's own baselines.
+        """
+        require_playwright()
+        from ues.browser.verify import Walk, responsive_matrix
+
+        spec, name = _loaded(spec), self._name(name)
+        if (reference or baseline) and not spec.pixels:
+            raise UesError("the spec turns pixels off, so nothing can be compared with the image")
+        rendered = self._render(spec, reference) if reference else None
+
+        def shoot(checkpoint: Checkpoint, camera: "Camera") -> None:
+            assert spec.pixels is not None
+            expected: Path | bytes
+            if rendered is not None:
+                expected = rendered[checkpoint.scope]
+            elif baseline:
+                expected = (
+                    baseline.with_stem(f"{baseline.stem}-{checkpoint.scope}")
+                    if checkpoint.scope
+                    else baseline
+                )
+            else:
+                expected = self.baselines.claim(f"{name}-{checkpoint.scope or 'page'}", "chromium")
+            check = self._check(expected, self.baselines.settings.options(spec.pixels))
+            rule = spec.pixels
+            check.of_page(checkpoint, camera, masks=rule.masks, full_page=rule.full_page)
+
+        with self._open(target, spec) as opened:
+            opened.require_success()
+            checkpoints = Walk(opened, spec, shoot if spec.pixels else None).checkpoints()
+            notes = opened.guard.notes
+        if spec.responsive:
+            with self._open(target, spec, spec.responsive.viewports[0]) as opened:
+                checkpoints += responsive_matrix(opened, spec.responsive)
+        return Verification(checkpoints, notes)
+
+    def _render(self, spec: VisualSpec, reference: "str | Path | Site") -> dict[str, bytes]:
+        """The screenshots of a page that is known to be right, after the same steps."""
+        from ues.browser.verify import Walk
+
+        shots: dict[str, bytes] = {}
+
+        def shoot(checkpoint: Checkpoint, camera: "Camera") -> None:
+            assert spec.pixels is not None
+            png, previous = camera.steady(masks=spec.pixels.masks, full_page=spec.pixels.full_page)
+            if previous:
+                raise UesError("the reference page keeps changing; mask what changes")
+            shots[checkpoint.scope] = png
+
+        with self._open(reference, spec) as opened:
+            findings = Verification(Walk(opened, spec, shoot).checkpoints()).findings
+        if findings:
+            keys = ", ".join(finding.key for finding in findings)
+            raise UesError(f"the reference page does not meet the spec itself: {keys}")
+        return shots
+
+    def _open(
+        self, target: Target, spec: VisualSpec, viewport: Viewport | None = None
+    ) -> AbstractContextManager["Visit"]:
+        from ues.browser.site import Site
+        from ues.browser.visit import borrow, visit
+
+        if isinstance(target, str | Path):
+            target = Site.of(target)
+        if isinstance(target, Site):
+            return visit(self._browser(), target, viewport or spec.viewport, self.settings)
+        own_size = spec.viewport if "viewport" in spec.model_fields_set else None
+        return borrow(target, viewport or own_size, self.settings)
+
+    def _check(self, expected: Path | bytes, options: dict[str, Any]) -> PixelCheck:
+        return PixelCheck(
+            expected, options, self.baselines.accept if self.baselines.update else None
+        )
+
+    def _name(self, given: str | None) -> str:
+        self.baselines.clear_failures()
+        self._count += given is None
+        return given or str(self._count)
+
+
+def _loaded(spec: Spec) -> VisualSpec:
+    if isinstance(spec, dict):
+        return VisualSpec.of(Document(Path("the spec"), spec))
+    return spec if isinstance(spec, VisualSpec) else VisualSpec.load(Path(spec))

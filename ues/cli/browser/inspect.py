@@ -1,0 +1,68 @@
+"""`ues browser inspect`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ues.browser.evidence import DEFAULT_LIMIT, DEFAULT_MAX_ELEMENTS, screenshot_file
+from ues.browser.launch import chromium, require_playwright
+from ues.browser.settings import MAX_TIMEOUT_MS, BrowserSettings
+from ues.browser.site import Site
+from ues.cli.browser import allow_origin_option
+from ues.cli.output import FILE, FOLDER, emit, json_option
+from ues.files import write_atomically
+from ues.settings import Project
+from ues.visual.spec import Viewport
+
+
+@click.command("inspect", context_settings={"show_default": True})
+@click.argument("url")
+@click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
+@click.option("--selector", help="List what this CSS selector matches.")
+@click.option("--target", help="List only elements whose words contain this.")
+@click.option("--layout", is_flag=True, help="List every visible box in full, for `ui layout`.")
+@click.option("--screenshot", "chosen", type=FILE, help="A .png file inside DIR.")
+@click.option("--viewport-only", is_flag=True, help="Photograph the viewport, not the whole page.")
+@click.option("--width", type=click.IntRange(240, 7680), default=1440)
+@click.option("--height", type=click.IntRange(240, 4320), default=900)
+@click.option("--max-elements", type=click.IntRange(1, 250), default=DEFAULT_MAX_ELEMENTS)
+@click.option("--limit", type=click.IntRange(1, 100), default=DEFAULT_LIMIT, help="Of those shown.")
+@click.option("--full", is_flag=True, help="Show all that were measured, with text and style.")
+@click.option("--timeout-ms", type=click.IntRange(1, MAX_TIMEOUT_MS), help="[default: 30000]")
+@click.option("--wait-ms", type=click.IntRange(0, 15_000), default=0, help="After loading.")
+@allow_origin_option
+@json_option
+def command(
+    *,
+    url: str,
+    folder: Path,
+    chosen: Path | None,
+    viewport_only: bool,
+    width: int,
+    height: int,
+    limit: int,
+    full: bool,
+    timeout_ms: int | None,
+    wait_ms: int,
+    origins: list[str],
+    as_json: bool,
+    **sought: Any,
+) -> None:
+    """Open URL, or an HTML file, and list its controls, links, images and headings."""
+    require_playwright()
+    from ues.browser.inspection import inspect_page, screenshot
+    from ues.browser.visit import visit
+
+    root, site = folder.resolve(), Site.of(url)
+    file = screenshot_file(root, url, chosen)
+    settings = BrowserSettings.of(Project.find(root)).extended(origins, timeout_ms)
+    viewport = Viewport(width=width, height=height)
+    with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
+        opened.page.wait_for_timeout(wait_ms)
+        inspection = inspect_page(opened, **sought)
+        write_atomically(file, screenshot(opened, viewport_only=viewport_only))
+    inspection = replace(inspection, screenshot=file.relative_to(root).as_posix())
+    data = inspection.to_json(limit=limit, full=full or sought["layout"])
+    emit(data, lambda: inspection.for_prompt(limit=limit), as_json=as_json)
