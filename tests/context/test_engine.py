@@ -134,7 +134,10 @@ def test_long_project_facts_come_out_of_the_same_total(shop):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_small_holes_are_closed_with_the_files_own_lines(ending):
-    lines = [f"line {n:02} of a file with enough text{ending}" for n in range(1, 100)]
+    lines = [
+        f"line {n:02} of a file whose lines are long enough for five to be no stray{ending}"
+        for n in range(1, 100)
+    ]
 
     def excerpt(first, last):
         return Excerpt("a.py", first, last, "".join(lines[first - 1 : last]), "tests", 1, (), ())
@@ -142,8 +145,9 @@ def test_small_holes_are_closed_with_the_files_own_lines(ending):
     inside, outside = (Pointer("a.py", n, n + 1, "", "tests", 0.1) for n in (6, 50))
     found = Evidence((excerpt(9, 14), excerpt(1, 5), excerpt(90, 90)), (inside, outside), ())
     joined = joined_up(found, {"a.py": "".join(lines)}, 5000)
-    assert (joined.excerpts, joined.pointers) == ((excerpt(1, 14),), (outside,))
-    assert joined_up(found, {"a.py": "".join(lines)}, 450).excerpts == found.excerpts[:2]
+    assert joined.excerpts == (excerpt(1, 14),)
+    assert [pointer.start_line for pointer in joined.pointers] == [90, 50]
+    assert joined_up(found, {"a.py": "".join(lines)}, 900).excerpts == found.excerpts[:2]
 
 
 def test_a_budget_is_filled_even_when_little_matches(shop):

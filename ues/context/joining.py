@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
-from ues.context.repository.evidence import Evidence, Excerpt, Lines
+from ues.context.repository.evidence import Evidence, Excerpt, Lines, Pointer
 from ues.context.repository.outline import split_lines
 
 _MAX_HOLE_CHARS = 800
 """A hole that the model has to read costs a whole request, which is far more than this."""
-_MIN_EXCERPT_CHARS = 100
+_MIN_EXCERPT_CHARS = 300
+"""A smaller piece is seldom enough to act on, so a pointer to it does as well."""
 
 
 def joined_up(evidence: Evidence, texts: Mapping[str, str], room: int) -> Evidence:
@@ -41,8 +42,14 @@ def joined_up(evidence: Evidence, texts: Mapping[str, str], room: int) -> Eviden
         for rank, each in enumerate(excerpts)
         if rank == 0 or each.bucket == "declared" or len(each.text) >= _MIN_EXCERPT_CHARS
     ]
-    pointers = (one for one in evidence.pointers if not any(_covers(each, one) for each in kept))
+    pointers = [_pointer(each) for each in excerpts if each not in kept]
+    pointers += (one for one in evidence.pointers if not any(_covers(each, one) for each in kept))
     return replace(evidence, excerpts=tuple(kept), pointers=tuple(pointers))
+
+
+def _pointer(stray: Excerpt) -> Pointer:
+    symbol = ", ".join(stray.symbols)
+    return Pointer(stray.path, stray.start_line, stray.end_line, symbol, stray.bucket, stray.score)
 
 
 def _neighbours(excerpts: list[Excerpt]) -> list[tuple[Excerpt, Excerpt]]:
