@@ -111,7 +111,10 @@ def test_figures_do_not_depend_on_folder_or_hash_seed(cli, outcomes, tmp_path):
         files = sorted(pathlib.Path("suites/v11/episodes").glob("*.yaml"))
         print(json.dumps([(case.digest(), case.judge().metrics) for case in cases(*files)]))
     """
-    there = cli("-c", script, script="python", env={"PYTHONHASHSEED": "7"}).json
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".gitignore").write_text("*.log\n*.md\n")
+    env = {"PYTHONHASHSEED": "7", "TMPDIR": str(tmp_path)}
+    there = cli("-c", script, script="python", env=env).json
     here = zip(cases(*FILES), outcomes["v11"], strict=True)
     assert there == [[case.digest(), outcome.metrics] for case, outcome in here]
 

@@ -15,7 +15,7 @@ from ues.records import Record
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]
 _TOOLS = ("read", "grep", "glob", "edit", "write", "bash")
-_LEFTOVERS = {".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".ues-cache"}
+_LEFTOVERS = {".DS_Store", ".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".ues-cache"}
 
 
 class Read(Record):
@@ -117,7 +117,7 @@ class Episode(Record):
         found = {}
         for parent, folders, names in os.walk(source):
             folders[:] = set(folders) - _LEFTOVERS
-            for file in (Path(parent, name) for name in names):
+            for file in (Path(parent, name) for name in set(names) - _LEFTOVERS):
                 if file.is_file() and not file.is_symlink():
                     found[file.relative_to(source).as_posix()] = file
         return dict(sorted(found.items()))
@@ -129,6 +129,8 @@ class Episode(Record):
         for name, file in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, root / name)
+        # Marks the top, so that no repository around the temporary folder adds its ignore rules.
+        (root / ".git").mkdir()
         for edit in self.setup:
             edit.apply(root)
 
