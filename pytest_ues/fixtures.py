@@ -18,7 +18,9 @@ def ues_router(pytestconfig: pytest.Config) -> "Router":
 
     options = run_options(pytestconfig)
     catalog = SkillCases(options).catalog
-    return Router.for_project(catalog, options.project, kind=options.router, model=options.model)
+    return Router.for_project(
+        catalog, options.project, kind=options.router, model=options.router_model
+    )
 
 
 @pytest.fixture

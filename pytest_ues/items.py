@@ -31,6 +31,8 @@ class CaseItem(pytest.Item):
         self.outcome = outcome = self.planned.case.judge(**fixtures)
         if outcome.status == "failed" and outcome.accepted:
             pytest.xfail("an accepted miss")
+        if outcome.status == "failed" and self.planned.case.mode == "baseline":
+            pytest.xfail("a run without the skills is only there to compare with")
         if outcome.status != "passed":
             raise NotPassed
 

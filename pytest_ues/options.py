@@ -1,5 +1,6 @@
 """From pytest's options to the runtime's, and back to a command that a user can paste."""
 
+import math
 import shlex
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from ues.context.features import select_features
 from ues.errors import UesError
-from ues.evals.options import RunOptions
+from ues.evals.options import LiveOptions, RunOptions
 from ues.settings import Project
 
 # The options that decide an outcome, with the value that goes without saying.
@@ -18,7 +19,14 @@ _DECIDING: dict[str, object] = {
     "profile": "v11",
     "without": [],
     "model": None,
+    "agent": None,
+    "runs": None,
+    "mode": None,
+    "judge": None,
+    "max-cost": None,
+    "max-tokens": None,
 }
+MAX_RUNS = 1000
 
 
 def run_options(config: pytest.Config) -> RunOptions:
@@ -37,6 +45,25 @@ def run_options(config: pytest.Config) -> RunOptions:
         without=tuple(option.ues_without),
         model=option.ues_model,
         update=option.ues_update,
+        live=_live_options(config) if option.ues_agent else None,
+    )
+
+
+def _live_options(config: pytest.Config) -> LiveOptions:
+    option = config.option
+    if option.ues_runs is not None and not 1 <= option.ues_runs <= MAX_RUNS:
+        raise UesError(f"--ues-runs should be from 1 to {MAX_RUNS:,}, not {option.ues_runs}")
+    for name in ("--ues-max-cost", "--ues-max-tokens"):
+        if (cap := config.getoption(name)) is not None and not 0 < cap < math.inf:
+            raise UesError(f"{name} should be a number above 0, not {cap}")
+    return LiveOptions(
+        agent=option.ues_agent,
+        runs=option.ues_runs or 1,
+        mode=option.ues_mode or "both",
+        judge=option.ues_judge,
+        max_cost=option.ues_max_cost,
+        max_tokens=option.ues_max_tokens,
+        keep=bool(option.ues_keep),
     )
 
 
@@ -49,7 +76,7 @@ def command_line(config: pytest.Config) -> str:
     """A command that runs the same suites in the same way."""
     words = ["pytest"]
     for name, default in _DECIDING.items():
-        value = config.getoption(f"ues_{name}")
+        value = config.getoption(f"--ues-{name}")
         if value != default:
             values = value if isinstance(value, list) else [value]
             words += [f"--ues-{name}={each}" for each in values]

@@ -1,18 +1,25 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
+from collections.abc import Callable
+
 import pytest
 
-pytest_plugins = ["pytest_ues.fixtures"]
+pytest_plugins = ["pytest_ues.fixtures", "pytest_ues.visual"]
 
 KINDS = {
     "browser": "a page checked in a real browser",
     "contract": "a scenario that checks behaviour",
     "episode": "a recorded task whose requests are built and measured",
     "lint": "a skill checked for what keeps it from loading",
+    "live": "a task that a real agent works on",
     "recall": "a skill's recall against its floor",
     "routing": "a prompt and the skills that it must reach",
     "trigger": "a prompt and the skills that must and must not fire",
     "visual": "a recorded capture checked against a spec or an image",
+}
+NEEDS = {
+    "suite": ("summary", "case", "runs", "mode", "judge"),
+    "agent": ("runs", "mode", "judge", "max_cost", "max_tokens", "fresh", "keep"),
 }
 
 
@@ -60,14 +67,31 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ues-model", metavar="ID", help="The model to call. None is called unless it is named.")
     add("--ues-summary", metavar="FILE", help="Write the JSON summary that ues-ablation reads.")
     add("--ues-update", action="store_true", help="Write screenshots and accept today's misses.")
+    _add_live_options(add)
+
+
+def _add_live_options(add: Callable[..., None]) -> None:
+    add("--ues-agent", metavar="NAME", help="Run this agent on tasks and trigger cases.")
+    add("--ues-runs", type=int, metavar="N", help="Trials of each live case. Default: 1.")
+    add(
+        "--ues-mode",
+        choices=("ues", "baseline", "both"),
+        help="Run tasks with the skills (ues), without them (baseline), or both. Default: both.",
+    )
+    add("--ues-judge", metavar="MODEL", help="The model that judges expectations in prose.")
+    add("--ues-max-cost", type=float, metavar="USD", help="Stop the live run at this cost.")
+    add("--ues-max-tokens", type=int, metavar="N", help="Stop the live run at this many tokens.")
+    add("--ues-fresh", action="store_true", default=None, help="Do not resume a stopped live run.")
+    add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not config.option.ues_suite:
-        for name in ("ues_summary", "ues_case"):
-            if config.getoption(name):
-                raise pytest.UsageError(f"--{name.replace('_', '-')} needs --ues-suite")
-    elif not config.option.help:
+    option = config.option
+    for needed, names in NEEDS.items():
+        for name in () if getattr(option, f"ues_{needed}") else names:
+            if getattr(option, f"ues_{name}") not in (None, []):
+                raise pytest.UsageError(f"--ues-{name.replace('_', '-')} needs --ues-{needed}")
+    if (option.ues_suite or option.ues_agent) and not option.help:
         from pytest_ues.wiring import register
 
         for kind, meaning in KINDS.items():

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -15,13 +16,19 @@ from ues.evals.summary import summarise, write_summary
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.options import CaseOptions
 
+if TYPE_CHECKING:
+    from ues.evals.live.run import LiveRun
+
 _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Recorder:
     """Lives on the controller alone."""
 
-    def __init__(self, selection: Selection, summary_file: Path | None) -> None:
+    def __init__(
+        self, selection: Selection, summary_file: Path | None, live: "LiveRun | None"
+    ) -> None:
+        self._live = live
         self._selection = selection
         self._summary_file = summary_file
         self._selected: set[str] = set()
@@ -56,6 +63,7 @@ class Recorder:
             return
         options = self._selection.options
         complete = exitstatus in _RAN_TO_THE_END and self._selected <= self._results.keys()
+        complete &= not (self._live and self._live.budget.halted())
         filtered = len(self._selected) < len(self._selection.cases)
         try:
             if options.update:

@@ -1,5 +1,9 @@
 """Loads the named suites and registers the parts of the plugin that a run needs."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import pytest
 
 from pytest_ues.collection import SuiteCollection
@@ -7,7 +11,11 @@ from pytest_ues.options import output_file, run_options
 from pytest_ues.recorder import Recorder
 from pytest_ues.terminal import Terminal
 from ues.errors import UesError
+from ues.evals.options import RunOptions
 from ues.evals.suites import Selection
+
+if TYPE_CHECKING:
+    from ues.evals.live.run import LiveRun
 
 
 def register(config: pytest.Config) -> None:
@@ -17,13 +25,32 @@ def register(config: pytest.Config) -> None:
         if summary_file:
             # A run that dies must leave no earlier summary to be gated.
             summary_file.unlink(missing_ok=True)
-        here = config.invocation_params.dir
-        selection = Selection.load(config.option.ues_suite, run_options(config), here)
-        collection = SuiteCollection(config, selection)
+        options, live = run_options(config), None
+        if options.live:
+            from pytest_ues.live import PLUGIN_NAME, LiveSession
+
+            session = LiveSession(config, options, options.live)
+            live = session.run
+            options = replace(options, model=live.profile.model)
+        if config.option.ues_suite:
+            _register_suites(config, options, live, summary_file, is_controller=is_controller)
     except (UesError, OSError) as error:
         raise pytest.UsageError(str(error)) from error
-    config.pluginmanager.register(collection)
+    if live:
+        config.pluginmanager.register(session, PLUGIN_NAME)
+
+
+def _register_suites(
+    config: pytest.Config,
+    options: RunOptions,
+    live: "LiveRun | None",
+    summary_file: Path | None,
+    *,
+    is_controller: bool,
+) -> None:
+    selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
+    config.pluginmanager.register(SuiteCollection(config, selection))
     if is_controller:
-        recorder = Recorder(selection, summary_file)
+        recorder = Recorder(selection, summary_file, live)
         config.pluginmanager.register(recorder)
         config.pluginmanager.register(Terminal(selection, recorder))

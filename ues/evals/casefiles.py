@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import InputError
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
 from ues.evals.triggers.suite import SkillCases
+
+if TYPE_CHECKING:
+    from ues.evals.live.planning import Planner
 
 # A top-level key, and the module whose `read_cases` takes it. Any other file holds trigger cases.
 READERS = {
@@ -19,12 +23,15 @@ READERS = {
     "tasks": "ues.evals.contracts",
     "visual": "ues.evals.visual_cases",
 }
+LIVE = "live"
 DOCUMENT_SUFFIXES = (".json", *YAML_SUFFIXES)
 CASE_SUFFIXES = (*DOCUMENT_SUFFIXES, ".jsonl", ".csv", ".tsv")
 MATERIAL_FOLDERS = {"__pycache__", "fixtures", "graders", "node_modules"}
 
 
-def read_cases(path: Path, options: RunOptions, skill_cases: SkillCases) -> list[Case]:
+def read_cases(
+    path: Path, options: RunOptions, skill_cases: SkillCases, planner: "Planner | None"
+) -> list[Case]:
     """The cases of one file, or of every case file under a folder, in a fixed order."""
     files = sorted(_candidates(path)) if path.is_dir() else [path]
     claimed = {file: claim for file in files if (claim := _claim(file))}
@@ -38,10 +45,23 @@ def read_cases(path: Path, options: RunOptions, skill_cases: SkillCases) -> list
     for file in files:
         if file in claimed:
             document, reader = claimed[file]
-            cases += import_module(reader).read_cases(document, options)
+            if reader != LIVE:
+                cases += import_module(reader).read_cases(document, options)
+            elif planner:
+                cases += planner.read(document)
+            else:
+                raise InputError(file, "holds live tasks: name --ues-agent and --ues-model")
         elif material.isdisjoint((file, *file.parents)):
             cases += skill_cases.read(file)
     return cases
+
+
+def read_found_tasks(file: Path, planner: "Planner") -> list[Case]:
+    """The trials of a file that was found among skills, if this run can grade them."""
+    match _claim(file):
+        case (document, reader) if reader == LIVE and planner.can_grade(document):
+            return planner.read(document)
+    return []
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
@@ -58,10 +78,27 @@ def _claim(file: Path) -> tuple[Document, str] | None:
     # A broken file is reported by the trigger reader, unless it is a case's material.
     with suppress(InputError):
         document = Document.load(file)
+        data = document.data if isinstance(document.data, dict) else {}
+        if _holds_live_tasks(data):
+            return document, LIVE
         for key, reader in READERS.items():
-            if isinstance(document.data, dict) and key in document.data:
+            if key in data:
                 return document, reader
     return None
+
+
+def _holds_live_tasks(data: dict[str, Any]) -> bool:
+    """Contracts are listed under `tasks` too, and trigger cases under `evals`."""
+    tasks, evals = (_keys(data.get(name)) for name in ("tasks", "evals"))
+    labels = {"should_trigger", "expected_skill", "expected_owner"}
+    return bool(tasks & {"prompt", "grader", "fixture"}) or (
+        "prompt" in evals and not evals & labels
+    )
+
+
+def _keys(entries: object) -> set[str]:
+    listed = entries if isinstance(entries, list) else []
+    return {key for entry in listed if isinstance(entry, dict) for key in entry}
 
 
 def _strings(data: object) -> Iterator[str]:

@@ -7,6 +7,20 @@ from ues.settings import Project
 
 
 @dataclass(frozen=True, kw_only=True)
+class LiveOptions:
+    agent: str
+    runs: int = 1
+    mode: str = "both"
+    """Whether tasks run with the skills (`ues`), without them (`baseline`), or `both`."""
+    judge: str | None = None
+    """The model that judges expectations in prose."""
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    keep: bool = False
+    """Workspaces outlast their trials."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunOptions:
     project: Project
     skills: tuple[Path, ...] = ()
@@ -18,3 +32,9 @@ class RunOptions:
     model: str | None = None
     update: bool = False
     """Screenshots and accepted misses may be written."""
+    live: LiveOptions | None = None
+    """With an agent named, `model` is the agent's and not the router's."""
+
+    @property
+    def router_model(self) -> str | None:
+        return None if self.live else self.model

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ues.errors import counted
+from ues.evals.live.figures import live_digest
 from ues.evals.options import RunOptions
 from ues.evals.provenance import overall_source
 from ues.evals.results import CaseResult
@@ -18,11 +19,14 @@ def overview(
     if not results:
         return []
     lines = [_by_kind(results), *digest(results, update_command=update_command)]
-    figures = mode_figures(results)
+    lines += live_digest(results)
+    figures = mode_figures([result for result in results if result["mode"] == "ues"])
     if figures["avgTokens"] is not None:
         lines += _context(figures, options)
     if overall_source(result["source"] for result in results) == "synthetic":
-        lines.append("SYNTHETIC: a scripted model answered, so this measures no real model")
+        lines.append(
+            "SYNTHETIC: a scripted model or a stand-in answered, so this measures no real model"
+        )
     return lines
 
 

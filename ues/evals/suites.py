@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ues import bundled
 from ues.errors import InputError, UesError, counted, location, suggestion
 from ues.evals.case import Case
-from ues.evals.casefiles import read_cases
+from ues.evals.casefiles import read_cases, read_found_tasks
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.results import CaseResult, result_of
 from ues.evals.triggers.suite import SkillCases
+
+if TYPE_CHECKING:
+    from ues.evals.live.run import LiveRun
 
 OWN_SKILLS = "skills"
 
@@ -61,15 +66,16 @@ class Selection:
     """What was picked, for the header."""
 
     @classmethod
-    def load(cls, names: Iterable[str], options: RunOptions, here: Path) -> "Selection":
+    def load(
+        cls, names: Iterable[str], options: RunOptions, here: Path, live: "LiveRun | None" = None
+    ) -> "Selection":
         """`here` is the folder that the command ran in."""
         selection = cls(options)
         readers: dict[bool, SkillCases] = {}
         for suite in dict.fromkeys(find_suite(name, options.project.root, here) for name in names):
             if suite.is_bundled not in readers:
                 readers[suite.is_bundled] = SkillCases(options, bundled=suite.is_bundled)
-            reader = readers[suite.is_bundled]
-            cases = read_cases(suite.path, options, reader) if suite.path else reader.discover()
+            cases = _read(suite, options, readers[suite.is_bundled], live)
             if not cases:
                 raise UesError(f"the suite {suite.name!r} ({suite.origin()}) has no cases")
             selection._add(suite, cases)
@@ -96,6 +102,19 @@ class Selection:
         return file_id, file.relative_to(root).as_posix() if in_project else file_id
 
 
+def _read(
+    suite: Suite, options: RunOptions, reader: SkillCases, live: "LiveRun | None"
+) -> list[Case]:
+    if live is None:
+        return read_cases(suite.path, options, reader, None) if suite.path else reader.discover()
+    from ues.evals.live.planning import Planner
+
+    planner = Planner(live, reader)
+    if suite.path:
+        return planner.with_triggers_live(read_cases(suite.path, options, reader, planner))
+    return planner.with_triggers_live(reader.discover(partial(read_found_tasks, planner=planner)))
+
+
 def find_suite(name: str, root: Path, here: Path) -> Suite:
     """A name is looked up in the project, then among the bundled suites, then taken as a path."""
     if name == OWN_SKILLS:
@@ -107,6 +126,9 @@ def find_suite(name: str, root: Path, here: Path) -> Suite:
         if folder.is_dir()
     }
     path = named.get(name) or (here / name).resolve()
+    first, _, rest = name.partition("/")
+    if first in named and not path.exists():
+        path = named[first] / rest  # a file of a suite, as its id names it
     if not name or not path.exists():
         known = sorted({OWN_SKILLS, *named})
         raise UesError(

@@ -43,12 +43,13 @@ MEANS = {
 
 def summarise(results: Iterable[CaseResult], provenance: Provenance) -> dict[str, Any]:
     """Holds no time and no order of arrival, so equal runs give equal bytes."""
+    from ues.evals.live.figures import live_figures
     from ues.evals.triggers.figures import trigger_figures
 
     ordered = sorted(results, key=lambda result: result["id"])
     modes = {mode: mode_figures(rows) for mode, rows in grouped(ordered, "mode").items()}
     modes.setdefault("ues", mode_figures([]))
-    rates = [modes.get(mode, {}).get("passRate") for mode in ("ues", "baseline")]
+    rates: list[Any] = [modes.get(mode, {}).get("passRate") for mode in ("ues", "baseline")]
     return {
         "schemaVersion": 1,
         "kind": KIND,
@@ -58,6 +59,7 @@ def summarise(results: Iterable[CaseResult], provenance: Provenance) -> dict[str
         "modes": modes,
         "passRateDelta": None if None in rates else rates[0] - rates[1],
         "triggers": trigger_figures(ordered),
+        "live": live_figures(ordered),
         "byTask": {
             task: {mode: _pass_rate(rows) for mode, rows in grouped(trials, "mode").items()}
             for task, trials in grouped(ordered, "task").items()

@@ -38,7 +38,9 @@ class Contest:
     def __init__(self, rivals: Catalog, names: Names, options: RunOptions) -> None:
         self.rivals = rivals
         self._names = names
-        self.router = Router.for_project(rivals, options.project, options.router, options.model)
+        self.router = Router.for_project(
+            rivals, options.project, options.router, options.router_model
+        )
         self._waiting: dict[int, list[str]] = {}
         self._routes: dict[int, dict[str, Route]] = {}
         self._failure: UesError | None = None

@@ -1,6 +1,7 @@
 """The trigger, routing and lint cases of one run."""
 
 from collections import Counter
+from collections.abc import Callable, Container
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from ues.skills.catalog import Catalog
 from ues.skills.walk import walk
 
 _ROOT_MARKS = (".git", "ues.toml", "pyproject.toml")
+_NEED_AN_AGENT = (
+    "of live tasks (see --ues-agent and --ues-judge), or with labels that cases.shapes could map"
+)
 
 
 class SkillCases:
@@ -42,7 +46,7 @@ class SkillCases:
         """The cases of a file that the user named, or that lies in a suite's folder."""
         return self._cases(self._finder.read(file))
 
-    def discover(self) -> list[Case]:
+    def discover(self, read_tasks: Callable[[Path], list[Case]] | None = None) -> list[Case]:
         """The `skills` suite: lint, the case files that the authors keep, and recall floors."""
         if not self._own_catalog:
             raise UesError(
@@ -65,6 +69,9 @@ class SkillCases:
         for split in sorted({*self._settings.splits} - self._splits):
             cause = f"no case is in the split {split!r}{suggestion(split, self._splits)}"
             found.broken.append(InputError(self._root, cause, place="cases.splits"))
+        if read_tasks:
+            # When the user picks some of the skills, the tasks of the others are not theirs.
+            cases += _trials(found, read_tasks, beside if self._options.skills else ())
         prompts = [case for case in cases if isinstance(case, TriggerCase)]
         floors = self._settings.recall_floors
         lint = CatalogLint(self.catalog, self._options.project, self._baseline)
@@ -97,7 +104,10 @@ class SkillCases:
         notes = [
             f"not run: {counted(len(files), 'file')} {why}, such as {location(files[0])}"
             for files, why in (
-                (found.live_only, "of live tasks, or with labels that cases.shapes could map"),
+                (
+                    found.live_only,
+                    _NEED_AN_AGENT,
+                ),
                 (found.unreadable, "with prompts that could not be parsed"),
                 (found.ignored, "listed in cases.ignore"),
             )
@@ -171,6 +181,23 @@ class SkillCases:
     @cached_property
     def _builder(self) -> Builder:
         return Builder(Names(self.catalog), self._baseline, self._options)
+
+
+def _trials(
+    found: Found, read: Callable[[Path], list[Case]], skipped: Container[Path]
+) -> list[Case]:
+    """Files that give no trial stay among those that are reported as not run."""
+    trials: list[Case] = []
+    files, found.live_only = found.live_only, []
+    for file in files:
+        try:
+            of_file = [] if file in skipped else read(file)
+        except InputError as error:
+            found.broken.append(error)
+            continue
+        trials += of_file
+        found.live_only += [] if of_file else [file]
+    return trials
 
 
 def _broken(error: InputError, index: int, found: Found) -> BrokenCase:

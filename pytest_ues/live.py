@@ -1,0 +1,96 @@
+"""Opens and closes a live run, and shares it with the workers."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from ues.errors import UesError, counted
+from ues.evals.live.run import LiveRun
+from ues.evals.options import LiveOptions, RunOptions
+
+PLUGIN_NAME = "ues-live"
+_RUN_ID = "ues_run_id"
+
+
+class LiveSession:
+    def __init__(self, config: pytest.Config, options: RunOptions, live: LiveOptions) -> None:
+        option, here = config.option, str(config.invocation_params.dir)
+        asked = [here, option.ues_suite, option.ues_case, option.keyword, option.markexpr]
+        self._workerinput = getattr(config, "workerinput", None)
+        self._asked = (
+            self._workerinput[_RUN_ID][0] if self._workerinput else [*asked, option.file_or_dir]
+        )
+        self.run = LiveRun(options, live, self._asked)
+        self._earlier = 0
+        self._ended: set[str] = set()
+        self._is_open = False
+        self._closing_notes: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)  # before xdist starts its workers
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        option, run = session.config.option, self.run
+        try:
+            if self._workerinput:
+                run.journal.join(self._workerinput[_RUN_ID][1])
+            elif not option.collectonly:
+                self._earlier = run.journal.open(fresh=bool(option.ues_fresh))
+                self._is_open = True
+                run.budget.resume()
+        except UesError as error:
+            raise pytest.UsageError(str(error)) from error
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
+        if self.run.budget.is_capped and any(spec.via or not spec.popen for spec in specs):
+            raise pytest.UsageError("a cap holds only across the workers of one machine")
+        # Trials are long and uneven, so a worker should not be handed a batch of them.
+        config.option.maxschedchunk = config.option.maxschedchunk or 1
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_RUN_ID] = [self._asked, self.run.journal.run_id]
+
+    def pytest_report_header(self) -> list[str]:
+        lines = [f"ues: agent {self.run.label}, {counted(self.run.live.runs, 'run')} of each case"]
+        if self._earlier:
+            lines.append(
+                f"ues: resuming a stopped run that finished {counted(self._earlier, 'trial')}; "
+                "--ues-fresh starts anew"
+            )
+        return lines
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (report.when == "call" or not report.passed) and not self.run.budget.is_interrupted():
+            self._ended.add(report.nodeid)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # xdist also raises a kind of interrupt for -x, after which running trials have ended.
+        if self._is_open and excinfo.type is KeyboardInterrupt:
+            self.run.budget.interrupt()
+
+    @pytest.hookimpl(trylast=True)  # after xdist has ended its workers
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._is_open:
+            return
+        halted = self.run.budget.halted()
+        finished = len(self._ended) >= session.testscollected > 0 and not halted
+        self._closing_notes += [f"stopped: {halted}"] if halted else []
+        self._is_open = False
+        if kept := self.run.journal.close(finished=finished):
+            self._closing_notes.append(
+                f"kept {counted(kept, 'finished trial')}: the same command resumes"
+                f"{', with another cap or none' if halted else ''}; --ues-fresh starts anew"
+            )
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter
+    ) -> Generator[None, None, None]:
+        yield
+        for line in self._closing_notes:
+            terminalreporter.line(line)
+
+    def pytest_unconfigure(self) -> None:
+        if self._is_open:
+            self.run.journal.close(finished=False)

@@ -1,0 +1,1 @@
+"""Live evals: real agents on tasks and trigger prompts, in repeated trials."""

@@ -1,0 +1,70 @@
+"""What a trial shows of itself: its metrics, and a bounded, redacted record of the run."""
+
+import os
+from typing import Any
+
+from ues.agents.agent import AgentRun
+from ues.agents.redaction import safe_message, secrets_in, without
+from ues.evals.outcome import Metrics
+
+MAX_CALLS = 200
+MAX_ARGUMENT_CHARS = 400
+MAX_TEXT_CHARS = 4000
+MAX_CHANGED_FILES = 200
+
+
+class Redactor:
+    """Masks the values of the user's credential variables, and whatever is shaped like one."""
+
+    def __init__(self) -> None:
+        self._secrets = set(secrets_in(os.environ))
+
+    def __call__(self, text: str, limit: int = MAX_TEXT_CHARS) -> str:
+        # Cut last, or half a credential could be left unmatched.
+        text = "\n".join(map(safe_message, without(self._secrets, text)[: 2 * limit].splitlines()))
+        return text if len(text) <= limit else f"{text[:limit]}[cut]"
+
+
+def run_evidence(run: AgentRun, redact: Redactor) -> dict[str, Any]:
+    calls = [
+        {
+            "name": use.name[:200],
+            "arguments": redact(use.arguments, MAX_ARGUMENT_CHARS),
+            "ok": use.ok,
+        }
+        for use in run.tool_uses[:MAX_CALLS]
+    ]
+    return {
+        "receipt": run.receipt.to_json(),
+        "answer": redact(run.text),
+        "toolCalls": calls,
+        "toolCallsLeftOut": max(0, run.receipt.tool_calls - len(calls)),
+    }
+
+
+def unmeasured() -> Metrics:
+    """Not empty, so that a trial without figures lowers the summary's coverage."""
+    return {"totalTokens": None}
+
+
+def metrics_of(run: AgentRun, *, sees_tools: bool) -> Metrics:
+    """Of a whole run. A partial count is a lower bound, and would flatter a mean."""
+    receipt = run.receipt
+    if receipt.status == "error":
+        return unmeasured()
+    metrics: Metrics = {**unmeasured(), "initialInputTokens": receipt.first_input_tokens}
+    if receipt.status == "completed":
+        metrics["durationMs"] = receipt.duration_ms
+        metrics["toolCalls"] = receipt.tool_calls if sees_tools else None
+    if receipt.usage and receipt.usage_coverage == "COMPLETE":
+        metrics["inputTokens"] = receipt.usage.input_tokens
+        metrics["cachedInputTokens"] = receipt.usage.cached_input_tokens
+        metrics["outputTokens"] = receipt.usage.output_tokens
+        metrics["totalTokens"] = receipt.usage.total_tokens
+        metrics["cost"] = receipt.cost_usd
+    if receipt.status == "completed" and (context := receipt.context):
+        metrics["cacheableRatio"] = context.cacheable_ratio
+        metrics["repeatedStableRatio"] = context.repeated_stable_ratio
+        metrics["evidenceReuseRatio"] = context.evidence_reuse_ratio
+        metrics["contextExpansions"] = context.expansions
+    return metrics

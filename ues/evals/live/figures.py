@@ -1,0 +1,139 @@
+"""What the trials of a run add up to: rates for the summary, and lines for a terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import comb, fsum
+from typing import Any
+
+from ues.errors import counted
+from ues.evals.results import CaseResult
+from ues.evals.triggers.figures import percent
+
+_USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
+_WARNINGS_SHOWN = 5
+_TITLES = {
+    ("tasks", "ues"): "tasks with skills",
+    ("tasks", "baseline"): "tasks without skills",
+    ("triggers", "ues"): "triggers",
+}
+
+
+def live_figures(results: Sequence[CaseResult]) -> dict[str, Any] | None:
+    """None if no trial was among the cases."""
+    trials = [row for row in results if row["task"] != row["id"]]
+    if not trials:
+        return None
+    groups: dict[str, dict[str, list[CaseResult]]] = {"tasks": {}, "triggers": {}}
+    for row in trials:
+        by_mode = groups["tasks" if row["kind"] == "live" else "triggers"]
+        by_mode.setdefault(row["mode"], []).append(row)
+    receipts = [row["evidence"]["receipt"] for row in trials if "receipt" in row["evidence"]]
+    opinions = [row["evidence"]["router"] for row in trials if row["evidence"].get("router")]
+    return {
+        **{
+            name: {mode: _rates(rows) for mode, rows in sorted(by_mode.items())}
+            for name, by_mode in groups.items()
+        },
+        "routerAgreement": _agreement(opinions) if opinions else None,
+        "spent": _spent(receipts),
+        "resumed": sum("resumed" in row["evidence"] for row in trials),
+        "failureClasses": dict(Counter(filter(None, (r["failureClass"] for r in receipts)))),
+        "warnings": sorted({warning for receipt in receipts for warning in receipt["warnings"]}),
+    }
+
+
+def live_digest(results: Sequence[CaseResult]) -> list[str]:
+    figures = live_figures(results)
+    if not figures:
+        return []
+    lines = [
+        f"{title}: {_rates_line(figures[group][mode])}"
+        for (group, mode), title in _TITLES.items()
+        if mode in figures[group]
+    ]
+    if agreement := figures["routerAgreement"]:
+        lines.append(
+            f"the offline router ({agreement['router']}) agreed with the agent in "
+            f"{agreement['agreed']:,} of {counted(agreement['trials'], 'trial')} "
+            f"({percent(agreement['rate'])})"
+        )
+    if classes := figures["failureClasses"]:
+        lines.append("agent errors: " + ", ".join(f"{name} {n:,}" for name, n in classes.items()))
+    lines.append(_spent_line(figures["spent"]))
+    if figures["resumed"]:
+        lines.append(f"resumed: {counted(figures['resumed'], 'trial')} came from the stopped run")
+    return lines + [f"NOT ISOLATED: {text}" for text in figures["warnings"][:_WARNINGS_SHOWN]]
+
+
+def _rates(rows: list[CaseResult]) -> dict[str, Any]:
+    statuses = Counter(row["status"] for row in rows)
+    runs = Counter(row["task"] for row in rows)
+    judged = Counter(row["task"] for row in rows if row["status"] != "error")
+    passed = Counter(row["task"] for row in rows if row["status"] == "passed")
+    most = max(runs.values())
+    tallies = [(passed[task], count) for task, count in judged.items()]
+    return {
+        "cases": len(runs),
+        "trials": len(rows),
+        "passed": statuses["passed"],
+        "failed": statuses["failed"],
+        "errors": statuses["error"],
+        "judgedPassRate": passed.total() / judged.total() if judged else None,
+        "byK": [_at(k, tallies) for k in (*(k for k in _USUAL_K if k < most), most)],
+    }
+
+
+def _at(k: int, tallies: list[tuple[int, int]]) -> dict[str, Any]:
+    """Of k trials drawn from a case's judged ones: the chance that any passes, and that all do."""
+    enough = [(passed, runs) for passed, runs in tallies if runs >= k]
+    some = fsum(1 - comb(runs - passed, k) / comb(runs, k) for passed, runs in enough)
+    every = fsum(comb(passed, k) / comb(runs, k) for passed, runs in enough)
+    return {
+        "k": k,
+        "cases": len(enough),
+        "passAtK": some / len(enough) if enough else None,
+        "passHatK": every / len(enough) if enough else None,
+    }
+
+
+def _agreement(opinions: list[dict[str, Any]]) -> dict[str, Any]:
+    agreed, trials = sum(opinion["agrees"] for opinion in opinions), len(opinions)
+    return {
+        "router": opinions[0]["name"],
+        "agreed": agreed,
+        "trials": trials,
+        "rate": agreed / trials,
+    }
+
+
+def _spent(receipts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Sums over every receipt, errors too. They are lower bounds unless they are complete."""
+    tokens = [r["usage"]["totalTokens"] for r in receipts if r["usageCoverage"] != "UNAVAILABLE"]
+    costs = [r["costUsd"] for r in receipts if r["costUsd"] is not None]
+    is_whole = bool(receipts) and all(r["usageCoverage"] == "COMPLETE" for r in receipts)
+    return {
+        "tokens": sum(tokens) if tokens else None,
+        "tokensComplete": is_whole,
+        "costUsd": fsum(costs) if costs else None,
+        "costComplete": is_whole and len(costs) == len(receipts),
+    }
+
+
+def _rates_line(rates: dict[str, Any]) -> str:
+    judged, last = rates["passed"] + rates["failed"], rates["byK"][-1]
+    k, some = last["k"], last["cases"] < rates["cases"]
+    over = f" (over {last['cases']:,} of {counted(rates['cases'], 'case')})" * some
+    return (
+        f"pass rate {percent(rates['judgedPassRate'])} ({rates['passed']:,} of {judged:,} judged), "
+        f"pass@{k} {percent(last['passAtK'])}, pass^{k} {percent(last['passHatK'])}{over}, "
+        f"{counted(rates['errors'], 'error')}"
+    )
+
+
+def _spent_line(spent: dict[str, Any]) -> str:
+    tokens, cost = "tokens not reported", "cost not reported"
+    if spent["tokens"] is not None:
+        tokens = "at least " * (not spent["tokensComplete"]) + counted(spent["tokens"], "token")
+    if spent["costUsd"] is not None:
+        cost = "at least " * (not spent["costComplete"]) + f"${spent['costUsd']:,.4f}"
+    return f"the agent spent: {tokens}, {cost}"

@@ -1,0 +1,161 @@
+"""From tasks and trigger cases to the trials of a run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import groupby
+from pathlib import Path
+
+from ues.documents import Document
+from ues.errors import InputError, UesError
+from ues.evals.case import Case, Mode
+from ues.evals.live.checks import Check
+from ues.evals.live.run import LiveRun
+from ues.evals.live.skill_creator import read_evals
+from ues.evals.live.task import Task, read_tasks
+from ues.evals.live.task_trial import Grading, TaskTrial
+from ues.evals.live.trigger_trial import RoutingTrial, TriggerTrial
+from ues.evals.live.workspace import Tree
+from ues.evals.triggers.cases import RoutingCase, TriggerCase
+from ues.evals.triggers.naming import Names
+from ues.evals.triggers.suite import SkillCases
+from ues.skills.catalog import Catalog
+from ues.skills.skill import Skill
+
+
+class Planner:
+    """Every case gets its first trial before any gets its second, so a cap thins all alike."""
+
+    def __init__(self, live: LiveRun, skill_cases: SkillCases) -> None:
+        self._live = live
+        self._skill_cases = skill_cases
+        self._numbers = range(1, live.live.runs + 1)
+        self._folders = cache(_folders)
+
+    def read(self, document: Document) -> list[Case]:
+        """The trials of a file of tasks, ours or skill-creator's."""
+        tasks = read_tasks(document) if "tasks" in document.data else self._evals(document)
+        firsts = [list(self._first_trials(task)) for task in tasks]
+        return [
+            replace(trial, id=_trial_id(trial.name, trial.mode, number), number=number)
+            for number in self._numbers
+            for index, modes in enumerate(firsts)
+            # Neither mode always goes first, and finds the provider's cache cold.
+            for trial in (modes if (number + index) % 2 else reversed(modes))
+        ]
+
+    def can_grade(self, document: Document) -> bool:
+        """Other tools' files of tasks look like ours, and skill-creator's need a judge."""
+        if "tasks" not in document.data:
+            return self._live.live.judge is not None
+        tasks = (task for task in document.data["tasks"] if isinstance(task, dict))
+        return any(task.keys() & {"grader", "checks", "expectations"} for task in tasks)
+
+    def with_triggers_live(self, cases: Sequence[Case]) -> list[Case]:
+        planned: list[Case] = []
+        for _, group in groupby(cases, key=lambda case: case.file):
+            of_file = list(group)
+            prompts = [case for case in of_file if isinstance(case, TriggerCase)]
+            planned += [case for case in of_file if not isinstance(case, TriggerCase)]
+            planned += [self._trigger(case, number) for number in self._numbers for case in prompts]
+        return planned
+
+    def _trigger(self, case: TriggerCase, number: int) -> TriggerTrial:
+        self._live.require_events("a trigger case")
+        return (RoutingTrial if isinstance(case, RoutingCase) else TriggerTrial)(
+            id=_trial_id(case.id, "ues", number),
+            file=case.file,
+            name=case.id,
+            number=number,
+            prompt=case.prompt,
+            fixture=Tree(),
+            skills=self._folders(case.rivals),
+            live=self._live,
+            case=case,
+        )
+
+    def _first_trials(self, task: Task) -> Iterator[TaskTrial]:
+        live = self._live
+        try:
+            if task.expectations:
+                live.judge  # noqa: B018 - a judge that cannot be set up stops the run at once
+            if any(check.needs_events for check in task.checks):
+                live.require_events("a check on a tool or a skill")
+            skills = self._skills(task)
+            checks = tuple(self._with_real_name(check, task, skills) for check in task.checks)
+        except UesError as error:
+            raise task.document.error(str(error), *task.steps) from error
+        by_mode: dict[Mode, tuple[Check, ...]] = {"ues": checks}
+        # Without the skills, a check that one was loaded would fail by definition.
+        others = tuple(check for check in checks if not check.skill)
+        if (skills or live.live.mode == "baseline") and (
+            task.grader or task.expectations or others
+        ):
+            by_mode["baseline"] = others
+        gradings = {each: Grading(task, each, live.grader_env) for each in by_mode.values()}
+        for mode, each in by_mode.items():
+            if live.live.mode in (mode, "both"):
+                yield TaskTrial(
+                    id=_trial_id(task.id, mode, 1),
+                    file=task.document.file,
+                    mode=mode,
+                    must_pass=task.must_pass and mode == "ues",
+                    name=task.id,
+                    number=1,
+                    prompt=task.prompt,
+                    fixture=task.fixture,
+                    skills=skills if mode == "ues" else {},
+                    live=live,
+                    grading=gradings[each],
+                )
+
+    def _skills(self, task: Task) -> Mapping[str, Path]:
+        file = task.document.file
+        if task.skills is None:
+            skills = self._folders(self._names.rivals_near(file))
+        else:
+            chosen = (self._names.skill(name, file) for name in task.skills)
+            skills = {skill.name: skill.folder.resolve() for skill in chosen}
+        names = {folder: name for name, folder in skills.items()}
+        for path in task.hidden:
+            for folder in filter(names.__contains__, path.parents):
+                if not path.is_relative_to(folder / "evals"):
+                    raise UesError(
+                        f"{path.name} would reach the agent with the skill {names[folder]}; "
+                        "move it under that skill's evals/"
+                    )
+        return skills
+
+    def _with_real_name(self, check: Check, task: Task, skills: Mapping[str, Path]) -> Check:
+        if not check.skill:
+            return check
+        name = self._names.skill(check.skill, task.document.file).name
+        if name not in skills:
+            raise UesError(f"a check names {name}, which is not among the task's skills")
+        return check.model_copy(update={"skill": name})
+
+    def _evals(self, document: Document) -> list[Task]:
+        skill = self._subject(document)
+        return read_evals(document, skill.id, skill.folder)
+
+    def _subject(self, document: Document) -> Skill:
+        if name := document.data.get("skill_name"):
+            try:
+                return self._names.skill(str(name), document.file)
+            except UesError as error:
+                raise document.error(str(error), "skill_name") from error
+        if tie := self._names.tie(document.file):
+            return tie[0]
+        raise InputError(document.file, "does not say which skill it tests; add skill_name")
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self._skill_cases.catalog)
+
+
+def _trial_id(name: str, mode: Mode, number: int) -> str:
+    return f"{name}[{mode}-{number}]"
+
+
+def _folders(catalog: Catalog) -> dict[str, Path]:
+    return {skill.name: skill.folder.resolve() for skill in catalog.skills}

@@ -1,0 +1,165 @@
+"""A trial's own copy of a fixture, and what the agent changed in it."""
+
+import hashlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ues.errors import InputError
+from ues.files import MEGABYTE, read_bytes
+
+MAX_FILES = 200_000
+MAX_BYTES = 2048 * MEGABYTE
+MAX_READ_BYTES = 16 * MEGABYTE
+_LITTER = {".DS_Store", ".pytest_cache", ".ues-cache", "__pycache__"}
+_FOLDER = "folder"
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Files to lay into a workspace, as they were when the suite was read."""
+
+    sources: Mapping[str, Path] = field(default_factory=dict)
+    """By their POSIX path within the workspace, a folder before its content."""
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """Without a repository's own files, which git rewrites at will."""
+
+    @classmethod
+    def of(cls, sources: Mapping[str, Path]) -> "Tree":
+        tracked = (name for name in sources if not _is_gits(name))
+        try:
+            return cls(sources, {name: _fingerprint(sources[name]) for name in tracked})
+        except OSError as error:
+            raise InputError(Path(error.filename), f"cannot be read: {error.strerror}") from error
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> "Tree":
+        if not folder.is_dir():
+            raise InputError(folder, "is not a folder")
+        sources, size, root = {}, 0, folder.resolve()
+        for name, entry in _walk(folder):
+            path = Path(entry.path)
+            if entry.is_symlink():
+                if path.readlink().is_absolute() or not path.resolve().is_relative_to(root):
+                    raise InputError(path, "is a link that would lead out of the workspace")
+            elif not (entry.is_file() or entry.is_dir()):
+                raise InputError(path, "is neither a file nor a folder")
+            # A worktree's `.git` file points at the user's own repository.
+            if entry.name != ".git" or entry.is_dir():
+                sources[name] = path
+            if (size := size + entry.stat(follow_symlinks=False).st_size) > MAX_BYTES:
+                raise InputError(folder, f"is larger than the limit of {MAX_BYTES // MEGABYTE} MB")
+        return cls.of(sources)
+
+    def content(self) -> dict[str, str]:
+        """Without folders, of which git keeps no empty one."""
+        return {name: digest for name, digest in self.digests.items() if digest != _FOLDER}
+
+    def copy_to(self, workspace: Path) -> None:
+        for name, source in self.sources.items():
+            target = workspace / name
+            try:
+                _copy(source, target)
+                is_same = name not in self.digests or _fingerprint(target) == self.digests[name]
+            except OSError as error:
+                raise InputError(source, f"cannot be copied: {error.strerror}") from error
+            if not is_same:
+                raise InputError(source, "has changed since the run began")
+
+    def changes_in(self, workspace: Path) -> list[str]:
+        """Files that were added, edited or removed."""
+        unseen, changed = self.content(), []
+        for name, entry in _walk(workspace):
+            if not (entry.is_dir(follow_symlinks=False) or _is_gits(name)):
+                before = unseen.pop(name, None)
+                if before is None or not _still_is(Path(entry.path), before):
+                    changed.append(name)
+        return sorted([*changed, *unseen])
+
+
+@contextmanager
+def fresh_workspace(*trees: Tree, parent: Path | None = None, keep: bool = False) -> Iterator[Path]:
+    """Alone in a private folder, so that `..` shows nothing of the suite or of another trial."""
+    if parent and not parent.is_dir():
+        raise InputError(parent, "is the profile's workspace, and is not a folder")
+    with tempfile.TemporaryDirectory(
+        prefix="ues-trial-", dir=parent, ignore_cleanup_errors=True
+    ) as private:
+        workspace = Path(private).resolve() / "workspace"
+        workspace.mkdir()
+        for tree in trees:
+            tree.copy_to(workspace)
+        try:
+            yield workspace
+        finally:
+            if keep and workspace.is_dir():
+                kept_place(workspace).parent.mkdir(mode=0o700)
+                workspace.rename(kept_place(workspace))
+
+
+def kept_place(workspace: Path) -> Path:
+    private = workspace.parent
+    return private.with_name(f"{private.name}-kept") / workspace.name
+
+
+def text_in(workspace: Path, name: str) -> str | None:
+    """None unless it is a plain file inside the workspace: an agent can leave a link or a pipe."""
+    file = Path(os.path.realpath(workspace / name))
+    if not (file.is_relative_to(workspace) and file.is_file()):
+        return None
+    text = read_bytes(file, limit=MAX_READ_BYTES).decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n")
+
+
+def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    pending, count = [("", str(root))], 0
+    while pending:
+        prefix, folder = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                entries = [entry for entry in listing if entry.name not in _LITTER]
+        except OSError as error:
+            raise InputError(Path(folder), f"cannot be read: {error.strerror}") from error
+        if (count := count + len(entries)) > MAX_FILES:
+            raise InputError(root, f"has more than the limit of {MAX_FILES:,} files")
+        for entry in entries:
+            yield prefix + entry.name, entry
+            if entry.is_dir(follow_symlinks=False):
+                pending.append((f"{prefix}{entry.name}/", entry.path))
+
+
+def _is_gits(name: str) -> bool:
+    return "/.git/" in f"/{name}/"
+
+
+def _fingerprint(path: Path) -> str:
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return f"link to {path.readlink()}"
+    if not stat.S_ISREG(mode):
+        return _FOLDER if stat.S_ISDIR(mode) else "special"
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _still_is(path: Path, fingerprint: str) -> bool:
+    try:
+        return _fingerprint(path) == fingerprint
+    except OSError:
+        return False
+
+
+def _copy(source: Path, target: Path) -> None:
+    mode = source.lstat().st_mode
+    if stat.S_ISDIR(mode):
+        target.mkdir(parents=True, exist_ok=True)
+        return
+    target.unlink(missing_ok=True)
+    shutil.copyfile(source, target, follow_symlinks=False)
+    if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
+        target.chmod(0o755)
