@@ -17,7 +17,7 @@ from ues.context.repository.roles import Role
 from ues.context.repository.search import Repository, Survey
 
 HISTORY_SIGNALS = ("like commits",)
-SET_BY_JUDGEMENT = ("named", "imports", "traced line", "traced definition", "exercises")
+SET_BY_JUDGEMENT = ("named", "imports", "traced definition", "exercises")
 """Commit messages hold too few paths and stack traces, and the answers hold no tests."""
 SHRINKAGE = 0.0005
 

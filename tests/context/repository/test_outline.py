@@ -37,13 +37,20 @@ def test_sections_are_named_small_and_complete(path, text, symbols):
     assert max(len(part) for _, part in found) <= SECTION_CHARACTERS
 
 
+def test_a_long_file_in_another_script_is_parsed_to_its_end():
+    text = "".join(f"def größe{n}():\n    return '日本語日本語'\n" for n in range(2000))
+    assert [symbol for symbol, _ in sections("a.py", text)] == [f"größe{n}" for n in range(2000)]
+
+
 def test_a_comment_goes_with_the_definition_below_it():
     found = sections("a.rs", "fn f() {} // of f\n\n/// Of g.\n#[inline]\nfn g() {}\n")
     assert found == [("f", "fn f() {} // of f\n\n"), ("g", "/// Of g.\n#[inline]\nfn g() {}\n")]
 
 
-def test_deep_nesting_is_no_fault():
-    text = "f(\n" * 3000 + ")\n" * 3000
+@pytest.mark.parametrize(
+    "text", ["f(\n" * 3000 + ")\n" * 3000, "/* a\n" * 50_000], ids=["deep", "open"]
+)
+def test_text_that_is_hard_to_parse_is_still_cut(text):
     assert "".join(part for _, part in sections("a.js", text)) == text
 
 

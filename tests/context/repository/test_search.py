@@ -52,6 +52,11 @@ def test_prose_finds_an_identifier_in_another_form(write):
     assert paths(find(root, "parsing an http header fails")) == {"a.js"}
 
 
+def test_a_word_finds_its_abbreviation(write):
+    root = write({"a.go": "func loadConfig() {}\n", "b.go": "func other() {}\n"})
+    assert paths(find(root, "The configuration is ignored")) == {"a.go"}
+
+
 @pytest.mark.parametrize(("task", "path"), [("Größe prüfen", "a.txt"), ("修复登录错误", "b.txt")])
 def test_other_languages_match(write, task, path):
     root = write({"a.txt": "Die größe zählt.\n", "b.txt": "用户登录失败\n"})
@@ -79,6 +84,19 @@ def test_a_stack_trace_leads_to_its_line(write, frame):
     assert "stack trace" in evidence.excerpts[0].reasons[0]
 
 
+def test_a_frame_is_packed_though_another_file_has_all_the_words(write):
+    root = write({"a.py": many_functions("open_cache"), "b.py": many_functions("step")})
+    excerpts = find(root, "open_cache fails\n  a.py:7\n  b.py:202\n  b.py:9999", 150).excerpts
+    assert {("a.py", 7), ("b.py", 202)} <= set(numbered(excerpts))
+
+
+def test_documents_come_before_code_when_the_task_is_about_them(write):
+    root = write({"a.py": "retry = limit\n", "b.md": "The retry limit is 3.\n"})
+    assert find(root, "Raise the retry limit").excerpts[0].path == "a.py"
+    write({"retry.md": "The retry limit is 3.\n"})
+    assert find(root, "Explain the retry limit in the guide").excerpts[0].path == "retry.md"
+
+
 @pytest.mark.parametrize("task", ["", "?!", "zebra quagga"])
 def test_a_task_that_matches_nothing_gets_nothing(shop, task):
     evidence = find(shop, task)
@@ -99,9 +117,11 @@ def test_least_worth_fills_the_room_or_saves_it(shop):
 
 
 def test_what_does_not_fit_is_a_pointer(write):
-    evidence = find(write({"steps.py": many_functions("step")}), "step_7 is slow", budget=10)
+    root = write({f"{name}.py": many_functions("step") for name in "abcdefgh"})
+    evidence = find(root, "step_7 is slow", budget=10)
     assert evidence.excerpts == ()
-    assert 1 < len(evidence.pointers) <= MAX_POINTERS
+    assert len(evidence.pointers) == MAX_POINTERS
+    assert len({pointer.path for pointer in evidence.pointers}) >= MAX_POINTERS / 2
     best = evidence.pointers[0]
     assert (best.symbol, best.start_line, best.end_line) == ("step_7", 36, 38)
 

@@ -7,11 +7,13 @@ from functools import cache
 from importlib import import_module
 from itertools import accumulate, pairwise
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Point, Tree
 
 SECTION_CHARACTERS = 450
 _LARGEST_PARSED = 400_000
 _DEEPEST = 60
+_BLOCK_BYTES = 4096
+_MOST_READS_OF_A_BLOCK = 50
 
 _GRAMMARS = {
     suffix: grammar
@@ -34,7 +36,7 @@ _WRAPPERS = {"decorated_definition", "export_statement"}
 _PREAMBLES = {"comment", "line_comment", "block_comment", "attribute_item", "decorator"}
 _BINDINGS = {"lexical_declaration", "variable_declaration", "expression_statement"}
 _FUNCTIONS = {"arrow_function", "function_expression", "class"}
-_TEST_CALLS = {b"it", b"test", b"describe"}
+_TEST_CALLS = {"it", "test", "describe"}
 _HEADING = re.compile(r"#{1,6} +(.+)")
 
 
@@ -72,10 +74,10 @@ def outline(path: str, lines: list[str]) -> list[Section]:
     """Sections in order, which together hold every line once."""
     suffix = path.rpartition(".")[2].lower()
     offsets = [0, *accumulate(map(len, lines))]
+    source = "".join(lines).encode()
     structure = _Structure()
-    if suffix in _GRAMMARS and offsets[-1] <= _LARGEST_PARSED:
-        tree = Parser(_language(suffix)).parse("".join(lines).encode())
-        _visit(tree.root_node, (), structure, 0)
+    if suffix in _GRAMMARS and (tree := _parse(source, suffix)):
+        _visit(tree.root_node, source, (), structure, 0)
     else:
         _scan_text(lines, structure, headings=suffix in {"md", "mdx", "markdown"})
     owners: list[Definition | None] = [None] * len(lines)
@@ -119,7 +121,25 @@ def _language(suffix: str) -> Language:
     return Language(getattr(import_module(f"tree_sitter_{package}"), function)())
 
 
-def _visit(parent: Node, names: tuple[str, ...], structure: _Structure, depth: int) -> None:
+def _parse(source: bytes, suffix: str) -> Tree | None:
+    """None if it takes too long. Counting reads, unlike a timer, gives the same on any machine."""
+    if len(source) > _LARGEST_PARSED:
+        return None
+    reads_left = _MOST_READS_OF_A_BLOCK * (len(source) // _BLOCK_BYTES + 10)
+
+    def read(offset: int, _: Point) -> bytes:
+        # Each comment that is never closed sends the lexer to the end of the file and back.
+        nonlocal reads_left
+        reads_left -= 1
+        return source[offset : offset + _BLOCK_BYTES] if reads_left > 0 else b""
+
+    tree = Parser(_language(suffix)).parse(read)
+    return tree if reads_left > 0 else None
+
+
+def _visit(
+    parent: Node, source: bytes, names: tuple[str, ...], structure: _Structure, depth: int
+) -> None:
     preamble = None
     previous_end = -1
     for node in parent.named_children:
@@ -132,14 +152,14 @@ def _visit(parent: Node, names: tuple[str, ...], structure: _Structure, depth: i
         structure.breaks.add(start)
         if node.type in _WRAPPERS and node.named_child_count:
             node = node.named_children[-1]
-        if name := _defined_name(node):
+        if name := _defined_name(node, source):
             structure.definitions.append(Definition((*names, name), start, last + 1))
             structure.breaks.add(first)
         if node.end_byte - node.start_byte > SECTION_CHARACTERS and depth < _DEEPEST:
-            _visit(node, (*names, name) if name else names, structure, depth + 1)
+            _visit(node, source, (*names, name) if name else names, structure, depth + 1)
 
 
-def _defined_name(node: Node) -> str:
+def _defined_name(node: Node, source: bytes) -> str:
     if _DEFINITION.fullmatch(node.type):
         # Go names a type one level down, and Rust's `impl` has only the type that it is for.
         holder = (
@@ -147,22 +167,24 @@ def _defined_name(node: Node) -> str:
             if node.type == "type_declaration" and node.named_children
             else node
         )
-        return _text(holder.child_by_field_name("name") or holder.child_by_field_name("type"))
+        return _text(
+            holder.child_by_field_name("name") or holder.child_by_field_name("type"), source
+        )
     if node.type in _BINDINGS and node.named_child_count:
         node = node.named_children[0]
     if node.type == "call_expression":
         callee, arguments = map(node.child_by_field_name, ("function", "arguments"))
-        if callee and arguments and arguments.named_child_count > 1 and callee.text in _TEST_CALLS:
-            return _text(arguments.named_children[0]).strip("'\"`")
+        if arguments and arguments.named_child_count > 1 and _text(callee, source) in _TEST_CALLS:
+            return _text(arguments.named_children[0], source).strip("'\"`")
     value = node.child_by_field_name("value") or node.child_by_field_name("right")
     if value and value.type in _FUNCTIONS:
-        return _text(node.named_children[0]).rpartition(".")[2]
+        return _text(node.named_children[0], source).rpartition(".")[2]
     return ""
 
 
-def _text(node: Node | None) -> str:
+def _text(node: Node | None, source: bytes) -> str:
     """Without type parameters, on one line."""
-    text = node.text.decode() if node and node.text else ""
+    text = source[node.start_byte : node.end_byte][:400].decode(errors="ignore") if node else ""
     return " ".join(text.partition("<")[0].split())[:80]
 
 

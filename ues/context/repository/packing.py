@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import chain, groupby
 
 from ues.context.repository.evidence import BUCKETS, Bucket, Excerpt, LineRange, Pointer
+from ues.context.repository.outline import SECTION_CHARACTERS
 from ues.context.repository.section_ranking import Ranked
 
 MAX_POINTERS = 12
+_POINTERS_PER_FILE = 2
 _DECLARED_SHARE = 0.6
 _TESTS_SHARE = 0.05
 _TESTS_SHARE_IF_ABOUT_TESTS = 0.3
@@ -18,6 +20,7 @@ _LEAST_WORTH: dict[Bucket, float] = {"declared": 0.0, "tests": 0.02, "references
 def divide(budget: int, about_tests: bool) -> dict[str, int]:
     declared = int(budget * _DECLARED_SHARE)
     tests = int(budget * (_TESTS_SHARE_IF_ABOUT_TESTS if about_tests else _TESTS_SHARE))
+    tests = max(tests, min(SECTION_CHARACTERS, budget // 8))
     return {"declared": declared, "tests": tests, "references": budget - declared - tests}
 
 
@@ -115,6 +118,8 @@ def pointers(left: Iterable[Ranked]) -> tuple[Pointer, ...]:
         if each.score < _LEAST_WORTH["references"]:
             break
         source, span = each.candidate.source, each.section.owner or each.section
+        if sum(path == source.path for path, _ in found) == _POINTERS_PER_FILE:
+            continue
         end = min(span.end, len(source.lines))
         pointer = Pointer(
             source.path,

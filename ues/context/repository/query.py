@@ -14,6 +14,10 @@ MAX_TASK_CHARACTERS = 50_000
 _MAX_TERMS = 400
 _BODY_WEIGHT = 0.45
 _MOST_NAMESAKES = 3
+_FAINT = 0.15
+_SHORTENED = 0.2
+_ABBREVIATION_LENGTHS = range(3, 7)
+_WORDS, _PHRASES, _NAMES = range(3)
 
 _STOP_WORDS = frozenset(
     re.findall(
@@ -25,11 +29,23 @@ _STOP_WORDS = frozenset(
         while who why will with would you your fix fixes fixed feat chore refactor closes""",
     )
 )
+# Any request may say these, though now and then one names the code.
+_REQUEST_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """add added adds all allow avoid better bug case cases change changed changes commit
+        correctly currently ensure improve issue like make makes minor new one other out perf pr
+        previously properly remove removed support up update updated use used uses using without""",
+    )
+)
 _NOISE = re.compile(r"https?://\S+|^[\w-]+-[Bb]y: .*|#\d+", re.MULTILINE)
 _ABOUT_COMMENTS = re.compile(
     r"(?i)\b(?:(?:java|rust|js|go)?doc|docstring|documentation|comment|typo)s?\b"
 )
 _ABOUT_TESTS = re.compile(r"(?i)\b(?:tests?|flaky|coverage)\b")
+_ABOUT_TEXT = re.compile(
+    r"(?i)\b(?:docs(?![:(])|documentation|readme|changelog|guide|tutorial|ci(?![:(])|ya?ml|dockerfile)\b"
+)
 _WORD = re.compile(r"\w+")
 _SPELLED_AS_CODE = re.compile(r"`[^`\n]{1,80}`|\b\w+(?=\()|(?:(?<=\w[.#])|(?<=::))\w+")
 _PLACE = re.compile(
@@ -51,6 +67,8 @@ class Query:
     """1 for the terms before the colon in a title such as `fix(parser): ...`."""
     about_comments: bool
     about_tests: bool
+    about_text: bool
+    """About documents or settings rather than code."""
 
     @property
     def weights(self) -> Scores:
@@ -62,12 +80,12 @@ def parse_task(task: str, vocabulary: Vocabulary) -> Query:
     title, _, body = _NOISE.sub(" ", task).strip().partition("\n")
     found: defaultdict[int, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
     for text, weight in ((title, 1.0), (body, _BODY_WEIGHT)):
-        for kind, term in _kinds_and_terms(text, vocabulary):
-            found[term][kind] += weight
+        for kind, term, strength in _mentions(text, vocabulary):
+            found[term][kind] += weight * strength
     terms = sorted(sorted(found, key=lambda term: -sum(found[term]))[:_MAX_TERMS])
     counts = np.array([found[term] for term in terms]).reshape(-1, 3).T
     words, phrases, names = 2 * counts / (counts + 1)
-    scope = [term for _, term in _kinds_and_terms(title[: title.find(":") + 1], vocabulary)]
+    scope = [term for _, term, _ in _mentions(title[: title.find(":") + 1], vocabulary)]
     return Query(
         np.array(terms, np.uint32),
         words,
@@ -76,22 +94,30 @@ def parse_task(task: str, vocabulary: Vocabulary) -> Query:
         np.isin(terms, scope) * 1.0,
         about_comments=bool(_ABOUT_COMMENTS.search(title)),
         about_tests=bool(_ABOUT_TESTS.search(title)),
+        about_text=bool(_ABOUT_TEXT.search(title)),
     )
 
 
-def _kinds_and_terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[int, int]]:
+def _mentions(text: str, vocabulary: Vocabulary) -> Iterator[tuple[int, int, float]]:
+    """Each term with its kind before it and its strength after it."""
     as_code = set(_WORD.findall(" ".join(_SPELLED_AS_CODE.findall(text))))
     sequence: list[str] = []
     for word in _WORD.findall(text):
         stems = vocabulary.stems(word)
-        if len(stems) > 1 or word in as_code:
-            yield 2, term_of(*stems)
-        if word in as_code or word.lower() not in _STOP_WORDS:
-            yield from ((0, term_of(stem)) for stem in stems)
         sequence += stems
-    yield from ((1, term_of(*pair)) for pair in pairwise(sequence))
+        if len(stems) > 1 or word in as_code:
+            yield _NAMES, term_of(*stems), 1
+            yield from ((_WORDS, term_of(stem), 1) for stem in stems)
+        elif word.lower() in _REQUEST_WORDS:
+            yield _WORDS, term_of(*stems), _FAINT
+        elif stems and word.lower() not in _STOP_WORDS:
+            yield _WORDS, term_of(*stems), 1
+            # Code says `config` and `env` where a task says "configuration" and "environment".
+            for length in _ABBREVIATION_LENGTHS:
+                if length < len(stems[0]) - 1:
+                    yield _WORDS, term_of(stems[0][:length]), _SHORTENED
     triples = zip(sequence, sequence[1:], sequence[2:], strict=False)
-    yield from ((1, term_of(*triple)) for triple in triples)
+    yield from ((_PHRASES, term_of(*run), 1) for run in (*pairwise(sequence), *triples))
 
 
 def named_places(task: str, paths: Sequence[str]) -> dict[int, list[int]]:

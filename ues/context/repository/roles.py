@@ -34,7 +34,7 @@ _NAMED_BY_FOLDER = {"__init__", "index", "mod", "lib", "main", "test", "tests"}
 def role_of(path: str, content: bytes) -> Role:
     if not _CODE.search(path):
         return Role.TEXT
-    if _TEST.search(path):
+    if _TEST.search(path) and "src/main/" not in path:
         return Role.TEST
     if _SAMPLE.search(path) or _GENERATED.search(content, 0, 400):
         return Role.SAMPLE

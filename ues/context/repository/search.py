@@ -1,7 +1,7 @@
 """Find the code that a task needs: rank files from the index, then the sections of the best."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,39 +26,14 @@ from ues.context.repository.section_signals import (
     text_signals,
     use_signals,
 )
+from ues.context.repository.shortlist import reach_for, shortlist
 from ues.context.repository.source import Source
-from ues.context.repository.terms import Integers, Vocabulary
+from ues.context.repository.terms import Vocabulary
 from ues.context.repository.walk import walk
 from ues.context.repository.weights import SECTION_WEIGHTS
 from ues.errors import InputError, UesError, suggestion
 
-_USUAL_ROOM = 12_000
 _MAX_REMEMBERED_FILES = 300
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """How much of a ranking is read, for the usual room. Parsing is most of a search's time."""
-
-    files: int
-    least_bytes: int
-    """Small files are read beyond `files`, until they come to this."""
-    most_bytes: int
-
-    def of(self, sizes: Integers, reach: float) -> int:
-        """How many files of these sizes. One huge file does not crowd out all others."""
-        totals = np.cumsum(np.clip(sizes, _LEAST_COST_BYTES, self.most_bytes // 4))
-        least, most = np.searchsorted(
-            totals, [self.least_bytes * reach, self.most_bytes * reach], "right"
-        )
-        return int(min(max(self.files * reach, least), most))
-
-
-_LEAST_COST_BYTES = 1000
-_READINGS: dict[Bucket, _Reading] = {
-    "references": _Reading(files=9, least_bytes=60_000, most_bytes=260_000),
-    "tests": _Reading(files=2, least_bytes=6_000, most_bytes=40_000),
-}
 
 
 @dataclass(frozen=True)
@@ -102,8 +77,7 @@ class Repository:
         """
         total = _total(budget)
         seen = list(seen)
-        explored = len({lines.path for lines in seen})
-        reach = max(total / _USUAL_ROOM, 1) ** 0.5 + explored / 12
+        reach = reach_for(total, len({lines.path for lines in seen}))
         survey = self.survey(
             task, declared=declared, history=history, reach=reach, any_file=least_worth == 0
         )
@@ -138,18 +112,25 @@ class Repository:
         places = named_places(task, index.paths)
         commits = recent_commits(self.root, self._cache) if history else []
         past = history_signals(commits, index, query, self._vocabulary) if commits else {}
-        files = rank_files(matches, places, planned, past)
-        candidates = self._read(index, planned, "declared", withheld)
+        files = rank_files(matches, [*places, *planned], past)
         order = np.argsort(-np.round(files.log_shares, 5), kind="stable")
         order = order[(files.plausible[order] | any_file) & ~np.isin(order, planned)]
-        for bucket, reading in _READINGS.items():
-            own = order[(index.roles[order] == Role.TEST) == (bucket == "tests")]
-            own = own[: reading.of(index.stamps[own, 0], reach)]
-            candidates += self._read(index, own.tolist(), bucket, withheld)
+        wanted: dict[int, Bucket] = dict.fromkeys(planned, "declared")
+        wanted.update(shortlist(index, order, list(places), reach))
+        candidates = []
+        for file, bucket in wanted.items():
+            try:
+                source = self._source(index.paths[file])
+            except InputError as error:
+                withheld.append(Withheld(index.paths[file], error.cause))
+                continue
+            if source:
+                traced = source.sections_at(places.get(file, ()))
+                candidates.append(Candidate(file, source, bucket, traced))
         signals: Signals = {}
         if candidates:
             signals = text_signals(candidates, query, matches.rarity)
-            signals |= place_signals(candidates, files.log_shares, places)
+            signals |= place_signals(candidates, files.log_shares)
             signals |= use_signals(candidates, weighed(signals, SECTION_WEIGHTS))
         about_tests = query.about_tests or any(index.roles[file] == Role.TEST for file in places)
         return Survey(files, candidates, signals, tuple(withheld), about_tests)
@@ -166,26 +147,17 @@ class Repository:
             self._cache.save("index", index.to_bytes())
         return index
 
-    def _read(
-        self, index: Index, files: Sequence[int], bucket: Bucket, withheld: list[Withheld]
-    ) -> list[Candidate]:
-        """Text always comes from the file itself; only its cutting is remembered."""
+    def _source(self, path: str) -> Source | None:
+        """None if blank. Text always comes from the file itself; only its cutting is remembered."""
+        text = read_for_prompt(self.root, path)
+        if not text.strip():
+            return None
         if len(self._sources) > _MAX_REMEMBERED_FILES:
             self._sources = {}
-        candidates = []
-        for file in files:
-            path = index.paths[file]
-            try:
-                text = read_for_prompt(self.root, path)
-            except InputError as error:
-                withheld.append(Withheld(path, error.cause))
-                continue
-            if text.strip():
-                known = self._sources.get(path)
-                if known is None or known[0] != text:
-                    known = self._sources[path] = text, Source.cut(path, text, self._vocabulary)
-                candidates.append(Candidate(file, known[1], bucket))
-        return candidates
+        known = self._sources.get(path)
+        if known is None or known[0] != text:
+            known = self._sources[path] = text, Source.cut(path, text, self._vocabulary)
+        return known[1]
 
 
 def _total(budget: int | Mapping[str, int]) -> int:

@@ -13,8 +13,8 @@ from ues.context.repository.weights import FILE_WEIGHTS, SECTION_WEIGHTS, TEST_W
 
 _NOTABLE_LOG_ODDS = 0.3
 _BEST_TEST_SCORE = 0.25
+_TRACED_LOG_ODDS = 0.5
 _SECTION_REASONS = {
-    "traced line": "the task or its stack trace points at these lines",
     "traced definition": "the task or its stack trace points into this definition",
     "symbol": "defines a name in the task",
     "symbol words": "its name has words of the task",
@@ -56,7 +56,12 @@ def rank_sections(candidates: Sequence[Candidate], signals: Signals) -> list[Ran
     tests = in_tests(candidates) > 0
     for group, best in ((~tests, 1), (tests, 1 if tests.all() else _BEST_TEST_SCORE)):
         values[group] += np.log(best) - values[group].max(initial=-np.inf)
-    values = values.round(5)
+    # A line of a stack trace comes first, whatever its words.
+    traced = np.concatenate(
+        [np.isin(range(len(each.source.sections)), each.traced) for each in candidates]
+    )
+    values = np.where(traced, _TRACED_LOG_ODDS + values / 100, values)
+    values = (values - values.max()).round(5)
     scores = np.exp(values)
     return [
         Ranked(
@@ -76,6 +81,8 @@ def reasons(run: Sequence[Ranked], signals: Signals, files: FileRanking) -> tupl
         for name in _FILE_REASONS
         if name in files.signals
     }
+    if signals["traced definition"][places].any():
+        own["traced definition"] = np.inf
     found = _strongest(own, _SECTION_REASONS) + _strongest(shared, _FILE_REASONS)
     return tuple(found) or ("the file has words of the task",)
 

@@ -1,6 +1,6 @@
 """Signs that a task needs a section. Each array covers the sections of all files, end to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,8 @@ class Candidate:
     file: int
     source: Source
     bucket: Bucket
+    traced: list[int]
+    """The sections that hold a line which the task points at."""
 
 
 def in_tests(candidates: Sequence[Candidate]) -> Scores:
@@ -42,6 +44,7 @@ def text_signals(candidates: Sequence[Candidate], query: Query, rare: Scores) ->
     for name in ("words", "phrases", "names", "definition", "region", "symbol words", "symbol"):
         signals[name] = share_of_best(signals[name], among=code, at_least=3)
     signals["words"] = np.sqrt(signals["words"])
+    signals["top level"] = np.where(code, signals["top level"], -signals["top level"])
     return signals
 
 
@@ -82,20 +85,13 @@ def _smoothed(scores: Scores, window: tuple[int, ...]) -> Scores:
     return np.convolve(scores, window)[reach:-reach]
 
 
-def place_signals(
-    candidates: Sequence[Candidate], file_shares: Scores, traced: Mapping[int, Sequence[int]]
-) -> Signals:
+def place_signals(candidates: Sequence[Candidate], file_shares: Scores) -> Signals:
     """What sections get from their file's rank, and from line numbers in the task."""
-    at_line, in_definition = [], []
-    for candidate in candidates:
-        source = candidate.source
-        lines = [line for line in traced.get(candidate.file, ()) if line <= len(source.lines)]
-        hits = np.searchsorted([section.end for section in source.sections], lines)
-        at_line.append(np.isin(np.arange(len(source.sections)), hits))
-        in_definition.append(np.isin(source.owners, source.owners[hits]))
+    in_definition = [
+        np.isin(each.source.owners, each.source.owners[each.traced]) for each in candidates
+    ]
     return {
         "file": _for_each_section(candidates, [file_shares[each.file] for each in candidates]),
-        "traced line": np.concatenate(at_line) * 1.0,
         "traced definition": np.concatenate(in_definition) * 1.0,
     }
 
@@ -118,4 +114,5 @@ def use_signals(candidates: Sequence[Candidate], scores: Scores) -> Signals:
     strengths = (used != own[users]) / np.sqrt(np.bincount(used, minlength=len(names))[used])
     called = summed(used, shares[users] * strengths, len(names))[own]
     calling = summed(users, summed(own, shares, len(names))[used] * strengths, len(scores))
+    calling = calling * (names[own] != 0)  # a test file's imports name the code and test nothing
     return {"called": np.sqrt(called), "exercises": share_of_best(calling * tests, at_least=0.02)}

@@ -1,6 +1,8 @@
 """A file cut into sections, with all that can be known of them before a task is."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +37,11 @@ class Source:
         last = np.diff(self.name_sections, append=-1) != 0
         names[self.name_sections[last]] = self.name_terms[last]
         return names
+
+    def sections_at(self, lines: Iterable[int]) -> list[int]:
+        """Lines count from 1. One past the end of the file is from another version of it."""
+        ends = [section.end for section in self.sections]
+        return [bisect_left(ends, line) for line in lines if line <= len(self.lines)]
 
     @classmethod
     def cut(cls, path: str, text: str, vocabulary: Vocabulary) -> "Source":

@@ -39,11 +39,12 @@ SECTION_WEIGHTS = {
     "top level": 0.5,
     "lines": 0.7,
     "file size": -0.6,
-    "traced line": 3.0,  # by judgement
-    "traced definition": 4.0,  # by judgement
+    "traced definition": 2.0,  # by judgement
     "exercises": 3.0,  # by judgement
 }
 
 # By judgement, as the fit sees source files only. A test is wanted for the code that it covers.
 TEST_WEIGHTS = FILE_WEIGHTS | {"tested": 4.0, "imports": 2.0}
 ROLE_HANDICAPS = {Role.SOURCE: 0.0, Role.TEST: 0.0, Role.SAMPLE: 1.5, Role.TEXT: 3.0}
+HANDICAPS_IF_ABOUT_TEXT = ROLE_HANDICAPS | {Role.TEXT: -0.5}
+LEAST_SHARE_OF_A_NAMED_FILE = 0.1
