@@ -46,5 +46,5 @@ SECTION_WEIGHTS = {
 # By judgement, as the fit sees source files only. A test is wanted for the code that it covers.
 TEST_WEIGHTS = FILE_WEIGHTS | {"tested": 4.0, "imports": 2.0}
 ROLE_HANDICAPS = {Role.SOURCE: 0.0, Role.TEST: 0.0, Role.SAMPLE: 1.5, Role.TEXT: 3.0}
-HANDICAPS_IF_ABOUT_TEXT = ROLE_HANDICAPS | {Role.TEXT: -0.5}
+HANDICAPS_IF_ABOUT_TEXT = ROLE_HANDICAPS | {Role.TEXT: -1.0}
 LEAST_SHARE_OF_A_NAMED_FILE = 0.1
