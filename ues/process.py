@@ -272,6 +272,7 @@ def _ended_if_we_die(group: int) -> Iterator[None]:
     script = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
     with subprocess.Popen(
         ["/bin/sh", "-c", script, str(group)],
+        env={"PATH": os.environ.get("PATH", os.defpath)},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -37,7 +37,12 @@ _CLIENTS: dict[str, Callable[[Profile], Client]] = {
 
 
 def load_agent(project: Project, name: str, model: str | None = None) -> Agent:
-    return ClientAgent(load_profile(project, name, model))
+    profile = load_profile(project, name, model)
+    if profile.client != "builtin":
+        return ClientAgent(profile)
+    from ues.agents.builtin.agent import BuiltinAgent
+
+    return BuiltinAgent(profile, project)
 
 
 class ClientAgent:

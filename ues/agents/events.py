@@ -43,7 +43,22 @@ class ModelAnswered:
     usage: Usage | None
 
 
-Event = Said | ToolCalled | ToolReturned | SkillLoaded | ModelAnswered
+@dataclass(frozen=True, slots=True)
+class ContextAssembled:
+    """The built-in agent is about to send a request."""
+
+    trace: dict[str, Any]
+    """The name, size and hash of each section, and none of their text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hinted:
+    """The built-in agent's loop told the model something."""
+
+    text: str
+
+
+Event = Said | ToolCalled | ToolReturned | SkillLoaded | ModelAnswered | ContextAssembled | Hinted
 
 OnEvent = Callable[[Event], bool | None]
 """Returning True ends the run, whose status is then `stopped`."""

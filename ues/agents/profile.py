@@ -17,7 +17,14 @@ from ues.settings import Project
 Capability = Literal["edit", "shell", "web", "subagents"]
 """Reading the workspace and loading skills are always allowed."""
 
-STOCK_PROFILES = ("opencode", "claude", "codex")
+STOCK_PROFILES = ("opencode", "claude", "codex", "builtin")
+_ONLY_BUILTIN = (
+    "max_turns",
+    "reengagements",
+    "max_output_tokens",
+    "temperature",
+    "command_timeout_seconds",
+)
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
     r"|(?:--|approval-mode[\s=]+)yolo|--(?:auto|full-auto|auto-approve|approve-for-me|yes-always"
@@ -32,7 +39,7 @@ _SAFE_FLAGS = {
 
 
 class Profile(Record):
-    client: Literal["opencode", "claude", "codex", "command"]
+    client: Literal["opencode", "claude", "codex", "builtin", "command"]
     executable: str | None = Field(default=None, min_length=1)
     """By default the client's name, on PATH. A relative path starts at the project."""
     args: tuple[str, ...] = ()
@@ -54,6 +61,13 @@ class Profile(Record):
     """For a command that prints in a client's format."""
     skills_folder: str | None = None
     """Where a command looks for skills, within the workspace."""
+    max_turns: int = Field(default=50, ge=1)
+    reengagements: int = Field(default=0, ge=0)
+    """How many fresh attempts follow one that uses up its turns."""
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    """Of one reply, in place of the model tier's limit."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    command_timeout_seconds: float = Field(default=120, gt=0)
 
     @property
     def digest(self) -> str:
@@ -95,6 +109,11 @@ class Profile(Record):
             raise ValueError("Codex reads files and skills through its shell, so it needs 'shell'")
         if self.api_key_env and not self.base_url:
             raise ValueError("api_key_env needs base_url; for other keys, use pass_env")
+        if self.client == "builtin" and (self.executable or self.args):
+            raise ValueError("the built-in agent takes no executable and no args")
+        for name in () if self.client == "builtin" else _ONLY_BUILTIN:
+            if getattr(self, name) != Profile.model_fields[name].default:
+                raise ValueError(f"{name} is only for the client 'builtin'")
         return self
 
 
@@ -135,7 +154,7 @@ def load_profile(project: Project, name: str, model: str | None = None) -> Profi
         executable = str(project.root / Path(executable).expanduser())
     bound = {
         "model": model or profile.model,
-        "executable": executable,
+        "executable": None if profile.client == "builtin" else executable,
         "args": tuple(word.replace("{project}", str(project.root)) for word in profile.args),
         "workspace": profile.workspace and project.root / profile.workspace.expanduser(),
     }

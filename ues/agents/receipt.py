@@ -56,7 +56,7 @@ class Receipt:
     model: str | None = None
     request_digest: str | None = None
     profile_digest: str | None = None
-    ending: "Ending | None" = None
+    ending: "Ending | Literal['turn-limit'] | None" = None
     exit_code: int | None = None
     duration_ms: float | None = None
     warnings: tuple[str, ...] = ()

@@ -4,15 +4,20 @@ from pathlib import Path
 
 from ues.agents.agent import RunRequest
 from ues.agents.clients.client import Client
+from ues.agents.profile import Profile
 from ues.errors import InputError, UesError
 
 
-def require_fit(client: Client, workspace: Path) -> None:
-    root = client.profile.workspace
+def require_allowed(profile: Profile, workspace: Path) -> None:
+    root = profile.workspace
     if not workspace.is_dir():
         raise InputError(workspace, "is not a folder")
     if root and not workspace.is_relative_to(root.resolve()):
         raise UesError(f"the profile keeps the agent inside {root}, and {workspace} is not")
+
+
+def require_fit(client: Client, workspace: Path) -> None:
+    require_allowed(client.profile, workspace)
     for name in () if client.profile.trust_workspace else client.settings_files:
         if (workspace / name).exists():
             raise UesError(

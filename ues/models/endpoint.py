@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -71,16 +72,19 @@ class Reply:
 class Endpoint:
     """One model at one address. Safe to share between threads."""
 
-    def __init__(self, model: str, settings: EndpointSettings | None = None) -> None:
+    def __init__(
+        self, model: str, settings: EndpointSettings | None = None, *, bound: bool = False
+    ) -> None:
+        """With `bound`, the address and the key are those of `settings`, whatever is exported."""
         settings = settings or EndpointSettings()
         self.model = model
-        self.base_url, self._key = _address_and_key(settings)
+        self.base_url, self.key = _address_and_key(settings, bound)
         with needs_extra("model", "Calling a model"):
             import openai
         self._client = openai.OpenAI(
             base_url=self.base_url,
             # The SDK insists on a key, and local servers want none.
-            api_key=self._key or "none",
+            api_key=self.key or "none",
             timeout=settings.timeout_seconds,
             max_retries=settings.retries,
         )
@@ -115,28 +119,42 @@ class Endpoint:
                 options={"timeout": timeout} if timeout else {},
             )
         except openai.APIStatusError as error:
-            raise self._failure(error.message, error.status_code) from None
+            status, headers = error.status_code, error.response.headers
+            failure = self._failure(error.message, status)
+            failure.is_passing = status in (408, 429) or status >= 500
+            failure.retry_after = _retry_after(headers)
+            failure.synthetic = SCRIPTED_HEADER in headers
+            raise failure from None
         except openai.APIConnectionError as error:
-            raise self._failure(f"{error.message} {error.__cause__ or ''}") from None
+            failure = self._failure(f"{error.message} {error.__cause__ or ''}")
+            failure.is_passing = True
+            raise failure from None
         try:
             reply = _reply(response.json(), SCRIPTED_HEADER in response.headers)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._failure(f"not a chat completion: {response.text()}") from None
         if not reply.text.strip() and not reply.tool_calls:
             failure = self._failure(f"empty reply (finish reason: {reply.finish_reason})")
-            failure.usage = reply.usage
+            failure.usage, failure.synthetic = reply.usage, reply.synthetic
             raise failure
         return reply
 
     def _failure(self, cause: str, status: int | None = None) -> ProviderError:
-        shown = cause.replace(self._key, "[redacted]") if self._key else cause
+        shown = cause.replace(self.key, "[redacted]") if self.key else cause
         message = f"{self.model} at {self.base_url}: {' '.join(shown[:500].split())}"
         return ProviderError(message, classify_failure(cause, status))
 
 
-def _address_and_key(settings: EndpointSettings) -> tuple[str, str | None]:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d{1,9}(?:\.\d+)?", value := headers.get(name, "")):
+            return float(value) / per_second
+    return None
+
+
+def _address_and_key(settings: EndpointSettings, bound: bool) -> tuple[str, str | None]:
     key_name = "UES_API_KEY"
-    url = os.environ.get("UES_BASE_URL") or settings.base_url
+    url = (not bound and os.environ.get("UES_BASE_URL")) or settings.base_url
     if not url:
         # OPENAI_API_KEY goes only to the address that was exported beside it.
         url, key_name = os.environ.get("OPENAI_BASE_URL"), "OPENAI_API_KEY"
@@ -149,6 +167,8 @@ def _address_and_key(settings: EndpointSettings) -> tuple[str, str | None]:
         url = _checked_url(url)
     except ValueError as error:
         raise UesError(f"the endpoint's base URL: {error}") from None
+    if bound and not settings.api_key_env:
+        return url, None
     key = os.environ.get(settings.api_key_env or key_name, "").strip()
     if settings.api_key_env and not key:
         raise UesError("the variable that the endpoint's api_key_env names is not set")
@@ -164,8 +184,8 @@ def _reply(body: Any, synthetic: bool) -> Reply:
         text = "".join(part.get("text", "") for part in text)
     requests = tuple(
         ToolRequest(
-            call.get("id") or f"call_{index}",
-            call["function"]["name"],
+            str(call.get("id") or f"call_{index}"),
+            str(call["function"]["name"]),
             _arguments(call["function"].get("arguments") or {}),
         )
         for index, call in enumerate(choice["message"].get("tool_calls") or ())

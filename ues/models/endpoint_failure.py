@@ -28,7 +28,8 @@ _SIGNS: tuple[tuple[FailureClass, range | tuple[int, ...], str], ...] = (
     (
         "CONTEXT_TOO_LARGE",
         (413,),
-        r"context.?(?:length|window|size|overflow)|(?:prompt|input) is too long|maximum context",
+        r"context.?(?:length|window|size|overflow)|(?:prompt|input) is too long|maximum context"
+        r"|maximum model length",
     ),
     ("RATE_LIMIT", (429,), r"rate.?limit|too many requests"),
     (
@@ -51,6 +52,11 @@ class ProviderError(UesError):
 
     usage: Usage | None = None
     """What an empty reply cost."""
+    is_passing = False
+    """Whether the same request may well succeed later: HTTP 408, 429, 5xx or no answer."""
+    retry_after: float | None = None
+    """The seconds that the server asked us to wait."""
+    synthetic = False
 
     def __init__(self, message: str, failure: FailureClass) -> None:
         super().__init__(message, failure)

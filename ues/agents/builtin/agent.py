@@ -1,0 +1,183 @@
+"""Sets up a run of the built-in agent, and gives its receipt."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from ues.agents.agent import AgentRun, RunRequest
+from ues.agents.builtin.bounds import Bounds, Limit, LimitError
+from ues.agents.builtin.commands import Commands, shell_environment
+from ues.agents.builtin.files import Files
+from ues.agents.builtin.loop import ToolLoop
+from ues.agents.builtin.model_calls import ModelCalls, Provider
+from ues.agents.builtin.replies import Mask
+from ues.agents.builtin.session import MaskingStore, Session, claimed
+from ues.agents.builtin.skills import VARIABLE, Skills
+from ues.agents.builtin.tool_calls import ToolCalls
+from ues.agents.builtin.toolbox import USE, Toolbox
+from ues.agents.events import ContextAssembled, Event, OnEvent
+from ues.agents.loop_guard import LoopGuard
+from ues.agents.profile import Profile
+from ues.agents.receipt import ContextFigures
+from ues.agents.redaction import secrets_in, without
+from ues.agents.tool_log import ToolLog
+from ues.agents.transcript import Transcript
+from ues.agents.workspace_checks import require_allowed
+from ues.context.conversation import Conversation, Listener
+from ues.context.engine import ContextEngine
+from ues.context.telemetry import Telemetry
+from ues.models.endpoint import Endpoint, EndpointSettings
+from ues.models.endpoint_failure import ProviderError
+from ues.process import Output
+from ues.routing.router import Router
+from ues.settings import Project
+
+_INTERRUPTED = "error: the run was interrupted. This call may or may not have been carried out."
+
+
+class BuiltinAgent:
+    """Safe to run from several threads at once, each run in its own workspace."""
+
+    def __init__(self, profile: Profile, project: Project) -> None:
+        settings = project.section("endpoint", EndpointSettings)
+        # Retries are ours, so that they end with the run.
+        own: dict[str, object] = {"retries": 0}
+        if profile.base_url:
+            own |= {"base_url": profile.base_url, "api_key_env": profile.api_key_env}
+        bound = bool(profile.base_url)
+        endpoint = Endpoint(profile.model or "", settings.model_copy(update=own), bound=bound)
+        sets_limit = "idle_timeout_seconds" in profile.model_fields_set
+        timeout = profile.idle_timeout_seconds if sets_limit else settings.timeout_seconds
+        self.profile = profile.model_copy(update={"base_url": endpoint.base_url})
+        self._project = project
+        self._provider = Provider(endpoint, settings.retries, timeout)
+
+    def run(
+        self,
+        request: RunRequest,
+        *,
+        on_event: OnEvent | None = None,
+        cancelled: Callable[[], bool] | None = None,
+        session: Path | None = None,
+    ) -> AgentRun:
+        """`session` is a folder in which the conversation is saved, and resumed if it is there."""
+        workspace = request.workspace.resolve()
+        require_allowed(self.profile, workspace)
+        request_digest, tools = request.digest(), ToolLog()
+
+        def observe(event: Event) -> bool | None:
+            tools.add(event)
+            return on_event and on_event(event)
+
+        transcript = Transcript(observe)
+        bounds = Bounds(
+            self.profile, lambda: transcript.stopped or (cancelled is not None and cancelled())
+        )
+        with ExitStack() as stack:
+            scratch = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
+            private = Path(stack.enter_context(scratch)).resolve()
+            kept = stack.enter_context(claimed(session, workspace)) if session else None
+            skills = stack.enter_context(Skills.copied(request.skills, private))
+            loop = self._prepare(request, private, kept, skills, transcript, bounds)
+            ending = _run_to_its_end(loop)
+        receipt = transcript.receipt(
+            agent=self.profile.client,
+            source="synthetic" if self.profile.synthetic else "live",
+            model=self.profile.model,
+            request_digest=request_digest,
+            profile_digest=self.profile.digest,
+            output_digest=loop.output.sha256,
+            ending=ending,
+            duration_ms=round(bounds.elapsed * 1000, 1),
+            context=_figures(loop.conversation.telemetry),
+        )
+        return AgentRun(receipt, transcript.text, tuple(tools.uses))
+
+    def _prepare(
+        self,
+        request: RunRequest,
+        private: Path,
+        kept: Path | None,
+        skills: Skills,
+        transcript: Transcript,
+        bounds: Bounds,
+    ) -> ToolLoop:
+        profile, files = self.profile, Files(request.workspace.resolve())
+        (home := private / "home").mkdir()
+        keys = list(secrets_in({"key": self._provider.endpoint.key}))
+        env = shell_environment(profile, home, keys) | {VARIABLE: str(skills.files.root)}
+        mask = _masking([*keys, *secrets_in(env)])
+        prompt = mask(request.prompt)
+        engine = ContextEngine(
+            files.root,
+            features=request.features,
+            router=Router(skills.catalog),
+            model=profile.model,
+            store=MaskingStore(kept or private, mask),
+            cache=False,
+        )
+        commands = Commands(files, env, bounds, profile.command_timeout_seconds)
+        toolbox = Toolbox(files, commands, skills, engine.store, profile.capabilities)
+        session = Session(kept, private, prompt, mask) if kept else None
+        conversation, guard = _open_or_resume(
+            engine, prompt, toolbox, session, lambda trace: transcript.add(ContextAssembled(trace))
+        )
+        model = ModelCalls(self._provider, profile, conversation, toolbox, transcript, bounds, mask)
+        tools = ToolCalls(toolbox, guard, transcript, bounds, mask)
+        return ToolLoop(
+            profile, conversation, model, tools, guard, transcript, bounds, Output(0), session
+        )
+
+
+def _masking(secrets: list[str]) -> Mask:
+    # JSON can spell half of a surrogate pair, which no file or request can then hold.
+    return lambda text: without(secrets, text).encode(errors="replace").decode()
+
+
+def _open_or_resume(
+    engine: ContextEngine, prompt: str, toolbox: Toolbox, session: Session | None, trace: Listener
+) -> tuple[Conversation, LoopGuard]:
+    if not (saved := session and session.load(engine, trace)):
+        conversation = Conversation.open(engine, prompt, on_event=trace)
+        if toolbox.memory.topics():
+            conversation.tell(
+                f"{toolbox.memory.listing()} Read one with {USE}: memory_read(topic)."
+            )
+        return conversation, LoopGuard()
+    conversation, guard, is_news = saved
+    for call in conversation.pending:
+        conversation.add_result(call, _INTERRUPTED)
+    if is_news:
+        conversation.tell(prompt, lasting=True)
+        guard.reset()
+    return conversation, guard
+
+
+def _run_to_its_end(loop: ToolLoop) -> Limit | Literal["exited"]:
+    transcript = loop.transcript
+    # Each request is counted as it ends, and one that did not end is noted as a gap.
+    transcript.accounted = True
+    try:
+        loop.run()
+    except ProviderError as error:
+        transcript.fail(str(error), error.failure)
+    except LimitError as error:
+        if (cause := transcript.retrying) and error.limit == "timeout":
+            transcript.fail(f"{error}, while it retried after: {cause.reason}", cause.kind)
+        elif not transcript.stopped:
+            transcript.fail(str(error), error.failure)
+        return error.limit
+    transcript.finished = not transcript.failure
+    return "exited"
+
+
+def _figures(telemetry: Telemetry) -> ContextFigures:
+    return ContextFigures(
+        telemetry.cacheable_ratio,
+        telemetry.repeated_stable_ratio,
+        telemetry.evidence_reuse_ratio,
+        telemetry.expansions,
+        telemetry.compactions,
+    )
