@@ -1,0 +1,1 @@
+"""Media perception: look in context, or delegate once and get a grounded report."""

@@ -1,0 +1,122 @@
+"""One delegation to a capable model, which always ends in a report."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from ues.errors import UesError
+from ues.models.endpoint import Endpoint, EndpointSettings, Reply
+from ues.models.endpoint_failure import ProviderError
+from ues.models.endpoint_usage import Usage
+from ues.models.policy import ModelPolicy, load_policy
+from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
+from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff
+from ues.routing.perception.media import Media, Secrets, load_media
+from ues.routing.perception.report import (
+    CONSEQUENCES,
+    NO_MORE_RETRIES,
+    RETRIABLE,
+    Input,
+    PerceptionError,
+    Report,
+)
+from ues.routing.perception.specialists import PerceptionSettings, Specialist, find_specialist
+from ues.settings import Project
+
+
+class Chat(Protocol):
+    def chat(self, messages: Sequence[Mapping[str, Any]]) -> Reply: ...
+
+
+@dataclass
+class _Spent:
+    model: str | None = None
+    attempts: int = 0
+    usage: Usage | None = None
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Perceiver:
+    root: Path
+    """Paths are taken from here, and may not leave it."""
+    secrets: Secrets
+    policy: ModelPolicy
+    connect: Callable[[str], Chat]
+    """Gives the client for a model's name. It must not retry by itself."""
+    settings: PerceptionSettings = field(default_factory=PerceptionSettings)
+
+    @classmethod
+    def of(cls, project: Project, secrets: Secrets) -> "Perceiver":
+        endpoint = project.section("endpoint", EndpointSettings).model_copy(update={"retries": 0})
+        settings = project.section("perception", PerceptionSettings)
+        return cls(
+            project.root, secrets, load_policy(), lambda name: Endpoint(name, endpoint), settings
+        )
+
+    def perceive(self, handoff: Handoff, *, retry: bool = False) -> Report:
+        """`retry` allows one more try, and only after a timeout or a transient transport fault."""
+        if self.secrets.holds_secret("\n".join((*handoff.questions, handoff.context))):
+            raise UesError("a question or the context holds a key or a token; nothing was sent")
+        locator = str(handoff.locator) if handoff.locator else None
+        given = Input(locator=locator, modality_hint=handoff.modality)
+        spent = _Spent()
+        try:
+            media = load_media(handoff.locator, handoff.modality, self.root, self.secrets)
+            specialist = find_specialist(media.modality, self.settings, self.policy)
+            spent.model = specialist.model
+            reply = self._ask(specialist, handoff, media, spent, tries=2 if retry else 1)
+            answer = grounded_answer(reply.text)
+        except PerceptionError as error:
+            return _failed(error, given, spent)
+        return Report(
+            capability_status="available",
+            input=given,
+            basis="native",
+            tools_used=(CAPABILITY_CLASSES[media.modality],),
+            observations=answer.observations,
+            limitations=answer.limitations,
+            next_action=(next(iter(answer.next_action), "Go on with these observations."),),
+            **vars(spent),
+        )
+
+    def _ask(
+        self, specialist: Specialist, handoff: Handoff, media: Media, spent: _Spent, tries: int
+    ) -> Reply:
+        request = replace(handoff, locator=media.locator, modality=media.modality)
+        messages: list[dict[str, Any]] = [
+            {"role": "system", "content": f"{INSTRUCTIONS}\n{specialist.instructions}".strip()},
+            {"role": "user", "content": [media.part, {"type": "text", "text": request.text}]},
+        ]
+        try:
+            # The endpoint is the provider, and knows the model by the rest of its id.
+            client = self.connect(specialist.model.partition("/")[2].partition("#")[0])
+        except UesError as error:
+            raise PerceptionError("unavailable_capability", str(error)) from error
+        while True:
+            spent.attempts += 1
+            try:
+                reply = client.chat(messages)
+            except ProviderError as error:
+                spent.usage = error.usage
+                failure = failure_of(error, remote=media.locator.kind == "url")
+                if failure not in RETRIABLE or spent.attempts == tries:
+                    raise PerceptionError(failure, str(error)) from error
+            else:
+                spent.usage, spent.synthetic = reply.usage, reply.synthetic
+                return reply
+
+
+def _failed(error: PerceptionError, given: Input, spent: _Spent) -> Report:
+    status, next_action = CONSEQUENCES[error.failure]
+    retried = error.failure in RETRIABLE and spent.attempts > 1
+    return Report(
+        capability_status=status,
+        input=given,
+        basis="none",
+        limitations=(str(error),),
+        next_action=(NO_MORE_RETRIES if retried else next_action,),
+        failure_class=error.failure,
+        **vars(spent),
+    )
