@@ -1,5 +1,6 @@
 """Fixtures for users' own tests. Each imports the runtime only when a test asks for it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import pytest
 
 if TYPE_CHECKING:
     from ues import EvidenceStore, Router
+    from ues.evals.live.direct import DirectAgent
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +31,18 @@ def ues_store(tmp_path: Path) -> "EvidenceStore":
     from ues import EvidenceStore
 
     return EvidenceStore(tmp_path)
+
+
+@pytest.fixture
+def ues_agent(request: pytest.FixtureRequest) -> Iterator["DirectAgent"]:
+    """The agent that --ues-agent names: `ues_agent.run(prompt, fixture=..., skills=[...])`."""
+    from pytest_ues.live import PLUGIN_NAME
+    from ues.evals.live.direct import DirectAgent
+
+    session = request.config.pluginmanager.get_plugin(PLUGIN_NAME)
+    if session is None:
+        pytest.fail("this test runs an agent: name --ues-agent and --ues-model", pytrace=False)
+    agent = DirectAgent(session.run, request.path)
+    yield agent
+    agent.close()
+    request.node.user_properties += [("ues_source", receipt.source) for receipt in agent.receipts]

@@ -24,6 +24,7 @@ class LiveSession:
         self.run = LiveRun(options, live, self._asked)
         self._earlier = 0
         self._ended: set[str] = set()
+        self._scripted_tests: set[str] = set()
         self._is_open = False
         self._closing_notes: list[str] = []
 
@@ -63,6 +64,8 @@ class LiveSession:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (report.when == "call" or not report.passed) and not self.run.budget.is_interrupted():
             self._ended.add(report.nodeid)
+        if ("ues_source", "synthetic") in report.user_properties:
+            self._scripted_tests.add(report.nodeid)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # xdist also raises a kind of interrupt for -x, after which running trials have ended.
@@ -88,6 +91,9 @@ class LiveSession:
         self, terminalreporter: pytest.TerminalReporter
     ) -> Generator[None, None, None]:
         yield
+        if self._scripted_tests:
+            tests = counted(len(self._scripted_tests), "test")
+            terminalreporter.line(f"SYNTHETIC: a scripted model or a stand-in answered in {tests}")
         for line in self._closing_notes:
             terminalreporter.line(line)
 

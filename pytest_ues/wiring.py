@@ -1,5 +1,8 @@
 """Loads the named suites and registers the parts of the plugin that a run needs."""
 
+import gc
+import os
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +19,24 @@ from ues.evals.suites import Selection
 
 if TYPE_CHECKING:
     from ues.evals.live.run import LiveRun
+
+
+class _LeanCollection:
+    """For a run of suites alone, whose cases live to its end: there is no garbage to find."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        # Starting a thread for each core costs numpy more than routing gains from them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.disable()
+        config.add_cleanup(gc.enable)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def register(config: pytest.Config) -> None:
@@ -48,9 +69,15 @@ def _register_suites(
     *,
     is_controller: bool,
 ) -> None:
+    if config.args_source != pytest.Config.ArgsSource.ARGS:
+        config.pluginmanager.register(_LeanCollection(config))
     selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
     config.pluginmanager.register(SuiteCollection(config, selection))
     if is_controller:
         recorder = Recorder(selection, summary_file, live)
         config.pluginmanager.register(recorder)
         config.pluginmanager.register(Terminal(selection, recorder))
+        if live:
+            from pytest_ues.progress import Progress
+
+            config.pluginmanager.register(Progress(selection, config))

@@ -50,10 +50,11 @@ def unmeasured() -> Metrics:
 def metrics_of(run: AgentRun, *, sees_tools: bool) -> Metrics:
     """Of a whole run. A partial count is a lower bound, and would flatter a mean."""
     receipt = run.receipt
-    if receipt.status == "error":
+    is_whole = receipt.status == "completed" or receipt.ending == "turn-limit"
+    if receipt.status == "error" and not is_whole:
         return unmeasured()
     metrics: Metrics = {**unmeasured(), "initialInputTokens": receipt.first_input_tokens}
-    if receipt.status == "completed":
+    if is_whole:
         metrics["durationMs"] = receipt.duration_ms
         metrics["toolCalls"] = receipt.tool_calls if sees_tools else None
     if receipt.usage and receipt.usage_coverage == "COMPLETE":
@@ -62,9 +63,11 @@ def metrics_of(run: AgentRun, *, sees_tools: bool) -> Metrics:
         metrics["outputTokens"] = receipt.usage.output_tokens
         metrics["totalTokens"] = receipt.usage.total_tokens
         metrics["cost"] = receipt.cost_usd
-    if receipt.status == "completed" and (context := receipt.context):
+    if is_whole and (context := receipt.context):
         metrics["cacheableRatio"] = context.cacheable_ratio
         metrics["repeatedStableRatio"] = context.repeated_stable_ratio
         metrics["evidenceReuseRatio"] = context.evidence_reuse_ratio
         metrics["contextExpansions"] = context.expansions
+        # Our own loop keeps to its one model. What a client does inside is not known.
+        metrics["modelEscalations"] = 0
     return metrics

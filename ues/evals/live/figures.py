@@ -14,7 +14,7 @@ _WARNINGS_SHOWN = 5
 _TITLES = {
     ("tasks", "ues"): "tasks with skills",
     ("tasks", "baseline"): "tasks without skills",
-    ("triggers", "ues"): "triggers",
+    ("triggers", "ues"): "trigger trials",
 }
 
 
@@ -59,10 +59,24 @@ def live_digest(results: Sequence[CaseResult]) -> list[str]:
         )
     if classes := figures["failureClasses"]:
         lines.append("agent errors: " + ", ".join(f"{name} {n:,}" for name, n in classes.items()))
-    lines.append(_spent_line(figures["spent"]))
+    lines.append(f"spent by the agent: {_amounts(figures['spent'])}")
     if figures["resumed"]:
         lines.append(f"resumed: {counted(figures['resumed'], 'trial')} came from the stopped run")
     return lines + [f"NOT ISOLATED: {text}" for text in figures["warnings"][:_WARNINGS_SHOWN]]
+
+
+def trial_line(row: CaseResult) -> str:
+    evidence = row["evidence"]
+    receipt = evidence.get("receipt")
+    facts = []
+    if receipt and receipt["durationMs"] is not None:
+        facts.append(f"{receipt['durationMs'] / 1000:.1f} s")
+    if receipt and receipt["usage"]["totalTokens"] is not None:
+        facts.append(_amounts(_spent([receipt])))
+    facts += ["resumed"] * ("resumed" in evidence) + ["synthetic"] * (row["source"] == "synthetic")
+    if row["status"] == "error":
+        facts.append(row["message"].partition("\n")[0][:120])
+    return f"{row['status']:6} {row['id']}  {', '.join(facts)}".rstrip()
 
 
 def _rates(rows: list[CaseResult]) -> dict[str, Any]:
@@ -130,10 +144,10 @@ def _rates_line(rates: dict[str, Any]) -> str:
     )
 
 
-def _spent_line(spent: dict[str, Any]) -> str:
-    tokens, cost = "tokens not reported", "cost not reported"
+def _amounts(spent: dict[str, Any]) -> str:
+    amounts = []
     if spent["tokens"] is not None:
-        tokens = "at least " * (not spent["tokensComplete"]) + counted(spent["tokens"], "token")
+        amounts += ["at least " * (not spent["tokensComplete"]) + counted(spent["tokens"], "token")]
     if spent["costUsd"] is not None:
-        cost = "at least " * (not spent["costComplete"]) + f"${spent['costUsd']:,.4f}"
-    return f"the agent spent: {tokens}, {cost}"
+        amounts += ["at least " * (not spent["costComplete"]) + f"${spent['costUsd']:,.4f}"]
+    return ", ".join(amounts) or "not reported"

@@ -31,6 +31,7 @@ class Planner:
         self._skill_cases = skill_cases
         self._numbers = range(1, live.live.runs + 1)
         self._folders = cache(_folders)
+        self._under_test = cache(skills_under_test)
 
     def read(self, document: Document) -> list[Case]:
         """The trials of a file of tasks, ours or skill-creator's."""
@@ -110,12 +111,7 @@ class Planner:
                 )
 
     def _skills(self, task: Task) -> Mapping[str, Path]:
-        file = task.document.file
-        if task.skills is None:
-            skills = self._folders(self._names.rivals_near(file))
-        else:
-            chosen = (self._names.skill(name, file) for name in task.skills)
-            skills = {skill.name: skill.folder.resolve() for skill in chosen}
+        skills = self._under_test(self._names, task.skills, task.document.file)
         names = {folder: name for name, folder in skills.items()}
         for path in task.hidden:
             for folder in filter(names.__contains__, path.parents):
@@ -151,6 +147,14 @@ class Planner:
     @cached_property
     def _names(self) -> Names:
         return Names(self._skill_cases.catalog)
+
+
+def skills_under_test(names: Names, wanted: Sequence[str] | None, file: Path) -> dict[str, Path]:
+    """The folder of each; with none named, of all that ship with the skills nearest to `file`."""
+    if wanted is None:
+        return _folders(names.rivals_near(file))
+    chosen = (names.skill(name, file) for name in wanted)
+    return {skill.name: skill.folder.resolve() for skill in chosen}
 
 
 def _trial_id(name: str, mode: Mode, number: int) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,16 @@ from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.client_agent import ClientAgent, load_agent
 from ues.agents.clients.client import variables
 from ues.agents.events import Event, OnEvent
+from ues.agents.receipt import Receipt
 from ues.context.features import select_features
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, HaltedError, Meter
 from ues.evals.live.evidence import Redactor
 from ues.evals.live.journal import Journal
+from ues.evals.live.workspace import Tree, fresh_workspace
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.outcome import Source
-from ues.models.endpoint import Endpoint, Reply
+from ues.models.endpoint import Endpoint, EndpointSettings, Reply
 from ues.models.endpoint_failure import ProviderError
 
 
@@ -35,11 +38,18 @@ class LiveRun:
         self.profile = profile = self.agent.profile
         self.label = f"{live.agent} ({profile.model})" if profile.model else live.agent
         self.source: Source = "synthetic" if profile.synthetic else "live"
+        """For trials with no verdict: `synthetic` once anything scripted has answered."""
         self.sees_events = profile.client != "command" or profile.stream is not None
         self.grader_env = variables(*profile.pass_env) | profile.env
         self.redact = Redactor()
         self._features = select_features(options.profile, options.without)
-        command = [selection, live.agent, profile.digest, asdict(self._features), live.judge]
+        # One name may stand for different models at different addresses.
+        addresses = [
+            variables("*_BASE_URL"),
+            options.project.section("endpoint", EndpointSettings).base_url,
+        ]
+        features = asdict(self._features)
+        command = [selection, live.agent, profile.digest, addresses, features, live.judge]
         self.journal = Journal(options.project, command)
         self.budget = Budget(
             self.journal.folder, max_tokens=live.max_tokens, max_cost=live.max_cost
@@ -53,6 +63,9 @@ class LiveRun:
                 f"{purpose} needs the agent's events, and {self.live.agent!r} prints plain text; "
                 "set stream in its profile"
             )
+
+    def workspace(self, fixture: Tree) -> AbstractContextManager[Path]:
+        return fresh_workspace(fixture, parent=self.profile.workspace, keep=self.live.keep)
 
     def request(self, prompt: str, workspace: Path, skills: Mapping[str, Path]) -> RunRequest:
         return RunRequest(
@@ -93,6 +106,8 @@ class LiveRun:
         except ProviderError as error:
             self.budget.charge(error.usage.total_tokens if error.usage else 0)
             raise UesError(f"the judge failed: {error}") from error
+        if reply.synthetic:
+            self.source = "synthetic"
         if reply.usage:
             self.budget.charge(reply.usage.total_tokens)
         elif self.budget.is_capped:
@@ -113,3 +128,9 @@ class LiveRun:
         # OpenCode's stream hides what a subagent does.
         others = tuple(name for name in self.profile.capabilities if name != "subagents")
         return ClientAgent(self.profile.model_copy(update={"capabilities": others}))
+
+
+def failure_of(receipt: Receipt) -> UesError | None:
+    if receipt.status != "error":
+        return None
+    return UesError(f"the agent did not finish ({receipt.failure_class}): {receipt.error}")

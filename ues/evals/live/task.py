@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -39,7 +39,8 @@ class TaskEntry(Record):
 
 
 class TaskFile(Record):
-    version: Literal[1] = 1
+    version: int = 1
+    """The suite's own, as in the original."""
     description: str = ""
     skills: tuple[str, ...] | None = None
     tasks: list[TaskEntry] = Field(min_length=1)

@@ -40,7 +40,9 @@ class Grading:
         task, grader = self.task, self.task.grader
         with fresh_workspace(task.fixture) as workspace:
             rejected = any(check.fault(Work(workspace)) for check in self.checks)
-            if grader and grader.grade(workspace, task.id, self.env, untouched=True).accepted:
+            # A grader that accepts the solution is known to work, however it rejects.
+            unproven = task.solution is None
+            if grader and grader.grade(workspace, task.id, self.env, untouched=unproven).accepted:
                 # A grader may guard against damage while the checks ask for the work.
                 if not rejected:
                     raise UesError("the grader accepts the untouched fixture, so it proves nothing")
@@ -80,6 +82,12 @@ class TaskTrial(Trial):
     def execute(self, request: RunRequest) -> tuple[AgentRun, HaltedError | None]:
         watched = any(check.needs_events for check in self.grading.task.checks)
         return self.live.execute(request, watched=watched)
+
+    def verdict(self, run: AgentRun, workspace: Path) -> Outcome:
+        # To use up its turns is the agent's own doing, and set apart it would flatter the rate.
+        if run.receipt.ending == "turn-limit":
+            return Outcome("failed", f"the agent did not finish: {run.receipt.error}")
+        return super().verdict(run, workspace)
 
     def grade(self, run: AgentRun, workspace: Path) -> Outcome:
         task = self.grading.task

@@ -11,8 +11,8 @@ from ues.errors import UesError
 from ues.evals.case import Case
 from ues.evals.live.budget import HaltedError
 from ues.evals.live.evidence import metrics_of, run_evidence, unmeasured
-from ues.evals.live.run import LiveRun
-from ues.evals.live.workspace import Tree, fresh_workspace, kept_place
+from ues.evals.live.run import LiveRun, failure_of
+from ues.evals.live.workspace import Tree, kept_place
 from ues.evals.outcome import Outcome
 
 # These say nothing of the agent, so a resumed run tries again. It keeps a timeout or a crash.
@@ -47,6 +47,11 @@ class Trial(Case):
     def grade(self, run: AgentRun, workspace: Path) -> Outcome:
         """The verdict on a run that did not fail."""
 
+    def verdict(self, run: AgentRun, workspace: Path) -> Outcome:
+        if failure := failure_of(run.receipt):
+            raise failure
+        return self.grade(run, workspace)
+
     def run(self, **fixtures: Any) -> Outcome:
         live = self.live
         key = [str(self.file), self.id, self.digest()]
@@ -57,9 +62,7 @@ class Trial(Case):
                 return replace(earlier, evidence=earlier.evidence | {"resumed": True})
             live.budget.require_room()
             self.prepare()
-            with fresh_workspace(
-                self.fixture, parent=live.profile.workspace, keep=live.live.keep
-            ) as workspace:
+            with live.workspace(self.fixture) as workspace:
                 request = replace(wanted, workspace=workspace)
                 outcome, is_final = self._attempt(request)
                 if is_final:
@@ -84,13 +87,9 @@ class Trial(Case):
         try:
             if halted:
                 raise halted
-            if receipt.status == "error":
-                raise UesError(
-                    f"the agent did not finish ({receipt.failure_class}): {receipt.error}"
-                )
-            verdict = self.grade(run, request.workspace)
+            verdict = self.verdict(run, request.workspace)
         except UesError as error:
-            verdict = Outcome("error", str(error))
+            verdict = Outcome("error", str(error), source=live.source)
             is_final &= not isinstance(error, HaltedError)
         evidence = {"trial": self.number, **verdict.evidence, **run_evidence(run, live.redact)}
         message = live.redact(verdict.message)

@@ -5,6 +5,9 @@ const { basename, dirname } = require("node:path");
 const trial = basename(dirname(process.env.UES_EVAL_WORKSPACE));
 const exit = process.exit.bind(process);
 
+// A program that the grader forks may exit as it likes.
+process.execArgv.splice(0, 2);
+
 process.exit = (...code) => {
   Error.stackTraceLimit = Infinity;
   if (!new Error().stack.includes(trial)) exit(...code);

@@ -1,0 +1,161 @@
+"""Caps, Ctrl-C and resuming."""
+
+import os
+import signal
+import time
+
+import psutil
+import pytest
+
+from ues.errors import UesError
+from ues.evals.live.journal import Journal
+from ues.settings import Project
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("cap", ["--ues-max-cost=1", "--ues-max-tokens=560"])
+def test_a_cap_holds_across_workers_and_the_run_resumes(lab, cap):
+    lab.tasks()
+    common = ("--ues-mode=ues", "--ues-runs=12")
+    capped = lab.pytest(*common, cap, "-n2")
+    paid = len(lab.calls)
+    assert 4 <= paid <= 5
+    assert (capped.code, capped.statuses.count("error")) == (1, 12 - paid)
+    assert not capped.summary["provenance"]["complete"]
+    assert "the same command resumes" in capped.out
+
+    resumed = lab.pytest(*common)
+    assert (resumed.code, len(lab.calls)) == (0, 12)
+    assert resumed.summary["live"]["resumed"] == paid
+    assert resumed.summary["live"]["spent"]["costUsd"] == 3
+    assert not any(path.is_file() for path in lab.home.rglob("*"))
+
+
+def test_what_was_spent_before_a_stop_counts_against_the_cap(lab):
+    lab.tasks()
+    for cap, calls in ((0.5, 2), (0.5, 2), (0.75, 3)):
+        lab.judge(runs=5, max_cost=cap, finished=False)
+        assert len(lab.calls) == calls
+
+
+def test_the_token_cap_ends_a_trial_that_is_running(lab):
+    lab.tasks()
+    lab.agent("""
+        solve()
+        for turn in range(1000): answer(f"m{turn}", 90, 10); tool("Read")
+        result()
+    """)
+    outcome = lab.outcome(max_tokens=450)
+    assert outcome.message == "stopped: the cap of 450 tokens was reached"
+    assert outcome.evidence["receipt"]["usage"]["totalTokens"] == 500
+
+
+@pytest.mark.parametrize(
+    ("lacking", "cap"), [("total_cost_usd", {"max_cost": 9}), ("usage", {"max_tokens": 9000})]
+)
+def test_a_cap_on_what_is_not_reported_fails_closed(lab, lacking, cap):
+    lab.tasks()
+    lab.agent(f"solve(); result({lacking}=None)")
+    outcomes = lab.judge(runs=3, **cap).values()
+    assert len(lab.calls) == 1
+    assert all("the cap cannot be kept" in outcome.message for outcome in outcomes)
+    lab.agent("solve()", stream=None)
+    with pytest.raises(UesError, match="a cap needs the agent's events"):
+        lab.judge(**cap)
+
+
+@pytest.mark.parametrize(("workers", "send"), [(0, os.killpg), (2, os.killpg), (2, os.kill)])
+def test_ctrl_c_ends_the_agents_and_keeps_what_was_finished(lab, workers, send):
+    lab.tasks(*({"id": name, "prompt": name} for name in "abcdefgh"))
+    lab.agent("""
+        if prompt != "a" and not (SHARED / "go").exists():
+            import subprocess
+            child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(50)"])
+            (SHARED / f"{child.pid}.child").touch()
+            time.sleep(50)
+        solve(); result()
+    """)
+    process = lab.start("--ues-mode=ues", f"-n{workers}")
+    assert any("[1/8] passed" in line for line in process.stdout)
+    wait_until(lambda: len(list(lab.shared.glob("*.child"))) == max(workers, 1))
+    started = len(lab.calls)
+    send(process.pid, signal.SIGINT)
+    stopped = lab.wait(process)
+    assert stopped.code == 2
+    assert stopped.cases["a[ues-1]"]["status"] == "passed"
+    assert not stopped.summary["provenance"]["complete"]
+    assert len(lab.calls) == started
+    pids = [pid for pid, _ in lab.calls] + [int(f.stem) for f in lab.shared.glob("*.child")]
+    assert not any(map(is_alive, pids))
+
+    (lab.shared / "go").touch()
+    assert lab.pytest("--ues-mode=ues").statuses == ["passed"] * 8
+    assert [prompt for _, prompt in lab.calls].count("a") == 1
+
+
+def test_a_finished_run_is_measured_again_and_fresh_starts_anew(lab):
+    lab.tasks()
+    lab.agent("result()")
+    for arguments, calls in [
+        (["-x"], 1),  # stops before its second trial
+        (["-x", "--ues-fresh"], 2),
+        ([], 3),
+        ([], 5),
+    ]:
+        lab.pytest("--ues-mode=ues", "--ues-runs=2", *arguments)
+        assert len(lab.calls) == calls
+
+
+CHANGES = {
+    "nothing": lambda lab: None,
+    "skill": lambda lab: lab.skill("minutes", "edited"),
+    "another skill": lambda lab: lab.skill("calendar"),
+    "fixture": lambda lab: lab.write("evals/fixtures/one/notes.txt", "edited"),
+    "prompt": lambda lab: lab.tasks({"fixture": "fixtures/one", "prompt": "Other words"}),
+    "grader": lambda lab: lab.tasks({"fixture": "fixtures/one", "checks": [{"output": "."}]}),
+    "profile": lambda lab: lab.agent("solve(); result()", timeout_seconds=59),
+    "model": lambda lab: {"model": "other"},
+    "features": lambda lab: {"profile": "v10"},
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_trial_is_replayed_only_if_nothing_changed(lab, change):
+    lab.write("evals/fixtures/one/notes.txt", "first")
+    lab.tasks({"fixture": "fixtures/one"})
+    lab.judge(finished=False)
+    outcome = lab.outcome(**CHANGES[change](lab) or {})
+    assert outcome.status == "passed"
+    assert len(lab.calls) == (1 if change == "nothing" else 2)
+
+
+def test_a_resumed_run_retries_a_provider_fault_and_keeps_a_crash(lab):
+    lab.tasks({"id": "limited", "prompt": "limited"}, {"id": "crashed"})
+    lab.agent("""
+        if prompt != "limited": sys.exit(3)
+        result("slow down", is_error=True, api_error_status=429)
+    """)
+    lab.judge(finished=False)
+    lab.agent("solve(); result()")
+    assert [outcome.status for outcome in lab.judge().values()] == ["passed", "error"]
+
+
+def test_two_processes_never_share_a_run(lab):
+    first = Journal(Project(lab.root), "same")
+    first.open(fresh=False)
+    with pytest.raises(UesError, match="in progress"):
+        Journal(Project(lab.root), "same").open(fresh=False)
+    first.close(finished=True)
