@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from ues.routing.task_policy import TaskPolicy, task_policy
 from ues.workflow.paths import place_of
 from ues.workflow.plan import Task
 
@@ -33,14 +34,17 @@ _NEEDS_EYES = re.compile(
 def kind_of(task: Task) -> Kind:
     if task.deterministic or (task.deterministic is None and _only_runs_a_check(task)):
         return "deterministic"
-    wording = " ".join((task.title, task.summary, *task.acceptance))
-    return "vision" if _NEEDS_EYES.search(wording) else "llm"
+    return "vision" if task.visual or _NEEDS_EYES.search(task.wording) else "llm"
 
 
 def _only_runs_a_check(task: Task) -> bool:
     """Acceptance is not read: nearly every task that needs an agent also asks that tests pass."""
     texts = (task.title, task.summary)
     return any(map(_RUNS_A_CHECK.search, texts)) and not any(map(_NEEDS_JUDGMENT.search, texts))
+
+
+def policy_of(task: Task) -> TaskPolicy:
+    return task_policy(task.wording, risk=task.risk, changed_files=len(task.files.written))
 
 
 def cost_of(task: Task, kind: Kind) -> int:

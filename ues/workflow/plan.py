@@ -1,6 +1,7 @@
 """`PLAN.json`: its shape, and what makes one invalid."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -47,6 +48,23 @@ class TaskFiles(Record):
         return (*self.create, *self.modify, *self.test, *self.delete)
 
 
+class VisualCheck(Record):
+    """The arguments of `ues visual verify`."""
+
+    spec: str = Field(min_length=1)
+    page: str = Field(min_length=1)
+    baseline: str | None = None
+    reference: str | None = None
+    pixels: bool = True
+
+    @property
+    def command(self) -> str:
+        given = {"baseline": self.baseline, "reference": self.reference}
+        flags = [f"--{name}={value}" for name, value in given.items() if value]
+        flags += [] if self.pixels else ["--no-pixels"]
+        return shlex.join(["ues", "visual", "verify", "--text", *flags, "--", self.spec, self.page])
+
+
 class Task(Record):
     id: str
     title: str = ""
@@ -57,6 +75,17 @@ class Task(Record):
     verification: Texts = ()
     risk: Risk = "medium"
     deterministic: bool | None = None
+    visual: VisualCheck | None = None
+
+    @property
+    def wording(self) -> str:
+        return "\n".join((self.title, self.summary, *self.acceptance))
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """The shell lines that must all pass. The browser comes last, as it is the slowest."""
+        lines = (*self.verification, self.visual.command if self.visual else "")
+        return tuple(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
 class Plan(Record):

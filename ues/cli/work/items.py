@@ -1,0 +1,99 @@
+"""The `ues work` commands on an item as a whole."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ues.cli.output import emit, json_option
+from ues.cli.work.shared import Step, emit_status, on_item, root_argument
+from ues.workflow import leases, progress
+from ues.workflow.item import WorkItem
+from ues.workflow.plan import PlanFile
+from ues.workflow.planning import import_plan
+
+# The shared option's `--text` switch would collide with a note's.
+plain_json_option = click.option(
+    "--json/--no-json", "as_json", default=lambda: not sys.stdout.isatty()
+)
+
+
+@click.command(cls=Step)
+@click.argument("slug")
+@root_argument
+@click.option("--goal", default="", help="What will be true at the end.")
+@json_option
+def init(slug: str, root: Path, goal: str, as_json: bool) -> None:
+    """Open a new work item."""
+    emit_status(WorkItem.create(root, slug, goal), as_json)
+
+
+@on_item("plan_file")
+@json_option
+def plan(item: WorkItem, plan_file: str, as_json: bool) -> None:
+    """Import a plan, which then needs approval."""
+    import_plan(item, PlanFile.load(Path(plan_file)))
+    emit_status(item, as_json)
+
+
+@on_item()
+@json_option
+def status(item: WorkItem, as_json: bool) -> None:
+    """Say where the work stands."""
+    emit_status(item, as_json)
+
+
+@on_item()
+@json_option
+def resume(item: WorkItem, as_json: bool) -> None:
+    """Free the tasks whose owners are gone, and say what comes next."""
+    emit_status(item, as_json, progress.resume(item))
+
+
+@on_item()
+@click.option("--force", is_flag=True, help="Free every running task.")
+@json_option
+def recover(item: WorkItem, force: bool, as_json: bool) -> None:
+    """Free the tasks whose owners are gone."""
+    recovered = leases.recover(item, force=force)
+    emit_status(item, as_json, progress.status(item) | {"recovered": recovered})
+
+
+@on_item()
+@click.option("--limit", type=click.IntRange(1), default=200)
+@json_option
+def events(item: WorkItem, limit: int, as_json: bool) -> None:
+    """Print the latest events, oldest first."""
+    found = item.journal.latest(limit)
+    lines = (" ".join(str(each.get(key, "")) for key in ("at", "type", "task")) for each in found)
+    emit(found, lambda: "\n".join(lines), as_json=as_json)
+
+
+@on_item()
+@click.option("--text", required=True)
+@plain_json_option
+def decision(item: WorkItem, text: str, as_json: bool) -> None:
+    """Record a choice, which later executors are told."""
+    progress.add_note(item, "decisions", text)
+    emit_status(item, as_json)
+
+
+@on_item()
+@click.option("--text", required=True)
+@plain_json_option
+def block(item: WorkItem, text: str, as_json: bool) -> None:
+    """Record a blocker. No task starts, and the item does not close, until it is gone."""
+    progress.add_note(item, "blockers", text)
+    emit_status(item, as_json)
+
+
+@on_item()
+@click.option("--text", help="The blocker's own words; by default all go.")
+@plain_json_option
+def unblock(item: WorkItem, text: str | None, as_json: bool) -> None:
+    """Remove a blocker."""
+    progress.unblock(item, text)
+    emit_status(item, as_json)
+
+
+COMMANDS = (init, plan, status, resume, recover, events, decision, block, unblock)

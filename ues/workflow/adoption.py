@@ -1,0 +1,95 @@
+"""Takes over a work item that the original tool wrote, which has no journal of ours."""
+
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import ConfigDict, Field
+
+from ues.documents import Document
+from ues.records import Record
+from ues.workflow.state import (
+    SCHEMA_VERSION,
+    Changes,
+    CommandReceipt,
+    Failure,
+    Header,
+    Json,
+    TaskRecord,
+    TaskStatus,
+    timestamp,
+)
+from ues.workflow.views import SOURCE_KEY
+
+
+class _Theirs(Record):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Task(_Theirs):
+    status: TaskStatus
+    attempts: int = 0
+    started_at: str | None = None
+    completed_at: str | None = None
+    last_failure: Json | str | None = None
+    report: str | None = None
+    run_id: str | None = None
+    heartbeat_at: str | None = None
+    lease_expires_at: str | None = None
+    evidence_strength: str | None = None
+
+
+class _State(_Theirs):
+    schema_version: int = Field(le=SCHEMA_VERSION)
+    goal: str = ""
+    status: str
+    created_at: str = ""
+    plan_imported_at: str | None = None
+    plan_hash: str | None = None
+    plan_approval: Json | None = None
+    evidence_policy: Json | None = None
+    checkpoint: Json | None = None
+    decisions: tuple[Json | str, ...] = ()
+    blockers: tuple[Json | str, ...] = ()
+    tasks: dict[str, _Task] = Field(default_factory=dict)
+
+
+class _Evidence(_Theirs):
+    entries: list[Json] = Field(default_factory=list)
+    receipts: list[Json] = Field(default_factory=list)
+    gate_receipts: list[Json] = Field(default_factory=list)
+
+
+def adopted_changes(folder: Path) -> Changes:
+    """Its integration verdict is left behind, so every check runs before the item can close."""
+    document = Document.load(folder / "STATE.json")
+    state = document.validate(_State)
+    if SOURCE_KEY in document.data:
+        raise document.error(f"is only a view of {document.data[SOURCE_KEY]}, which is lost")
+    file = folder / "EVIDENCE.json"
+    evidence = Document.load(file).validate(_Evidence) if file.exists() else _Evidence()
+    header = state.model_dump(exclude={"schema_version", "status", "tasks"})
+    header |= {name: [_note(note) for note in header[name]] for name in ("decisions", "blockers")}
+    approved = state.plan_approval and state.status not in ("planning", "awaiting-plan-approval")
+    approval = {"planHash": state.plan_hash, **(state.plan_approval or {})}
+    return Changes(
+        header=cast(Header, header | {"planApproval": approval if approved else None}),
+        tasks={task_id: _record(task) for task_id, task in state.tasks.items()},
+        entries=evidence.entries,
+        receipts=[cast(CommandReceipt, each | {"check": None}) for each in evidence.receipts],
+        gateReceipts=evidence.gate_receipts,
+    )
+
+
+def _note(note: Any) -> Json:
+    return {"at": None, "text": ""} | (note if isinstance(note, dict) else {"text": note})
+
+
+def _record(task: _Task) -> TaskRecord:
+    record = cast(TaskRecord, task.model_dump())
+    if failure := task.last_failure:
+        reason = str(failure.get("reason", failure) if isinstance(failure, dict) else failure)
+        record["lastFailure"] = Failure(
+            at=timestamp(), kind="attempt", reason=reason, evidenceRef=None
+        )
+        record["failures"] = max(task.attempts, 1)
+    return record

@@ -1,0 +1,202 @@
+"""Runs a plan's verification, and says what its receipts prove."""
+
+import os
+import shlex
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ues.errors import UesError
+from ues.process import run_process
+from ues.workflow.effort import kind_of
+from ues.workflow.item import WorkItem
+from ues.workflow.leases import require_lease
+from ues.workflow.plan import Task
+from ues.workflow.scope import Scope, named_files
+from ues.workflow.snapshots import Folder, fingerprint
+from ues.workflow.state import CommandReceipt, timestamp
+
+_SHELL = ("cmd", "/c") if sys.platform == "win32" else ("/bin/sh", "-c")
+_SHELL_NAMES = ("sh", "bash", "zsh", "dash")
+_PATHS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Checked:
+    receipt: CommandReceipt
+    output: str
+
+    @property
+    def holds(self) -> bool:
+        return self.receipt["passed"] and not self.receipt["disturbed"]
+
+    @property
+    def failure(self) -> str:
+        receipt = self.receipt
+        if receipt["passed"]:
+            what = f"passed, but these changed while it ran: {', '.join(receipt['disturbed'])}"
+        elif receipt["exitCode"] is None:
+            what = f"did not finish ({receipt['ending']})"
+        else:
+            what = f"failed with exit code {receipt['exitCode']}"
+        return f"`{receipt['check']}` {what}\n{self.output}".rstrip()
+
+
+class Checker:
+    """Runs commands in one folder, as the owner of a task or, with no lease, for the whole."""
+
+    def __init__(
+        self,
+        item: WorkItem,
+        folder: Folder,
+        task_id: str,
+        run_id: str,
+        *,
+        tree: str | None = None,
+        cancelled: Callable[[], bool] | None = None,
+    ) -> None:
+        """`tree` is the folder's, if the caller has only just taken it."""
+        self.tree = tree
+        self._item = item
+        self._folder = folder
+        self._task_id = task_id
+        self._run_id = run_id
+        self._cancelled = cancelled
+
+    def run_all(self, tasks: Iterable[Task], *, keep_going: bool = False) -> list[Checked]:
+        """Each distinct check of the tasks. If one rewrote source files, all run once more."""
+        owners = {check: task for task in tasks for check in task.checks}
+        for _ in range(2):
+            results = []
+            for check, task in owners.items():
+                results.append(result := self.run(task, check))
+                if not (result.receipt["passed"] or keep_going):
+                    return results
+            if not any(result.receipt["disturbed"] for result in results):
+                break
+        return results
+
+    def run(self, task: Task, check: str | None, argv: Sequence[str] = ()) -> Checked:
+        """The plan's own line `check`, or else `argv`, which proves nothing."""
+        item, folder = self._item, self._folder
+        before, started = self.tree or folder.snapshot(named_files(task)), timestamp()
+        done = run_process(
+            (*_SHELL, check) if check else argv,
+            cwd=folder.path,
+            env=self._environment(),
+            timeout=item.settings.check_timeout_seconds,
+            cancelled=self._cancelled,
+        )
+        finished, after = timestamp(), folder.snapshot()
+        self.tree, output = after, done.stdout.text + done.stderr.text
+        command, *args = argv or _words(check or "") or [check or ""]
+        receipt = CommandReceipt(
+            schemaVersion=1,
+            id=str(uuid.uuid4()),
+            task=self._task_id,
+            runId=self._run_id,
+            command=command,
+            args=args,
+            cwd=str(folder.path),
+            exitCode=done.exit_code,
+            passed=done.exit_code == 0,
+            startedAt=started,
+            finishedAt=finished,
+            durationMs=round(done.duration_ms),
+            stdoutSha256=done.stdout.sha256,
+            stderrSha256=done.stderr.sha256,
+            workspaceBefore=fingerprint(before),
+            workspaceAfter=fingerprint(after),
+            recordedAt=timestamp(),
+            check=check,
+            ending=done.ending,
+            disturbed=self._disturbed(task, before, after),
+            evidenceRef=item.store.put(output, source=check).ref if output else None,
+        )
+        with item.step() as state:
+            if self._task_id in state.tasks:
+                require_lease(item, self._task_id, self._run_id)
+            details = {
+                "task": self._task_id,
+                "receiptID": receipt["id"],
+                "passed": receipt["passed"],
+            }
+            item.record("verification.receipt", {"receipts": [receipt]}, **details)
+        return Checked(receipt, output)
+
+    def _disturbed(self, task: Task, before: str, after: str) -> list[str]:
+        """A file that is neither tracked nor declared is taken for the command's own output."""
+        snapshots = self._item.snapshots
+        if not (changed := [change.path for change in snapshots.changes(before, after)]):
+            return []
+        tracked, declared = set(snapshots.tracked()), Scope(named_files(task))
+        outputs = Scope(task.files.written if kind_of(task) == "deterministic" else ())
+        sources = [path for path in changed if path in tracked or path in declared]
+        return [path for path in sources if path not in outputs][:_PATHS_SHOWN]
+
+    def _environment(self) -> dict[str, str]:
+        # Python takes a source of the same size and second for unchanged, and runs the old code.
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        # So that `ues visual verify` is found when our environment is not activated.
+        env["PATH"] = os.pathsep.join(
+            (env.get("PATH", os.defpath), str(Path(sys.executable).parent))
+        )
+        path = self._folder.path
+        if path != self._item.root and any(path.glob("pyproject.toml")):
+            # An editable install points at the project, and would hide the worktree's code.
+            own = path / "src" if (path / "src").is_dir() else path
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(own), env.get("PYTHONPATH"))))
+        return env
+
+
+def verify_command(
+    item: WorkItem, task_id: str, run_id: str, argv: Sequence[str] = ()
+) -> list[Checked]:
+    """Run `argv` in the project; with none, each check that the plan gives the task."""
+    item.approved()
+    task = item.task(task_id)
+    require_lease(item, task_id, run_id)
+    checker = Checker(item, item.snapshots.project, task_id, run_id)
+    if not argv:
+        return checker.run_all([task])
+    if not argv[0]:
+        raise UesError("the command is empty")
+    # On a match it is the plan's line that runs: as mere words, `echo && false` would pass.
+    own = next((check for check in task.checks if _is_same(check, list(argv))), None)
+    return [checker.run(task, own, argv)]
+
+
+def proof(item: WorkItem, task: Task, run_id: str, tree: str) -> dict[str, CommandReceipt | None]:
+    """For each of the task's checks, the passing receipt that holds for `tree`, if any.
+
+    Walks back from the present through receipts of the plan's checks, each of which must end on
+    the workspace that the next began with.
+    """
+    latest: dict[str | None, CommandReceipt] = {}
+    present = fingerprint(tree)
+    for receipt in reversed(item.state.receipts_of_run.get(run_id, [])):
+        if receipt["cwd"] == str(item.root) and receipt["workspaceAfter"] == present:
+            if receipt["disturbed"]:
+                break
+            latest.setdefault(receipt["check"], receipt)
+            present = receipt["workspaceBefore"]
+    passing = {check: receipt for check, receipt in latest.items() if receipt["passed"]}
+    return {check: passing.get(check) for check in task.checks}
+
+
+def first_failure(results: Iterable[Checked]) -> str | None:
+    return next((result.failure for result in results if not result.holds), None)
+
+
+def _is_same(check: str, argv: list[str]) -> bool:
+    through_shell = Path(argv[0]).name in _SHELL_NAMES and argv[1:] == ["-c", check]
+    return through_shell or argv in (_words(check), [check])
+
+
+def _words(check: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(check)
+    return []

@@ -1,0 +1,148 @@
+"""What a fresh executor is told about one task: as JSON for hosts, and as a prompt."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ues.context.sections import Section, joined
+from ues.context.store import EvidenceStore
+from ues.context.trust import Priority, Untrusted
+from ues.errors import UesError
+from ues.files import read_text
+from ues.workflow import leases
+from ues.workflow.item import WorkItem
+from ues.workflow.plan import Task
+from ues.workflow.planning import brief, listed
+from ues.workflow.scope import named_files
+from ues.workflow.state import Json
+
+if TYPE_CHECKING:
+    from ues.context.engine import ContextEngine
+    from ues.context.pack import Pack
+    from ues.skills.skill import Skill
+
+REPORT_CHARS = 6_000
+_PROMPT_REPORT_CHARS = 1_500
+_PROMPT_REPORTS = 8
+_PROMPT_DECISIONS = 20
+_ESSENTIAL = ("task", "state", "failure")
+
+
+@dataclass(frozen=True)
+class Briefing:
+    text: str
+    skills: tuple["Skill", ...]
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """The start of a text, and where all of it is kept."""
+
+    text: str
+    ref: str | None
+
+    @classmethod
+    def of(cls, store: EvidenceStore, text: str, room: int, kind: str) -> "Bounded":
+        if len(text) <= room:
+            return cls(text, None)
+        ref = store.put(text, kind=kind).ref
+        ending = f"\n[all of it: {ref}]"
+        return cls(text[: room - len(ending)] + ending, ref)
+
+
+class Packer:
+    """Keeps the repository's index in memory from one task to the next. Threads may share it."""
+
+    def __init__(self, item: WorkItem) -> None:
+        self._item = item
+        self._engines: dict[str | None, ContextEngine] = {}
+        self._lock = threading.Lock()
+
+    def pack(self, task: Task, model: str | None = None) -> "Pack":
+        from ues.context.engine import ContextEngine
+        from ues.context.pack import Retry
+
+        item = self._item
+        record = item.state.tasks[task.id]
+        failure = record["lastFailure"] if record["failures"] else None
+        retry = Retry(record["failures"] + 1, failure["reason"]) if failure else None
+        with self._lock:
+            if model not in self._engines:
+                self._engines[model] = ContextEngine(item.root, model=model, store=item.store)
+            return self._engines[model].pack(
+                brief(task), declared=named_files(task), risk=task.risk, retry=retry
+            )
+
+    def briefing(self, task: Task, model: str | None = None, *, compact: bool = False) -> Briefing:
+        """`compact` leaves out all that the executor can look up by itself."""
+        item, pack = self._item, self.pack(task, model)
+        header = item.state.header
+        decisions = [note["text"] for note in header["decisions"][-_PROMPT_DECISIONS:]]
+        room = pack.budget.buckets["task"]
+        spec = Bounded.of(item.store, _text_of(item.folder / "SPEC.md"), room, "work-spec").text
+        goal = item.stored.plan.goal
+        about = [spec if goal in spec else f"Goal: {goal}\n{spec}", listed("Decisions", decisions)]
+        sections = [Section.state("work", "\n".join(about).strip())]
+        for needed in () if compact else task.depends_on[-_PROMPT_REPORTS:]:
+            if report := _report(item, needed, _PROMPT_REPORT_CHARS).text:
+                said = Untrusted(report, f"report of {needed}", Priority.KNOWLEDGE)
+                sections.append(Section.fenced("report", said))
+        sections += [each for each in pack.dynamic if not compact or each.name in _ESSENTIAL]
+        return Briefing(joined(sections), (*pack.skills, *pack.late_skills))
+
+
+def context_pack(item: WorkItem, task_id: str) -> Json:
+    task = item.task(task_id)
+    pack, state = Packer(item).pack(task), item.state
+    record, shown = state.tasks[task_id], pack.to_json()
+    spec = Bounded.of(item.store, _text_of(item.folder / "SPEC.md"), REPORT_CHARS, "work-spec")
+    reports = {needed: _report(item, needed, REPORT_CHARS) for needed in task.depends_on}
+    return {
+        "schemaVersion": 1,
+        "contextSchemaVersion": 6,
+        "slug": item.slug,
+        "task": task.model_dump(by_alias=True, exclude_none=True),
+        "attempt": record["attempts"] + (record["status"] not in ("running", "completed")),
+        "taskBrief": pack.task,
+        "spec": spec.text,
+        **{key: shown[key] for key in ("contextPolicy", "capabilities", "evidenceBudget")},
+        "promptCache": shown["promptCache"],
+        "evidencePointers": {
+            "spec": spec.ref,
+            "dependencyReports": {name: each.ref for name, each in reports.items() if each.ref},
+            "context": list(pack.refs.values()),
+        },
+        "evidenceStore": {"root": str(item.store.folder), "refs": len(pack.refs)},
+        "dependencyReports": {name: each.text for name, each in reports.items()},
+        "decisions": state.header["decisions"],
+        "blockers": state.header["blockers"],
+        "planApproval": state.header["planApproval"] if item.is_approved else None,
+        "contextManifest": {k: shown[k] for k in ("excerpts", "pointers", "withheld", "skills")},
+        "acceptedLearnings": [],
+        "workingState": {
+            "status": record["status"],
+            "lastFailure": record["lastFailure"],
+            "checkpoint": state.header["checkpoint"],
+        },
+    }
+
+
+def start_with_pack(item: WorkItem, task_id: str, lease_ms: int = leases.LEASE_MS) -> Json:
+    record = leases.start(item, task_id, lease_ms=lease_ms)
+    try:
+        pack = context_pack(item, task_id)
+    except UesError as error:
+        # The caller never learns the run id, so it could not give the lease back.
+        leases.release(item, task_id, str(error))
+        raise
+    return {"task": pack["task"], "record": record, "contextPack": pack}
+
+
+def _report(item: WorkItem, task_id: str, room: int) -> Bounded:
+    text = _text_of(item.folder / "reports" / f"{task_id}.md")
+    return Bounded.of(item.store, text, room, "dependency-report")
+
+
+def _text_of(file: Path) -> str:
+    return read_text(file) if file.is_file() else ""

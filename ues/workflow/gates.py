@@ -1,0 +1,267 @@
+"""The steps that say that something is done. None of them passes by default."""
+
+import uuid
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from ues.context.envelope import text_hash
+from ues.documents import Document
+from ues.errors import UesError
+from ues.files import write_atomically
+from ues.records import Record
+from ues.workflow.checks import Checked, Checker, first_failure, proof
+from ues.workflow.item import WorkItem
+from ues.workflow.leases import RELEASED, UNVERIFIED, require_lease
+from ues.workflow.planning import import_plan, is_strict
+from ues.workflow.scope import named_files
+from ues.workflow.snapshots import ABSENT, Entry, fingerprint
+from ues.workflow.state import Changes, Header, Json, RefusedError, TaskRecord, Verdict, timestamp
+
+Gate = Literal["plan", "integration"]
+
+INTEGRATION = "__integration_verification__"
+_VERIFIERS = {"plan": "ues-plan-checker", "integration": "ues-integration-verifier"}
+
+
+class GateReceipt(Record):
+    schema_version: Literal[1] = 1
+    id: str
+    kind: Literal["plan-verification", "integration-verification"]
+    slug: str
+    verdict: Verdict
+    verifier: str = Field(min_length=1)
+    session_id: str | None = Field(None, alias="sessionID")
+    run_id: str | None = None
+    plan_hash: str | None = None
+    workspace_fingerprint: str | None = None
+    evidence: str = Field(min_length=1)
+    report_hash: str | None = None
+    created_at: str
+
+    @classmethod
+    def load(cls, file: Path) -> "GateReceipt":
+        return Document.load(file).validate(cls)
+
+
+def gate_receipt(
+    item: WorkItem,
+    gate: Gate,
+    *,
+    verdict: Verdict,
+    evidence: str,
+    verifier: str | None = None,
+    session_id: str | None = None,
+    run_id: str | None = None,
+    report: str | None = None,
+    out: Path | None = None,
+) -> GateReceipt:
+    """A verifier's word, bound to the plan or the workspace that it saw."""
+    is_plan = gate == "plan"
+    receipt = GateReceipt(
+        id=str(uuid.uuid4()),
+        kind="plan-verification" if is_plan else "integration-verification",
+        slug=item.slug,
+        verdict=verdict,
+        verifier=verifier or _VERIFIERS[gate],
+        sessionID=session_id,
+        run_id=run_id,
+        plan_hash=item.stored.hash if is_plan else None,
+        workspace_fingerprint=None if is_plan else present_fingerprint(item, without=out),
+        evidence=_required(evidence),
+        report_hash=None if report is None else text_hash(report),
+        created_at=timestamp(),
+    )
+    if out:
+        write_atomically(out, receipt.model_dump_json(indent=2) + "\n")
+    return receipt
+
+
+def approve_plan(item: WorkItem, evidence: str = "", receipt: GateReceipt | None = None) -> None:
+    with item.step() as state:
+        stored = item.stored
+        receipts = _accepted(item, "plan", receipt, [stored.hash])
+        approval = {
+            "status": "passed",
+            "at": timestamp(),
+            "planHash": stored.hash,
+            "evidence": _required(evidence or (receipt.evidence if receipt else "")),
+            "receiptID": receipt and receipt.id,
+        }
+        if stored.hash != state.header["planHash"]:
+            import_plan(item, stored.source)
+        changes = Changes(header=Header(planApproval=approval), gateReceipts=receipts)
+        item.record("plan.approved", changes, planHash=stored.hash)
+
+
+def complete(
+    item: WorkItem, task_id: str, run_id: str, evidence: str, report: str | None = None
+) -> TaskRecord:
+    """Only if each of the task's own checks passed, in this run, on the project as it is now."""
+    evidence = _required(evidence)
+    tree = item.snapshots.project.snapshot(named_files(item.task(task_id)))
+    return complete_at(item, task_id, run_id, tree, evidence, report)
+
+
+def complete_at(
+    item: WorkItem, task_id: str, run_id: str, tree: str, evidence: str, report: str | None
+) -> TaskRecord:
+    """`tree` is the project's, taken just now."""
+    with item.step() as state:
+        task = item.approved().tasks[task_id]
+        require_lease(item, task_id, run_id)
+        receipts = proof(item, task, run_id, tree)
+        if unproven := [f"`{check}`" for check, receipt in receipts.items() if not receipt]:
+            raise RefusedError(
+                f"{', '.join(unproven)} has not passed on the workspace as it is now: "
+                f"`ues work verify-command {item.slug} {task_id} --run-id {run_id}`"
+            )
+        fields = RELEASED | TaskRecord(
+            status="completed",
+            completedAt=timestamp(),
+            evidenceStrength="receipt-backed",
+            report=_write_report(item, task_id, report or evidence),
+            draft=None,
+        )
+        ids = [receipt["id"] for receipt in receipts.values() if receipt]
+        entry = _entry(task_id, evidence, list(task.checks), ids)
+        changes = Changes(header=UNVERIFIED, tasks={task_id: fields}, entries=[entry])
+        item.record("task.completed", changes, task=task_id, runId=run_id)
+        return state.tasks[task_id]
+
+
+def verify_integration(
+    item: WorkItem,
+    verdict: Verdict,
+    evidence: str,
+    *,
+    report: str | None = None,
+    receipt_file: Path | None = None,
+) -> Json:
+    """A verifier may fail the work on its word. A PASS stands only if every check passes now."""
+    receipt = GateReceipt.load(receipt_file) if receipt_file else None
+    evidence = _required(evidence or (receipt.evidence if receipt else ""))
+    _require_all_done(item)
+    receipts, results = [], []
+    if verdict == "PASS":
+        # A receipt that is saved in the project cannot have seen itself, or saw an empty file.
+        seen = [present_fingerprint(item, receipt_file, emptied=each) for each in (False, True)]
+        receipts = _accepted(item, "integration", receipt, seen)
+        results = check_everything(item)
+        if failure := first_failure(results):
+            verdict, evidence = "FAIL", failure
+    if report is not None:
+        _write_report(item, INTEGRATION, report)
+    return record_integration(item, verdict, evidence, results, receipts)
+
+
+def check_everything(item: WorkItem) -> list[Checked]:
+    checker = Checker(item, item.snapshots.project, INTEGRATION, str(uuid.uuid4()))
+    return checker.run_all(item.approved().plan.tasks, keep_going=True)
+
+
+def record_integration(
+    item: WorkItem, verdict: Verdict, evidence: str, results: list[Checked], gates: list[Json]
+) -> Json:
+    receipts = [result.receipt for result in results]
+    ids = [receipt["id"] for receipt in receipts]
+    verification = {
+        "verdict": verdict,
+        "at": timestamp(),
+        "evidence": evidence,
+        "workspaceFingerprint": receipts[-1]["workspaceAfter"] if receipts else None,
+    }
+    entry = _entry(INTEGRATION, evidence, [receipt["check"] or "" for receipt in receipts], ids)
+    header = UNVERIFIED | Header(integrationVerification=verification)
+    with item.step():
+        _require_all_done(item)
+        checked = {receipt["check"] for receipt in receipts}
+        tasks = item.stored.plan.tasks
+        if verdict == "PASS" and not all(checked.issuperset(task.checks) for task in tasks):
+            raise RefusedError("the plan changed while it was being checked")
+        changes = Changes(header=header, entries=[entry], gateReceipts=gates)
+        item.record("integration.verified", changes, verdict=verdict)
+    return verification
+
+
+def finalize(item: WorkItem, evidence: str) -> None:
+    entry = _entry("__integration__", _required(evidence), [], [])
+    with item.step() as state:
+        _require_all_done(item)
+        if blockers := state.header["blockers"]:
+            raise RefusedError(f"the work is blocked: {blockers[0]['text']}")
+        if not is_integrated(item):
+            raise RefusedError(
+                "integration has not passed on the workspace as it is now: "
+                f"`ues work verify-integration {item.slug}`"
+            )
+        changes = Changes(header=Header(finalizedAt=timestamp(), checkpoint=None), entries=[entry])
+        item.record("work.finalized", changes)
+
+
+def is_integrated(item: WorkItem) -> bool:
+    last = item.state.header["integrationVerification"] or {}
+    return last.get("verdict") == "PASS" and last["workspaceFingerprint"] == present_fingerprint(
+        item
+    )
+
+
+def present_fingerprint(
+    item: WorkItem, without: Path | None = None, *, emptied: bool = False
+) -> str:
+    snapshots, tree = item.snapshots, item.snapshots.project.snapshot()
+    if without and without.resolve().is_relative_to(item.root):
+        entry = Entry("100644" if emptied else ABSENT, snapshots.write(b""))
+        path = without.resolve().relative_to(item.root).as_posix()
+        tree = snapshots.with_entries(tree, {path: entry})
+    return fingerprint(tree)
+
+
+def _require_all_done(item: WorkItem) -> None:
+    item.approved()
+    if unfinished := sorted(item.state.unfinished):
+        raise RefusedError(f"not every task is completed: {', '.join(unfinished[:10])}")
+
+
+def _accepted(
+    item: WorkItem, gate: Gate, receipt: GateReceipt | None, subjects: list[str]
+) -> list[Json]:
+    if receipt is None:
+        if is_strict(item.stored.plan):
+            raise RefusedError(
+                f"this plan is strict, so it needs --receipt-file: `ues work gate-receipt "
+                f"{item.slug} {gate} --verdict PASS --evidence TEXT --out FILE`"
+            )
+        return []
+    if (receipt.kind, receipt.slug) != (f"{gate}-verification", item.slug):
+        raise RefusedError(f"the receipt is for the {receipt.kind} of {receipt.slug!r}")
+    if receipt.verdict != "PASS":
+        raise RefusedError(f"the receipt's verdict is {receipt.verdict}")
+    if (receipt.plan_hash if gate == "plan" else receipt.workspace_fingerprint) not in subjects:
+        what = "plan" if gate == "plan" else "workspace"
+        raise RefusedError(f"the {what} has changed since the receipt was issued")
+    return [receipt.model_dump()]
+
+
+def _entry(task_id: str, evidence: str, checks: list[str], receipt_ids: list[str]) -> Json:
+    return {
+        "task": task_id,
+        "at": timestamp(),
+        "evidence": evidence,
+        "verification": checks,
+        "evidenceStrength": "receipt-backed" if receipt_ids else "narrative",
+        "receiptIDs": receipt_ids,
+    }
+
+
+def _write_report(item: WorkItem, name: str, text: str) -> str:
+    file = item.folder / "reports" / f"{name}.md"
+    write_atomically(file, text.encode(errors="replace"))
+    return file.relative_to(item.root).as_posix()
+
+
+def _required(evidence: str) -> str:
+    if not evidence.strip():
+        raise UesError("--evidence is needed: say what was checked, and what it showed")
+    return evidence.encode(errors="replace").decode()

@@ -1,0 +1,249 @@
+"""Folders as git trees, byte for byte and untracked files included.
+
+The trees live in a private repository under `.ues-cache/`. The user's own repository, if there is
+one, is only ever asked what it tracks: its index, refs and objects stay as they are.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ues.files import cache_folder, write_atomically
+from ues.workflow.git import git, joined_paths, split_paths
+
+ABSENT = "000000"
+ANY_EXIT = range(256)
+
+_OURS = (".ues-cache", ".ues-work", ".ues-memory")
+# What running a check leaves behind, even in a project that has no .gitignore.
+_LITTER = (
+    *("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+    *(".coverage", ".tox", ".venv", "node_modules", ".DS_Store"),
+)
+_FULL_MODES = str(sys.platform != "win32").lower()
+_CONFIG = f"""[core]
+repositoryformatversion = 0
+bare = false
+filemode = {_FULL_MODES}
+symlinks = {_FULL_MODES}
+autocrlf = false
+compression = 1
+fsmonitor = false
+ignoreStat = false
+sparseCheckout = false
+splitIndex = false
+untrackedCache = false
+[gc]
+auto = 0
+"""
+_NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    blob: str
+
+    @property
+    def exists(self) -> bool:
+        return self.mode != ABSENT
+
+    def index_line(self, path: str, stage: int = 0) -> str:
+        return f"{self.mode} {self.blob} {stage}\t{path}"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: Entry
+    new: Entry
+
+
+def fingerprint(tree: str) -> str:
+    return hashlib.sha256(tree.encode()).hexdigest()
+
+
+class Snapshots:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = cache_folder(root, "workspace-v1")
+        self.repository = self.folder / "repository"
+        self.scratch = self.folder / "scratch"
+        self.scratch.mkdir(exist_ok=True)
+        self.lay_out(self.repository)
+        self.project = Folder(self, root, self.folder / "index", self._tracked_yet_ignored())
+
+    def lay_out(self, repository: Path) -> None:
+        """Make a repository that converts nothing, and ignores what the user's does."""
+        for name in ("objects", "refs"):
+            (repository / name).mkdir(parents=True, exist_ok=True)
+        files = {
+            "HEAD": b"ref: refs/heads/none\n",
+            "config": _CONFIG.encode(),
+            "info/attributes": _NO_CONVERSION.encode(),
+            "info/exclude": self._exclusions,
+        }
+        for name, content in files.items():
+            if not (file := repository / name).exists() or file.read_bytes() != content:
+                write_atomically(file, content)
+
+    def git(self, *arguments: str, stdin: bytes = b"", **variables: Path) -> bytes:
+        cwd = variables.get("GIT_WORK_TREE", self.scratch)
+        place = {"GIT_DIR": self.repository, **variables}
+        return git(*arguments, cwd=cwd, stdin=stdin, accept=range(1), **place).stdout
+
+    def holds(self, *trees: str) -> bool:
+        """False once the cache has been deleted."""
+        answer = self.git("cat-file", "--batch-check", stdin="\n".join(trees).encode())
+        return b"missing" not in answer
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        if old == new:
+            return []
+        fields = split_paths(self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
+        found = []
+        for description, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = description[1:].split()
+            found.append(Change(path, Entry(old_mode, old_blob), Entry(new_mode, new_blob)))
+        return found
+
+    def with_entries(self, tree: str, entries: dict[str, Entry]) -> str:
+        if not entries:
+            return tree
+        lines = joined_paths([entry.index_line(path) for path, entry in entries.items()])
+        with self.scratch_file() as index:
+            self.git("read-tree", tree, GIT_INDEX_FILE=index)
+            self.git("update-index", "-z", "--index-info", stdin=lines, GIT_INDEX_FILE=index)
+            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
+    def read(self, entries: Iterable[Entry]) -> dict[Entry, bytes]:
+        wanted = [entry for entry in dict.fromkeys(entries) if entry.exists]
+        names = "".join(f"{entry.blob}\n" for entry in wanted).encode()
+        output, position, contents = self.git("cat-file", "--batch", stdin=names), 0, {}
+        for entry in wanted:
+            start = output.index(b"\n", position) + 1
+            end = start + int(output[position:start].split()[2])
+            contents[entry], position = output[start:end], end + 1
+        return contents
+
+    def write(self, content: bytes, kind: str = "blob") -> str:
+        return self.git("hash-object", "-w", "-t", kind, "--stdin", stdin=content).decode().strip()
+
+    def tracked(self, *options: str) -> list[str]:
+        """By the user's repository; nothing if there is none."""
+        if not self.users_repository:
+            return []
+        return split_paths(git("ls-files", "-z", "-c", *options, cwd=self.root).stdout)
+
+    @cached_property
+    def users_repository(self) -> Path | None:
+        if not any((folder / ".git").exists() for folder in (self.root, *self.root.parents)):
+            return None
+        found = git("rev-parse", "--git-common-dir", cwd=self.root, accept=ANY_EXIT)
+        return None if found.returncode else self.root / os.fsdecode(found.stdout.rstrip(b"\n"))
+
+    @contextmanager
+    def scratch_file(self) -> Iterator[Path]:
+        file = self.scratch / os.urandom(8).hex()
+        try:
+            yield file
+        finally:
+            file.unlink(missing_ok=True)
+
+    @cached_property
+    def _exclusions(self) -> bytes:
+        lines = [pattern.encode() for pattern in _LITTER]
+        if self.users_repository:
+            folder, is_top = self.root, (self.root / ".git").exists()
+            files = [self.users_repository / "info" / "exclude"]
+            while not (folder / ".git").exists():
+                folder = folder.parent
+                files.insert(1, folder / ".gitignore")
+            for file in filter(Path.is_file, files):
+                # A pattern with a slash in it is tied to its own folder, which is not ours.
+                rules = file.read_bytes().splitlines()
+                lines += [rule for rule in rules if is_top or b"/" not in rule.rstrip(b"/")]
+        return b"\n".join([*lines, *(name.encode() for name in _OURS), b""])
+
+    def _tracked_yet_ignored(self) -> list[str]:
+        rules = f"--exclude-from={self.repository / 'info' / 'exclude'}"
+        return self.tracked("--ignored", "--exclude-standard", rules)
+
+
+class Folder:
+    """The project or a worktree. `index` remembers its files' stamps, so that few are read."""
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        path: Path,
+        index: Path,
+        despite_ignores: Iterable[str] = (),
+        unseen: Iterable[str] = (),
+    ) -> None:
+        self.snapshots = snapshots
+        self.path = path
+        self.index = index
+        self._wanted = set(despite_ignores)
+        self._unseen = [f"--exclude=/{path}" for path in unseen]
+        self._known: tuple[bytes, str] | None = None
+
+    def snapshot(self, despite_ignores: Iterable[str] = ()) -> str:
+        """The tree of the folder as it is now. Any number of processes may ask at once."""
+        forced = [path for path in {*self._wanted, *despite_ignores} if self._can_hold(path)]
+        self._wanted = set()
+        with self.snapshots.scratch_file() as index:
+            # With its time, by which git knows which stamps are too recent to trust.
+            with suppress(FileNotFoundError), self.index.open("rb") as source:
+                with index.open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+                info = os.fstat(source.fileno())
+                os.utime(index, ns=(info.st_atime_ns, info.st_mtime_ns))
+            if stale := self._stale(index, forced):
+                update = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
+                self.git(*update, index=index, stdin=joined_paths(stale))
+            known = self._known
+            if known and index.exists() and known[0] == _digest(index):
+                return known[1]
+            tree = self.git("write-tree", index=index).decode().strip()
+            self._known = _digest(index), tree
+            index.replace(self.index)
+        return tree
+
+    def git(self, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
+        place = {"GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": index or self.index}
+        return self.snapshots.git(*arguments, stdin=stdin, **place)
+
+    def _stale(self, index: Path, forced: list[str]) -> list[str]:
+        """The paths whose entries may be out of date."""
+        while True:
+            options = ("-z", "--others", "--modified", "--exclude-standard", *self._unseen)
+            listing = self.git("ls-files", *options, index=index)
+            paths = list(dict.fromkeys(split_paths(listing)))
+            if not (nested := [path for path in paths if path.endswith("/")]):
+                break
+            # git stops at another repository, such as a submodule, unless it has an entry in it.
+            seeds = [Entry("100644", _EMPTY_BLOB).index_line(f"{path}.ues-seed") for path in nested]
+            self.git("update-index", "-z", "--index-info", index=index, stdin=joined_paths(seeds))
+        if gone := [path for path in paths if not self._is_file(path)]:
+            remove = ("update-index", "-z", "--force-remove", "--stdin")
+            self.git(*remove, index=index, stdin=joined_paths(gone))
+        return sorted({*paths, *forced} - set(gone))
+
+    def _can_hold(self, path: str) -> bool:
+        return {".git", *_OURS}.isdisjoint(path.split("/")) and self._is_file(path)
+
+    def _is_file(self, path: str) -> bool:
+        file = self.path / path
+        return (file.is_symlink() or file.is_file()) and file.parent.resolve() == file.parent
+
+
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()

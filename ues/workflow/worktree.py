@@ -1,0 +1,93 @@
+"""A git working tree for one executor at a time.
+
+Its repository is its own and has no remote, so no git command in it reaches the user's branches,
+stash or configuration. It borrows their objects, and so shows their history.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ues.files import write_atomically
+from ues.workflow.git import git, joined_paths
+from ues.workflow.item import WorkItem
+from ues.workflow.merging import Merge
+from ues.workflow.snapshots import ANY_EXIT, Folder
+
+_SHA1_CHARS = 40
+
+
+class Worktree:
+    def __init__(self, item: WorkItem, home: Path) -> None:
+        self.path = home / (item.root.name or "project")
+        self._item = item
+        self._snapshots = item.snapshots
+        self._links = [*item.settings.linked, item.store.folder.relative_to(item.root).as_posix()]
+        self.folder = Folder(item.snapshots, self.path, home / "index", unseen=self._links)
+        self._history = cache(self._users_head)
+
+    def open(self, base: str, tree: str) -> None:
+        """Hold `tree`, with `base` as HEAD: `git diff` then shows what the task has done."""
+        self.hold(base)
+        repository, users = self.path / ".git", self._snapshots.users_repository
+        if repository.is_dir() and not repository.is_symlink():
+            shutil.rmtree(repository)
+        repository.unlink(missing_ok=True)
+        self._snapshots.lay_out(repository)
+        sources, parent = [self._snapshots.repository], self._history()
+        if users and parent:
+            sources.append(users)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(users / "shallow", repository / "shallow")
+        alternates = b"".join(os.fsencode(source / "objects") + b"\n" for source in sources)
+        write_atomically(repository / "objects" / "info" / "alternates", alternates)
+        (repository / "HEAD").write_text(self._commit(base, parent) + "\n")
+        shutil.copy2(self.folder.index, repository / "index")
+        if tree != base:
+            self.hold(tree)
+
+    def hold(self, tree: str) -> None:
+        """Exactly `tree`, so that no ignored file of an executor's can make a check pass."""
+        if self.path.is_symlink():
+            self.path.unlink()
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.folder.git("read-tree", "--reset", "-u", tree)
+        self.folder.git("clean", "-ffdxq")
+        for name in self._links:
+            source, link = self._item.root / name, self.path / name
+            if source.exists() and not os.path.lexists(link):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(source, target_is_directory=source.is_dir())
+
+    def show_conflicts(self, merged: Merge) -> None:
+        """As after `git merge`: `git show :1:PATH` is the base, and `:2:` and `:3:` the sides."""
+        lines = []
+        for path, sides in merged.conflicts.items():
+            lines.append(f"0 {'0' * _SHA1_CHARS}\t{path}")
+            lines += [each.index_line(path, n) for n, each in enumerate(sides, 1) if each.exists]
+        index = self.path / ".git" / "index"
+        self.folder.git(
+            "update-index", "-z", "--index-info", index=index, stdin=joined_paths(lines)
+        )
+
+    def snapshot(self, despite_ignores: Iterable[str]) -> str:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return self.folder.snapshot(despite_ignores)
+
+    def _commit(self, tree: str, parent: str | None) -> str:
+        """Written as an object, which needs no git identity."""
+        who = f"UES <> {int(time.time())} +0000"
+        lines = [f"tree {tree}", *([f"parent {parent}"] if parent else ())]
+        lines += [f"author {who}", f"committer {who}", "", "The project before this task", ""]
+        return self._snapshots.write("\n".join(lines).encode(), "commit")
+
+    def _users_head(self) -> str | None:
+        if not (self._snapshots.users_repository and (self._item.root / ".git").exists()):
+            return None
+        found = git("rev-parse", "-q", "--verify", "HEAD", cwd=self._item.root, accept=ANY_EXIT)
+        head = found.stdout.decode().strip()
+        return head if len(head) == _SHA1_CHARS else None
