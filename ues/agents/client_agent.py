@@ -37,7 +37,10 @@ _CLIENTS: dict[str, Callable[[Profile], Client]] = {
 
 
 def load_agent(project: Project, name: str, model: str | None = None) -> Agent:
-    profile = load_profile(project, name, model)
+    return agent_for(load_profile(project, name, model), project)
+
+
+def agent_for(profile: Profile, project: Project) -> Agent:
     if profile.client != "builtin":
         return ClientAgent(profile)
     from ues.agents.builtin.agent import BuiltinAgent

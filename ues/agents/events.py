@@ -52,13 +52,27 @@ class ContextAssembled:
 
 
 @dataclass(frozen=True, slots=True)
+class Compacting:
+    """The built-in agent's next request lacks its older turns. It is not sent yet."""
+
+
+@dataclass(frozen=True, slots=True)
 class Hinted:
     """The built-in agent's loop told the model something."""
 
     text: str
 
 
-Event = Said | ToolCalled | ToolReturned | SkillLoaded | ModelAnswered | ContextAssembled | Hinted
+Event = (
+    Said
+    | ToolCalled
+    | ToolReturned
+    | SkillLoaded
+    | ModelAnswered
+    | ContextAssembled
+    | Compacting
+    | Hinted
+)
 
 OnEvent = Callable[[Event], bool | None]
 """Returning True ends the run, whose status is then `stopped`."""

@@ -28,6 +28,7 @@ class ContextFigures:
     """Over a whole run. The ratios are of characters, and None with nothing to measure."""
 
     cacheable_ratio: float | None
+    repeated_stable_chars: int
     repeated_stable_ratio: float | None
     evidence_reuse_ratio: float | None
     expansions: int

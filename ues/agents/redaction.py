@@ -35,7 +35,11 @@ def without(secrets: Iterable[str], text: str) -> str:
     return text
 
 
+def masked(text: str) -> str:
+    """Without anything that looks like a credential."""
+    return _LOOKS_SECRET.sub(lambda found: f"{found['label'] or ''}{MASK}", text)
+
+
 def safe_message(text: str) -> str:
-    """One short line, without anything that looks like a credential."""
-    line = " ".join(text[:2000].split())
-    return _LOOKS_SECRET.sub(lambda found: f"{found['label'] or ''}{MASK}", line)[:500]
+    """One short line, masked."""
+    return masked(" ".join(text[:2000].split()))[:500]

@@ -176,6 +176,7 @@ def _run_to_its_end(loop: ToolLoop) -> Limit | Literal["exited"]:
 def _figures(telemetry: Telemetry) -> ContextFigures:
     return ContextFigures(
         telemetry.cacheable_ratio,
+        telemetry.repeated_stable_chars,
         telemetry.repeated_stable_ratio,
         telemetry.evidence_reuse_ratio,
         telemetry.expansions,

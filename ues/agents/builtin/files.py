@@ -65,7 +65,7 @@ class Files:
 
     def text(self, path: str) -> str:
         if not os.path.lexists(self.locate(path)):
-            raise ToolError(f"there is no file {path}.{self.suggestion(path)}")
+            raise ToolError(f"there is no file {path}; write creates one.{self.suggestion(path)}")
         try:
             return read_for_prompt(self.root, path)
         except InputError as error:
@@ -77,9 +77,9 @@ class Files:
             raise ToolError(f"{path!r:.80} is not a path.{self.suggestion('')}")
         real = Path(os.path.realpath(self.root / path))
         if path.startswith("~/") or not real.is_relative_to(self.root):
-            raise ToolError(
-                f"{path} is outside the workspace. Give a relative path.{self.suggestion(path)}"
-            )
+            name = PurePosixPath(path).name.strip(".") and PurePosixPath(path).name
+            advice = f"Give a relative path, such as {name or '.'}."
+            raise ToolError(f"{path} is outside the workspace. {advice}{self.suggestion(path)}")
         names = (Path(os.path.relpath(self.root / path, self.root)), real.relative_to(self.root))
         if any(is_secret_path(name.as_posix()) for name in names):
             raise ToolError(f"{path} is named like a file of secrets, and is off limits")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ues.agents.builtin.bounds import Bounds, LimitError
 from ues.agents.builtin.model_calls import ModelCalls
+from ues.agents.builtin.replies import Move
 from ues.agents.builtin.session import Session
 from ues.agents.builtin.tool_calls import ToolCalls
 from ues.agents.events import Said
@@ -13,10 +14,7 @@ from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
 from ues.context.conversation import Conversation
 from ues.errors import counted
-from ues.models.endpoint import Reply
 from ues.process import Output
-
-_CUT_SHORT = "Your reply was cut off at the length limit. Be brief: call one tool, or answer."
 
 
 @dataclass
@@ -51,33 +49,31 @@ class ToolLoop:
         self.bounds.check()
         self._turn += 1
         compactions = self.conversation.telemetry.compactions
-        reply = self.model.next_reply(self._turn)
+        move = self.model.next_move(self._turn)
         if self.conversation.telemetry.compactions > compactions:
             self.guard.reset()
-        is_answer = not reply.tool_calls and reply.finish_reason != "length"
-        self._keep(reply, is_answer)
-        if is_answer:
-            return True
-        for call, result in self.tools.run(reply.tool_calls):
+        self._keep(move)
+        for call, result in self.tools.run(move.calls):
             if not (result.ok and self.conversation.answer(call)):
                 self.conversation.add_result(call, result.output)
             if not result.ok:
                 self._last_failure = result.output
             self._save()
-        for hint in self.tools.take_hints() + [_CUT_SHORT] * (reply.finish_reason == "length"):
+        for hint in filter(None, (*self.tools.take_hints(), move.fault)):
             self.model.hint(hint)
             self._save()
-        return False
+        return move.is_answer
 
-    def _keep(self, reply: Reply, is_answer: bool) -> None:
-        written = [reply.text, *([call.name, call.arguments] for call in reply.tool_calls)]
+    def _keep(self, move: Move) -> None:
+        written = [move.text, *([call.name, call.arguments] for call in move.calls)]
         data = json.dumps(written).encode() + b"\n"
         self.output.add(data)
         self.bounds.output_bytes += len(data)
-        self.conversation.add_assistant(reply.text, reply.tool_calls)
-        self._save(finished=is_answer)
-        if reply.text.strip():
-            self.transcript.add(Said(reply.text.strip()))
+        if move.text.strip() or move.calls:
+            self.conversation.add_assistant(move.text, move.calls)
+        self._save(finished=move.is_answer)
+        if move.text.strip():
+            self.transcript.add(Said(move.text.strip()))
 
     def _save(self, *, finished: bool = False) -> None:
         if self.session:

@@ -10,9 +10,9 @@ from itertools import count
 from typing import Any
 
 from ues.agents.builtin.bounds import TICK_SECONDS, Bounds, LimitError
-from ues.agents.builtin.replies import Mask, tidied
+from ues.agents.builtin.replies import Mask, Move, move_in
 from ues.agents.builtin.toolbox import Toolbox
-from ues.agents.events import Hinted, ModelAnswered
+from ues.agents.events import Compacting, Hinted, ModelAnswered
 from ues.agents.profile import Profile
 from ues.agents.transcript import Failure, Transcript
 from ues.context.conversation import Conversation, Request
@@ -59,18 +59,23 @@ class ModelCalls:
         self._output_parameter = "max_tokens"
         self._numbers = count(1)
 
-    def next_reply(self, turn: int) -> Reply:
+    def next_move(self, turn: int) -> Move:
         """Raises `ProviderError` once each remedy for it has had its one try."""
         remedies: dict[str, Iterator[Callable[[], bool]]] = {
             "size": iter((self._conversation.compact, self._shorten_replies, self._start_afresh)),
             "reply": iter((self._ask_for_a_simpler_reply,)),
             "parameter": iter((self._rename_parameter,)),
         }
+        telemetry = self._conversation.telemetry
+        compactions = telemetry.compactions
         while True:
             request = self._conversation.request()
+            if compactions < telemetry.compactions:
+                compactions = telemetry.compactions
+                self._transcript.add(Compacting())
             self._output_tokens = self._output_tokens or request.max_output_tokens
             try:
-                return tidied(self._with_retries(request), self._mask, turn)
+                return move_in(self._with_retries(request), self._mask, turn)
             except ProviderError as error:
                 if not any(remedy() for remedy in remedies.get(_trouble(error), ())):
                     raise

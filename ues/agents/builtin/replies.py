@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from ues.models.endpoint import Reply, ToolRequest
@@ -13,11 +13,26 @@ MAX_CALLS = 64
 """Of one reply. A model that rambles may write hundreds."""
 _MAX_DEPTH = 16
 _CALL_START = re.compile(r"<tool_call>\s*(?=\{)|\A\s*(?:```(?:json)?\s*)?(?=\{)")
+_POSES_AS_TOOL = re.compile(r"^<(?:tool_response>|untrusted-[0-9a-f]{8} )", re.MULTILINE)
+_CUT_SHORT = "Your reply was cut off at the length limit. Be brief: call one tool, or answer."
+_NOT_A_TOOL = "Only tools write tool output. Call a tool, or answer in your own words."
 
 Mask = Callable[[str], str]
 
 
-def tidied(reply: Reply, mask: Mask, turn: int) -> Reply:
+@dataclass(frozen=True)
+class Move:
+    text: str
+    calls: tuple[ToolRequest, ...]
+    fault: str | None
+    """What to tell the model, if the reply cannot stand as it is."""
+
+    @property
+    def is_answer(self) -> bool:
+        return not self.calls and not self.fault
+
+
+def move_in(reply: Reply, mask: Mask, turn: int) -> Move:
     """Every call gets an id of its own, and a call that came as text becomes a real one."""
     text, calls = reply.text, list(reply.tool_calls)
     if not calls:
@@ -28,7 +43,13 @@ def tidied(reply: Reply, mask: Mask, turn: int) -> Reply:
         given = mask(call.id)
         ids.add(own := given if given and given not in ids else f"call_{turn}_{index}")
         kept.append(ToolRequest(own, mask(call.name), _masked(call.arguments, mask)))
-    return replace(reply, text=mask(text), tool_calls=tuple(kept))
+    fault = _CUT_SHORT if reply.finish_reason == "length" else None
+    # Left in the transcript, made-up output passes for evidence, and a weak model repeats it.
+    if posing := _POSES_AS_TOOL.search(text):
+        text, fault = text[: posing.start()], fault if kept else _NOT_A_TOOL
+    if len(calls) > MAX_CALLS:
+        fault = f"Only your first {MAX_CALLS} calls were carried out."
+    return Move(mask(text), tuple(kept), fault)
 
 
 def _calls_in(text: str) -> tuple[str, list[ToolRequest]]:
@@ -50,7 +71,7 @@ def _calls_in(text: str) -> tuple[str, list[ToolRequest]]:
             case _:
                 continue
         start = min(start, found.start())
-        if len(calls) == MAX_CALLS:
+        if len(calls) > MAX_CALLS:
             break
     return text[:start], calls
 
