@@ -1,0 +1,66 @@
+"""Failure images, which a summary names by their place in the project and by their hash.
+
+The hash keeps a report from showing what a later run wrote in that place, and keeps a summary
+from naming a file whose content its author does not have.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+from ues.errors import UesError
+from ues.files import CACHE_FOLDER, MEGABYTE, read_bytes
+from ues.settings import Project
+
+HASHES = "imageHashes"
+MAX_IMAGE_BYTES = 32 * MEGABYTE
+_PATH_KEYS = ("expected", "actual", "diff", "crop")
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+
+def pinned(evidence: dict[str, Any], root: Path) -> dict[str, Any]:
+    """The evidence of a visual failure, made the same on every machine."""
+    hashes: dict[str, str] = {}
+
+    def pin(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: pin(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [pin(inner) for inner in value]
+        if key not in _PATH_KEYS or not value:
+            return value
+        name = name_of(Path(value), root)
+        hashes[name] = hashlib.sha256(read_bytes(Path(value))).hexdigest()
+        return name
+
+    return {**pin(evidence), HASHES: hashes}
+
+
+def name_of(file: Path, root: Path) -> str:
+    return (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
+
+
+def place_of(name: str, project: Project) -> Path:
+    """Where a failure image of this name belongs. Any other place is refused."""
+    from ues.visual.settings import VisualSettings
+
+    folder = project.root / (VisualSettings.of(project).failures or CACHE_FOLDER)
+    file = Path(os.path.normpath(project.root / name))
+    # By its name first, so that nothing outside is even looked at; then by where links lead.
+    is_inside = "\0" not in name and file.is_relative_to(os.path.normpath(folder))
+    if not (
+        is_inside and file.suffix == ".png" and file.resolve().is_relative_to(folder.resolve())
+    ):
+        raise UesError("it is not a PNG in the project's folder of failure images")
+    return file
+
+
+def read_pinned(name: str, sha256: str | None, project: Project) -> bytes:
+    file = place_of(name, project)
+    if not file.is_file():
+        raise UesError("it is not on this machine")
+    content = read_bytes(file, limit=MAX_IMAGE_BYTES)
+    if hashlib.sha256(content).hexdigest() != sha256 or not content.startswith(_PNG_SIGNATURE):
+        raise UesError("it is not the image that this run wrote")
+    return content
