@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 MAX_TASK_CHARS = 1_000_000
 FACT_FILES = ("AGENTS.md",)
 _FULL = 0.9
-_LEAST_WORTH = (0.1, 0.05, 0.02)
+_LEAST_WORTH = (0.07, 0.035, 0.015)
 """By stage: a section worth less than this share of the best is pointed at, not packed."""
 
 
