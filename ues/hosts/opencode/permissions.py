@@ -1,0 +1,44 @@
+"""OpenCode's permission rules: what they decide, and how version 1 is brought to ask."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Rule = Sequence[str]
+"""An action, a resource and an effect. The first two may hold `*` and `?`."""
+
+_MARK = "ues-risky-"
+# Version 1 reads keys in order, and the last match wins. A key of our own always comes last.
+_ASK_RULE = {"bash*": {f"{_MARK}*": "ask"}}
+
+
+def effect(rules: Sequence[Rule], action: str, resource: str = "*") -> str:
+    for rule_action, rule_resource, verdict in reversed(rules):
+        if _matches(rule_action, action) and _matches(rule_resource, resource):
+            return verdict
+    return "allow"
+
+
+def with_ask_rule(permission: Mapping[str, Any] | str | None) -> Mapping[str, Any]:
+    """Version 1 has no hook that asks, so it is set to ask about commands that carry our mark."""
+    table = {"*": permission} if isinstance(permission, str) else dict(permission or {})
+    rules = [
+        (action, resource, verdict)
+        for action, entry in table.items()
+        for resource, verdict in ({"*": entry} if isinstance(entry, str) else entry).items()
+    ]
+    # A later rule would bring back a shell tool that the user has hidden.
+    return table if effect(rules, "bash", _MARK) == "deny" else table | _ASK_RULE
+
+
+def marked(command: str, risk: str, rules: Sequence[Rule]) -> str | None:
+    """The command behind a mark that runs nothing; None if the mark would not stop it."""
+    if effect(rules, "bash", _MARK + risk) == "allow":
+        return None
+    mark = f"false && {_MARK}{risk}; "
+    return mark + command.removeprefix(mark)
+
+
+def _matches(pattern: str, text: str) -> bool:
+    expression = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
+    return re.fullmatch(expression, text, re.DOTALL) is not None

@@ -1,0 +1,149 @@
+"""Answers the shim: a method for each of OpenCode's hooks, in plain JSON both ways."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ues.context.store import EvidenceStore
+from ues.context.tools import FETCH
+from ues.hosts.opencode.checkpoints import Checkpoint, save_checkpoints
+from ues.hosts.opencode.loops import CHANGING_NOTHING, EXPLORING, Explorer
+from ues.hosts.opencode.outputs import SHELLS, shortened
+from ues.hosts.opencode.permissions import Rule, effect, marked, with_ask_rule
+from ues.hosts.opencode.prompts import PromptRouter, as_loaded, with_names_only
+from ues.hosts.shell.risk import risk_of
+from ues.hosts.tools.table import TOOLS, tool_named
+from ues.hosts.tools.tool import Call, Permission
+
+PREFIX = "ues_"
+MAX_SESSIONS = 200
+_FOCUS_CHARS = 4_000
+_OUR_EXPLORING = tuple(
+    PREFIX + name for name in (FETCH, "semantic_search", "references", "view_file")
+)
+_OUR_READ_ONLY = tuple(PREFIX + tool.name for tool in TOOLS if tool.read_only)
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Session:
+    explorer: Explorer
+    rules: Sequence[Rule] = ()
+    focus: str = ""
+    routed: bool = False
+    skills_given: set[str] = field(default_factory=set)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+
+
+class Plugin:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._router = PromptRouter()
+        self._store = EvidenceStore(root)
+        self._sessions: dict[str, Session] = {}
+
+    def tools(self) -> list[Json]:
+        return [
+            {
+                "name": PREFIX + tool.name,
+                "description": tool.description,
+                "input": tool.schema(),
+                "seconds": tool.seconds,
+            }
+            for tool in TOOLS
+        ]
+
+    def config(self, tables: Sequence[Json | str | None]) -> list[Mapping[str, Any]]:
+        """Version 1's tables of permissions, each with our rule."""
+        return [with_ask_rule(table) for table in tables]
+
+    def prompt(
+        self, session: str, text: str, skills: Mapping[str, str], rules: Sequence[Rule]
+    ) -> Json | None:
+        state = self._session(session)
+        state.explorer.reset()
+        state.rules, state.routed = rules, False
+        # "Go on" says nothing of the task, so earlier prompts still count.
+        state.focus = f"{text}\n{state.focus}"[:_FOCUS_CHARS]
+        allowed = {
+            name: file for name, file in skills.items() if effect(rules, "skill", name) == "allow"
+        }
+        if not (routed := self._router.route(text, allowed)):
+            return None
+        fresh = [skill for skill in routed.skills if skill.name not in state.skills_given]
+        state.skills_given.update(skill.name for skill in fresh)
+        state.routed = True
+        return {
+            "skills": {skill.name: as_loaded(skill) for skill in fresh},
+            "record": routed.record,
+        }
+
+    def system(self, session: str, parts: list[str]) -> list[str]:
+        return list(map(with_names_only, parts)) if self._session(session).routed else parts
+
+    def before(self, session: str, tool: str, arguments: Json) -> Json:
+        """`refuse` stops the call, `ask` has the user asked, and `command` replaces its own."""
+        state = self._session(session)
+        while state.checkpoints:
+            state.checkpoints.pop().mark_resumed()
+        if tool in EXPLORING or tool in _OUR_EXPLORING:
+            loop = state.explorer.before(tool, arguments)
+            return {"refuse": f"{loop.code}: {loop.hint}"} if loop else {}
+        command = str(arguments.get("command", ""))
+        if tool not in SHELLS or not (risk := risk_of(command)):
+            return {}
+        reason = f"UES_RISKY_COMMAND: this command is classed as {risk}"
+        if tool == "shell":
+            return {"ask": reason}
+        if asking := marked(command, risk, state.rules):
+            return {"command": asking}
+        return {"refuse": f"{reason}, and the user cannot be asked here. Leave it for them to run."}
+
+    def after(
+        self, session: str, tool: str, arguments: Json, texts: list[str], metadata: Json
+    ) -> list[str]:
+        state = self._session(session)
+        if tool in EXPLORING or tool in _OUR_EXPLORING:
+            state.explorer.after(tool, arguments, "".join(texts))
+        elif tool == "skill":
+            state.skills_given.add(str(arguments.get("name") or arguments.get("id")))
+        elif tool not in CHANGING_NOTHING and tool not in _OUR_READ_ONLY:
+            for other in self._sessions.values():
+                other.explorer.reset()
+        if tool.startswith(PREFIX) or effect(state.rules, PREFIX + FETCH) == "deny":
+            return texts
+        # Only the first text is the one that the host may have cut.
+        return [
+            shortened(text, tool, arguments, {} if later else metadata, state.focus, self._store)
+            for later, text in enumerate(texts)
+        ]
+
+    def compacting(self, session: str) -> list[str]:
+        """Gives what the summary must keep."""
+        state = self._session(session)
+        state.explorer.reset()
+        state.skills_given.clear()
+        state.checkpoints = list(save_checkpoints(self.root, session))
+        return [checkpoint.note for checkpoint in state.checkpoints]
+
+    def permissions(self, tool: str, arguments: Json, base: str) -> list[tuple[str, str]]:
+        """What the host must allow before a helper tool runs, with paths taken from `base`."""
+        wanted = tool_named(tool.removeprefix(PREFIX)).parse(arguments).permissions()
+        return [(tool, "*"), *(self._spelled(permission, base) for permission in wanted)]
+
+    def _spelled(self, permission: Permission, base: str) -> tuple[str, str]:
+        action, resource = permission
+        if action in ("read", "edit") and resource != "*":
+            file = Call(self.root).path(resource)
+            resource = Path(os.path.relpath(file, os.path.realpath(base))).as_posix()
+        return action, resource
+
+    def _session(self, name: str) -> Session:
+        state = self._sessions.pop(name, None) or Session(Explorer(self.root))
+        self._sessions[name] = state
+        if len(self._sessions) > MAX_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        return state

@@ -1,0 +1,1 @@
+"""Reads shell commands, to tell which of them are risky."""

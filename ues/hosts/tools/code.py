@@ -1,0 +1,82 @@
+"""Finds and shows the project's code."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import Field
+
+from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
+from ues.context.trust import Priority, Untrusted
+from ues.errors import InputError, counted
+from ues.files import read_bytes
+from ues.hosts.tools.tool import Arguments, Call, Permission
+
+_SEARCH_CHARS = 8_000
+_LINE_CHARS = 200
+
+
+class Search(Arguments):
+    query: str = Field(min_length=1)
+    limit: int = Field(default=12, ge=1)
+
+    def permissions(self) -> list[Permission]:
+        return [Permission("grep", self.query)]
+
+
+class Symbol(Arguments):
+    symbol: str = Field(min_length=1, max_length=_LINE_CHARS)
+    limit: int = Field(default=40, ge=1, le=1_000)
+
+    def permissions(self) -> list[Permission]:
+        return [Permission("grep", self.symbol)]
+
+
+class View(Arguments):
+    file: str
+    line: int = Field(default=1, ge=1)
+    lines: int = Field(default=120, ge=1)
+
+
+def semantic_search(call: Call, given: Search) -> Untrusted:
+    from ues.context.repository.search import Repository
+
+    found = Repository(call.root).find(given.query, budget=_SEARCH_CHARS)
+    shown, rest = found.excerpts[: given.limit], (*found.excerpts[given.limit :], *found.pointers)
+    parts = [f"{one.path}:{one.start_line}-{one.end_line}\n{one.text}" for one in shown]
+    parts += [f"also {one.path}:{one.start_line}-{one.end_line}" for one in rest[: given.limit]]
+    parts += [f"withheld {one.path}: {one.cause}" for one in found.withheld]
+    return _knowledge("\n".join(parts) or "(no match)", "semantic_search")
+
+
+def references(call: Call, given: Symbol) -> Untrusted:
+    found = list(_uses(call.root, given.symbol))
+    more = len(found) - given.limit
+    lines = found[: given.limit] + ([f"({more:,} more)"] if more > 0 else [])
+    return _knowledge("\n".join(lines) or "(no match)", "references")
+
+
+def view_file(call: Call, given: View) -> Untrusted:
+    lines = read_for_prompt(call.root, given.file).removesuffix("\n").split("\n")
+    if given.line > len(lines):
+        raise InputError(Path(given.file), f"has only {counted(len(lines), 'line')}")
+    wanted = lines[given.line - 1 :][: given.lines]
+    numbered = [f"{number}: {line}" for number, line in enumerate(wanted, given.line)]
+    return _knowledge("\n".join([*numbered, f"(of {counted(len(lines), 'line')})"]), given.file)
+
+
+def _uses(root: Path, symbol: str) -> Iterator[str]:
+    from ues.context.repository.walk import walk
+
+    whole_word = re.compile(rf"(?<!\w){re.escape(symbol)}(?!\w)")
+    for path in walk(root):
+        with suppress(InputError):  # secret, binary or too large
+            if symbol.encode(errors="replace") in read_bytes(root / path, limit=MAX_FILE_BYTES):
+                for number, line in enumerate(read_for_prompt(root, path).split("\n"), 1):
+                    if whole_word.search(line):
+                        yield f"{path}:{number}: {line.strip()[:_LINE_CHARS]}"
+
+
+def _knowledge(text: str, source: str) -> Untrusted:
+    return Untrusted(text, source, Priority.KNOWLEDGE)

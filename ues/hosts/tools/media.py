@@ -1,0 +1,31 @@
+"""Asks a capable model about media that the agent cannot perceive itself."""
+
+import json
+
+from ues.context.repository import safety
+from ues.context.trust import Untrusted
+from ues.hosts.tools.tool import Arguments, Call, Permission
+from ues.settings import Project
+
+
+class Questions(Arguments):
+    locator: str
+    questions: list[str]
+    context: str = ""
+
+    def permissions(self) -> list[Permission]:
+        from ues.routing.perception.handoff import Locator
+
+        if not (locator := Locator.parse(self.locator)):
+            return []
+        label, _, place = str(locator).partition(":")
+        return [Permission("webfetch" if label == "url" else "read", place.strip())]
+
+
+def perceive(call: Call, given: Questions) -> Untrusted:
+    from ues.routing.perception.delegation import Perceiver
+    from ues.routing.perception.handoff import Handoff
+
+    handoff = Handoff.of(given.locator, given.questions, context=given.context)
+    report = Perceiver.of(Project(call.root), safety).perceive(handoff)
+    return Untrusted(json.dumps(report.to_json(), ensure_ascii=False), given.locator)

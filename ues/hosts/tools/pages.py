@@ -1,0 +1,137 @@
+"""Checks pages, boxes, pictures and stylesheets."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from ues.errors import InputError, UesError
+from ues.files import write_atomically
+from ues.hosts.tools.tool import Arguments, Call, Permission, Result
+from ues.settings import Project
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Geometry(Arguments):
+    spec_file: str
+    actual_file: str
+
+
+class Comparison(Arguments):
+    expected_file: str
+    actual_file: str
+    threshold: int | None = Field(default=None, ge=0, le=255)
+    max_diff_ratio: float | None = Field(default=None, ge=0, le=1)
+
+
+class Layout(Arguments):
+    boxes_file: str
+    width: float | None = Field(default=None, ge=1)
+    height: float | None = Field(default=None, ge=1)
+    min_touch: float | None = Field(default=None, ge=0)
+    overlap_ratio: float | None = Field(default=None, ge=0, le=1)
+
+
+class Stylesheet(Arguments):
+    css_file: str
+
+
+class Visit(Arguments):
+    url: str | None = None
+    target: str | None = None
+
+
+class Inspection(Arguments):
+    url: str = Field(min_length=1)
+    selector: str | None = None
+    width: int = Field(default=1440, ge=240, le=7680)
+    height: int = Field(default=900, ge=240, le=4320)
+    max_elements: int | None = Field(default=None, ge=1, le=250)
+    screenshot: str | None = None
+
+    def permissions(self) -> list[Permission]:
+        return [Permission("edit", self.screenshot)] if self.screenshot else []
+
+
+def visual_geometry(call: Call, given: Geometry) -> Result:
+    from ues.visual.capture import Capture
+    from ues.visual.elements import check_capture
+    from ues.visual.findings import repair_plan
+    from ues.visual.spec import VisualSpec
+
+    spec = VisualSpec.load(call.file(given.spec_file))
+    receipt = check_capture(spec, Capture.load(call.file(given.actual_file)), semantics=False)
+    return receipt.to_json() | {"repairPlan": repair_plan(receipt.findings)}
+
+
+def visual_compare(call: Call, given: Comparison) -> Result:
+    from ues.visual.pixels import compare_images
+
+    files = call.file(given.expected_file), call.file(given.actual_file)
+    return compare_images(*files, **given.chosen("threshold", "max_diff_ratio")).to_json()
+
+
+def ui_layout(call: Call, given: Layout) -> Result:
+    from ues.visual.capture import Capture
+    from ues.visual.layout import check_layout
+
+    capture = Capture.load(call.file(given.boxes_file))
+    size = capture.viewport or given
+    if not (width := given.width or size.width):
+        raise InputError(Path(given.boxes_file), "has no viewport; give width and height")
+    limits = given.chosen("min_touch", "overlap_ratio")
+    return check_layout(capture.elements, width, given.height or size.height, **limits).to_json()
+
+
+def ui_tokens(call: Call, given: Stylesheet) -> Result:
+    from ues.visual.tokens import DesignTokens
+
+    return DesignTokens.load(call.file(given.css_file)).to_json()
+
+
+def browser_plan(_: Call, given: Visit) -> Result:
+    from ues.browser.evidence import browser_plan
+
+    return browser_plan(given.url, given.target)
+
+
+def browser_inspect(call: Call, given: Inspection) -> Result:
+    from ues.browser.launch import chromium, require_playwright
+
+    require_playwright()
+    from ues.browser.evidence import screenshot_file
+    from ues.browser.inspection import inspect_page, screenshot
+    from ues.browser.settings import BrowserSettings
+    from ues.browser.site import Site
+    from ues.browser.visit import visit
+    from ues.visual.spec import Viewport
+
+    settings = BrowserSettings.of(Project(call.root))
+    site = Site.of(given.url, call.root, call.root)
+    if isinstance(site.target, str):
+        _require_allowed(site.target, settings.allow_origins)
+    picture = screenshot_file(call.root, f"{given.url} {given.width}x{given.height}", None)
+    boxes = picture.with_suffix(".json")
+    if given.screenshot:
+        picture = screenshot_file(call.root, given.url, call.path(given.screenshot))
+    viewport = Viewport(width=given.width, height=given.height)
+    with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
+        seen = inspect_page(opened, **given.chosen("selector", "max_elements"))
+        write_atomically(picture, screenshot(opened, viewport_only=False))
+    seen = replace(seen, screenshot=picture.relative_to(call.root).as_posix())
+    write_atomically(boxes, json.dumps(seen.to_json(full=True)))
+    return f"boxes: {boxes.relative_to(call.root).as_posix()}\n{seen.for_prompt()}"
+
+
+def _require_allowed(url: str, allowed: list[str]) -> None:
+    """A model chose the address, perhaps on the word of a page that it read."""
+    from ues.browser.origins import Origins, origin_of
+
+    if urlsplit(url).hostname not in _LOOPBACK and origin_of(url) not in Origins.of(allowed).named:
+        raise UesError(
+            f"{origin_of(url)} is not on this machine; "
+            "the user can add it to allow_origins in the settings section 'browser'"
+        )

@@ -1,0 +1,82 @@
+"""Looks into a work item, and runs or frees its tasks."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from ues.hosts.tools.tool import Arguments, Call, Permission, Result
+from ues.settings import Project
+
+if TYPE_CHECKING:
+    from ues.workflow.item import WorkItem
+
+
+class Item(Arguments):
+    slug: str
+
+    def open(self, call: Call) -> "WorkItem":
+        from ues.context.references import WORK_FOLDER
+        from ues.workflow.item import WorkItem
+
+        call.path(f"{WORK_FOLDER}/{self.slug}")
+        return WorkItem.open(call.root, self.slug)
+
+
+class Task(Item):
+    task: str
+
+
+class Cancellation(Task):
+    reason: str | None = None
+
+    def permissions(self) -> list[Permission]:
+        return [Permission("edit")]
+
+
+class Recovery(Cancellation):
+    force: bool = False
+
+
+class Dispatch(Task):
+    timeout_ms: int | None = Field(default=None, ge=30_000, le=3_600_000)
+    stall_ms: int | None = Field(default=None, ge=30_000, le=300_000)
+    isolate: bool = True
+    """Only accepted: an executor always gets a worktree."""
+    integrate: bool = True
+
+    def permissions(self) -> list[Permission]:
+        return [Permission("edit"), Permission("bash")]
+
+
+def work_status(call: Call, given: Item) -> Result:
+    from ues.workflow.progress import status
+
+    return status(given.open(call))
+
+
+def context_pack(call: Call, given: Task) -> Result:
+    from ues.workflow.context_pack import context_pack
+
+    return context_pack(given.open(call), given.task)
+
+
+def recover_task(call: Call, given: Recovery) -> Result:
+    from ues.workflow.leases import recover_task
+
+    return dict(recover_task(given.open(call), given.task, force=given.force, reason=given.reason))
+
+
+def cancel_task(call: Call, given: Cancellation) -> Result:
+    from ues.workflow.leases import cancel_task
+
+    return dict(cancel_task(given.open(call), given.task, given.reason))
+
+
+def dispatch_task(call: Call, given: Dispatch) -> Result:
+    from ues.workflow.dispatch import crew_for, dispatch_task
+
+    item = given.open(call)
+    crew = crew_for(Project(call.root), None, timeout_ms=given.timeout_ms, stall_ms=given.stall_ms)
+    return dispatch_task(
+        item, given.task, crew, lands=given.integrate, cancelled=call.cancelled.is_set
+    ).to_json()
