@@ -1,29 +1,29 @@
 """The `ues_visual` fixture. Every pytest run loads this, so it imports nothing until it is used."""
 
-from collections.abc import Callable, Generator, Iterator
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_ues.visual_ledger import Ledger, Screenshots
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, BrowserType, Playwright
+    from playwright.sync_api import Browser
 
     from ues.browser.visual import Visual
     from ues.settings import Project
     from ues.visual.baselines import Baselines
 
-_BASELINES: "pytest.StashKey[Baselines]" = pytest.StashKey()
+BASELINES: "pytest.StashKey[Baselines]" = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Ledger(config, partial(_project, config)))
+        config.pluginmanager.register(Ledger(config, partial(project_of, config)))
     # Registered only now, so that its fixture overrides pytest-playwright's in any loading order.
     if _has_playwright_plugin(config):
-        config.pluginmanager.register(_SystemChromium())
+        config.pluginmanager.import_plugin("pytest_ues.visual_chromium")
 
 
 @pytest.fixture
@@ -34,10 +34,10 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     from ues.errors import UesError
     from ues.visual.baselines import Baselines, owner_of
 
-    project = _project(request.config)
+    project = project_of(request.config)
     owner = owner_of(project, request.node.path, _test_name(request.node))
     baselines = Baselines(project, owner, update=request.config.getoption("ues_update"))
-    request.node.stash[_BASELINES] = baselines
+    request.node.stash[BASELINES] = baselines
 
     def browser() -> "Browser":
         if not _has_playwright_plugin(request.config):
@@ -49,25 +49,13 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     return Visual(baselines, browser, BrowserSettings.of(project))
 
 
-@pytest.fixture(scope="session")
-def _ues_chromium(
-    playwright: "Playwright", browser_type_launch_args: dict[str, Any], pytestconfig: pytest.Config
-) -> Iterator[Callable[[], "Browser"]]:
-    """Not pytest-playwright's `browser`: the guard on origins holds for a whole browser."""
-    options = browser_type_launch_args
-    start = cache(partial(_launch, pytestconfig, playwright.chromium.launch, options, **options))
-    yield start
-    if start.cache_info().currsize:
-        start().close()
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if call.when == "teardown":
-        baselines = item.stash.get(_BASELINES, None)
+        baselines = item.stash.get(BASELINES, None)
         screenshots: Screenshots = {
             "file": str(item.path),
             "test": _test_name(item),
@@ -78,40 +66,13 @@ def pytest_runtest_makereport(
     return report
 
 
-class _SystemChromium:
-    @pytest.fixture(scope="session")
-    def launch_browser(
-        self,
-        launch_browser: Callable[..., "Browser"],
-        browser_type: "BrowserType",
-        browser_type_launch_args: dict[str, Any],
-        connect_options: object,
-        pytestconfig: pytest.Config,
-    ) -> Callable[..., "Browser"]:
-        """pytest-playwright's, which now also finds a Chromium in the settings or on PATH."""
-        if browser_type.name != "chromium" or connect_options:
-            return launch_browser
-        return partial(_launch, pytestconfig, launch_browser, browser_type_launch_args)
-
-
-def _launch(
-    config: pytest.Config, launch: Callable[..., "Browser"], chosen: dict[str, Any], **options: Any
-) -> "Browser":
-    from ues.browser.launch import launch_chromium
-    from ues.browser.settings import BrowserSettings
-
-    if any({**chosen, **options}.get(key) for key in ("executable_path", "channel")):
-        return launch(**options)
-    return launch_chromium(launch, BrowserSettings.of(_project(config)), **options)
-
-
 def _has_playwright_plugin(config: pytest.Config) -> bool:
     return any(
         map(config.pluginmanager.has_plugin, ("playwright", "pytest_playwright.pytest_playwright"))
     )
 
 
-def _project(config: pytest.Config) -> "Project":
+def project_of(config: pytest.Config) -> "Project":
     from ues.settings import Project
 
     return Project.find(config.invocation_params.dir)

@@ -27,6 +27,7 @@ class Camera:
     def __init__(self, page: Page, probe: Probe | None) -> None:
         self._page = page
         self._probe = probe
+        self.browser = browser_name(page)
 
     @classmethod
     def on(cls, page: Page, timeout_ms: int) -> "Camera":
@@ -79,7 +80,7 @@ class Camera:
         return Shot(png, Box(0, 0, *png.size))
 
     def _shoot(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
-        at_rest = self._probe is not None and self._probe.call("settle")
+        at_rest = self._probe is not None and self._probe.settle()
         if part:
             return part.screenshot(animations="disabled", mask=masks)
         plain = at_rest and not (masks or full_page) and len(self._page.frames) == 1

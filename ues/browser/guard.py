@@ -35,11 +35,21 @@ class Guard:
             with suppress(Error):
                 session.detach()
 
-    def watch(self, page: Page) -> None:
-        page.on("dialog", self._dismiss)
-        page.on("download", lambda file: self._note(f"refused download: {file.suggested_filename}"))
-        page.on("popup", self._close)
-        page.on("response", self._note_failure)
+    @contextmanager
+    def watching(self, page: Page) -> Iterator[None]:
+        listeners: dict[Any, Any] = {
+            "dialog": self._dismiss,
+            "download": lambda file: self._note(f"refused download: {file.suggested_filename}"),
+            "popup": self._close,
+            "response": self._note_failure,
+        }
+        for event, listener in listeners.items():
+            page.on(event, listener)
+        try:
+            yield
+        finally:
+            for event, listener in listeners.items():
+                page.remove_listener(event, listener)
 
     def _decide(self, session: CDPSession, event: dict[str, Any]) -> None:
         url, method = event["request"]["url"], event["request"]["method"]

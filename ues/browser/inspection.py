@@ -27,7 +27,7 @@ def inspect_page(
 ) -> Inspection:
     """`target` keeps the elements whose words contain it; `layout` takes every visible box."""
     probe = opened.probe
-    probe.call("settle")
+    probe.settle()
     if layout:
         entries = probe.layout([])
         matched = len(entries)

@@ -139,7 +139,10 @@ class Survey {
 
 // The lines of an element's own text, less what a font adds above and below its letters.
 function textLines(element) {
-  const size = parseFloat(getComputedStyle(element).fontSize);
+  const style = getComputedStyle(element);
+  const undrawn = "textarea, option, details:not([open])";
+  if (element.matches(undrawn) || style.contentVisibility === "hidden") return [];
+  const size = parseFloat(style.fontSize);
   const range = document.createRange();
   return ownText(element).flatMap((node) => {
     range.setStart(node, node.data.length - node.data.trimStart().length);

@@ -17,6 +17,7 @@ const MAX_LANDMARKS = 5000;
 
 let survey;
 let picked = [];
+let prose;
 
 function focused() {
   let element = document.activeElement;
@@ -44,10 +45,24 @@ function wordsOf(element) {
   return squeezed([...texts, ...said.map((name) => element.getAttribute(name))].join(" "));
 }
 
+const isInline = (element) => getComputedStyle(element).display === "inline";
+
+const hasProse = (element) =>
+  ownText(element).length > 0 ||
+  [...element.children].some((one) => !one.matches(CONTROLS) && isInline(one) && hasProse(one));
+
+// Whether its line holds text that is no control: a link in a paragraph, not one in a menu.
+function inSentence(element) {
+  let block = parentOf(element);
+  while (isInline(block)) block = parentOf(block);
+  if (!prose.has(block)) prose.set(block, hasProse(block));
+  return prose.get(block);
+}
+
 // What the layout check sees of one element, or null if that is nothing.
 function layoutOf(element, { width, scrolls }, layer) {
   const rect = element.getBoundingClientRect();
-  const lines = element.matches("textarea, option") ? [] : textLines(element);
+  const lines = textLines(element);
   const control = element.matches(CONTROLS);
   const solid = control || element.matches(MEDIA);
   const widens = scrolls && !layer.fixed && rect.right + scrollX > width + 1;
@@ -64,14 +79,14 @@ function layoutOf(element, { width, scrolls }, layer) {
   if (box.right + scrollX < width + 1) box.right = Math.min(box.right, width - scrollX);
 
   const targets = [element, ...(element.labels ?? [])].map((one) => one.getBoundingClientRect());
-  const flows = getComputedStyle(element).display === "inline" && !element.matches(MEDIA);
-  const parent = parentOf(element);
+  const flows = isInline(element) && !element.matches(MEDIA);
   return {
     ...identify(element, box),
     control,
     visible: true,
     layer: layer.id,
-    inline: flows && (ownText(parent).length > 0 || element.getClientRects().length > 1),
+    inline: flows && (element.getClientRects().length > 1 || inSentence(element)),
+    textOnly: !solid && !widens,
     clippedText: text ? cutOff(text, inner.reachable) : 0,
     labelBox: control ? onPage(targets.filter((one) => !isEmpty(one)).reduce(union)) : null,
   };
@@ -85,22 +100,6 @@ globalThis.uesProbe = {
   title: () => document.title,
   scale: () => devicePixelRatio,
   takesText: () => focused()?.matches(":read-write, select, iframe") ?? false,
-
-  // Wait for fonts and images, and end transitions. True if a plain capture would now be stable.
-  async settle() {
-    document.documentElement.getBoundingClientRect();
-    const loading = [...document.images].filter((one) => !one.complete && one.loading !== "lazy");
-    await Promise.allSettled([document.fonts.ready, ...loading.map((one) => one.decode())]);
-    const { roots } = new Survey();
-    const running = () => roots.flatMap((root) => root.getAnimations());
-    for (const animation of running()) {
-      const ends = Number.isFinite(animation.effect.getComputedTiming().endTime);
-      if (ends && animation.playbackRate) animation.finish();
-    }
-    const moving = running().some((animation) => animation.playState !== "finished");
-    const caret = focused()?.matches(":read-write, input, textarea");
-    return !moving && !caret && devicePixelRatio === 1;
-  },
 
   pick(element) {
     if (element instanceof Element && !picked.includes(element)) picked.push(element);
@@ -161,6 +160,7 @@ globalThis.uesProbe = {
     const isCut = (element) => /hidden|clip/.test(getComputedStyle(element).overflowX);
     const held = [document.documentElement, document.body].some((one) => one && isCut(one));
     const screen = { width, scrolls: scrollWidth > width && !held };
+    prose = new Map();
     const entries = [];
     const inherited = new Map();
     picked = [];

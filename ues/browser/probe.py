@@ -1,11 +1,11 @@
 """Measures a page through Chromium's own protocol, out of reach of the page's scripts."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
-from playwright.sync_api import Error, Page
+from playwright.sync_api import Error, Frame, Page
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.errors import UesError
@@ -21,11 +21,15 @@ class Probe:
     def __init__(self, page: Page, timeout_ms: int) -> None:
         if browser_name(page) != "chromium":
             raise UesError("roles and names are read from Chromium, and this page is not in it")
-        self._page = page
+        self.page = page
         self._timeout_ms = timeout_ms
         self._session = page.context.new_cdp_session(page)
-        self.frame_id: str = self.send("Page.getFrameTree")["frameTree"]["frame"]["id"]
         self._world: int | None = None
+        page.on("framenavigated", self._forget_world)
+
+    @cached_property
+    def frame_id(self) -> str:
+        return str(self.send("Page.getFrameTree")["frameTree"]["frame"]["id"])
 
     def send(self, method: str, **parameters: Any) -> dict[str, Any]:
         try:
@@ -33,16 +37,16 @@ class Probe:
         except PlaywrightTimeoutError:
             raise UesError(f"the page did not answer within {self._timeout_ms} ms") from None
 
+    def settle(self) -> bool:
+        """Run `settle.js`. It measures nothing, so it can spare the cost of an isolated world."""
+        script = {"expression": _source("settle.js"), "awaitPromise": True}
+        reply = self._retried(lambda: self.send("Runtime.evaluate", **script)["result"])
+        return reply.get("value") is True
+
     def call(self, function: str, *arguments: object) -> Any:
-        """Run a function of `probe.js`, again if the page has meanwhile gone to a new document."""
+        """Run a function of `probe.js`."""
         values = [{"value": argument} for argument in arguments]
-        for _ in range(_NAVIGATION_RETRIES):
-            try:
-                return self._call(function, values, returnByValue=True).get("value")
-            except Error:
-                self._world = None
-                self._page.wait_for_load_state()
-        raise UesError("the page keeps going to new documents")
+        return self._retried(lambda: self._call(function, values, returnByValue=True)).get("value")
 
     def find(self, wanted: Sequence[ElementSpec]) -> Capture:
         """Every element that could be one of `wanted`."""
@@ -69,6 +73,21 @@ class Probe:
     def landmarks(self, regions_of: Box) -> list[Element]:
         return [read_element(entry) for entry in self.call("landmarks", regions_of._asdict())]
 
+    def _retried(self, ask: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Asks again if the page has meanwhile gone to a new document."""
+        for _ in range(_NAVIGATION_RETRIES):
+            try:
+                return ask()
+            except Error:
+                self._world = None
+                self.page.wait_for_load_state()
+        return ask()
+
+    def _forget_world(self, frame: Frame) -> None:
+        """A new process numbers its worlds afresh, so ours could come to mean the page's own."""
+        if frame is self.page.main_frame:
+            self._world = None
+
     def _add_semantics(self, entries: list[dict[str, Any]]) -> None:
         """`entries` describe the picked elements, in their order."""
         shallow = {"serialization": "deep", "maxDepth": 1}
@@ -85,18 +104,26 @@ class Probe:
         for node in self.send("Accessibility.queryAXTree", objectId=document, role=role)["nodes"]:
             if not node["ignored"] and squeezed(node.get("name", {}).get("value", "")) in names:
                 place = {"backendNodeId": node["backendDOMNodeId"]}
-                found = self.send("DOM.resolveNode", **place, executionContextId=self._world)
+                found = self.send(
+                    "DOM.resolveNode", **place, executionContextId=self._isolated_world()
+                )
                 self._call("pick", [{"objectId": found["object"]["objectId"]}])
 
+    def _isolated_world(self) -> int:
+        if (world := self._world) is None:
+            made = self.send("Page.createIsolatedWorld", frameId=self.frame_id, worldName="ues")
+            world = self._world = int(made["executionContextId"])
+            # In one document this is always the same world, which keeps what it has picked.
+            body = _source("measure.js") + _source("probe.js")
+            script = f'Object.hasOwn(globalThis, "uesProbe") || (() => {{\n{body}}})()'
+            self.send("Runtime.evaluate", expression=script, contextId=world)
+        return world
+
     def _call(self, function: str, arguments: list[Any], **options: Any) -> dict[str, Any]:
-        if self._world is None:
-            world = self.send("Page.createIsolatedWorld", frameId=self.frame_id, worldName="ues")
-            self._world = world["executionContextId"]
-            self.send("Runtime.evaluate", expression=_script(), contextId=self._world)
         reply = self.send(
             "Runtime.callFunctionOn",
             functionDeclaration=f"(...values) => uesProbe.{function}(...values)",
-            executionContextId=self._world,
+            executionContextId=self._isolated_world(),
             arguments=arguments,
             awaitPromise=True,
             **options,
@@ -129,7 +156,5 @@ def _semantics(node: dict[str, Any], from_dom: dict[str, object]) -> dict[str, A
 
 
 @cache
-def _script() -> str:
-    folder = files(__package__)
-    parts = (folder.joinpath(name).read_text("utf-8") for name in ("measure.js", "probe.js"))
-    return "(() => {{\n{}\n{}\n}})()".format(*parts)
+def _source(name: str) -> str:
+    return files("ues.browser").joinpath(name).read_text("utf-8")

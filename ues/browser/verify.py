@@ -72,7 +72,7 @@ class Walk:
         while True:
             last_try = time.monotonic() >= deadline
             try:
-                self._opened.probe.call("settle")
+                self._opened.probe.settle()
                 judged = judge_elements(elements, self._known, self._opened.probe.find(sought))
                 if last_try or not any(one.findings for one in judged):
                     return judged
@@ -99,7 +99,7 @@ def responsive_matrix(opened: Visit, limits: Responsive) -> Iterator[Checkpoint]
         if index:
             opened.resize(viewport)
             opened.load()
-        opened.probe.call("settle")
+        opened.probe.settle()
         elements = [read_element(entry) for entry in opened.probe.layout(limits.ignore)]
         report = check_viewport(elements, viewport, limits)
         shot = Camera(opened.page, opened.probe).overview() if report.issues else None

@@ -13,18 +13,22 @@ from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
+from ues.browser.tabs import tab
 from ues.errors import UesError
 from ues.visual.spec import Viewport
 
 
 @dataclass
 class Visit:
-    page: Page
     probe: Probe
     guard: Guard
     url: str | None = None
     """None for a page that the caller opened, which is never loaded again."""
     status: int | None = None
+
+    @property
+    def page(self) -> Page:
+        return self.probe.page
 
     def load(self) -> None:
         if self.url is None:
@@ -52,27 +56,27 @@ class Visit:
 
 @contextmanager
 def visit(
-    browser: Browser, site: Site, viewport: Viewport, settings: BrowserSettings
+    browser: Browser,
+    site: Site,
+    viewport: Viewport,
+    settings: BrowserSettings,
+    *,
+    reuse: bool = False,
 ) -> Iterator[Visit]:
     """A page with no cookie, permission, download or service worker.
 
-    The guard holds for the whole of `browser`, so nothing else may use it meanwhile.
+    The guard holds for the whole of `browser`, so nothing else may use it meanwhile. `reuse` is for
+    a caller that only looks: the tab is then wiped and kept for the next such visit.
     """
     with browser_errors(), site.url() as url:
         guard = Guard(Origins.of([url, *settings.allow_origins]))
+        wipe = guard.origins if reuse else None
         with (
             guard.intercepting(browser.new_browser_cdp_session()),
-            browser.new_context(
-                viewport={"width": viewport.width, "height": viewport.height},
-                device_scale_factor=viewport.device_scale_factor,
-                accept_downloads=False,
-                service_workers="block",
-            ) as context,
+            tab(browser, viewport, settings.timeout_ms, wipe) as probe,
+            guard.watching(probe.page),
         ):
-            context.set_default_timeout(settings.timeout_ms)
-            page = context.new_page()
-            guard.watch(page)
-            opened = Visit(page, Probe(page, settings.timeout_ms), guard, url)
+            opened = Visit(probe, guard, url)
             opened.load()
             yield opened
 
@@ -84,7 +88,7 @@ def borrow(page: Page, viewport: Viewport | None, settings: BrowserSettings) -> 
     guard = Guard(Origins.of([*here, *settings.allow_origins]))
     size = page.viewport_size
     with browser_errors():
-        opened = Visit(page, Probe(page, settings.timeout_ms), guard)
+        opened = Visit(Probe(page, settings.timeout_ms), guard)
         with guard.intercepting(page.context.new_cdp_session(page)):
             try:
                 if viewport:

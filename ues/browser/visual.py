@@ -1,8 +1,7 @@
 """Visual checks for one test or command: what the `ues_visual` fixture is."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from os import PathLike
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -41,43 +40,38 @@ class Visual:
 
     def assert_matches(
         self,
-        subject: "Page | Locator | bytes | str | PathLike[str]",
+        subject: "Page | Locator | bytes | str | Path",
         name: str | None = None,
         *,
         masks: Sequence["str | Locator | Box"] = (),
         full_page: bool = False,
+        viewport: tuple[int, int] = (1280, 720),
         **rule: Any,
     ) -> None:
-        """Fail unless a page, a locator or a PNG looks like this test's baseline.
+        """Fail unless a page, a locator, a PNG, a URL or an HTML file looks like its baseline.
 
+        `viewport` is for a URL or an HTML file, which is opened here.
         `rule` takes `threshold`, `max_diff_ratio`, `ignore_antialiasing` and `min_ssim`.
         """
         __tracebackhide__ = True
         name = self._name(name)
         masks = [masks] if isinstance(masks, str) else masks
         on_page = [mask for mask in masks if not isinstance(mask, tuple)]
-        overrides = Document(Path("assert_matches"), rule).validate(PixelRule)
-        options = self.baselines.settings.options(overrides)
+        overrides = [Document(Path("assert_matches"), rule).validate(PixelRule)] if rule else []
+        options = self.baselines.settings.options(*overrides)
         options["ignore"] = [mask for mask in masks if isinstance(mask, tuple)]
         checkpoint = Checkpoint()
-        if isinstance(subject, bytes | str | PathLike):
+        if isinstance(subject, bytes) or (
+            isinstance(subject, str | Path) and Path(subject).suffix.lower() == ".png"
+        ):
             if on_page:
                 raise UesError("a mask on a PNG must be a box: (x, y, width, height)")
             png, _ = read_source(subject, "the actual image")
             self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, png)
         else:
-            from playwright.sync_api import Locator
-
-            from ues.browser.camera import Camera
-            from ues.browser.probe import browser_name
-
-            page, part = (
-                (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
-            )
-            if page not in self._cameras:
-                self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
-            check = self._check(self.baselines.claim(name, browser_name(page)), options)
-            check.of_page(checkpoint, self._cameras[page], part, masks=on_page, full_page=full_page)
+            with self._camera_on(subject, viewport) as (camera, part):
+                check = self._check(self.baselines.claim(name, camera.browser), options)
+                check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
         verification = Verification([checkpoint])
         if not verification.passed:
             verification.illustrate(lambda _: self.baselines.failure_stem(name))
@@ -140,6 +134,29 @@ class Visual:
             with self._open(target, spec, spec.responsive.viewports[0]) as opened:
                 checkpoints += responsive_matrix(opened, spec.responsive)
         return Verification(checkpoints, notes)
+
+    @contextmanager
+    def _camera_on(
+        self, subject: "Page | Locator | str | Path", size: tuple[int, int]
+    ) -> Iterator[tuple["Camera", "Locator | None"]]:
+        require_playwright()
+        from playwright.sync_api import Locator
+
+        from ues.browser.camera import Camera
+
+        if isinstance(subject, str | Path):
+            from ues.browser.site import Site
+            from ues.browser.visit import visit
+
+            site, viewport = Site.of(subject), Viewport(width=size[0], height=size[1])
+            with visit(self._browser(), site, viewport, self.settings, reuse=True) as opened:
+                opened.require_success()
+                yield Camera(opened.page, opened.probe), None
+            return
+        page, part = (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
+        if page not in self._cameras:
+            self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
+        yield self._cameras[page], part
 
     def _render(self, spec: VisualSpec, reference: "str | Path | Site") -> dict[str, bytes]:
         """The screenshots of a page that is known to be right, after the same steps."""

@@ -11,6 +11,7 @@ from ues.documents import Document
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
+from ues.evals.report.images import pinned
 from ues.files import read_bytes
 from ues.records import Record
 from ues.visual.baselines import Baselines, owner_of
@@ -117,7 +118,7 @@ def outcome_of(verification: Verification, catches: list[str], baselines: Baseli
     if catches and not missed:
         missed = [f"should have caught only {', '.join(catches)}"]
     message = "\n".join([*missed, verification.describe()])
-    return Outcome("failed", message, verification.evidence())
+    return Outcome("failed", message, pinned(verification.evidence(), baselines.project.root))
 
 
 def content_digest(case_file: Path, name: str | None) -> str | None:

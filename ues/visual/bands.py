@@ -12,9 +12,8 @@ import numpy as np
 from ues.visual.changes import Changes, Indexes, Patch
 from ues.visual.png import Png
 from ues.visual.raster import Mask
-from ues.visual.scanlines import AVERAGE, SUB, UP, Rows, inflate, unfilter
+from ues.visual.scanlines import AVERAGE, STRIP_BYTES, SUB, UP, Rows, inflate, unfilter
 
-STRIP_BYTES = 1 << 20
 # Dropping fewer columns than this saves less than the copy costs.
 LEAST_DROPPED = 32
 # The Average filter halves a difference with each pixel, so 8 bits have settled after 8 pixels.

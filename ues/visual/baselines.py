@@ -67,17 +67,17 @@ class Baselines:
         """Remove what an earlier run of this test left, once."""
         if not self._cleared:
             self._cleared = True
-            for stale in self._failures.glob("*.png"):
+            for stale in self.failure_folder.glob("*.png"):
                 stale.unlink(missing_ok=True)
 
     def failure_stem(self, name: str) -> Path:
         self.clear_failures()
         if not self.settings.failures:
             cache_folder(self.project.root, _FAILURES)
-        return self._failures / file_name(name)
+        return self.failure_folder / file_name(name)
 
     @property
-    def _failures(self) -> Path:
+    def failure_folder(self) -> Path:
         folder = self.settings.failures or f"{CACHE_FOLDER}/{_FAILURES}"
         return self.project.root / folder / self.owner
 

@@ -42,6 +42,8 @@ class Element:
     """Not 0 for a part of a fixed or sticky element, which floats over the page."""
     inline: bool = False
     """It flows in a line of text."""
+    text_only: bool = False
+    """The box is that of a text, which nothing else should lie on."""
     label_box: Box | None = None
     """A label that takes taps for the element."""
     clipped_text: float = 0
@@ -155,6 +157,7 @@ class _Entry(_Sides):
     parent: int | None = Field(default=None, ge=0)
     layer: int = 0
     inline: bool = False
+    text_only: bool = False
     label_box: _Sides | None = None
     clipped_text: float = 0
 
@@ -175,6 +178,7 @@ class _Entry(_Sides):
             parent=self.parent,
             layer=self.layer,
             inline=self.inline,
+            text_only=self.text_only,
             label_box=self.label_box.as_box() if self.label_box else None,
             clipped_text=self.clipped_text,
             **fields,

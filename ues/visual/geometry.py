@@ -100,6 +100,8 @@ def _out_of_order(
         return None
     place = f"{relation.kind.replace('_', ' ')} {relation.other}"
     problem = f"is {plain(gap)} px {place}, expected {expected}"
+    if gap < 0:
+        problem = f"is not {place}: the gap is {plain(gap)} px, expected {expected}"
     return problem, _cure(wanted, side, miss * direction)
 
 

@@ -123,6 +123,7 @@ def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> 
     solid = [index for index in solid if elements[index].box.measured]
     solid.sort(key=lambda index: elements[index].box.y)
     boxes = np.array([elements[index].box for index in solid]).reshape(-1, 4)
+    texts = np.array([elements[index].text_only for index in solid], np.bool_)
     starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
     for one, stop in enumerate(np.searchsorted(starts[:, 1], ends[:, 1]).tolist()):
         if stop <= one + 1:
@@ -130,8 +131,9 @@ def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> 
         later = slice(one + 1, stop)
         extents = np.minimum(ends[one], ends[later]) - np.maximum(starts[one], starts[later])
         ratios = extents.clip(0).prod(axis=1) / np.minimum(areas[one], areas[later])
-        # A ratio of 1 is a box that lies inside the other.
-        crossing = (ratios >= least_ratio) & (ratios > _ROUNDING) & (ratios < 1 - _ROUNDING)
+        # A ratio of 1 is a box inside the other, which is a fault only for text on text.
+        not_nested = (ratios < 1 - _ROUNDING) | (texts[one] & texts[later])
+        crossing = (ratios >= least_ratio) & (ratios > _ROUNDING) & not_nested
         for offset in np.flatnonzero(crossing).tolist():
             first, second = sorted((solid[one], solid[one + 1 + offset]))
             if _collide(elements, first, second):

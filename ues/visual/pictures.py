@@ -19,6 +19,7 @@ from ues.visual.regions import Region, elements_under, separate
 MAX_CROPS = 5
 MAX_CROP_WIDTH, MAX_CROP_HEIGHT = 800, 400
 _MARGIN = 16
+_ELEMENT_MARGIN = 48
 _GUTTER = 8
 _GUTTER_COLOUR = (128, 128, 128, 255)
 _CHANGED = 255
@@ -85,7 +86,7 @@ def write_pictures(
     mask = _mask(diff)
     regions, count = separate(mask, MAX_CROPS)
     canvas = Box(0, 0, mask.shape[1], mask.shape[0])
-    views = [_view(region.box, canvas, mask) for region in regions]
+    views = [_view(region.box.padded(_MARGIN), canvas, mask) for region in regions]
     # One image is decoded at a time, to bound the memory that a long page takes.
     before = _cut(Raster(diff.expected), views)
     actual = Raster(diff.actual)
@@ -113,7 +114,7 @@ def write_outlines(screenshot: Png, boxes: dict[Path, Box]) -> list[Path]:
     written = []
     for file, box in boxes.items():
         if box.intersection(raster.bounds).area > 0:
-            view = _view(box, raster.bounds)
+            view = _view(box.padded(_ELEMENT_MARGIN), raster.bounds)
             pixels = raster.read(view)
             outline = np.zeros(pixels.shape[:2], np.bool_)
             outline[box.padded(2).in_image(view, 1).slices()] = True
@@ -137,8 +138,8 @@ def _mask(diff: PixelDiff) -> Mask:
 
 
 def _view(box: Box, canvas: Box, mask: Mask | None = None) -> Box:
-    """The box with a margin, in whole pixels, cut to a size that is quick to write and to see."""
-    rows, columns = box.padded(_MARGIN).intersection(canvas).slices()
+    """The box in whole pixels, cut to a size that is quick to write and to see."""
+    rows, columns = box.intersection(canvas).slices()
     height = min(rows.stop - rows.start, MAX_CROP_HEIGHT)
     width = min(columns.stop - columns.start, MAX_CROP_WIDTH)
     left = columns.start

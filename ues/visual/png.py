@@ -131,13 +131,13 @@ def assemble(
     size: tuple[int, int], colour: int, scanlines: memoryview, *, level: int, palette: bytes = b""
 ) -> bytes:
     """An 8-bit PNG file from rows that each start with their filter's number."""
-    chunks: list[tuple[bytes, bytes]] = [
+    chunks: list[tuple[bytes, bytes | bytearray]] = [
         (b"IHDR", _HEADER.pack(*size, 8, colour, 0, 0, 0)),
         *([(b"PLTE", palette)] if palette else []),
         (b"IDAT", deflate.zlib_compress(scanlines, level)),
         (b"IEND", b""),
     ]
-    parts = [SIGNATURE]
+    parts: list[bytes | bytearray] = [SIGNATURE]
     for kind, body in chunks:
         checksum = deflate.crc32(body, deflate.crc32(kind))
         parts += [_CHUNK_START.pack(len(body), kind), body, _CHECKSUM.pack(checksum)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ues.errors import InputError
+from ues.visual import scanlines
 from ues.visual.box import Box
 from ues.visual.png import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Png, assemble, damaged
 
@@ -17,7 +18,6 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
 
 STRIP_PIXELS = 1 << 18
-_UP_FILTER = 2
 _INFLATE_STEP = 4096
 # Colour type and bit depth -> the mode that Pillow keeps, and its name for the layout in the file.
 # Samples of 16 bits keep their high byte, except grey ones, which are scaled later.
@@ -41,9 +41,14 @@ class Raster:
     def __init__(self, png: Png) -> None:
         self._png = png
         self.bounds = Box(0, 0, png.width, png.height)
-        self._image = _decode(png, *_LAYOUTS[png.colour, png.depth])
+        mode, layout = _LAYOUTS[png.colour, png.depth]
+        self._image: Pixels | Image.Image
+        if channels := scanlines.channels_of(png):
+            self._image = scanlines.decode(png, channels).reshape(png.height, png.width, channels)
+        else:
+            self._image = _decode(png, mode, layout)
         self._key = _colour_key(png)
-        self._table = _colour_table(png, self._key) if self._image.mode == "P" else None
+        self._table = _colour_table(png, self._key) if mode == "P" else None
         # A transparent colour is matched on all 16 bits.
         keyed_on_16_bits = self._key and (png.colour, png.depth) == (RGB, 16)
         self._low_bytes = _decode(png, "RGB", "RGB;16L") if keyed_on_16_bits else None
@@ -51,6 +56,8 @@ class Raster:
     def read(self, box: Box) -> Pixels:
         """RGBA of the part of `box` that lies on the image."""
         rows, columns = box.intersection(self.bounds).slices()
+        if isinstance(self._image, np.ndarray):
+            return np.array(Image.fromarray(self._image[rows, columns]).convert("RGBA"))
         corners = (columns.start, rows.start, columns.stop, rows.stop)
         part = self._image.crop(corners)
         if self._table is not None:
@@ -91,12 +98,12 @@ def encode(pixels: Pixels, palette: bytes = b"") -> bytes:
     """RGBA pixels, or indexes into a palette, as a PNG file; quicker than Pillow's encoder."""
     height, width = pixels.shape[:2]
     rows = pixels.reshape(height, -1)
-    scanlines = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    scanlines[:, 0] = _UP_FILTER
-    scanlines[0, 1:] = rows[0]
-    np.subtract(rows[1:], rows[:-1], out=scanlines[1:, 1:])
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = scanlines.UP
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     colour = PALETTE if palette else RGBA
-    return assemble((width, height), colour, scanlines.data, level=1, palette=palette)
+    return assemble((width, height), colour, filtered.data, level=1, palette=palette)
 
 
 def _decode(png: Png, mode: str, layout: str) -> Image.Image:

@@ -14,6 +14,7 @@ Rows: TypeAlias = NDArray[np.uint8]
 """Each row is its filter's number, then the bytes of its pixels."""
 
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
+STRIP_BYTES = 1 << 20
 
 
 def channels_of(png: Png) -> int | None:
@@ -35,6 +36,16 @@ def inflate(png: Png) -> Rows:
     if rows[:, 0].max() > PAETH:
         raise damaged(png.file, "a row has an unknown filter")
     return rows
+
+
+def decode(png: Png, channels: int) -> Rows:
+    """The bytes of every row's pixels, in no more memory than they need."""
+    rows = inflate(png)
+    rows[0, 1:], rows[0, 0] = _decode(rows[:1], channels), NONE
+    step = max(STRIP_BYTES // rows.shape[1], 1)
+    for top in range(0, len(rows), step):
+        unfilter(rows[top : top + step + 1], channels)()
+    return rows[:, 1:]
 
 
 def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callable[[], None]:

@@ -93,6 +93,17 @@ class Checkpoint:
                 if found.box in files and files[found.box] in written
             }
 
+    def describe_files(self) -> list[str]:
+        files = {"wrote": self.accepted, "actual": self.actual}
+        lines = [f"{name}: {location(file)}" for name, file in files.items() if file]
+        lines += self.pictures.describe_files() if self.pictures else []
+        # A layout finding's key holds the page's own name for the element.
+        return lines + [
+            f"crop of {found.check if found.layer == 'layout' else found.key}: {location(crop)}"
+            for found in self.findings
+            if (crop := self.crops.get(found.key))
+        ]
+
     def to_json(self) -> dict[str, Any]:
         parts = {
             "action": self.action,
@@ -173,12 +184,7 @@ class Verification:
             lines.append(Untrusted("\n".join(note.reveal() for note in self.notes), PAGE).fenced())
         lines += [f"fix: {directive}" for directive in directives(findings)]
         for checkpoint in self.checkpoints:
-            lines += [f"wrote {location(checkpoint.accepted)}"] if checkpoint.accepted else []
-            lines += [f"actual: {location(checkpoint.actual)}"] if checkpoint.actual else []
-            lines += checkpoint.pictures.describe_files() if checkpoint.pictures else []
-            lines += [
-                f"crop: {location(file)}" for file in dict.fromkeys(checkpoint.crops.values())
-            ]
+            lines += checkpoint.describe_files()
         return "\n".join(lines)
 
     def evidence(self) -> dict[str, Any]:

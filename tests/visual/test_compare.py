@@ -1,0 +1,165 @@
+"""`compare_images`, `ues visual compare` and `ues visual crop`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from skimage.metrics import structural_similarity
+
+from ues import UesError, bundled, compare_images
+from ues.visual import raster
+from ues.visual.box import Box
+from ues.visual.pictures import write_pictures
+from ues.visual.raster import encode
+
+
+def picture(width=100, height=50, *boxes):
+    pixels = np.full((height, width, 4), 255, np.uint8)
+    for box in boxes:
+        pixels[(*Box(*box).slices(), slice(3))] = 0
+    return encode(pixels)
+
+
+def test_the_command_prints_the_original_shape(cli, write):
+    pair = write("a.png", picture()), write("b.png", picture(100, 50, (10, 5, 20, 5)))
+    failed = cli("visual", "compare", *pair, "--max-diff-ratio", 0.01)
+    assert failed.code == 1
+    assert failed.json == {
+        "schemaVersion": 1,
+        "verdict": "FAIL",
+        "width": 100,
+        "height": 50,
+        "differentPixels": 100,
+        "differentRatio": 0.02,
+        "threshold": 16,
+        "maxDiffRatio": 0.01,
+        "bounds": {"x": 10, "y": 5, "width": 20, "height": 5},
+    }
+    assert cli("visual", "compare", *pair, "--max-diff-ratio", 0.02).code == 0
+
+
+def test_other_sizes_fail_whatever_ratio_is_allowed():
+    assert compare_images(picture(20, 10), picture(10, 30), max_diff_ratio=1).to_json() == {
+        "schemaVersion": 1,
+        "verdict": "FAIL",
+        "reason": "dimension-mismatch",
+        "expected": {"width": 20, "height": 10},
+        "actual": {"width": 10, "height": 30},
+        "differentPixels": 200,
+        "differentRatio": 1,
+        "threshold": 16,
+        "maxDiffRatio": 1,
+        "bounds": {"x": 0, "y": 0, "width": 20, "height": 30},
+    }
+
+
+@pytest.mark.parametrize(
+    "rule", [{"threshold": 256}, {"max_diff_ratio": float("nan")}, {"min_ssim": -1}]
+)
+def test_a_rule_out_of_range_is_refused(rule):
+    with pytest.raises(UesError, match="must be from 0 to"):
+        compare_images(picture(), picture(), **rule)
+
+
+def test_a_file_that_is_no_png_gets_one_line(cli, write):
+    done = cli("visual", "compare", write("a.png", "hello"), "a.png")
+    assert (done.code, done.err) == (2, "error: a.png: is not a PNG file\n")
+
+
+@pytest.mark.parametrize(
+    ("box", "absent"), [((0, 0, 0, 0), "numpy PIL pydantic"), ((0, 0, 1, 1), "skimage pydantic")]
+)
+def test_a_pass_imports_no_more_than_it_needs(write, box, absent):
+    pair = write("a.png", picture()), write("b.png", picture(100, 50, box))
+    script = (
+        "import sys; from ues import compare_images\n"
+        "assert compare_images(*sys.argv[1:], max_diff_ratio=0.5)\n"
+        f"assert sys.modules.keys().isdisjoint({absent.split()})"
+    )
+    assert subprocess.run([sys.executable, "-c", script, *pair], check=False).returncode == 0
+
+
+def test_an_ignored_box_hides_its_own_pixels_only():
+    actual = picture(100, 50, (10, 10, 10, 10))
+    diff = compare_images(picture(), actual, ignore=[(-5, -5, 20, 100)])
+    assert (diff.different_pixels, diff.bounds) == (50, (15, 10, 5, 10))
+
+
+def drawn(text="Total 1,234", shift=0, colour="black"):
+    """Text at a quarter of a pixel's precision."""
+    large = Image.new("RGBA", (640, 120), "white")
+    ImageDraw.Draw(large).text((20 + shift, 10), text, colour, font_size=80)
+    return np.asarray(large.reduce(4))
+
+
+@pytest.mark.parametrize(
+    ("actual", "forgiven"),
+    [({"shift": 1}, True), ({"text": "Total 1,284"}, False), ({"colour": "#0a0"}, False)],
+)
+def test_antialiasing_is_forgiven_and_a_real_change_is_not(actual, forgiven, monkeypatch):
+    monkeypatch.setattr(raster, "STRIP_PIXELS", 1000)
+    pair = encode(drawn()), encode(drawn(**actual))
+    assert not compare_images(*pair).passed
+    assert compare_images(*pair, ignore_antialiasing=True).passed is forgiven
+
+
+def test_ssim_in_strips_equals_ssim_of_the_whole(monkeypatch):
+    monkeypatch.setattr(raster, "STRIP_PIXELS", 1000)
+    before, after = drawn(), drawn("Total 1,284")
+    whole = structural_similarity(before[..., 0], after[..., 0])
+    diff = compare_images(encode(before), encode(after), max_diff_ratio=1, min_ssim=whole + 0.001)
+    assert diff.ssim == pytest.approx(whole)
+    assert not diff.passed
+    assert compare_images(encode(before), encode(after), max_diff_ratio=1, min_ssim=0.5).passed
+
+
+def test_regions_are_separate_exact_and_tied_to_elements(tmp_path):
+    word, blot = [(11, 21, 3, 9), (17, 21, 3, 9)], (150, 61, 30, 22)
+    diff = compare_images(picture(200, 100), picture(200, 100, *word, blot))
+    elements = [
+        ("page", Box(0, 0, 200, 100)),
+        ("buy", Box(145, 55, 40, 30)),
+        ("price", Box(8, 18, 20, 14)),
+    ]
+    found = write_pictures(diff, tmp_path / "shop", elements)
+    assert [(crop.region.box, crop.region.pixels, crop.elements) for crop in found.crops] == [
+        (blot, 660, ["buy"]),
+        ((11, 21, 9, 9), 54, ["price"]),
+    ]
+    red = (np.asarray(Image.open(found.diff).convert("RGB")) == (255, 0, 0)).all(axis=2)
+    assert red.sum() == diff.different_pixels
+    assert found.actual.read_bytes() == diff.actual.data
+
+
+def test_crop_clips_to_the_image(cli, write, tmp_path):
+    write("in.png", picture(100, 50, (90, 40, 10, 10)))
+    done = cli(
+        "visual", "crop", "in.png", "out.png", "--x", 90, "--y", 40, "--width", 99, "--height", 5
+    )
+    assert done.json == {"file": "out.png", "width": 10, "height": 5}
+    assert Image.open(tmp_path / "out.png").getcolors() == [(50, (0, 0, 0, 255))]
+    outside = cli("visual", "crop", "in.png", "out.png", "--x", 100)
+    assert (outside.code, "lies outside" in outside.err) == (2, True)
+
+
+def test_a_long_page_stays_under_300_mb(make_png, write, require):
+    require(sys.platform == "linux", "the peak is read from /proc")
+    pair = [
+        write(f"{shade}.png", make_png(1280, 20_000, (b"\4" + bytes([shade]) * 3840) * 20_000))
+        for shade in (1, 90)
+    ]
+    script = (
+        "import sys, pathlib; from ues import compare_images\n"
+        "assert compare_images(*sys.argv[1:]).different_ratio > 0.5\n"
+        "print(pathlib.Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", script, *pair])) < 300_000
+
+
+def test_a_failure_crop_looks_as_it_was_accepted(ues_visual, tmp_path, require):
+    require(sys.platform == "linux", "only the baseline for Linux is kept")
+    shots = (bundled.FIXTURES / "visual" / name for name in ("shop.png", "shop.recoloured.png"))
+    [crop] = write_pictures(compare_images(*shots), tmp_path / "shop").crops
+    ues_visual.assert_matches(crop.file, "expected-actual-diff")

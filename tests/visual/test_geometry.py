@@ -1,0 +1,191 @@
+"""Specs, recorded captures, and the geometry receipt."""
+
+import pytest
+
+from ues import UesError
+from ues.documents import Document
+from ues.visual.capture import Capture
+from ues.visual.elements import check_capture
+from ues.visual.spec import VisualSpec
+from ues.visual.validation import spec_errors
+
+CART = {
+    "name": "cart",
+    "viewport": {"width": 390, "height": 844, "deviceScaleFactor": 1},
+    "tokens": {"brand": "#0a7"},
+    "elements": [
+        {
+            "id": "buy",
+            "role": "button",
+            "region": "footer",
+            "x": 100,
+            "y": [190, 210],
+            "width": 120,
+            "tolerance": {"position": 4, "size": 2},
+        }
+    ],
+}
+BUY = {"id": "buy", "x": 107, "y": 200, "width": 121, "height": 44}
+
+
+@pytest.fixture
+def findings(write):
+    def judge(elements, boxes, *, semantics=True, **spec):
+        loaded = VisualSpec.load(write("spec.json", {"elements": elements, **spec}))
+        return check_capture(
+            loaded, Capture.load(write("boxes.json", boxes)), semantics=semantics
+        ).findings
+
+    return judge
+
+
+def keys(found):
+    return [finding.key for finding in found]
+
+
+def test_the_receipt_has_the_original_shape_and_a_failure_exits_1(cli, write):
+    done = cli("visual", "geometry", write("spec.json", CART), write("boxes.json", [BUY]))
+    receipt = done.json
+    assert done.code == 1
+    assert receipt.pop("generatedAt").endswith("Z")
+    assert receipt.pop("repairPlan") == {
+        "action": "repair",
+        "failedElementIDs": ["buy"],
+        "geometryFailures": [{"id": "buy", "failures": ["x"]}],
+        "pixelRegion": None,
+        "directives": ["move buy left by 7 px"],
+    }
+    assert receipt == {
+        "schemaVersion": 1,
+        "kind": "visual-geometry",
+        "verdict": "FAIL",
+        "viewport": CART["viewport"],
+        "total": 1,
+        "passed": 0,
+        "failed": 1,
+        "elements": [
+            {
+                "id": "buy",
+                "verdict": "FAIL",
+                "failures": ["x"],
+                "checks": {"x": False, "y": True, "width": True},
+                "expected": {"x": 100, "y": [190, 210], "width": 120},
+                "actual": {"x": 107, "y": 200, "width": 121, "height": 44},
+            }
+        ],
+    }
+
+
+def test_a_normalised_spec_is_a_spec_with_the_same_meaning(cli, write):
+    first = cli("visual", "spec", write("spec.json", CART)).json
+    assert (first["valid"], first["errors"]) == (True, [])
+    assert first["spec"]["elements"][0]["expected"] == {"x": 100, "y": [190, 210], "width": 120}
+    assert cli("visual", "spec", write("again.json", first["spec"])).json == first
+
+
+def test_an_invalid_spec_lists_every_error_and_exits_1(cli, write):
+    elements = [{"id": "a", "x": "left"}, {"id": "a"}, {"id": "b", "widht": 3}]
+    done = cli("visual", "spec", write("spec.json", {"elements": elements}))
+    assert (done.code, done.json["valid"]) == (1, False)
+    told = "\n".join(done.json["errors"])
+    for cause in ("elements[0].x: should be a number", "duplicate id 'a'", "did you mean 'width'"):
+        assert cause in told
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({}, "has no elements"),
+        ({"elements": [{"x": 1}]}, "'id' is missing"),
+        ({"elements": [{"id": "a", "x": True}]}, "should be a number"),
+        ({"elements": [{"id": "a", "x": [5, 1]}]}, "[min, max]"),
+        ({"elements": [{"id": "a", "relations": [{"leftOf": "b"}]}]}, "no element has the id 'b'"),
+        ({"elements": [{"id": "a", "relations": [{"alignedWith": "a"}]}]}, "needs an edge"),
+        ({"elements": [{"id": "menu"}], "steps": [{"click": "manu"}]}, "did you mean 'menu'"),
+        ({"elements": [{"id": "a"}], "steps": [{"click": "a", "press": "b"}]}, "give one of"),
+        ({"elements": [{"id": "a"}], "responsive": {"viewports": ["mobil"]}}, "did you mean"),
+        ({"schemaVersion": 2}, "schemaVersion"),
+    ],
+)
+def test_a_faulty_spec_names_its_cause(write, spec, cause):
+    assert cause in spec_errors(Document.load(write("spec.json", spec)))[0]
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [BUY],
+        {"any key": BUY},
+        {"boxes": [{**BUY, "left": 107}]},
+        {"elements": [{"id": None, "testId": "buy", "box": BUY}]},
+        {"elements": [{"role": "button", "name": " Buy\nnow", "box": BUY}]},
+    ],
+)
+def test_every_form_of_capture_is_read(findings, boxes):
+    wanted = {
+        "id": "buy",
+        "role": "button",
+        "name": "Buy now",
+        "expected": {"x": 0, "y": 200},
+        "x": 107,
+    }
+    assert findings([wanted], boxes, semantics=False) == []
+
+
+@pytest.mark.parametrize(
+    ("wanted", "boxes", "found"),
+    [
+        ({"role": "button"}, [{**BUY, "id": "other", "role": "button"}], ["buy.missing"]),
+        ({}, [BUY, BUY], ["buy.ambiguous"]),
+        ({}, [{**BUY, "visible": False}], ["buy.hidden"]),
+        ({"state": {"visible": False}}, [BUY], ["buy.visible"]),
+        ({"state": {"visible": False}}, [], ["buy.missing"]),
+        ({"x": 0}, [{"id": "buy"}], ["buy.x"]),
+        ({"role": "button", "state": {"disabled": False}}, [BUY], ["buy.role", "buy.disabled"]),
+        ({"state": {"checked": False}}, [{**BUY, "state": {}}], ["buy.checked"]),
+        ({"required": False}, [], ["spec.empty"]),
+        ({"required": False, "x": 0}, [BUY], ["buy.x"]),
+    ],
+)
+def test_nothing_passes_for_lack_of_data(findings, wanted, boxes, found):
+    assert keys(findings([{"id": "buy", **wanted}], boxes)) == found
+
+
+def test_a_capture_of_another_viewport_fails(findings):
+    capture = {"viewport": {"width": 1440, "height": 900}, "elements": [BUY]}
+    assert keys(findings([{"id": "buy"}], capture, viewport=CART["viewport"])) == ["spec.viewport"]
+
+
+@pytest.mark.parametrize(
+    ("relation", "fix"),
+    [
+        ({"leftOf": "b"}, None),
+        ({"leftOf": "b", "gap": [0, 4]}, "move a right by 6 px"),
+        ({"rightOf": "b"}, "move a right by 70 px"),
+        ({"above": "b"}, "move a up by 15 px"),
+        ({"below": "b"}, "move a down by 15 px"),
+        ({"inside": "page"}, None),
+        ({"inside": "b"}, "move or shrink a by 30 px to fit in b"),
+        ({"alignedWith": "b", "edge": "centerY"}, None),
+        ({"alignedWith": "b", "edge": "top"}, "move a down by 5 px"),
+        ({"alignedWith": "b", "edge": "top", "tolerance": 5}, None),
+        (
+            {"leftOf": "gone"},
+            "capture one whole box for both it and gone, so that a can be checked",
+        ),
+    ],
+)
+def test_a_relation_names_the_narrowest_fix(findings, relation, fix):
+    boxes = [
+        {"id": "a", "x": 10, "y": 10, "width": 20, "height": 20},
+        {"id": "b", "x": 40, "y": 15, "width": 40, "height": 10},
+        {"id": "page", "x": 0, "y": 0, "width": 100, "height": 100},
+    ]
+    others = [{"id": "b"}, {"id": "page"}, {"id": "gone", "required": False}]
+    found = findings([{"id": "a", "relations": [relation]}, *others], boxes)
+    assert [finding.fix for finding in found] == ([fix] if fix else [])
+
+
+def test_a_bad_box_names_its_place(write):
+    with pytest.raises(UesError, match=r"boxes\.json:\d+: \[1\]\.x: should be a valid number"):
+        Capture.load(write("boxes.json", [BUY, {"id": "b", "x": "12px"}]))
