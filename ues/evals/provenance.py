@@ -45,11 +45,10 @@ def provenance_of(
 ) -> Provenance:
     """`digests` has every task of the suites, whether it ran or not."""
     commit, uncommitted = git_state(options.project.root)
-    listing = "\n".join(f"{task} {digest}" for task, digest in sorted(digests.items()))
     return {
         "uesVersion": version("pytest-ues"),
         "suites": sorted({result["suite"] for result in results}),
-        "suiteDigest": hashlib.sha256(listing.encode(errors="backslashreplace")).hexdigest(),
+        "suiteDigest": suite_digest(digests),
         "profile": options.profile,
         "without": sorted(set(options.without)),
         "model": options.model,
@@ -61,6 +60,11 @@ def provenance_of(
         "updated": options.update,
         "source": overall_source(result["source"] for result in results),
     }
+
+
+def suite_digest(digests: Mapping[str, str]) -> str:
+    listing = "\n".join(f"{task} {digest}" for task, digest in sorted(digests.items()))
+    return hashlib.sha256(listing.encode(errors="backslashreplace")).hexdigest()
 
 
 def overall_source(sources: Iterable[Source]) -> Source:

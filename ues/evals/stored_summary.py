@@ -50,7 +50,11 @@ class StoredSummary:
 
     @classmethod
     def load(cls, file: Path) -> "StoredSummary":
-        document = Document.load(file)
+        return cls.of(Document.load(file))
+
+    @classmethod
+    def of(cls, document: Document) -> "StoredSummary":
+        file = document.file
         steps = _steps_to_means(document)
         means = document.validate(_MODE, *steps).model_dump()
         data = document.data
@@ -81,6 +85,16 @@ class StoredSummary:
 
     def defects(self) -> Iterator[str]:
         """Each completes the sentence "the summary ..."."""
+        if self.pass_rate is None:
+            yield "has no pass rate: nothing was measured"
+        yield from self.faults()
+        if self.provenance and not self.provenance["complete"]:
+            yield "is of a run that was interrupted"
+        if self.provenance and self.provenance["updated"]:
+            yield "is of a run with --ues-update, which may rewrite what it checks against"
+
+    def faults(self) -> Iterator[str]:
+        """The defects that no run leaves: the file was damaged or edited."""
         unsound = list(_unsound({key: self.means[key] for key in _NUMBER_KEYS}))
         unsound += [
             f"{fault} in {result['id']}"
@@ -89,18 +103,12 @@ class StoredSummary:
         ]
         if unsound:
             yield f"has {counted(len(unsound), 'impossible figure')}, such as {unsound[0]}"
-        if self.pass_rate is None:
-            yield "has no pass rate: nothing was measured"
-        elif not unsound:
+        else:
             yield from self._contradictions()
-        if self.provenance and not self.provenance["complete"]:
-            yield "is of a run that was interrupted"
-        if self.provenance and self.provenance["updated"]:
-            yield "is of a run with --ues-update, which may rewrite what it checks against"
 
     def _contradictions(self) -> Iterator[str]:
         passed, total, rate = (self.means[key] for key in ("passed", "total", "passRate"))
-        if passed is not None and total and abs(passed / total - rate) > _ROUNDING:
+        if None not in (passed, rate) and total and abs(passed / total - rate) > _ROUNDING:
             yield f"has a pass rate of {rate:g} for {passed:g} passed of {total:g}"
         if self.provenance is None:
             return

@@ -1,0 +1,43 @@
+"""`ues eval-report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ues.cli.output import FILE, emit, json_option
+from ues.errors import counted
+from ues.evals.merging import merge
+from ues.evals.summary import write_summary
+
+DEFAULT_FOLDER = Path(".ues-evals")
+
+
+@click.command("eval-report")
+@click.argument("paths", metavar="[FILES|FOLDERS]...", nargs=-1, type=FILE)
+@click.option("--out", type=FILE, help="Write the merged summary here too.")
+@json_option
+def command(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
+    """Merge summaries, or the original's result files, into one. The default is .ues-evals."""
+    summary = merge(paths or [DEFAULT_FOLDER])
+    if out:
+        write_summary(summary, out)
+    emit(summary, lambda: _describe(summary), as_json=as_json)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    origin = summary["provenance"]
+    lines = [
+        f"{counted(summary['totalResults'], 'result')} from "
+        f"{counted(len(summary['files']), 'file')} ({origin['profile']}, {origin['source']})"
+    ]
+    lines += [
+        f"{mode}: {figures['passed']:,} passed, {figures['failed']:,} failed, "
+        f"{counted(figures['errors'], 'error')}"
+        for mode, figures in summary["modes"].items()
+    ]
+    if origin["filtered"]:
+        lines.append("Some cases are in none of the files, so a gate will take this as filtered.")
+    if not origin["complete"]:
+        lines.append("A run was interrupted, so a gate will refuse this.")
+    return "\n".join(lines)
