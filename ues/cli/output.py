@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -65,3 +66,8 @@ def run(command: click.Command) -> NoReturn:
 
 def _complain(message: str) -> None:
     click.echo(f"error: {' '.join(message.split())}", err=True)
+
+
+def keep_numpy_to_one_thread() -> None:
+    """Its pool takes longer to start than our sums do. Only for commands that run no user code."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

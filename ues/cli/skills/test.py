@@ -2,13 +2,12 @@
 
 import atexit
 import gc
-import os
 import shlex
 from pathlib import Path
 
 import click
 
-from ues.cli.output import FOLDER, emit, json_option
+from ues.cli.output import FOLDER, emit, json_option, keep_numpy_to_one_thread
 from ues.evals.options import RunOptions
 from ues.evals.suites import OWN_SKILLS, Selection
 from ues.evals.triggers.run import Run
@@ -68,7 +67,7 @@ def command(
 
 
 def _spare_a_short_process() -> None:
-    """Searching live cases for garbage, and starting threads for numpy, took a quarter of a run."""
+    """Searching thousands of live objects for garbage took a fifth of a run."""
+    keep_numpy_to_one_thread()
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,0 +1,217 @@
+import json
+import subprocess
+
+import pytest
+
+from ues.errors import InputError, UesError
+from ues.evals.release.collecting import collect
+from ues.evals.release.verdict import decide
+from ues.settings import Project
+
+SETTINGS = """
+[release]
+evidence = "out"
+summaries = { new = "pytest --ues-suite mine -p no:playwright" }
+
+[[release.gates]]
+name = "Builds"
+command = "python build.py"
+
+[[release.gates]]
+name = "Contracts"
+cases = { new = ["mine/*::a"] }
+
+[[release.gates]]
+name = "No regression"
+ablation = { reference = "accepted", first_reference = "first.json", candidate = "new", checks = ["pass-rate"] }
+"""  # noqa: E501
+
+
+class Repository:
+    def __init__(self, root):
+        self.root = root
+        self.git("init")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=self.root, text=True)
+
+    def commit(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+        self.git("add", ".")
+        self.git("commit", "--allow-empty", "-m", "change")
+        return {"commit": self.git("rev-parse", "HEAD").strip(), "uncommittedChanges": False}
+
+    def decide(self, promote=False, accept_changed_cases=False):
+        project = Project(self.root)
+        return decide(project, promote=promote, accept_changed_cases=accept_changed_cases)
+
+    def statuses(self, **options):
+        return [found.status for _, found in self.decide(**options).findings]
+
+
+@pytest.fixture
+def repository(tmp_path):
+    repository = Repository(tmp_path)
+    repository.commit({".gitignore": "out/\nreports/\n"})
+    return repository
+
+
+@pytest.fixture
+def project(repository, make_summary, make_runs):
+    """Has gates of its own, and `.summarise()` writes the candidate's summary."""
+    make_summary("first.json", make_runs("a", suite="mine"), make_runs("b", suite="mine"))
+    origin = repository.commit({"ues.toml": SETTINGS, "build.py": ""})
+
+    def summarise(trials="PP", fields=None, **changes):
+        a = make_runs("a", trials[0], suite="mine")
+        b = make_runs("b", trials[1], suite="mine", fields=fields)
+        make_summary("out/new.json", a, b, **origin | changes)
+
+    repository.summarise = summarise
+    return repository
+
+
+def test_with_no_evidence_the_specs_ten_gates_are_missing(repository, cli):
+    run = cli("release-gate", "--promote")
+    gates = run.json["gates"]
+    assert (run.code, run.json["promoted"]) == (1, False)
+    assert [gate["status"] for gate in gates] == ["missing"] * 10
+    assert gates[3]["next"] == "pytest --ues-suite v11 --ues-summary=reports/release/v11.json"
+
+
+def test_one_command_collects_real_runs_and_promotes(repository, cli):
+    task = {"id": "a", "objective": "o", "check": "checks.py::a"}
+    suite = {
+        "suites/mine/tasks.json": json.dumps({"tasks": [task]}),
+        "suites/mine/checks.py": "def a(scenario):\n    scenario.check(True, 'holds')",
+    }
+    repository.commit({"ues.toml": SETTINGS, "build.py": "", **suite})
+    cli("--ues-suite=mine", "--ues-summary=first.json", "-p", "no:playwright", script="pytest")
+    run = cli("release-gate", "--collect", "--promote", "--text")
+    assert run.code == 0, run.out + run.err
+    assert "PASS: 4 of 4 gates" in run.out
+    assert (repository.root / "baselines/accepted.json").exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"commit": "0" * 40},
+        {"uncommittedChanges": True},
+        {"filtered": True},
+        {"complete": False},
+        {"updated": True},
+    ],
+)
+def test_evidence_that_is_not_a_whole_run_of_this_commit_is_missing(project, changes):
+    project.summarise()
+    assert project.statuses()[1:3] == ["passed", "passed"]
+    project.summarise(**changes)
+    assert project.statuses()[1:3] == ["missing", "missing"]
+
+
+def test_a_command_counts_only_for_the_commit_that_it_passed_on(project):
+    project.summarise()
+    collect(Project(project.root), print)
+    assert project.statuses()[0] == "passed"
+    project.summarise(**project.commit({"build.py": "raise SystemExit(3)"}))
+    assert project.statuses()[0] == "missing"
+    collect(Project(project.root), print)
+    assert "exit 3" in project.decide().findings[0][1].evidence
+    project.summarise(**project.commit({"build.py": "open('build.py', 'w')"}))
+    collect(Project(project.root), print)
+    assert project.statuses()[0] == "missing"
+
+
+def test_the_baseline_moves_only_when_all_else_passes_and_an_edit_is_caught(project):
+    project.summarise()
+    collect(Project(project.root), print)
+    project.summarise("PF")
+    assert project.statuses(promote=True) == ["passed", "passed", "failed", "missing"]
+    project.summarise()
+    (project.root / "build.py").write_text("# not committed")
+    assert not project.decide(promote=True).promoted
+    project.git("checkout", "build.py")
+    assert project.decide(promote=True).passes
+
+    project.summarise("PF")
+    (project.root / "baselines/accepted.json").write_text(
+        (project.root / "out/new.json").read_text()
+    )
+    release = project.decide(promote=True)
+    assert (release.findings[3][1].status, release.promoted) == ("failed", False)
+
+
+def test_changed_cases_need_a_flag_and_must_then_pass(project):
+    project.summarise(fields={"digest": "edited"})
+    assert project.statuses()[2] == "failed"
+    assert project.statuses(accept_changed_cases=True)[2] == "passed"
+    project.summarise("PF", fields={"digest": "edited"})
+    assert project.statuses(accept_changed_cases=True)[2] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("source", "before", "after", "status"),
+    [
+        ("live", "PPPPF", "PPPPP", "passed"),
+        ("synthetic", "PPPPF", "PPPPP", "missing"),
+        ("live", "PPPPP", "PPPPP", "missing"),  # one run, copied
+        ("live", "FFFFF", "FFFF", "missing"),  # inconclusive
+        ("live", "PPPPP", "PFFFF", "failed"),
+    ],
+)
+def test_gate_8_needs_a_real_model(
+    repository, make_summary, make_runs, source, before, after, status
+):
+    origin = repository.commit({})
+    for name, trials in (("real-v10", before), ("real-v11", after)):
+        tasks = [make_runs(f"t{number}", trials, source=source) for number in range(30)]
+        make_summary(f"reports/release/{name}.json", *tasks, **origin)
+    assert repository.statuses()[7] == status
+
+
+def test_a_pattern_that_matches_no_case_is_missing(repository, make_summary, make_runs):
+    make_summary("reports/release/v11.json", make_runs("compaction"), **repository.commit({}))
+    assert "has no case *::timeout" in repository.decide().findings[5][1].evidence
+
+
+def test_an_install_that_lacks_its_script_fails(repository):
+    backend = """
+import zipfile
+
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    with zipfile.ZipFile(f"{folder}/tiny-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tiny.py", "")
+        metadata = "Metadata-Version: 2.1\\nName: tiny\\nVersion: 1"
+        wheel.writestr("tiny-1.dist-info/METADATA", metadata)
+        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr("tiny-1.dist-info/RECORD", "")
+    return "tiny-1-py3-none-any.whl"
+"""
+    pyproject = """
+build-system = { requires = [], build-backend = "backend", backend-path = ["."] }
+tool.ues.release.gates = [{ name = "Installs", install = ["python -m tiny", "ues --help"] }]
+"""
+    repository.commit({"backend.py": backend, "pyproject.toml": pyproject})
+    collect(Project(repository.root), print)
+    [(_, found)] = repository.decide().findings
+    assert found.status == "failed"
+    assert found.evidence.startswith("wheel: ues --help")
+
+
+@pytest.mark.parametrize(
+    ("gate", "error", "message"),
+    [
+        ("", InputError, "exactly one of"),
+        ("cases = { nwe = ['*'] }", InputError, "did you mean 'new'"),
+        ("command = 'true && false'", UesError, "wrap it in sh"),
+    ],
+)
+def test_a_gate_that_could_not_be_trusted_is_refused(repository, gate, error, message):
+    settings = f"release.summaries.new = 'x'\n[[release.gates]]\nname = 'n'\n{gate}"
+    repository.commit({"ues.toml": settings})
+    with pytest.raises(error, match=message):
+        collect(Project(repository.root), print)

@@ -1,0 +1,1 @@
+"""Release gates: each is decided from evidence of this very commit."""

@@ -1,0 +1,55 @@
+"""The accepted baseline, and the seal that shows whether anything but `--promote` moved it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ues.documents import Document
+from ues.errors import location
+from ues.files import read_bytes, write_atomically
+from ues.records import Record
+
+
+class Seal(Record):
+    format_version: Literal[1] = 1
+    sha256: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class Baseline:
+    file: Path
+
+    @property
+    def seal_file(self) -> Path:
+        return self.file.with_suffix(".seal.json")
+
+    @property
+    def was_promoted(self) -> bool:
+        return self.file.exists() or self.seal_file.exists()
+
+    def tampering(self) -> str | None:
+        if not self.was_promoted:
+            return None
+        if not self.seal_file.exists():
+            return f"{location(self.file)} has no seal, so --promote did not write it"
+        if not self.file.exists():
+            return f"{location(self.file)} was deleted"
+        if self.seal().sha256 != _digest(read_bytes(self.file)):
+            return f"{location(self.file)} has changed since --promote wrote it"
+        return None
+
+    def seal(self) -> Seal:
+        return Document.load(self.seal_file).validate(Seal)
+
+    def promote(self, summary: Path, commit: str) -> None:
+        content = read_bytes(summary)
+        seal = Seal(sha256=_digest(content), commit=commit)
+        write_atomically(self.file, content, durable=True)
+        write_atomically(self.seal_file, seal.model_dump_json(indent=2) + "\n", durable=True)
+
+
+def _digest(content: bytes) -> str:
+    """A checkout on Windows may change the line ends, and that is no edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()

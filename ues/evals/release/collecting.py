@@ -1,0 +1,145 @@
+"""Runs the commands that give the gates their evidence."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ues.agents.redaction import masked, secrets_in, without
+from ues.errors import UesError
+from ues.evals.provenance import git_state
+from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord
+from ues.evals.release.settings import Gate
+from ues.files import write_atomically
+from ues.process import LaunchError, run_process
+from ues.settings import Project
+
+_OUTPUT_BYTES_KEPT = 16_000
+_OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+class _Step(NamedTuple):
+    label: str
+    command: Sequence[str]
+    folder: Path
+    scripts: Path = _OWN_SCRIPTS
+    """Comes first on PATH."""
+
+
+def collect(project: Project, announce: Callable[[str], object]) -> None:
+    """Get what is absent, stale or failed. A real model costs money, so those runs are left out."""
+    evidence = Evidence.of(project)
+    if evidence.is_dirty:
+        raise UesError("tracked files have uncommitted changes; commit them, or nothing will count")
+    gates = evidence.settings.gates
+    paid = {n for g in gates if g.ablation and g.ablation.real_model for n in g.summaries}
+    for name in dict.fromkeys(name for gate in gates for name in gate.summaries):
+        if name not in paid and not _all_passed(evidence, name):
+            command = evidence.summary_command(name)
+            announce(command)
+            evidence.summary_file(name).unlink(missing_ok=True)
+            fault, output = _run(_Step(command, _words(command), evidence.root), evidence)
+            if fault and not evidence.summary_file(name).exists():
+                announce(f"{fault}\n{output}")
+    for gate in gates:
+        if (gate.command or gate.install) and not _has_passed(evidence, gate):
+            _record(gate, evidence, announce)
+
+
+def _all_passed(evidence: Evidence, name: str) -> bool:
+    with suppress(MissingEvidenceError):
+        return evidence.summary(name).pass_rate == 1
+    return False
+
+
+def _has_passed(evidence: Evidence, gate: Gate) -> bool:
+    with suppress(MissingEvidenceError):
+        return evidence.record(gate).status == "passed"
+    return False
+
+
+def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -> None:
+    evidence.record_file(gate).unlink(missing_ok=True)
+    fault, output = None, ""
+    with tempfile.TemporaryDirectory(prefix="ues-release-") as scratch:
+        for step in _steps(gate, evidence, Path(scratch)):
+            announce(step.label)
+            fault, output = _run(step, evidence)
+            if fault:
+                break
+    # Asked again afterwards, since a command that edits the tree has not checked the commit.
+    commit, is_dirty = git_state(evidence.root)
+    ran = gate.command or f"{'; '.join(gate.install or ())}, from the wheel and from the git URL"
+    record = RunRecord(
+        commit=commit if commit == evidence.commit else None,
+        uncommitted_changes=is_dirty,
+        status="failed" if fault else "passed",
+        account=fault or f"{ran}: exit 0",
+        output=output,
+    )
+    write_atomically(evidence.record_file(gate), record.model_dump_json(indent=2) + "\n")
+
+
+def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
+    """Lazy, since the wheel's name is known only once an earlier step has built it."""
+    if gate.command:
+        yield _Step(gate.command, _words(gate.command), evidence.root)
+        return
+    url = f"git+{evidence.root.as_uri()}@{evidence.commit}"
+    for source in ("wheel", "git URL"):
+        home = scratch / source.replace(" ", "-")
+        work, wheels = home / "empty", home / "wheels"
+        work.mkdir(parents=True)
+        layout = {"base": str(home / "venv"), "platbase": str(home / "venv")}
+        scripts = Path(sysconfig.get_path("scripts", "venv", layout))
+        pip = [str(scripts / "python"), "-m", "pip"]
+        yield _Step(f"{source}: venv", [sys.executable, "-m", "venv", layout["base"]], work)
+        if source == "wheel":
+            yield _Step("wheel: build", [*pip, "wheel", "--no-deps", "-w", str(wheels), url], work)
+        targets = [str(wheel) for wheel in wheels.glob("*.whl")] or [url]
+        yield _Step(f"{source}: install", [*pip, "install", *targets], work)
+        for command in gate.install or ():
+            # By its full path, so that a script which the package lacks is not found elsewhere.
+            program, *arguments = _words(command)
+            yield _Step(f"{source}: {command}", [str(scripts / program), *arguments], work, scripts)
+
+
+def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
+    """What went wrong, if anything, and the output."""
+    path = os.pathsep.join([str(step.scripts), os.environ.get("PATH", "")])
+    environment = {**os.environ, "PATH": path}
+    if step.folder != evidence.root:
+        environment.pop("PYTHONPATH", None)  # it could stand in for what the install lacks
+    program, *arguments = step.command
+    local = step.folder / program
+    found = str(local) if "/" in program else shutil.which(program, path=path) or program
+    try:
+        run = run_process(
+            [found, *arguments],
+            cwd=step.folder,
+            env=environment,
+            timeout=evidence.settings.timeout_seconds,
+            keep_bytes=_OUTPUT_BYTES_KEPT,
+        )
+    except LaunchError as error:
+        return f"{step.label}: {error}", ""
+    output = masked(without(secrets_in(os.environ), run.stdout.text + run.stderr.text))
+    ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
+    return (None if run.exit_code == 0 else f"{step.label}: {ending}"), output
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise UesError(f"the command {command!r} cannot be read: {error}") from error
+    # With no shell, `a && b` would run only `a`, and might pass for it.
+    if operators := {"&&", "||", "|", ";", ">"}.intersection(words):
+        raise UesError(f"the command {command!r} has {operators.pop()}; wrap it in sh -c '...'")
+    return words

@@ -1,0 +1,143 @@
+"""Each gate as passed, failed or missing, with its evidence and what to do next."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
+
+from ues.errors import InputError, counted, location
+from ues.evals.ablation.check import Check, Rules, some
+from ues.evals.ablation.gate import ablate
+from ues.evals.release.baseline import Baseline
+from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError
+from ues.evals.release.settings import ACCEPTED, Aspect, Comparison, Gate
+from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import mode_figures
+
+BASELINE_GATE = "The accepted baseline moves only by --promote"
+
+_ASPECTS: dict[Aspect, tuple[str, ...]] = {
+    "pass-rate": ("passRatePreserved", "errorsBounded", "mustPassHeld"),
+    "efficiency": ("initialInputReduced", "totalTokensBounded", "durationBounded"),
+    "targets": ("cacheableRatioTarget", "evidenceReuseTarget", "repeatedStableTarget"),
+}
+
+
+class Finding(NamedTuple):
+    status: Literal["passed", "failed", "missing"]
+    evidence: str
+    next_step: str | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    evidence: Evidence
+    accept_changed_cases: bool = False
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(self.evidence.root / self.evidence.settings.baseline)
+
+    def decide_all(self) -> list[tuple[str, Finding]]:
+        settings = self.evidence.settings
+        findings = [(gate.name, self._decide(gate)) for gate in settings.gates]
+        return [*findings, (BASELINE_GATE, self.unmoved())] if settings.promoted else findings
+
+    def _decide(self, gate: Gate) -> Finding:
+        try:
+            if gate.ablation:
+                return self._compare(gate.ablation)
+            return self._cases(gate.cases) if gate.cases else self._commands(gate)
+        except MissingEvidenceError as error:
+            return Finding("missing", str(error), error.next_step)
+
+    def _commands(self, gate: Gate) -> Finding:
+        record = self.evidence.record(gate)
+        account = f"{record.account} ({location(self.evidence.record_file(gate))})"
+        if record.status == "passed":
+            return Finding("passed", account)
+        return Finding("failed", account, f"read the output in that file; then {COLLECT}")
+
+    def _cases(self, wanted: dict[str, list[str]]) -> Finding:
+        accounts = []
+        for name, patterns in wanted.items():
+            summary, command = self.evidence.summary(name), self.evidence.summary_command(name)
+            where, runs = location(summary.file), {}
+            for pattern in patterns:
+                tasks = [task for task in summary.tasks if fnmatchcase(task, pattern)]
+                if not tasks:
+                    raise MissingEvidenceError(f"{where} has no case {pattern}", command)
+                runs.update({run["id"]: run for task in tasks for run in summary.tasks[task]})
+            if missed := [key for key, run in runs.items() if run["status"] != "passed"]:
+                return Finding("failed", f"did not pass in {where}: {some(missed)}", command)
+            scripted = any(run["source"] == "synthetic" for run in runs.values())
+            accounts.append(f"{counted(len(runs), 'case')} in {where}{' (synthetic)' * scripted}")
+        return Finding("passed", "; ".join(accounts))
+
+    def _compare(self, comparison: Comparison) -> Finding:
+        candidate = self._side(comparison.candidate, comparison)
+        command = self.evidence.summary_command(comparison.candidate)
+        if comparison.reference == ACCEPTED:
+            reference = self._accepted(comparison, candidate)
+        else:
+            reference = self._side(comparison.reference, comparison)
+            if comparison.real_model and reference.results == candidate.results:
+                raise MissingEvidenceError("the reference is a copy of the candidate", command)
+        limits = comparison.limits.model_dump(by_alias=False, exclude_none=True)
+        ablation = ablate(reference, candidate, Rules(**limits))
+        keys = [key for aspect in comparison.checks for key in _ASPECTS[aspect]]
+        checks = [c for c in ablation.checks if c.key in keys and c.verdict != "not required"]
+        blocking = [check for check in checks if check.blocks]
+        sides = f"{location(candidate.file)} against {location(reference.file)}"
+        if candidate.provenance and candidate.provenance["source"] == "synthetic":
+            sides += " (synthetic)"
+        if ablation.blockers:
+            meant = "if cases were changed on purpose, add --accept-changed-cases"
+            next_step = meant if comparison.reference == ACCEPTED else command
+            return Finding("failed", f"{sides}: {'; '.join(ablation.blockers)}", next_step)
+        if not checks:
+            return Finding("missing", "no target is set", "give the gate a limit in the settings")
+        account = f"{sides}: {'; '.join(map(_told, blocking or checks))}"
+        if any(check.verdict in ("FAIL", "REGRESSED") for check in blocking):
+            return Finding("failed", account, command)
+        return Finding("missing", account, command) if blocking else Finding("passed", account)
+
+    def _side(self, name: str, comparison: Comparison) -> StoredSummary:
+        summary = self.evidence.summary(name)
+        source = summary.provenance and summary.provenance["source"]
+        if comparison.real_model and source != "live":
+            why = f"{location(summary.file)} is {source}, and this gate needs a real model"
+            raise MissingEvidenceError(why, self.evidence.summary_command(name))
+        return summary
+
+    def _accepted(self, comparison: Comparison, candidate: StoredSummary) -> StoredSummary:
+        file = self.baseline.file
+        if not self.baseline.was_promoted and comparison.first_reference:
+            file = self.evidence.root / comparison.first_reference
+        try:
+            reference = StoredSummary.load(file)
+        except InputError as error:
+            cure = "restore it from git, or commit a summary and name it as first_reference"
+            raise MissingEvidenceError(str(error), cure) from error
+        return _still_defined(reference, candidate) if self.accept_changed_cases else reference
+
+    def unmoved(self) -> Finding:
+        baseline = self.baseline
+        if tampering := baseline.tampering():
+            return Finding("failed", tampering, "restore it and its seal from git")
+        if not baseline.was_promoted:
+            why = f"nothing has been promoted to {location(baseline.file)} yet"
+            return Finding("missing", why, "ues release-gate --promote, once the others pass")
+        return Finding("passed", f"{location(baseline.file)}, from {baseline.seal().commit:.10}")
+
+
+def _told(check: Check) -> str:
+    verdict = "" if check.verdict in ("PASS", "FAIL") else f" {check.verdict}"
+    return f"{check.metric}{verdict} ({check.limit}): {check.why}"
+
+
+def _still_defined(reference: StoredSummary, candidate: StoredSummary) -> StoredSummary:
+    """Without the cases that were changed or dropped. A changed one then counts as added."""
+    current = {(run["task"], run["digest"]) for run in candidate.results}
+    kept = tuple(run for run in reference.results if (run["task"], run["digest"]) in current)
+    means = mode_figures([run for run in kept if run["mode"] == "ues"])
+    return replace(reference, results=kept, means=means)

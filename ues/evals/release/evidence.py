@@ -1,0 +1,105 @@
+"""The folder of evidence, and what in it counts for the commit that is checked out."""
+
+import hashlib
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ues.documents import Document
+from ues.errors import InputError, UesError
+from ues.evals.provenance import git_state
+from ues.evals.release.settings import Gate, ReleaseSettings
+from ues.evals.stored_summary import StoredSummary
+from ues.records import Record
+from ues.settings import Project
+
+COLLECT = "ues release-gate --collect"
+
+
+class MissingEvidenceError(Exception):
+    def __init__(self, why: str, next_step: str) -> None:
+        super().__init__(why)
+        self.next_step = next_step
+
+
+class RunRecord(Record):
+    """That the commands of a gate were run, and how they ended."""
+
+    format_version: Literal[1] = 1
+    commit: str | None
+    uncommitted_changes: bool | None
+    status: Literal["passed", "failed"]
+    account: str
+    output: str
+
+
+@dataclass
+class Evidence:
+    root: Path
+    settings: ReleaseSettings
+    commit: str
+    is_dirty: bool
+    _summaries: dict[str, StoredSummary] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, project: Project) -> "Evidence":
+        settings = ReleaseSettings.of(project)
+        commit, is_dirty = git_state(project.root)
+        if commit is None:
+            raise UesError(f"a release is a commit, and {project.root} has none")
+        return cls(project.root, settings, commit, bool(is_dirty))
+
+    def summary_file(self, name: str) -> Path:
+        return self.root / self.settings.evidence / f"{name}.json"
+
+    def summary_command(self, name: str) -> str:
+        target = shlex.quote(f"{self.settings.evidence}/{name}.json")
+        return f"{self.settings.summaries[name]} --ues-summary={target}"
+
+    def record_file(self, gate: Gate) -> Path:
+        """Named after what the gate runs, so that other commands never find this record."""
+        digest = hashlib.sha256(repr((gate.command, gate.install)).encode()).hexdigest()[:12]
+        return self.root / self.settings.evidence / "runs" / f"{digest}.json"
+
+    def summary(self, name: str) -> StoredSummary:
+        """A whole, unfiltered run of this commit."""
+        if name not in self._summaries:
+            file = self.summary_file(name)
+            try:
+                self._summaries[name] = self._usable_summary(file)
+            except InputError as error:
+                raise MissingEvidenceError(str(error), self.summary_command(name)) from error
+        return self._summaries[name]
+
+    def record(self, gate: Gate) -> RunRecord:
+        file = self.record_file(gate)
+        if not file.exists():
+            raise MissingEvidenceError("it has not been run", COLLECT)
+        try:
+            record = Document.load(file).validate(RunRecord)
+            self._require_this_commit(file, record.commit, record.uncommitted_changes)
+        except InputError as error:
+            raise MissingEvidenceError(str(error), COLLECT) from error
+        return record
+
+    def _usable_summary(self, file: Path) -> StoredSummary:
+        if not file.exists():
+            raise InputError(file, "does not exist")
+        summary = StoredSummary.load(file)
+        origin = summary.provenance
+        if origin is None:
+            raise InputError(file, "has means only, and names no commit")
+        self._require_this_commit(file, origin["commit"], origin["uncommittedChanges"])
+        for defect in summary.defects():
+            raise InputError(file, defect)
+        if origin["filtered"]:
+            raise InputError(file, "is of a filtered run")
+        return summary
+
+    def _require_this_commit(self, file: Path, commit: str | None, dirty: bool | None) -> None:
+        if commit != self.commit:
+            made_at = f"commit {commit:.10}" if commit else "no commit"
+            raise InputError(file, f"is from {made_at}, not {self.commit:.10}")
+        if dirty is not False:
+            raise InputError(file, "is from a tree with uncommitted changes")
