@@ -11,8 +11,16 @@ from ues.errors import suggestion
 class LazyGroup(click.Group):
     """Each name in `summaries` is a module of `package`, whose `command` is a click command."""
 
-    def __init__(self, *, package: str, summaries: dict[str, str], **settings: Any) -> None:
+    def __init__(
+        self,
+        *,
+        package: str,
+        summaries: dict[str, str],
+        aliases: dict[str, str] | None = None,
+        **settings: Any,
+    ) -> None:
         super().__init__(**settings)
+        self._aliases = aliases or {}
         self._package = package
         self._summaries = summaries
 
@@ -20,6 +28,9 @@ class LazyGroup(click.Group):
         return list(self._summaries)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        cmd_name = self._aliases.get(cmd_name, cmd_name)
         if cmd_name not in self._summaries:
             ctx.fail(f"unknown command {cmd_name!r}{suggestion(cmd_name, self._summaries)}")
         module = import_module(f"{self._package}.{cmd_name.replace('-', '_')}")

@@ -39,9 +39,10 @@ COMMANDS = {
     "work": "Keep durable state for a plan: leases, receipts and gates.",
     "workflow-plan": "Schedule a plan into bounded waves.",
 }
+ALIASES = {"sync": "install", "uninstall": "remove"}
 
 
-@click.group(cls=LazyGroup, package="ues.cli", summaries=COMMANDS)
+@click.group(cls=LazyGroup, package="ues.cli", summaries=COMMANDS, aliases=ALIASES)
 @click.version_option(package_name="pytest-ues", message="%(version)s")
 def ues() -> None:
     """Verify coding agents and their skills.
@@ -49,6 +50,12 @@ def ues() -> None:
     Output is for people on a terminal, and JSON when piped or with --json.
     Exit 0: it holds. Exit 1: a check failed. Exit 2: bad input or usage.
     """
+
+
+@ues.command()
+def version() -> None:
+    """Show the version, as --version does."""
+    ues.main(["--version"], standalone_mode=False)
 
 
 def main() -> NoReturn:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from ues.models.policy import ModelId, ModelPolicy
 from ues.models.requirements import Requirements
-from ues.models.selection import select_model
+from ues.models.selection import Selection, select_model
 from ues.records import Record
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Modality
 from ues.routing.perception.media import PICTURES
@@ -54,8 +54,12 @@ def find_specialist(
     return Specialist(overlay.model or _sighted_model(modality, policy), overlay.instructions)
 
 
+def select_generalist(policy: ModelPolicy) -> Selection:
+    return select_model(policy, GENERALIST, task_needs=Requirements(frozenset({"vision"})))
+
+
 def _sighted_model(modality: Modality, policy: ModelPolicy) -> str:
-    selection = select_model(policy, GENERALIST, task_needs=Requirements(frozenset({"vision"})))
+    selection = select_generalist(policy)
     if modality not in PICTURES:
         why = "add a specialist for it in the settings section 'perception'"
     elif selection.model:

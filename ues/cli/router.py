@@ -1,0 +1,28 @@
+"""`ues router`."""
+
+import click
+
+from ues.cli.output import emit, json_option
+from ues.hosts.router_config import RouterConfig, config_file, read_config, write_config
+from ues.routing.router import MAX_SKILLS
+
+
+@click.command("router")
+@click.argument("action", type=click.Choice(["status", "on", "off"]), default="status")
+@click.option("--max", "limit", type=click.IntRange(1, MAX_SKILLS), help="Skills for one prompt.")
+@json_option
+def command(action: str, limit: int | None, as_json: bool) -> None:
+    """Show or set whether the OpenCode plugin routes each prompt to its skills."""
+    old = read_config()
+    config = RouterConfig(
+        enabled=old.enabled if action == "status" else action == "on",
+        max_skills=limit or old.max_skills,
+    )
+    if action != "status" or limit:
+        write_config(config)
+    switch = "on" if config.enabled else "off"
+    emit(
+        config.model_dump() | {"file": str(config_file())},
+        lambda: f"routing is {switch}; skills for one prompt: {config.max_skills} at most",
+        as_json=as_json,
+    )

@@ -1,0 +1,111 @@
+"""Checks of the set-up, each with its cure."""
+
+import os
+import platform
+import shutil
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Literal, NamedTuple
+
+from ues.errors import UesError
+from ues.hosts.install import render
+from ues.hosts.install.operations import status
+from ues.hosts.install.state import PACKAGE
+from ues.hosts.install.target import Target
+from ues.hosts.install.versions import client_version
+from ues.hosts.router_config import read_config
+from ues.models.policy import load_policy
+from ues.settings import Project
+from ues.skills.hosts import HOSTS
+
+_EXTRAS = {
+    "mcp": ("mcp", "the helper tools in Claude Code and Codex"),
+    "model": ("openai", "calling a model"),
+    "browser": ("playwright", "browser checks"),
+    "semantic": ("onnxruntime", "the semantic router"),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "absent", "warning", "problem"]
+    """What is `absent` is optional. Only a `problem` fails."""
+    detail: str
+    cure: str | None = None
+
+
+def diagnose(project: Project) -> list[Check]:
+    return [
+        Check("ues", "ok", f"{version(PACKAGE)} on Python {platform.python_version()}"),
+        _git(),
+        *_extras(),
+        _readable("settings", lambda: _settings(project)),
+        _readable("model policy", lambda: "on" if load_policy().enabled else "off"),
+        _readable("router", lambda: "on" if read_config().enabled else "off"),
+        *_clients(project),
+    ]
+
+
+def _git() -> Check:
+    if found := shutil.which("git"):
+        return Check("git", "ok", found)
+    return Check("git", "warning", "not on the PATH, and workflows need it", "install Git")
+
+
+def _extras() -> Iterator[Check]:
+    for extra, (module, use) in _EXTRAS.items():
+        if find_spec(module):
+            yield Check(f"extra {extra}", "ok", f"for {use}")
+        else:
+            yield Check(
+                f"extra {extra}", "absent", f"for {use}", f'pip install "{PACKAGE}[{extra}]"'
+            )
+
+
+def _settings(project: Project) -> str:
+    project.has_section("router")  # Reads the file, and checks the names of its sections.
+    return f"readable in {project.root}"
+
+
+def _readable(name: str, read: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "ok", read())
+    except UesError as error:
+        return Check(name, "problem", str(error), "mend that file")
+
+
+def _clients(project: Project) -> Iterator[Check]:
+    for client, host in HOSTS.items():
+        # In the home folder, the project's places are the user's.
+        scopes = {each.folder: each for each in (Target(client, project.root), Target(client))}
+        installed = [each for each in scopes.values() if os.path.lexists(each.state_file)]
+        found = client_version(client)
+        if found is None:
+            yield Check(host.title, "warning" if installed else "absent", "not found on the PATH")
+        elif installed:
+            yield Check(host.title, "ok", found)
+        else:
+            cure = f"run `ues install{Target(client).flags}`"
+            yield Check(host.title, "absent", f"{found}, without UES", cure)
+        if client == "opencode" and found and found.startswith("1.") and not shutil.which("rg"):
+            detail = "OpenCode 1 needs it to load a skill offline"
+            yield Check("rg", "warning", detail, "install ripgrep")
+        for target in installed:
+            yield from _install(target)
+
+
+def _install(target: Target) -> Iterator[Check]:
+    try:
+        result = status(target)
+    except UesError as error:
+        yield Check(target.title, "problem", str(error), "mend that file")
+        return
+    if result.in_sync:
+        yield Check(target.title, "ok", render.verdict(result))
+    else:
+        yield Check(target.title, "problem", render.verdict(result), render.cure(result))
+    for kept in result.plan.kept:
+        yield Check(target.title, "warning", f"{kept.file} is left alone: {kept.reason}")
+    for warning in result.warnings:
+        yield Check(target.title, "warning", warning)

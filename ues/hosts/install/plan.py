@@ -1,0 +1,81 @@
+"""The difference between what a client has and what it should have."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ues.hosts.install.changes import DRAFT_SUFFIX, Change, change_for, real
+from ues.hosts.install.contents import Contents
+from ues.hosts.install.marks import LeaveAlone
+from ues.hosts.install.mcp_entry import ClaudeEntry, CodexEntry
+from ues.hosts.install.pieces import InstructionBlock, Piece, WholeFile
+from ues.hosts.install.target import Target
+from ues.hosts.opencode import shim
+from ues.skills.skill import ENTRYPOINT
+
+ORIGINAL_PLUGIN = "plugins/ues-router"
+# The original keeps references and templates beside a skill, and its plugin is a folder.
+_OWN_FILES = (
+    *("skills/ues-*/**/*", "agents/ues-*", "commands/ues-*"),
+    *(shim.FILE + "*", f"{ORIGINAL_PLUGIN}/**/*"),
+)
+
+
+@dataclass(frozen=True)
+class Kept:
+    file: Path
+    reason: str
+    wanted: bool
+    """The install lacks something because of it."""
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    kept: list[Kept] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    """Every place that was looked at and may be touched."""
+
+
+def plan_for(target: Target, contents: Contents) -> Plan:
+    plan = Plan()
+    for piece, wanted in _pieces(target, contents):
+        if target.may_touch(piece.file):
+            plan.files.append(piece.file)
+        elif not wanted:
+            continue
+        try:
+            if change := change_for(piece, target):
+                plan.changes.append(change)
+        except LeaveAlone as reason:
+            plan.kept.append(Kept(piece.file, str(reason), wanted))
+    return plan
+
+
+def _pieces(target: Target, contents: Contents) -> Iterator[tuple[Piece, bool]]:
+    for path in sorted(contents.files.keys() | _present(target.folder)):
+        # Skills are the same for every client, which may share one folder through a link.
+        label = path if path.startswith("skills/") else f"{target.client}/{path}"
+        wanted = contents.files.get(path)
+        yield WholeFile(target.folder / path, label, wanted), bool(wanted)
+    read, *unread = target.instruction_files
+    if contents.instructions:
+        yield InstructionBlock(read, contents.instructions), True
+    siblings = (each for each in target.siblings if os.path.lexists(each.state_file))
+    in_use = {real(sibling.instruction_files[0]) for sibling in siblings}
+    in_use |= {real(read)} if contents.instructions else set()
+    for file in (read, *unread):
+        if real(file) not in in_use:
+            in_use.add(real(file))
+            yield InstructionBlock(file, None), False
+    if settings := target.mcp_file:
+        entry = ClaudeEntry if target.client == "claude" else CodexEntry
+        yield entry(settings, contents.mcp_python), bool(contents.mcp_python)
+
+
+def _present(folder: Path) -> set[str]:
+    """Also the files whose writing was cut short, so that their drafts and folders are found."""
+    found = {path for pattern in _OWN_FILES for path in folder.glob(pattern) if path.is_file()}
+    found |= {skill / ENTRYPOINT for skill in folder.glob("skills/ues-*/")}
+    return {path.relative_to(folder).as_posix().removesuffix(DRAFT_SUFFIX) for path in found}

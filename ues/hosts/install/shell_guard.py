@@ -1,0 +1,52 @@
+"""A Claude Code hook that holds an agent to its shell patterns, read as OpenCode reads them.
+
+The one argument is the ordered map of patterns, as JSON. The call to judge comes on stdin.
+"""
+
+import json
+import sys
+from collections.abc import Mapping
+
+import tree_sitter_bash
+from tree_sitter import Language, Parser
+
+from ues.hosts.opencode.permissions import effect
+
+_STRICTNESS = ("allow", "ask", "deny")
+_JUDGED = {
+    *("command", "declaration_command", "variable_assignment"),
+    *("redirected_statement", "file_redirect"),
+}
+
+
+def effect_of(line: str, rules: Mapping[str, str]) -> str:
+    """The strictest effect on any command of the line, at any depth."""
+    root = Parser(Language(tree_sitter_bash.language())).parse(line.encode()).root_node
+    # What cannot be parsed is also judged as an unknown command.
+    commands, pending = ["", line] if root.has_error else [], [root]
+    while pending:
+        node = pending.pop()
+        pending += node.children
+        if node.type in _JUDGED:
+            commands.append((node.text or b"").decode())
+    table = [("bash", pattern, verdict) for pattern, verdict in rules.items()]
+    # With the space, `git status *` also matches a command that has no arguments.
+    effects = (effect(table, "bash", f"{command} ") for command in commands or [line])
+    return max(effects, key=_STRICTNESS.index)
+
+
+def main() -> None:
+    rules = json.loads(sys.argv[1])
+    verdict = effect_of(json.load(sys.stdin.buffer)["tool_input"]["command"], rules)
+    # On `allow` we say nothing, so that the user's own permission rules still decide.
+    if verdict != "allow":
+        decision = {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": verdict,
+            "permissionDecisionReason": f"This agent's shell patterns are {json.dumps(rules)}",
+        }
+        print(json.dumps({"hookSpecificOutput": decision}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""`.ues/state.json`: what was chosen and made. It never names a file to write or delete."""
+
+from pathlib import Path
+
+from pydantic import ConfigDict
+
+from ues.documents import Document
+from ues.errors import InputError
+from ues.records import Record
+
+PACKAGE = "pytest-ues"
+SCHEMA_VERSION = 1
+_ORIGINAL_PACKAGES = ("opencode-agent-skill", "@laivannha0202/opencode-agent-skill")
+
+
+class ForeignStateError(InputError):
+    """The state is another package's, or unreadable."""
+
+
+class State(Record):
+    model_config = ConfigDict(extra="ignore")
+
+    schema_version: int = SCHEMA_VERSION
+    package: str = PACKAGE
+    version: str | None = None
+    config_dir: str | None = None
+    installed_at: str | None = None
+    open_code_major: int | None = None
+    skills: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    chosen_skills: tuple[str, ...] = ()
+    """Names and globs. None at all means every skill, those of later versions too."""
+    made_folders: tuple[str, ...] = ()
+    """Those that did not exist before. Only one above a file of ours counts, and only if empty."""
+
+    @property
+    def text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+
+def read_state(file: Path) -> State | None:
+    if not file.exists():
+        return None
+    try:
+        if not file.is_file():
+            raise InputError(file, "is not a file")
+        document = Document.load(file)
+        data = document.data if isinstance(document.data, dict) else {}
+        if data.get("package") in _ORIGINAL_PACKAGES:
+            return State(package=data["package"], version=str(data.get("version")))
+        if data.get("package") != PACKAGE:
+            raise InputError(file, f"belongs to the package {data.get('package')!r:.60}")
+        version = data.get("schemaVersion")
+        if not isinstance(version, int) or version <= SCHEMA_VERSION:
+            return document.validate(State)
+    except InputError as error:
+        cause = f"{error.cause}; --force goes on, and keeps this file"
+        raise ForeignStateError(file, cause, line=error.line, place=error.place) from error
+    cause = f"version {version} is newer than this UES reads ({SCHEMA_VERSION}); upgrade UES"
+    raise document.error(cause, "schemaVersion")
