@@ -10,7 +10,9 @@ from ues.cli.output import FILE, Number, emit, json_option, run
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.ablation.output import to_json, to_text
+from ues.evals.report.destination import claim, is_wanted
 from ues.evals.stored_summary import StoredSummary
+from ues.settings import Project
 
 SHARE = Number(0, 1)
 FACTOR = Number(min=0, min_open=True)
@@ -49,6 +51,7 @@ FACTOR = Number(min=0, min_open=True)
 @click.option("--allow-other-model", is_flag=True, help="Accept another model, agent or router.")
 @click.option("--allow-other-source", is_flag=True, help="Accept live against synthetic, say.")
 @click.option("--allow-means-only", is_flag=True, help="Accept means against a full summary.")
+@click.option("--report", type=FILE, help="Write a report: HTML or Markdown, by its suffix.")
 @json_option
 @click.pass_context
 def command(
@@ -57,11 +60,19 @@ def command(
     reference: Path,
     candidate: Path,
     require_gate: bool,
+    report: Path | None,
     as_json: bool,
     **rules: Any,
 ) -> None:
     """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE."""
+    if report:
+        claim(report, beside=[reference, candidate])
     ablation = ablate(StoredSummary.load(reference), StoredSummary.load(candidate), Rules(**rules))
+    if is_wanted(report):
+        from ues.evals.report.content import Report
+        from ues.evals.report.writing import publish
+
+        publish(Report(ablation.candidate, ablation), report, Project.find())
     if as_json and context.get_parameter_source("as_json") is ParameterSource.DEFAULT:
         click.echo(to_text(ablation), err=True)  # a CI log is a pipe too, and people read it
     holds = ablation.passes or not require_gate

@@ -62,7 +62,7 @@ def to_text(ablation: Ablation) -> str:
 
 
 def cells(check: Check) -> list[str]:
-    figures = [_number(check.reference), _number(check.candidate)]
+    figures = [figure(check.reference), figure(check.candidate)]
     return [check.metric, *figures, check.limit, check.verdict, check.why]
 
 
@@ -75,7 +75,7 @@ def describe(summary: StoredSummary) -> str:
     return f"{location(summary.file)} ({', '.join(filter(None, facts))})"
 
 
-def _number(value: float | None) -> str:
+def figure(value: float | None) -> str:
     return "null" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3f}"
 
 

@@ -1,0 +1,105 @@
+"""Keeps a remote worker from judging other files than the controller has.
+
+The summary names the controller's commit and suites, so it must be true of every worker.
+"""
+
+import hashlib
+import subprocess
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import ues
+from pytest_ues.items import CaseItem
+from pytest_ues.options import output_file
+from pytest_ues.transfer import is_remote
+from ues.evals.suites import Selection
+from ues.evals.triggers import accepted
+from ues.files import MEGABYTE
+from ues.skills.catalog import Catalog
+
+_SHARED = "ues_checkout"
+_ALWAYS = ("ues.toml", "pyproject.toml", accepted.FILE.as_posix())
+_CODE_SUFFIXES = (".py", ".js", ".md")
+
+Digests = dict[str, str | None]
+
+
+class SameCheckout:
+    def __init__(self, config: pytest.Config, selection: Selection) -> None:
+        self._config = config
+        self._selection = selection
+        self._root = selection.options.project.root
+        self._differences: list[str] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if is_remote(node.gateway.spec):
+            node.workerinput[_SHARED] = self._own
+
+    def pytest_sessionstart(self) -> None:
+        if shared := getattr(self._config, "workerinput", {}).get(_SHARED):
+            names, theirs = shared
+            ours = self._digests(names)
+            self._differences = [key for key in theirs | ours if ours.get(key) != theirs.get(key)]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._differences and isinstance(item, CaseItem):
+            from ues.evals.ablation.check import some
+
+            cause = f"the worker's copy differs from the controller's in {some(self._differences)}"
+            pytest.fail(cause, pytrace=False)
+
+    @cached_property
+    def _own(self) -> tuple[list[str], Digests]:
+        outputs = {output_file(self._config, option) for option in ("ues_summary", "ues_report")}
+        names = [name for name in _tracked(self._root) if self._root / name not in outputs]
+        return names, self._digests(names)
+
+    def _digests(self, tracked: list[str]) -> Digests:
+        """A worker needs no git, since the controller says which files are tracked."""
+        options, cases = self._selection.options, self._selection.cases.values()
+        files = {name: self._root / name for name in (*_ALWAYS, *tracked)}
+        files |= {planned.file: planned.case.file for planned in cases}
+        for skill in Catalog.find(options.project, *options.skills).all_skills:
+            inside = skill.file.is_relative_to(self._root)
+            name = skill.file.relative_to(self._root).as_posix() if inside else skill.id
+            files[name] = skill.file
+        digests = {name: _digest([file]) for name, file in files.items()}
+        # A case's own digest also covers its material, such as a check or a grader.
+        digests |= {planned.task: planned.case.digest() for planned in cases}
+        return digests | {"the installed UES": _digest(_code())}
+
+
+def _tracked(root: Path) -> list[str]:
+    try:
+        listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True).stdout
+    except OSError:
+        return []
+    # Only UTF-8 crosses to a worker.
+    return listed.decode(errors="replace").split("\0")[:-1]
+
+
+def _code() -> list[Path]:
+    """Its version does not tell two commits apart."""
+    package = Path(ues.__file__).parent
+    files = (file for file in package.rglob("*") if file.suffix in _CODE_SUFFIXES)
+    own = (file for file in files if not file.is_relative_to(package / "_bundled"))
+    return sorted(own, key=Path.as_posix)
+
+
+def _digest(files: Iterable[Path]) -> str | None:
+    """None if one cannot be read. Line endings do not count, since git may change them."""
+    digest = hashlib.sha256()
+    try:
+        for file in files:
+            with file.open("rb") as stream:
+                while chunk := stream.read(MEGABYTE):
+                    digest.update(chunk.replace(b"\r", b""))
+    except OSError:
+        return None
+    return digest.hexdigest()[:16]

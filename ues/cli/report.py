@@ -1,0 +1,32 @@
+"""`ues report`."""
+
+from pathlib import Path
+
+import click
+
+from ues.cli.output import FILE, emit, json_option
+from ues.errors import location
+from ues.evals.report.content import Report
+from ues.evals.report.destination import claim
+from ues.evals.report.wording import redactor
+from ues.evals.report.writing import publish
+from ues.evals.stored_summary import StoredSummary
+from ues.settings import Project
+
+
+@click.command("report")
+@click.argument("summary", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--out", "-o", type=FILE, help="HTML or Markdown, by its suffix. Default: SUMMARY, as .html."
+)
+@json_option
+def command(summary: Path, out: Path | None, as_json: bool) -> None:
+    """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
+    file = out or summary.with_suffix(".html")
+    claim(file, beside=[summary])
+    report = Report(StoredSummary.load(summary))
+    publish(report, file, Project.find())
+    title, reasons = report.verdict.title, list(map(redactor(), report.verdict.reasons))
+    lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]
+    data = {"verdict": title, "reasons": reasons, "report": str(file)}
+    emit(data, lambda: "\n".join(lines), as_json=as_json)

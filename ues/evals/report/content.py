@@ -1,0 +1,127 @@
+"""All that a report says, whatever its format."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ues.evals.ablation.gate import Ablation
+from ues.evals.live.figures import live_digest
+from ues.evals.report import verdict
+from ues.evals.report.confusion import Confusion, confusion_of
+from ues.evals.report.evidence import understood
+from ues.evals.report.tokens import Spending, spending_of
+from ues.evals.report.verdict import Standing, Verdict, standing
+from ues.evals.results import CaseResult
+from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import MEANS, grouped
+
+STANDINGS: dict[Standing, str] = {
+    "failed": "failed",
+    "error": "error",
+    "accepted": "accepted miss",
+    "baseline": "failed without skills",
+    "passed": "passed",
+}
+"""In the order in which a reader should meet them."""
+
+
+class Tally(NamedTuple):
+    suite: str
+    kind: str
+    counts: Counter[Standing]
+
+
+@dataclass(frozen=True)
+class Report:
+    run: StoredSummary
+    """With an ablation, its candidate."""
+    ablation: Ablation | None = None
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict.of_ablation(self.ablation) if self.ablation else verdict.of_run(self.run)
+
+    @cached_property
+    def changes(self) -> dict[str, str]:
+        """`newly broken` or `newly fixed`, by task."""
+        if not self.ablation:
+            return {}
+        broken = dict.fromkeys(self.ablation.newly_broken, "newly broken")
+        return broken | dict.fromkeys(self.ablation.newly_fixed, "newly fixed")
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        """The worst first."""
+        rank = {name: index for index, name in enumerate(STANDINGS)}
+        return sorted(
+            map(understood, self.run.results),
+            key=lambda row: (rank[standing(row)], row["task"] not in self.changes),
+        )
+
+    @cached_property
+    def misses(self) -> list[CaseResult]:
+        return [row for row in self.cases if standing(row) in ("failed", "error")]
+
+    @cached_property
+    def counts(self) -> dict[Standing, int]:
+        counts = sum((tally.counts for tally in self.tallies), Counter[Standing]())
+        return {name: counts[name] for name in reversed(STANDINGS) if counts[name]}
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        found: dict[tuple[str, str], list[Standing]] = {}
+        for row in self.run.results:
+            kind = row["kind"] + ", without skills" * (row["mode"] == "baseline")
+            found.setdefault((row["suite"], kind), []).append(standing(row))
+        return [Tally(*key, Counter(found[key])) for key in sorted(found)]
+
+    @cached_property
+    def confusion(self) -> Confusion | None:
+        return confusion_of(self.cases)
+
+    @cached_property
+    def spending(self) -> Spending | None:
+        modes = grouped(self.cases, "mode")
+        own = modes.get("ues", [])
+        if self.ablation:
+            before = (run for runs in self.ablation.reference.tasks.values() for run in runs)
+            spent = [understood(run) for run in before if run["metrics"]]
+            return spending_of({"reference": spent, "candidate": own})
+        if "baseline" in modes:
+            return spending_of({"without skills": modes["baseline"], "with skills": own})
+        return spending_of({"tokens": own})
+
+    @cached_property
+    def trials(self) -> list[str]:
+        return live_digest(self.cases)
+
+    @property
+    def means(self) -> dict[str, float]:
+        found = {"passRate": self.run.pass_rate} | {name: self.run.mean(name) for name in MEANS}
+        return {name: value for name, value in found.items() if value is not None}
+
+    @property
+    def origins(self) -> dict[str, dict[str, str]]:
+        """Where each side came from."""
+        if not self.ablation:
+            return {"run": _origin(self.run)}
+        sides = {"reference": self.ablation.reference, "candidate": self.run}
+        return {name: {"file": side.file.name} | _origin(side) for name, side in sides.items()}
+
+
+def _origin(run: StoredSummary) -> dict[str, str]:
+    origin = run.provenance
+    if origin is None:
+        return {"source": "means only"}
+    commit = (origin["commit"] or "")[:12]
+    facts = {
+        "suites": ", ".join(origin["suites"]),
+        "profile": " without ".join([origin["profile"], *origin["without"]]),
+        "source": origin["source"],
+        "model": origin["model"],
+        "judged by": ", ".join(origin["judges"]),
+        "commit": commit and commit + " with changes" * bool(origin["uncommittedChanges"]),
+        "UES": origin["uesVersion"],
+    }
+    return {name: fact for name, fact in facts.items() if fact}

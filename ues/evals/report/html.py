@@ -1,0 +1,58 @@
+"""The report as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import orjson
+from markupsafe import Markup
+
+from ues.evals.report.case_list import CaseList
+from ues.evals.report.content import Report
+from ues.evals.report.wording import redactor, templates
+from ues.settings import Project
+
+
+def to_html(report: Report, project: Project) -> str:
+    """`project` is where the failure images lie."""
+    redact = redactor()
+
+    def finalize(value: Any) -> Any:
+        return value if isinstance(value, Markup) else redact(str(value))
+
+    environment = templates(finalize, autoescape=True)
+    environment.filters |= {"share": _share, "offset": _offset}
+    style, script = _asset("report.css"), _asset("report.js")
+    # With no `<` in it, the data can neither end its element nor open a comment.
+    data = orjson.dumps(CaseList(report, project, redact).to_json()).replace(b"<", rb"\u003c")
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_source(style)}; "
+        f"script-src {_source(script)}; base-uri 'none'; form-action 'none'"
+    )
+    return environment.get_template("report.html").render(
+        report=report,
+        policy=Markup(policy),
+        style=Markup(style),
+        script=Markup(script),
+        data=Markup(data.decode()),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("ues.evals.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _source(content: str) -> str:
+    """Lets just this text run, so that even a slip in escaping would run no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+def _share(value: float | None, whole: float | None) -> str:
+    """A length in a chart."""
+    return f"{min(max(100 * value / whole, 0), 100) if value and whole else 0:.2f}%"
+
+
+def _offset(value: float, reach: float) -> str:
+    """A place on an axis from minus `reach` to plus `reach`."""
+    return _share(value + reach, 2 * reach)

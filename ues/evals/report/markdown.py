@@ -1,0 +1,50 @@
+"""The report as Markdown, short enough for a comment on a pull request."""
+
+import re
+from typing import Any
+
+from ues.evals.report.content import Report
+from ues.evals.report.wording import redactor, templates
+
+MAX_CHARS = 60_000
+"""GitHub takes 65,536 in a comment."""
+MAX_LINE_CHARS = 400
+MAX_BLOCK_CHARS = 1200
+# A colon before `/` or a letter starts a link or an emoji; `www.` starts a link.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=[/\w+-])|(?<=www)\.|^[-+=/]|(?<=\d)[.)](?= )", re.I)
+# Forges find mentions and references after they undo escapes, so these are broken up.
+_REFERENCE = re.compile(r"[@#!]|%(?=\S)")
+_WORD_JOINER = "&#8288;"
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+
+
+class _Escaped(str):
+    """Markdown that is already safe."""
+
+
+def to_markdown(report: Report) -> str:
+    redact = redactor()
+
+    def finalize(value: Any) -> str:
+        if isinstance(value, _Escaped):
+            return value
+        line = _MARKUP.sub(r"\\\g<0>", _cut(" ".join(redact(str(value)).split()), MAX_LINE_CHARS))
+        return _REFERENCE.sub(rf"\g<0>{_WORD_JOINER}", line)
+
+    def block(text: str) -> _Escaped:
+        text = _cut(redact(text), MAX_BLOCK_CHARS)
+        fence = "`" * (1 + max([2, *map(len, re.findall("`+", text))]))
+        return _Escaped(f"{fence}text\n{text}\n{fence}")
+
+    environment = templates(finalize, autoescape=False)
+    environment.filters["block"] = block
+    template = environment.get_template("report.md")
+    for most in (20, 5, 1):
+        if len(text := template.render(report=report, most=most)) <= MAX_CHARS:
+            break
+    return text
+
+
+def _cut(text: str, limit: int) -> str:
+    text = _CONTROLS.sub(" ", text)
+    return text if len(text) <= limit else f"{text[:limit]}..."

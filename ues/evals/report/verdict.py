@@ -1,0 +1,98 @@
+"""What a report says first. Green is kept for a whole, real run in which everything passed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ues.errors import counted
+from ues.evals.ablation.check import some
+from ues.evals.ablation.gate import Ablation
+from ues.evals.provenance import overall_source
+from ues.evals.results import CaseResult
+from ues.evals.stored_summary import StoredSummary
+
+Tone = Literal["good", "warn", "bad"]
+Standing = Literal["failed", "error", "accepted", "baseline", "passed"]
+_MISSES: dict[Standing, str] = {"failed": "failed", "error": "could not be judged"}
+
+
+class Verdict(NamedTuple):
+    title: str
+    tone: Tone
+    reasons: list[str]
+
+
+class Caveat(NamedTuple):
+    """Why a pass proves less than it seems to."""
+
+    word: str
+    reason: str
+
+
+def standing(result: CaseResult) -> Standing:
+    """The status, with the two kinds of failure that pytest expects set apart."""
+    if result["status"] != "failed":
+        return result["status"]
+    if result["mode"] == "baseline":
+        return "baseline"
+    return "accepted" if result["accepted"] else "failed"
+
+
+def of_run(run: StoredSummary) -> Verdict:
+    defects = [f"The summary {defect}." for defect in run.defects()]
+    caveats = list(_caveats(run, "The run"))
+    counts = Counter(map(standing, run.results))
+    misses = [
+        f"{counted(counts[which], 'case')} {verb}: "
+        + some([result["case"] for result in run.results if standing(result) == which])
+        for which, verb in _MISSES.items()
+        if counts[which]
+    ]
+    if run.provenance is None and run.pass_rate not in (None, 1):
+        misses.append(f"The pass rate is {run.pass_rate:g}.")
+    if counts["accepted"]:
+        accepted = counted(counts["accepted"], "case")
+        caveats.append(Caveat("with accepted misses", f"{accepted} missed, as accepted before."))
+    reasons = [*defects, *misses, *(caveat.reason for caveat in caveats)]
+    judged = (row["status"] != "error" for rows in run.tasks.values() for row in rows)
+    if run.provenance and not run.provenance["complete"]:
+        return Verdict("INCOMPLETE", "bad", reasons)
+    if run.pass_rate is None or (run.provenance and not any(judged)):
+        return Verdict("NOTHING MEASURED", "bad", reasons)
+    if misses:
+        only_errors = counts["error"] and not counts["failed"]
+        return Verdict("ERRORS" if only_errors else "FAILED", "bad", reasons)
+    if defects:
+        return Verdict("NOT EVIDENCE", "bad", reasons)
+    return _passing("PASSED", caveats, f"{counted(counts['passed'], 'case')} passed.")
+
+
+def of_ablation(ablation: Ablation) -> Verdict:
+    caveats = [
+        *_caveats(ablation.reference, "The reference"),
+        *_caveats(ablation.candidate, "The candidate"),
+    ]
+    if ablation.passes:
+        held = counted(sum(check.verdict == "PASS" for check in ablation.checks), "check")
+        return _passing("PASS", caveats, f"The candidate may replace the reference: {held} held.")
+    reasons = [reason[0].upper() + reason[1:] for reason in ablation.reasons]
+    tone: Tone = "warn" if ablation.verdict == "INCONCLUSIVE" else "bad"
+    return Verdict(ablation.verdict, tone, [*reasons, *(caveat.reason for caveat in caveats)])
+
+
+def _passing(title: str, caveats: list[Caveat], why: str) -> Verdict:
+    words = dict.fromkeys(caveat.word.upper() for caveat in caveats)
+    reasons = [*(caveat.reason for caveat in caveats), why]
+    return Verdict(", ".join([title, *words]), "warn" if caveats else "good", reasons)
+
+
+def _caveats(run: StoredSummary, subject: str) -> Iterator[Caveat]:
+    if run.provenance is None:
+        yield Caveat("means only", f"{subject} has means only, and does not say which cases ran.")
+        return
+    sources = (result["source"] for result in run.results)
+    if overall_source([run.provenance["source"], *sources]) == "synthetic":
+        why = "a scripted model or a stand-in answered, so it measures no real model"
+        yield Caveat("synthetic", f"{subject} is synthetic: {why}.")
+    if run.provenance["filtered"]:
+        yield Caveat("filtered", f"{subject} was filtered: only some cases of its suites ran.")

@@ -1,0 +1,61 @@
+"""How both formats word names and figures, and keep secrets out."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ues.agents.redaction import masked, secrets_in, without
+from ues.errors import counted
+from ues.evals.ablation.output import figure
+from ues.evals.report.content import STANDINGS
+from ues.evals.triggers.figures import percent
+
+MAX_TEXT_CHARS = 20_000
+
+
+def redactor() -> Callable[[str], str]:
+    """Masks this process's credential variables, and whatever is shaped like a credential."""
+    # The longest first, since one secret may hold another.
+    secrets = sorted(set(secrets_in(os.environ)), key=len, reverse=True)
+
+    @cache
+    def redact(text: str) -> str:
+        # Cut last, or half a credential could be left unmatched.
+        text = masked(without(secrets, text)[: 2 * MAX_TEXT_CHARS])
+        text = text.encode(errors="backslashreplace").decode()
+        return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS]}[cut]"
+
+    return redact
+
+
+def templates(finalize: Callable[[Any], Any], *, autoescape: bool) -> Environment:
+    """Whatever a template prints goes through `finalize`, so that no text can be forgotten."""
+    environment = Environment(
+        loader=PackageLoader("ues.evals.report"),
+        autoescape=autoescape,
+        finalize=finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "figure": lambda value: "not measured" if value is None else figure(value),
+        "percent": percent,
+        "spaced": spaced,
+        "whole": lambda value: "not measured" if value is None else f"{value:,.0f}",
+    }
+    environment.globals["STANDINGS"] = STANDINGS
+    return environment
+
+
+@cache
+def spaced(name: str) -> str:
+    """`totalTokens` as `total tokens`. Any other text stays as redaction knows it."""
+    is_name = re.fullmatch(r"[a-z]+([A-Z][a-z]+)+", name)
+    return re.sub("([A-Z])", r" \1", name).lower() if is_name else name
