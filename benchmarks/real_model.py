@@ -1,0 +1,148 @@
+"""Run a real, weak model through the built-in agent under v10 and v11, and gate the two.
+
+    pip install gguf safetensors ml_dtypes huggingface_hub
+    python benchmarks/real_model.py
+
+Needs Linux, and micromamba unless llama.cpp is in the cache folder already. After the downloads,
+the model and the agent run with only loopback, an empty environment and a throw-away home.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tabulate import tabulate
+
+HERE = Path(__file__).resolve().parent
+MODEL = "SmolLM2-360M-Instruct"
+PORT = 8080  # in a network namespace of its own
+PROFILES = ("v10", "v11")
+SETTINGS = f"""\
+[agents.builtin]
+base_url = "http://127.0.0.1:{PORT}/v1"
+api_key_env = "DUMMY_KEY"
+max_turns = 3
+max_output_tokens = 96
+temperature = 0.2
+command_timeout_seconds = 20
+"""
+
+
+def prepare(cache: Path) -> None:
+    if not server_program(cache).exists():
+        if not shutil.which("micromamba"):
+            sys.exit("micromamba is needed to install llama.cpp from conda-forge")
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", cache / "llama"]
+        subprocess.run([*create, "--channel", "conda-forge", "llama.cpp=*=cpu*"], check=True)
+    if not weights(cache).exists():
+        from huggingface_hub import snapshot_download
+        from real_model_convert import FILES, convert
+
+        hub = cache / "hub"
+        source = snapshot_download(f"HuggingFaceTB/{MODEL}", allow_patterns=FILES, cache_dir=hub)
+        convert(Path(source), weights(cache))
+
+
+def server_program(cache: Path) -> Path:
+    return cache / "llama" / "bin" / "llama-server"
+
+
+def weights(cache: Path) -> Path:
+    return cache / f"{MODEL}-q8_0.gguf"
+
+
+def run_sealed(command: list[str]) -> int:
+    as_user = ["--map-root-user"] if os.geteuid() else []
+    with tempfile.TemporaryDirectory() as home:
+        path = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
+        env = {"HOME": home, "PATH": path, "LANG": "C.UTF-8", "DUMMY_KEY": "dummy-key"}
+        seal = ["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        return subprocess.run([*seal, *command], cwd=home, env=env).returncode
+
+
+@contextmanager
+def serving(cache: Path, threads: int, log: Path) -> Iterator[None]:
+    command = [
+        *(server_program(cache), "--model", weights(cache), "--alias", MODEL),
+        *("--host", "127.0.0.1", "--port", str(PORT), "--threads", str(threads)),
+        *("--ctx-size", "8192", "--parallel", "1"),
+        *("--jinja", "--chat-template-file", HERE / "real_model_template.jinja"),
+    ]
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as server:
+        try:
+            while not is_ready():
+                if server.poll() is not None:
+                    sys.exit(f"llama-server ended: see {log}")
+                time.sleep(0.2)
+            yield
+        finally:
+            server.kill()
+
+
+def is_ready() -> bool:
+    with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{PORT}/health", timeout=5):
+        return True
+    return False
+
+
+def measure(options: argparse.Namespace) -> int:
+    """In the throw-away home, which is also the project."""
+    Path("ues.toml").write_text(SETTINGS)
+    summaries = [options.out / f"{profile}.json" for profile in PROFILES]
+    for profile, summary in zip(PROFILES, summaries, strict=True):
+        command = [
+            *(sys.executable, "-m", "pytest", "-q", "--tb=line", "--ues-suite", options.suite),
+            *("--ues-agent", "builtin", "--ues-model", MODEL, "--ues-runs", str(options.runs)),
+            *("--ues-mode", "ues", "--ues-profile", profile, "--ues-summary", summary),
+        ]
+        # A new server for each side, so that neither inherits the other's prompt cache.
+        with serving(options.cache, options.threads, options.out / f"{profile}-server.log"):
+            if (code := subprocess.run(command).returncode) > 1:
+                return code
+    print(table(summaries), flush=True)
+    gate = Path(sys.executable).with_name("ues-ablation")
+    return subprocess.run([gate, "--text", *summaries]).returncode
+
+
+def table(summaries: list[Path]) -> str:
+    sides = [json.loads(file.read_text())["modes"]["ues"] for file in summaries]
+    rows = [
+        (key, *(side[key] for side in sides))
+        for key, value in sides[0].items()
+        if isinstance(value, int | float)
+    ]
+    return tabulate(rows, ("", *PROFILES), "github", floatfmt=".6g")
+
+
+def main() -> int:
+    def absolute(text: str) -> Path:
+        return Path(text).expanduser().resolve()
+
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cache", type=absolute, default="~/.cache/ues/real-model")
+    parser.add_argument("--out", type=absolute, help="for the summaries; by default the cache")
+    parser.add_argument("--suite", type=absolute, default=HERE.parent / "suites/live/small.json")
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--sealed", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    options.out = options.out or options.cache
+    if options.sealed:
+        return measure(options)
+    options.out.mkdir(parents=True, exist_ok=True)
+    prepare(options.cache)
+    given = [f"--{name}={value}" for name, value in vars(options).items() if name != "sealed"]
+    return run_sealed([sys.executable, str(HERE / "real_model.py"), "--sealed", *given])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
