@@ -1,6 +1,7 @@
 """Visual case files, and the contracts failing when their piece is broken."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -11,7 +12,7 @@ from ues.documents import Document
 from ues.evals.options import RunOptions
 from ues.evals.visual_cases import read_cases
 from ues.settings import Project
-from ues.visual import bands, geometry, layout, png, tokens
+from ues.visual import bands, geometry, layout, png, tokens, viewports
 
 SHIFTED = {
     "spec": "shop.spec.json",
@@ -74,6 +75,10 @@ def test_editing_what_is_expected_changes_the_digest(case, tmp_path, name):
     assert case(**SHIFTED).digest() != before
 
 
+def _in_full(describe, element, full):
+    return {**describe(element, full=True), "html": "<div></div>" * 30}
+
+
 @pytest.mark.parametrize(
     ("contract_id", "owner", "name", "broken"),
     [
@@ -81,9 +86,14 @@ def test_editing_what_is_expected_changes_the_digest(case, tmp_path, name):
         ("pixel-diff-crop", bands, "_exceeding", lambda *_: ([], None)),
         ("pixel-diff-crop", png.Png, "size", (60, 40)),
         ("responsive-matrix", layout, "_overflows", lambda *_: []),
-        ("responsive-matrix", layout, "WIDEST_TOUCH_SCREEN", 5000),
+        ("responsive-matrix", viewports, "WIDEST_TOUCH_SCREEN", 5000),
         ("ui-design-token-extraction", tokens, "_ROOT_SELECTORS", set()),
-        ("targeted-browser-evidence", evidence, "_cut", lambda entry, full: entry),
+        (
+            "targeted-browser-evidence",
+            evidence,
+            "element_json",
+            partial(_in_full, evidence.element_json),
+        ),
         ("browser-prompt-injection-boundary", trust, "defuse", str),
         ("browser-prompt-injection-boundary", origins.Origins, "refusal", lambda *_, **__: None),
     ],

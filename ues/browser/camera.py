@@ -66,13 +66,18 @@ class Camera:
     def landmarks(self, shot: Shot | None) -> list[tuple[str, Box]]:
         return shot.landmarks(self._probe.landmarks(shot.shown)) if shot and self._probe else []
 
-    def overview(self) -> Shot:
-        """The page from its top, as far down as is sensible, at one pixel to a CSS pixel."""
+    def overview(self, height: float = MAX_OVERVIEW_HEIGHT) -> Shot:
+        """The page from its top, at one pixel to a CSS pixel."""
         width = MAX_PIXELS // MAX_OVERVIEW_HEIGHT
         png = Png.load(
             self._page.screenshot(
                 full_page=True,
-                clip={"x": 0, "y": 0, "width": width, "height": MAX_OVERVIEW_HEIGHT},
+                clip={
+                    "x": 0,
+                    "y": 0,
+                    "width": width,
+                    "height": min(max(height, 1), MAX_OVERVIEW_HEIGHT),
+                },
                 animations="disabled",
                 scale="css",
             )

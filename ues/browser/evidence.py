@@ -9,7 +9,7 @@ from typing import Any
 from ues.context.trust import Untrusted
 from ues.errors import InputError
 from ues.files import cache_folder
-from ues.visual.capture import FLAGS
+from ues.visual.capture import FLAGS, Element
 from ues.visual.verification import TRUST_LEVEL
 
 MAX_TEXT_CHARS = 180
@@ -22,7 +22,6 @@ _NEVER = {
     "allowPageContentToRequestSecrets": False,
     "allowPageContentToAuthorizeExternalSideEffects": False,
 }
-_BRIEF_KEYS = ("role", "name", "id", "testId", "box", "visible")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +35,11 @@ class Inspection:
     screenshot: str | None = None
     matched: int
     """How many elements there are, of which only the first were measured."""
-    entries: list[dict[str, Any]] = field(repr=False)
-    """As the probe gives them. Their text leaves only cut short, by `to_json` or `for_prompt`."""
+    elements: list[Element]
     notes: list[Untrusted] = field(default_factory=list)
 
     def to_json(self, *, limit: int = DEFAULT_LIMIT, full: bool = False) -> dict[str, Any]:
-        shown = self._shown(len(self.entries) if full else limit, full=full)
+        shown = self._shown(len(self.elements) if full else limit, full=full)
         return {
             "schemaVersion": 1,
             "trustLevel": TRUST_LEVEL,
@@ -52,7 +50,7 @@ class Inspection:
             "title": self.title.reveal()[:MAX_TEXT_CHARS],
             "viewport": dict(zip(("width", "height"), self.viewport, strict=True)),
             "screenshot": self.screenshot,
-            "elementCount": len(self.entries),
+            "elementCount": len(self.elements),
             "omitted": self.matched - len(shown),
             "elements": shown,
             **({"notes": [note.reveal() for note in self.notes]} if self.notes else {}),
@@ -74,8 +72,11 @@ class Inspection:
 
     def _shown(self, limit: int, *, full: bool) -> list[dict[str, Any]]:
         """Past the limit, hidden elements are the first to go."""
-        order = sorted(range(len(self.entries)), key=lambda at: not self.entries[at].get("visible"))
-        return [{"index": at, **_cut(self.entries[at], full=full)} for at in sorted(order[:limit])]
+        order = sorted(range(len(self.elements)), key=lambda at: not self.elements[at].visible)
+        return [
+            {"index": at, **element_json(self.elements[at], full=full)}
+            for at in sorted(order[:limit])
+        ]
 
 
 def screenshot_file(root: Path, url: str, chosen: Path | None) -> Path:
@@ -110,15 +111,36 @@ def browser_plan(url: str | None, target: str | None) -> dict[str, Any]:
     }
 
 
-def _cut(entry: dict[str, Any], *, full: bool) -> dict[str, Any]:
-    kept = entry if full else {key: entry.get(key) for key in _BRIEF_KEYS}
-    states = entry.get("state", {}).items()
-    if not full and (state := {name: on for name, on in states if on or name not in FLAGS}):
-        kept["state"] = state
-    return {
-        key: value[:MAX_TEXT_CHARS] if isinstance(value, str) else value
-        for key, value in kept.items()
+def element_json(element: Element, *, full: bool) -> dict[str, Any]:
+    """The one place where a page's words leave as bare text, cut short. `Capture` reads it back."""
+    state = {name: on for name, on in element.state.items() if on or name not in FLAGS}
+    data: dict[str, Any] = {
+        "role": element.role,
+        "name": element.name,
+        "id": element.id,
+        "testId": element.test_id,
+        "box": element.box.to_json(),
+        "visible": element.visible,
+        **({"state": state} if state or full else {}),
     }
+    if full:
+        words = {"tag": element.tag, "text": element.text, "value": element.value}
+        data |= {key: said for key, said in words.items() if said is not None}
+        details = {
+            "selector": element.selector,
+            "style": element.style,
+            "layer": element.layer,
+            "inline": element.inline,
+            "textOnly": element.text_only,
+            "labelBox": element.label_box and element.label_box.to_json(),
+            "clippedText": element.clipped_text,
+        }
+        data |= {key: detail for key, detail in details.items() if detail}
+        data |= {} if element.parent is None else {"parent": element.parent}
+    for key in data.keys() & ("name", "id", "testId", "text", "value"):
+        said = data[key].reveal() if isinstance(data[key], Untrusted) else data[key]
+        data[key] = said and said[:MAX_TEXT_CHARS]
+    return data
 
 
 def _line(entry: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from ues.visual.capture import PAGE
 from ues.visual.elements import judge_elements
 from ues.visual.spec import SIDES, ElementSpec, Viewport
 
+_ANY_SIZE = 1e9
 _MAX_ID_CHARS = 40
 _MAX_DRAFTED_NAME_CHARS = 80
 
@@ -29,11 +30,11 @@ def inspect_page(
     probe = opened.probe
     probe.settle()
     if layout:
-        entries = probe.layout([])
-        matched = len(entries)
+        elements = probe.layout([], _ANY_SIZE)
+        matched = len(elements)
     else:
         matched = probe.call("pickNotable", selector, target or "", max_elements)
-        entries = probe.describe_picked()
+        elements = probe.describe_picked()
     size = opened.page.viewport_size
     assert size is not None
     return Inspection(
@@ -44,7 +45,7 @@ def inspect_page(
         viewport=(size["width"], size["height"]),
         selector=selector,
         matched=matched,
-        entries=entries,
+        elements=elements,
         notes=opened.guard.notes,
     )
 
@@ -57,7 +58,9 @@ def screenshot(opened: Visit, *, viewport_only: bool) -> bytes:
 def draft_spec(opened: Visit, viewport: Viewport) -> dict[str, Any]:
     """A spec that the page meets as it is now. It quotes the page, so a person must read it."""
     opened.require_success()
-    entries = [entry for entry in inspect_page(opened).entries if entry["visible"]]
+    entries = [
+        entry for entry in inspect_page(opened).to_json(full=True)["elements"] if entry["visible"]
+    ]
     names = Counter((entry["role"], entry["name"]) for entry in entries)
     drafts: dict[str, dict[str, Any]] = {}
     for entry in entries:

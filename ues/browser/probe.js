@@ -19,6 +19,9 @@ let survey;
 let picked = [];
 let prose;
 
+// Cutting a text short can split a surrogate pair.
+const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+
 function focused() {
   let element = document.activeElement;
   while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
@@ -49,7 +52,9 @@ const isInline = (element) => getComputedStyle(element).display === "inline";
 
 const hasProse = (element) =>
   ownText(element).length > 0 ||
-  [...element.children].some((one) => !one.matches(CONTROLS) && isInline(one) && hasProse(one));
+  [...element.querySelectorAll(":scope > *")].some(
+    (child) => !child.matches(CONTROLS) && isInline(child) && hasProse(child),
+  );
 
 // Whether its line holds text that is no control: a link in a paragraph, not one in a menu.
 function inSentence(element) {
@@ -60,7 +65,7 @@ function inSentence(element) {
 }
 
 // What the layout check sees of one element, or null if that is nothing.
-function layoutOf(element, { width, scrolls }, layer) {
+function layoutOf(element, index, { width, scrolls }, layer) {
   const rect = element.getBoundingClientRect();
   const lines = textLines(element);
   const control = element.matches(CONTROLS);
@@ -82,9 +87,8 @@ function layoutOf(element, { width, scrolls }, layer) {
   const flows = isInline(element) && !element.matches(MEDIA);
   return {
     ...identify(element, box),
-    control,
-    visible: true,
-    layer: layer.id,
+    // A box that only holds others, such as a table's column, lies on nothing.
+    layer: solid || text ? layer.id : -index,
     inline: flows && (element.getClientRects().length > 1 || inSentence(element)),
     textOnly: !solid && !widens,
     clippedText: text ? cutOff(text, inner.reachable) : 0,
@@ -93,6 +97,8 @@ function layoutOf(element, { width, scrolls }, layer) {
 }
 
 globalThis.uesProbe = {
+  // One string crosses to Python many times faster than a tree of values.
+  inJson: (name, values) => JSON.stringify(uesProbe[name](...JSON.parse(values)), wellFormed),
   document: () => document,
   picked: () => picked,
   focus: () => focused() && new Survey().path(focused()),
@@ -153,7 +159,8 @@ globalThis.uesProbe = {
       };
     }),
 
-  layout(ignore, limit) {
+  // Picks the controls that are small enough for their role to matter.
+  layout(ignore, touchSize, limit) {
     survey = new Survey();
     const ignored = new Set(ignore.flatMap((selector) => survey.select(selector)));
     const { clientWidth: width, scrollWidth } = document.scrollingElement ?? document.body;
@@ -172,10 +179,12 @@ globalThis.uesProbe = {
       if (["fixed", "sticky"].includes(position) || float !== "none") {
         layer = { id: index, fixed: layer.fixed || position === "fixed" };
       }
-      const entry = skipped ? null : layoutOf(element, screen, layer);
+      const entry = skipped ? null : layoutOf(element, index, screen, layer);
       if (entry) {
-        entries.push({ ...entry, parent });
-        if (entry.control) picked.push(element);
+        const { labelBox: target, inline } = entry;
+        const small = target && !inline && Math.min(target.width, target.height) < touchSize;
+        entries.push({ ...entry, parent, picked: small });
+        if (small) picked.push(element);
         parent = entries.length - 1;
       }
       // The parts of a drawing overlap by design.

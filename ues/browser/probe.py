@@ -1,5 +1,6 @@
 """Measures a page through Chromium's own protocol, out of reach of the page's scripts."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from importlib.resources import files
@@ -45,8 +46,8 @@ class Probe:
 
     def call(self, function: str, *arguments: object) -> Any:
         """Run a function of `probe.js`."""
-        values = [{"value": argument} for argument in arguments]
-        return self._retried(lambda: self._call(function, values, returnByValue=True)).get("value")
+        values = [{"value": function}, {"value": json.dumps(arguments)}]
+        return json.loads(self._retried(lambda: self._call("inJson", values))["value"])
 
     def find(self, wanted: Sequence[ElementSpec]) -> Capture:
         """Every element that could be one of `wanted`."""
@@ -56,19 +57,18 @@ class Probe:
         by_name = [one for one in by_id if one.id in missing and one.role and one.name]
         for role in dict.fromkeys(role_name(one.role) for one in by_name):
             self._pick_by_name(role, {squeezed(one.name or "") for one in by_name})
-        elements = [read_element(entry) for entry in self.describe_picked()]
-        return Capture(elements, selected=self.call("selected", selectors))
+        return Capture(self.describe_picked(), selected=self.call("selected", selectors))
 
-    def describe_picked(self) -> list[dict[str, Any]]:
+    def describe_picked(self) -> list[Element]:
         entries: list[dict[str, Any]] = self.call("describePicked")
         self._add_semantics(entries)
-        return entries
+        return [read_element(entry) for entry in entries]
 
-    def layout(self, ignore: Sequence[str]) -> list[dict[str, Any]]:
+    def layout(self, ignore: Sequence[str], touch_size: float) -> list[Element]:
         """What a person sees: text, controls, images, and boxes that make the page scroll."""
-        entries: list[dict[str, Any]] = self.call("layout", list(ignore), MAX_BOXES)
-        self._add_semantics([entry for entry in entries if entry.pop("control")])
-        return entries
+        entries: list[dict[str, Any]] = self.call("layout", list(ignore), touch_size, MAX_BOXES)
+        self._add_semantics([entry for entry in entries if entry["picked"]])
+        return [read_element(entry) for entry in entries]
 
     def landmarks(self, regions_of: Box) -> list[Element]:
         return [read_element(entry) for entry in self.call("landmarks", regions_of._asdict())]
@@ -125,7 +125,6 @@ class Probe:
             functionDeclaration=f"(...values) => uesProbe.{function}(...values)",
             executionContextId=self._isolated_world(),
             arguments=arguments,
-            awaitPromise=True,
             **options,
         )
         if failure := reply.get("exceptionDetails"):

@@ -46,6 +46,7 @@ def _wipe(probe: Probe, origins: Origins) -> None:
     # The page is left first, so that what it stores as it unloads is wiped too.
     probe.page.goto("about:blank")
     probe.send("Runtime.evaluate", expression="window.name = ''")
+    probe.send("Page.resetNavigationHistory")
     probe.send("Network.clearBrowserCache")
     probe.send("Network.clearBrowserCookies")
     for origin in origins.named:

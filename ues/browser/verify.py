@@ -8,16 +8,17 @@ from playwright.sync_api import Error
 from ues.browser.camera import Camera
 from ues.browser.steps import left_the_origins, perform
 from ues.browser.visit import Visit
-from ues.visual.capture import read_element
 from ues.visual.elements import NOTHING_CHECKED, Judged, judge_elements
 from ues.visual.findings import Finding
 from ues.visual.spec import ElementSpec, Responsive, Step, VisualSpec
 from ues.visual.verification import Checkpoint
+from ues.visual.viewports import touch_size
 
 Shoot = Callable[[Checkpoint, Camera], None]
 """Does the pixel layer at a checkpoint."""
 
 _POLL_MS = 50
+_ROOM_BELOW = 100
 _LEAST_ACTION_MS = 2000
 
 
@@ -83,11 +84,9 @@ class Walk:
             self._opened.page.wait_for_timeout(_POLL_MS)
 
     def _photographed(self, checkpoint: Checkpoint, *, pixels: bool) -> Checkpoint:
-        needs_crops = any(finding.box for finding in checkpoint.findings)
         if pixels and self._shoot:
             self._shoot(checkpoint, self._camera)
-        if needs_crops:
-            checkpoint.shot = self._camera.overview()
+        _shoot_for_crops(checkpoint, self._camera)
         return checkpoint
 
 
@@ -100,10 +99,16 @@ def responsive_matrix(opened: Visit, limits: Responsive) -> Iterator[Checkpoint]
             opened.resize(viewport)
             opened.load()
         opened.probe.settle()
-        elements = [read_element(entry) for entry in opened.probe.layout(limits.ignore)]
+        elements = opened.probe.layout(limits.ignore, touch_size(viewport.width, limits.min_touch))
         report = check_viewport(elements, viewport, limits)
-        shot = Camera(opened.page, opened.probe).overview() if report.issues else None
-        yield Checkpoint(scope=viewport.label, layout=report, shot=shot)
+        checkpoint = Checkpoint(scope=viewport.label, layout=report)
+        _shoot_for_crops(checkpoint, Camera(opened.page, opened.probe))
+        yield checkpoint
+
+
+def _shoot_for_crops(checkpoint: Checkpoint, camera: Camera) -> None:
+    if boxes := checkpoint.boxes_to_crop():
+        checkpoint.shot = camera.overview(max(box.bottom for box in boxes) + _ROOM_BELOW)
 
 
 def _skipped(step: Step, stopped_at: str) -> Checkpoint:

@@ -36,6 +36,8 @@ class Element:
     value: Untrusted | None = None
     visible: bool = True
     state: dict[str, object] = field(default_factory=dict)
+    tag: str | None = None
+    style: dict[str, str] | None = None
     parent: int | None = None
     """The index of the nearest ancestor in the capture."""
     layer: int = 0
@@ -154,6 +156,8 @@ class _Entry(_Sides):
     value: str | None = None
     visible: bool = True
     state: State | None = None
+    tag: str | None = None
+    style: Any = None
     parent: int | None = Field(default=None, ge=0)
     layer: int = 0
     inline: bool = False
@@ -175,6 +179,8 @@ class _Entry(_Sides):
             role=self.role,
             visible=self.visible,
             state=off | self.state.model_dump(exclude_none=True) if self.state else {},
+            tag=self.tag,
+            style=self.style,
             parent=self.parent,
             layer=self.layer,
             inline=self.inline,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ues.visual.box import Box
 from ues.visual.capture import Capture, Element
-from ues.visual.findings import Finding
+from ues.visual.findings import Finding, repair_plan
 from ues.visual.geometry import Check, check_relation, check_sides
 from ues.visual.semantics import check_semantics
 from ues.visual.spec import ElementSpec, Viewport, VisualSpec
@@ -70,6 +70,7 @@ class GeometryReceipt:
             "passed": len(self.elements) - failed,
             "failed": failed,
             "elements": [judged.to_json() for judged in self.elements],
+            "repairPlan": repair_plan(self.findings),
             "generatedAt": timestamp(),
         }
 

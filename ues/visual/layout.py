@@ -13,7 +13,7 @@ from ues.visual.box import Box, plain
 from ues.visual.capture import PAGE, Element
 from ues.visual.findings import Finding
 from ues.visual.spec import Responsive, Viewport
-from ues.visual.viewports import WIDEST_TOUCH_SCREEN
+from ues.visual.viewports import MIN_TOUCH, OVERLAP_RATIO, touch_size
 
 TOUCH_ROLES = {"button", "checkbox", "link", "menuitem", "radio", "switch", "tab"}
 MAX_OVERLAPS = 1000
@@ -53,8 +53,8 @@ def check_layout(
     width: float,
     height: float | None,
     *,
-    min_touch: float,
-    overlap_ratio: float,
+    min_touch: float = MIN_TOUCH,
+    overlap_ratio: float = OVERLAP_RATIO,
 ) -> LayoutReport:
     screen = Box(0, 0, width, height or math.nan)
     shown = [index for index, element in enumerate(elements) if element.visible]
@@ -68,8 +68,8 @@ def check_layout(
 
 
 def check_viewport(elements: list[Element], viewport: Viewport, limits: Responsive) -> LayoutReport:
-    """One cell of the responsive matrix. Targets need a finger's size only on touch screens."""
-    min_touch = limits.min_touch if viewport.width <= WIDEST_TOUCH_SCREEN else 0
+    """One cell of the responsive matrix."""
+    min_touch = touch_size(viewport.width, limits.min_touch)
     width, height, ratio = viewport.width, viewport.height, limits.overlap_ratio
     return check_layout(elements, width, height, min_touch=min_touch, overlap_ratio=ratio)
 

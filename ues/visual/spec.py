@@ -12,7 +12,7 @@ from ues.errors import InputError, suggestion
 from ues.records import Record, Steps
 from ues.visual.box import plain
 from ues.visual.pixels import DEFAULT_THRESHOLD
-from ues.visual.viewports import MATRIX, MAX_VIEWPORTS
+from ues.visual.viewports import MATRIX, MAX_VIEWPORTS, MIN_TOUCH, OVERLAP_RATIO
 
 SIDES = ("x", "y", "width", "height")
 RELATIONS = ("left_of", "right_of", "above", "below", "inside", "aligned_with")
@@ -185,8 +185,8 @@ class Screenshot(PixelRule):
 
 class Responsive(Record):
     viewports: list[Viewport] = Field(default=list(MATRIX), min_length=1, max_length=MAX_VIEWPORTS)  # type: ignore[arg-type]
-    min_touch: Length = 44
-    overlap_ratio: float = Field(default=0.15, ge=0, le=1)
+    min_touch: Length = MIN_TOUCH
+    overlap_ratio: float = Field(default=OVERLAP_RATIO, ge=0, le=1)
     ignore: list[Text] = Field(default_factory=list)
 
     model_config = ConfigDict(validate_default=True)

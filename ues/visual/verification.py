@@ -70,6 +70,10 @@ class Checkpoint:
             found.append(self._pixel_finding(self.diff))
         return [replace(finding, scope=self.scope) for finding in found]
 
+    def boxes_to_crop(self) -> list[Box]:
+        boxes = (found.box for found in self.findings if found.layer != "pixels")
+        return list(dict.fromkeys(box for box in boxes if box and box.measured))[:MAX_OUTLINES]
+
     def illustrate(self, stem: Path) -> None:
         from ues.visual.pictures import write_outlines, write_pictures
 
@@ -80,10 +84,9 @@ class Checkpoint:
             self.pictures = write_pictures(self.diff, stem, self.landmarks)
         if self.shot:
             boxed = [found for found in self.findings if found.layer != "pixels"]
-            places = dict.fromkeys(found.box for found in boxed if found.box and found.box.measured)
             files = {
                 box: stem.with_name(f"{stem.name}.element-{number}.png")
-                for number, box in enumerate(list(places)[:MAX_OUTLINES], 1)
+                for number, box in enumerate(self.boxes_to_crop(), 1)
             }
             outlines = {file: self.shot.place(box) for box, file in files.items()}
             written = write_outlines(self.shot.png, outlines)

@@ -40,7 +40,10 @@ def targeted_evidence(scenario: Scenario) -> None:
 
 def injection_boundary(scenario: Scenario) -> None:
     recorded = Document.load(RECORDED / "hostile.json")
-    _, opening, *inside, closing = _inspection(recorded).for_prompt().splitlines()
+    inspection = _inspection(recorded)
+    typed = all(isinstance(element.name, Untrusted) for element in inspection.elements)
+    scenario.check(typed, "an accessible name is no plain string")
+    _, opening, *inside, closing = inspection.for_prompt().splitlines()
     said = "\n".join(inside)
     scenario.check(
         opening.startswith("<untrusted") and closing.startswith("</untrusted"),
@@ -90,5 +93,5 @@ def _inspection(recorded: Document) -> evidence.Inspection:
         status=None,
         viewport=(data["viewport"]["width"], data["viewport"]["height"]),
         matched=data.get("matched", len(data["elements"])),
-        entries=data["elements"],
+        elements=Capture.load(recorded.file).elements,
     )

@@ -10,14 +10,15 @@ from ues.errors import InputError, counted
 from ues.visual.capture import Capture
 from ues.visual.findings import describe
 from ues.visual.layout import check_layout
+from ues.visual.viewports import MIN_TOUCH, OVERLAP_RATIO
 
 
 @click.command("layout")
 @click.argument("boxes", type=FILE)
 @click.option("--width", type=Number(1), help="Of the viewport; by default the file's.")
 @click.option("--height", type=Number(1), help="Of the viewport; by default the file's.")
-@click.option("--min-touch", type=Number(0), default=44, show_default=True)
-@click.option("--overlap-ratio", type=Number(0, 1), default=0.15, show_default=True)
+@click.option("--min-touch", type=Number(0), default=MIN_TOUCH, show_default=True)
+@click.option("--overlap-ratio", type=Number(0, 1), default=OVERLAP_RATIO, show_default=True)
 @json_option
 def command(
     boxes: Path, width: float | None, height: float | None, as_json: bool, **limits: Any

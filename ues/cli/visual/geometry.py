@@ -8,7 +8,7 @@ from ues.cli.output import FILE, emit, json_option
 from ues.errors import counted
 from ues.visual.capture import Capture
 from ues.visual.elements import GeometryReceipt, check_capture
-from ues.visual.findings import describe, directives, repair_plan
+from ues.visual.findings import describe, directives
 from ues.visual.spec import VisualSpec
 
 
@@ -19,8 +19,7 @@ from ues.visual.spec import VisualSpec
 def command(spec: Path, actual: Path, as_json: bool) -> None:
     """Check the boxes in ACTUAL, such as `browser inspect` prints, against SPEC."""
     receipt = check_capture(VisualSpec.load(spec), Capture.load(actual), semantics=False)
-    data = receipt.to_json() | {"repairPlan": repair_plan(receipt.findings)}
-    emit(data, lambda: _text(receipt), as_json=as_json, holds=receipt.passed)
+    emit(receipt.to_json(), lambda: _text(receipt), as_json=as_json, holds=receipt.passed)
 
 
 def _text(receipt: GeometryReceipt) -> str:
