@@ -16,11 +16,11 @@ from ues.agents.clients.client import Client, Launch, isolated_environment, vari
 from ues.agents.clients.codex import Codex
 from ues.agents.clients.command import Command
 from ues.agents.clients.opencode import OpenCode
-from ues.agents.events import Event, OnEvent, Said, SkillLoaded
+from ues.agents.events import OnEvent, Said, SkillLoaded
+from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
 from ues.agents.redaction import secrets_in, without
 from ues.agents.skill_folders import placed
-from ues.agents.tool_log import ToolLog
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
@@ -65,18 +65,8 @@ class ClientAgent:
         workspace = request.workspace.resolve()
         require_fit(self._client, workspace)
         request_digest = request.digest()
-        tools, raised = ToolLog(), []
-
-        def observe(event: Event) -> bool | None:
-            tools.add(event)
-            try:
-                return on_event and on_event(event)
-            except Exception as error:
-                # Kept from the reader, which would take it for a fault in the stream.
-                raised.append(error)
-                return True
-
-        transcript = Transcript(observe)
+        observer = Observer(on_event)
+        transcript = Transcript(observer)
         done, stderr = None, ""
         warnings: tuple[str, ...] = ()
         with tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private:
@@ -90,8 +80,7 @@ class ClientAgent:
                 self._client.after_run(home, transcript)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
-        if raised:
-            raise raised[0]
+        observer.raise_if_failed()
         receipt = transcript.receipt(
             agent=self.profile.client,
             source="synthetic" if self.profile.synthetic else "live",
@@ -104,7 +93,7 @@ class ClientAgent:
             duration_ms=done and round(done.duration_ms, 1),
             warnings=warnings,
         )
-        return AgentRun(receipt, transcript.text, tuple(tools.uses), stderr)
+        return AgentRun(receipt, transcript.text, tuple(observer.tools.uses), stderr)
 
     def _launch(self, home: Path, workspace: Path) -> Launch:
         """The client's launch, with the whole command and the whole environment."""

@@ -131,6 +131,11 @@ def test_an_abandoned_request_makes_the_usage_partial(play):
     assert played.receipt.usage_gaps == ["a model request was abandoned"]
 
 
+def test_an_agent_that_removes_its_workspace_still_gets_a_receipt(play):
+    played = play([{"run": 'rm -r "$PWD"'}, {"run": "ls"}], max_turns=2, reengagements=1)
+    assert [result.ok for result in played.results] == [True, False]
+
+
 def test_output_is_bounded(play):
     played = play([{"run": "seq 1000"}, READ], output_limit_bytes=1000)
     assert (played.receipt.ending, len(played.requests)) == ("output-limit", 1)

@@ -17,17 +17,18 @@ from ues.agents.builtin.session import MaskingStore, Session, claimed
 from ues.agents.builtin.skills import VARIABLE, Skills
 from ues.agents.builtin.tool_calls import ToolCalls
 from ues.agents.builtin.toolbox import USE, Toolbox
-from ues.agents.events import ContextAssembled, Event, OnEvent
+from ues.agents.events import ContextAssembled, OnEvent
 from ues.agents.loop_guard import LoopGuard
+from ues.agents.observer import Observer
 from ues.agents.profile import Profile
 from ues.agents.receipt import ContextFigures
 from ues.agents.redaction import secrets_in, without
-from ues.agents.tool_log import ToolLog
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import require_allowed
 from ues.context.conversation import Conversation, Listener
 from ues.context.engine import ContextEngine
 from ues.context.telemetry import Telemetry
+from ues.errors import UesError
 from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
 from ues.process import Output
@@ -65,13 +66,8 @@ class BuiltinAgent:
         """`session` is a folder in which the conversation is saved, and resumed if it is there."""
         workspace = request.workspace.resolve()
         require_allowed(self.profile, workspace)
-        request_digest, tools = request.digest(), ToolLog()
-
-        def observe(event: Event) -> bool | None:
-            tools.add(event)
-            return on_event and on_event(event)
-
-        transcript = Transcript(observe)
+        request_digest, observer = request.digest(), Observer(on_event)
+        transcript = Transcript(observer)
         bounds = Bounds(
             self.profile, lambda: transcript.stopped or (cancelled is not None and cancelled())
         )
@@ -82,6 +78,7 @@ class BuiltinAgent:
             skills = stack.enter_context(Skills.copied(request.skills, private))
             loop = self._prepare(request, private, kept, skills, transcript, bounds)
             ending = _run_to_its_end(loop)
+        observer.raise_if_failed()
         receipt = transcript.receipt(
             agent=self.profile.client,
             source="synthetic" if self.profile.synthetic else "live",
@@ -93,7 +90,7 @@ class BuiltinAgent:
             duration_ms=round(bounds.elapsed * 1000, 1),
             context=_figures(loop.conversation.telemetry),
         )
-        return AgentRun(receipt, transcript.text, tuple(tools.uses))
+        return AgentRun(receipt, transcript.text, tuple(observer.tools.uses))
 
     def _prepare(
         self,
@@ -106,9 +103,9 @@ class BuiltinAgent:
     ) -> ToolLoop:
         profile, files = self.profile, Files(request.workspace.resolve())
         (home := private / "home").mkdir()
-        keys = list(secrets_in({"key": self._provider.endpoint.key}))
-        env = shell_environment(profile, home, keys) | {VARIABLE: str(skills.files.root)}
-        mask = _masking([*keys, *secrets_in(env)])
+        key = self._provider.endpoint.key
+        env = shell_environment(profile, home, key) | {VARIABLE: str(skills.files.root)}
+        mask = _masking(list(secrets_in({"key": key, "env": env})))
         prompt = mask(request.prompt)
         engine = ContextEngine(
             files.root,
@@ -163,6 +160,8 @@ def _run_to_its_end(loop: ToolLoop) -> Limit | Literal["exited"]:
         loop.run()
     except ProviderError as error:
         transcript.fail(str(error), error.failure)
+    except UesError as error:
+        transcript.fail(str(error), "OTHER")
     except LimitError as error:
         if (cause := transcript.retrying) and error.limit == "timeout":
             transcript.fail(f"{error}, while it retried after: {cause.reason}", cause.kind)

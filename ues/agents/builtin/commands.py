@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from ues.agents.builtin.bounds import Bounds
@@ -12,6 +12,7 @@ from ues.agents.builtin.files import Files
 from ues.agents.builtin.tool import Result, ToolError
 from ues.agents.clients.client import isolated_environment, variables
 from ues.agents.profile import Profile
+from ues.agents.redaction import secrets_in, without
 from ues.files import MEGABYTE
 from ues.process import run_process
 
@@ -19,15 +20,14 @@ MAX_COMMAND_OUTPUT = 16 * MEGABYTE
 _SEARCH = "ues.agents.builtin.file_search"
 
 
-def shell_environment(profile: Profile, home: Path, keys: Iterable[str]) -> dict[str, str]:
-    """No variable that holds one of `keys` gets in, even if the profile passes it on."""
-    keys = tuple(keys)
+def shell_environment(profile: Profile, home: Path, key: str | None) -> dict[str, str]:
+    """No variable that holds the provider's key gets in, even if the profile passes it on."""
     env = isolated_environment(home, variables(*profile.pass_env) | profile.env)
-    hidden = (profile.api_key_env, "UES_API_KEY")
+    secrets = list(secrets_in({"key": key}))
     return {
         name: value
         for name, value in env.items()
-        if name not in hidden and not any(key in value for key in keys)
+        if value.strip() != key and without(secrets, value) == value
     }
 
 

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -75,7 +75,8 @@ class ModelCalls:
                 self._transcript.add(Compacting())
             self._output_tokens = self._output_tokens or request.max_output_tokens
             try:
-                return move_in(self._with_retries(request), self._mask, turn)
+                move = move_in(self._with_retries(request), self._mask, turn)
+                return replace(move, calls=tuple(map(self._toolbox.plain, move.calls)))
             except ProviderError as error:
                 if not any(remedy() for remedy in remedies.get(_trouble(error), ())):
                     raise

@@ -12,7 +12,8 @@ from ues.models.endpoint import Reply, ToolRequest
 MAX_CALLS = 64
 """Of one reply. A model that rambles may write hundreds."""
 _MAX_DEPTH = 16
-_CALL_START = re.compile(r"<tool_call>\s*(?=\{)|\A\s*(?:```(?:json)?\s*)?(?=\{)")
+_TAGGED = re.compile(r"^<tool_call>\s*\{", re.MULTILINE)
+_WHOLE_REPLY = re.compile(r"```(?:json)?\n(?P<fenced>\{.*)```|(?P<bare>\{.*\})", re.DOTALL)
 _POSES_AS_TOOL = re.compile(r"^<(?:tool_response>|untrusted-[0-9a-f]{8} )", re.MULTILINE)
 _CUT_SHORT = "Your reply was cut off at the length limit. Be brief: call one tool, or answer."
 _NOT_A_TOOL = "Only tools write tool output. Call a tool, or answer in your own words."
@@ -53,27 +54,32 @@ def move_in(reply: Reply, mask: Mask, turn: int) -> Move:
 
 
 def _calls_in(text: str) -> tuple[str, list[ToolRequest]]:
-    """Servers leave a call in the text when the chat template has no tools, or they misread it."""
-    calls, start = [], len(text)
-    for found in _CALL_START.finditer(text):
-        written: Any = None
-        with suppress(ValueError, RecursionError):
-            written, _ = json.JSONDecoder(strict=False).raw_decode(text, found.end())
-        match written:
-            case {"name": str(name), "arguments": dict(arguments)} | {
-                "name": str(name),
-                "parameters": dict(arguments),
-            } if len(written) == 2:
-                calls.append(ToolRequest("", name, arguments))
-            case _ if "<tool_call>" in found[0]:
-                named = re.compile(r'\{\s*"name":\s*"(\w+)"').match(text, found.end())
-                calls.append(ToolRequest("", named[1] if named else "unnamed", None))
-            case _:
-                continue
-        start = min(start, found.start())
-        if len(calls) > MAX_CALLS:
-            break
-    return text[:start], calls
+    """Servers leave a call in the text when the chat template has no tools, or they misread it.
+
+    The calls must end the reply. One that the model quotes, from a file say, is never run.
+    """
+    if whole := _WHOLE_REPLY.fullmatch(text.strip()):
+        call = _call(whole["fenced"] or whole["bare"])
+        return ("", [call]) if call else (text, [])
+    first = _TAGGED.search(text)
+    if not first or text.count("```", 0, first.start()) % 2:
+        return text, []
+    calls = []
+    for block in text[first.start() :].split("<tool_call>")[1:]:
+        written, _, after = block.partition("</tool_call>")
+        if after.strip():
+            return text, []
+        named = re.match(r'\s*\{\s*"name":\s*"(\w+)"', written)
+        calls.append(_call(written) or ToolRequest("", named[1] if named else "unnamed", None))
+    return text[: first.start()], calls
+
+
+def _call(written: str) -> ToolRequest | None:
+    with suppress(ValueError, RecursionError):
+        match json.loads(written, strict=False):
+            case {"name": str(name), "arguments": dict(given), **rest} if not rest:
+                return ToolRequest("", name, given)
+    return None
 
 
 def _masked(value: Any, mask: Mask, depth: int = 0) -> Any:

@@ -93,6 +93,11 @@ class Toolbox:
                 return ToolRequest(call.id, given["name"], given["arguments"])
         return call
 
+    def plain(self, call: ToolRequest) -> ToolRequest:
+        """Without a needless `use_tool`, so that a skill or a file is presented as what it is."""
+        meant = self.meant(call)
+        return meant if meant.name in self._offered else call
+
     def is_read_only(self, call: ToolRequest) -> bool:
         return call.name not in _NEEDS
 
