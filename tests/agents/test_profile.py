@@ -31,6 +31,14 @@ def test_paths_start_at_the_project(load, tmp_path):
     assert (profile.executable, profile.args) == (str(tmp_path / "run"), (f"{tmp_path}/a",))
 
 
+def test_the_keys_of_the_builtin_agent_and_of_a_client_do_not_mix(load):
+    assert load("[agents.builtin]\nmax_turns = 3", "builtin", "m").max_turns == 3
+    with pytest.raises(UesError, match="max_turns is only for the client 'builtin'"):
+        load("[agents.claude]\nmax_turns = 3", "claude", "m")
+    with pytest.raises(UesError, match="takes no executable"):
+        load('[agents.builtin]\nexecutable = "x"', "builtin", "m")
+
+
 def test_a_bound_model_cannot_be_swapped(load):
     with pytest.raises(UesError, match="binds the model a, not b"):
         load('[agents.codex]\nmodel = "a"', "codex", "b")

@@ -82,11 +82,8 @@ class ClientAgent:
                 transcript.fail(str(error), "OTHER")
         observer.raise_if_failed()
         receipt = transcript.receipt(
-            agent=self.profile.client,
-            source="synthetic" if self.profile.synthetic else "live",
-            model=self.profile.model,
+            **self.profile.receipt_facts,
             request_digest=request_digest,
-            profile_digest=self.profile.digest,
             output_digest=(done.stdout if done else Output(0)).sha256,
             ending=done and done.ending,
             exit_code=done and done.exit_code,

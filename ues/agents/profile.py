@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path, PurePosixPath
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, RootModel, field_validator, model_validator
 
@@ -72,6 +72,15 @@ class Profile(Record):
     @property
     def digest(self) -> str:
         return digest(self.model_dump(mode="json"))
+
+    @property
+    def receipt_facts(self) -> dict[str, Any]:
+        return {
+            "agent": self.client,
+            "source": "synthetic" if self.synthetic else "live",
+            "model": self.model,
+            "profile_digest": self.digest,
+        }
 
     @field_validator("env")
     @classmethod

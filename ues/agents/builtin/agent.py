@@ -80,11 +80,8 @@ class BuiltinAgent:
             ending = _run_to_its_end(loop)
         observer.raise_if_failed()
         receipt = transcript.receipt(
-            agent=self.profile.client,
-            source="synthetic" if self.profile.synthetic else "live",
-            model=self.profile.model,
+            **self.profile.receipt_facts,
             request_digest=request_digest,
-            profile_digest=self.profile.digest,
             output_digest=loop.output.sha256,
             ending=ending,
             duration_ms=round(bounds.elapsed * 1000, 1),
