@@ -111,6 +111,7 @@ class BuiltinAgent:
             model=profile.model,
             store=MaskingStore(kept or private, mask),
             cache=False,
+            project=self._project,
         )
         commands = Commands(files, env, bounds, profile.command_timeout_seconds)
         toolbox = Toolbox(files, commands, skills, engine.store, profile.capabilities)

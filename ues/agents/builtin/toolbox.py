@@ -11,8 +11,7 @@ from ues.agents.builtin.skills import PREFIX, Skills
 from ues.agents.builtin.tool import Result, Tool, ToolError, checked, signature
 from ues.agents.profile import Capability
 from ues.context.store import EvidenceStore
-from ues.context.tools import FETCH, SKILL, tool_set
-from ues.context.tools import _tool as tool_schema
+from ues.context.tools import FETCH, SKILL, tool_schema, tool_set
 from ues.errors import InputError, UesError, suggestion
 from ues.models.endpoint import ToolRequest
 
