@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,19 @@ class NotPassed(Exception):  # noqa: N818
     """The case was judged, and its outcome says the rest."""
 
 
+@cache
+def _marker(kind: str) -> pytest.MarkDecorator:
+    marker: pytest.MarkDecorator = getattr(pytest.mark, f"ues_{kind}")
+    return marker
+
+
 class CaseItem(pytest.Item):
     def __init__(self, *, planned: PlannedCase, command: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.planned = planned
         self.command = command
         self.outcome: Outcome | None = None
-        self.add_marker(f"ues_{planned.case.kind}")
+        self.add_marker(_marker(planned.case.kind))
 
     def runtest(self) -> None:
         self.judge()
@@ -54,7 +61,8 @@ class CaseItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         # Finding the line parses the file again, which a passing run should not pay for.
-        return self.path, 0, self.nodeid
+        # The space keeps -v from reading the id as a dotted name, and printing `tasks::json`.
+        return self.path, 0, f"{self.nodeid} "
 
 
 class FixtureCaseItem(CaseItem, pytest.Function):

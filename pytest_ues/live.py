@@ -10,17 +10,14 @@ from ues.evals.live.run import LiveRun
 from ues.evals.options import LiveOptions, RunOptions
 
 PLUGIN_NAME = "ues-live"
-_RUN_ID = "ues_run_id"
+_SHARED = "ues_live"
+_SELECTING = ("ues_suite", "ues_case", "file_or_dir", "keyword", "markexpr", "deselect", "lf")
 
 
 class LiveSession:
     def __init__(self, config: pytest.Config, options: RunOptions, live: LiveOptions) -> None:
-        option, here = config.option, str(config.invocation_params.dir)
-        asked = [here, option.ues_suite, option.ues_case, option.keyword, option.markexpr]
         self._workerinput = getattr(config, "workerinput", None)
-        self._asked = (
-            self._workerinput[_RUN_ID][0] if self._workerinput else [*asked, option.file_or_dir]
-        )
+        self._asked = self._workerinput[_SHARED][0] if self._workerinput else _asked_for(config)
         self.run = LiveRun(options, live, self._asked)
         self._earlier = 0
         self._ended: set[str] = set()
@@ -33,7 +30,7 @@ class LiveSession:
         option, run = session.config.option, self.run
         try:
             if self._workerinput:
-                run.journal.join(self._workerinput[_RUN_ID][1])
+                run.journal.join(self._workerinput[_SHARED][1])
             elif not option.collectonly:
                 self._earlier = run.journal.open(fresh=bool(option.ues_fresh))
                 self._is_open = True
@@ -50,7 +47,7 @@ class LiveSession:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[_RUN_ID] = [self._asked, self.run.journal.run_id]
+        node.workerinput[_SHARED] = [self._asked, self.run.journal.run_id]
 
     def pytest_report_header(self) -> list[str]:
         lines = [f"ues: agent {self.run.label}, {counted(self.run.live.runs, 'run')} of each case"]
@@ -100,3 +97,11 @@ class LiveSession:
     def pytest_unconfigure(self) -> None:
         if self._is_open:
             self.run.journal.close(finished=False)
+
+
+def _asked_for(config: pytest.Config) -> list[object]:
+    """A narrower run, such as the rerun of one case, must not use up a stopped run's trials."""
+    return [
+        str(config.invocation_params.dir),
+        *(config.getoption(name, None) for name in _SELECTING),
+    ]

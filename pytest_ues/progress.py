@@ -30,7 +30,8 @@ class Progress:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         if reporter is None or self._config.get_verbosity() < 0:
             return (yield)
-        reporter.showfspath = False
+        # Its own percentage would leave the trials out.
+        reporter.showfspath = reporter._show_progress_info = False
         over = threading.Event()
         # pytest captures the standard streams while a trial runs, and leaves a copy alone.
         with os.fdopen(os.dup(2), "w", errors="replace") as terminal:

@@ -42,9 +42,10 @@ def _context(figures: dict[str, Any], options: RunOptions) -> list[str]:
     def shown(key: str, style: str) -> str:
         return "not measured" if figures[key] is None else format(figures[key], style)
 
+    runs = round(figures["runs"] * figures["telemetryCoverage"]["tokens"])
     profile = " without ".join(filter(None, [options.profile, ", ".join(options.without)]))
     return [
-        f"context ({profile}, mean of {counted(figures['runs'], 'run')}, "
+        f"context ({profile}, mean of {counted(runs, 'run')}, "
         f"{figures['tokenBasis']} tokens): initial input {shown('avgInitialInputTokens', ',.0f')}, "
         f"total {shown('avgTokens', ',.0f')}",
         f"  cacheable {shown('avgCacheableRatio', '.2f')}, "

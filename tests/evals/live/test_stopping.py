@@ -106,14 +106,30 @@ def test_ctrl_c_ends_the_agents_and_keeps_what_was_finished(lab, workers, send):
     assert [prompt for _, prompt in lab.calls].count("a") == 1
 
 
+def test_a_run_that_was_killed_resumes(lab):
+    lab.tasks({"id": "a", "prompt": "a"}, {"id": "b", "prompt": "b"})
+    lab.agent("""
+        if prompt == "b" and not (SHARED / "go").exists(): time.sleep(50)
+        solve(); result()
+    """)
+    process = lab.start("--ues-mode=ues")
+    wait_until(lambda: len(lab.calls) == 2)
+    process.kill()
+    assert lab.wait(process).summary is None
+    (lab.shared / "go").touch()
+    assert lab.pytest("--ues-mode=ues").statuses == ["passed", "passed"]
+    assert [prompt for _, prompt in lab.calls] == ["a", "b", "b"]
+
+
 def test_a_finished_run_is_measured_again_and_fresh_starts_anew(lab):
     lab.tasks()
     lab.agent("result()")
     for arguments, calls in [
         (["-x"], 1),  # stops before its second trial
         (["-x", "--ues-fresh"], 2),
-        ([], 3),
-        ([], 5),
+        (["-k", "ues-1"], 3),  # another selection is another run
+        ([], 4),
+        ([], 6),
     ]:
         lab.pytest("--ues-mode=ues", "--ues-runs=2", *arguments)
         assert len(lab.calls) == calls

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ues.agents.agent import AgentRun
-from ues.agents.redaction import safe_message, secrets_in, without
+from ues.agents.redaction import masked, secrets_in, without
 from ues.evals.outcome import Metrics
 
 MAX_CALLS = 200
@@ -21,7 +21,7 @@ class Redactor:
 
     def __call__(self, text: str, limit: int = MAX_TEXT_CHARS) -> str:
         # Cut last, or half a credential could be left unmatched.
-        text = "\n".join(map(safe_message, without(self._secrets, text)[: 2 * limit].splitlines()))
+        text = masked(without(self._secrets, text)[: 2 * limit])
         return text if len(text) <= limit else f"{text[:limit]}[cut]"
 
 
@@ -65,6 +65,7 @@ def metrics_of(run: AgentRun, *, sees_tools: bool) -> Metrics:
         metrics["cost"] = receipt.cost_usd
     if is_whole and (context := receipt.context):
         metrics["cacheableRatio"] = context.cacheable_ratio
+        metrics["repeatedStableChars"] = context.repeated_stable_chars
         metrics["repeatedStableRatio"] = context.repeated_stable_ratio
         metrics["evidenceReuseRatio"] = context.evidence_reuse_ratio
         metrics["contextExpansions"] = context.expansions

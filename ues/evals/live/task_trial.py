@@ -98,7 +98,6 @@ class TaskTrial(Trial):
         work = Work(workspace, changed, run.text, run.tool_uses, run.receipt.skills_loaded)
         evidence: dict[str, Any] = {
             "category": task.category,
-            "prompt": self.live.redact(task.prompt),
             "changedFiles": changed[:MAX_CHANGED_FILES],
         }
         source: Source = "live"

@@ -91,7 +91,8 @@ class Trial(Case):
         except UesError as error:
             verdict = Outcome("error", str(error), source=live.source)
             is_final &= not isinstance(error, HaltedError)
-        evidence = {"trial": self.number, **verdict.evidence, **run_evidence(run, live.redact)}
+        evidence = {"trial": self.number, "prompt": live.redact(self.prompt), **verdict.evidence}
+        evidence |= run_evidence(run, live.redact)
         message = live.redact(verdict.message)
         if live.live.keep:
             evidence["workspace"] = str(kept_place(request.workspace))

@@ -47,7 +47,6 @@ class TriggerTrial(Trial):
         fired = [name for name in run.receipt.skills_loaded if name in self.skills]
         result = score(case, fired)
         evidence: dict[str, Any] = {
-            "prompt": self.live.redact(self.prompt),
             "include": labels(case.include),
             "exclude": labels(case.exclude),
             "fired": labels(fired),

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
@@ -18,6 +19,7 @@ MAX_BYTES = 2048 * MEGABYTE
 MAX_READ_BYTES = 16 * MEGABYTE
 _LITTER = {".DS_Store", ".pytest_cache", ".ues-cache", "__pycache__"}
 _FOLDER = "folder"
+_CHUNK_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,11 @@ class Tree:
 
     def copy_to(self, workspace: Path) -> None:
         for name, source in self.sources.items():
-            target = workspace / name
             try:
-                _copy(source, target)
-                is_same = name not in self.digests or _fingerprint(target) == self.digests[name]
+                copied = _copy(source, f"{workspace}/{name}")
             except OSError as error:
                 raise InputError(source, f"cannot be copied: {error.strerror}") from error
-            if not is_same:
+            if copied != self.digests.get(name, copied):
                 raise InputError(source, "has changed since the run began")
 
     def changes_in(self, workspace: Path) -> list[str]:
@@ -77,7 +77,7 @@ class Tree:
         for name, entry in _walk(workspace):
             if not (entry.is_dir(follow_symlinks=False) or _is_gits(name)):
                 before = unseen.pop(name, None)
-                if before is None or not _still_is(Path(entry.path), before):
+                if before is None or not _still_is(entry.path, before):
                     changed.append(name)
         return sorted([*changed, *unseen])
 
@@ -137,29 +137,38 @@ def _is_gits(name: str) -> bool:
     return "/.git/" in f"/{name}/"
 
 
-def _fingerprint(path: Path) -> str:
-    mode = path.lstat().st_mode
+def _fingerprint(path: Path | str, copy: BinaryIO | None = None) -> str:
+    mode = os.lstat(path).st_mode
     if stat.S_ISLNK(mode):
-        return f"link to {path.readlink()}"
+        return f"link to {Path(path).readlink()}"
     if not stat.S_ISREG(mode):
         return _FOLDER if stat.S_ISDIR(mode) else "special"
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    content = hashlib.sha256()
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 - pathlib is most of the cost
+        while chunk := stream.read(_CHUNK_BYTES):
+            content.update(chunk)
+            if copy:
+                copy.write(chunk)
+    return content.hexdigest()
 
 
-def _still_is(path: Path, fingerprint: str) -> bool:
+def _still_is(path: str, fingerprint: str) -> bool:
     try:
         return _fingerprint(path) == fingerprint
     except OSError:
         return False
 
 
-def _copy(source: Path, target: Path) -> None:
+def _copy(source: Path, target: str) -> str:
+    """Gives the fingerprint of what was copied. A copy can be edited even if its source cannot."""
     mode = source.lstat().st_mode
+    if stat.S_ISREG(mode):
+        permissions = 0o777 if mode & stat.S_IXUSR else 0o666
+        with open(target, "wb", opener=partial(os.open, mode=permissions)) as copy:
+            return _fingerprint(source, copy)
     if stat.S_ISDIR(mode):
-        target.mkdir(parents=True, exist_ok=True)
-        return
-    target.unlink(missing_ok=True)
-    shutil.copyfile(source, target, follow_symlinks=False)
-    if stat.S_ISREG(mode) and mode & stat.S_IXUSR:
-        target.chmod(0o755)
+        Path(target).mkdir(exist_ok=True)
+    elif stat.S_ISLNK(mode):
+        Path(target).unlink(missing_ok=True)
+        Path(target).symlink_to(source.readlink())
+    return _fingerprint(source)
