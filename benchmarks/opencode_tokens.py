@@ -164,8 +164,8 @@ def trial(version, task, arm):
         model = Model(task, root)
         with ScriptedModel(model) as server:
             run = run_client(version, server, root, task.task, ENVIRONMENT)
-        if arm == "plugin" and "<skill_content name=" not in server.requests[0].prompt:
-            print(f"{task.id}: no skill was routed", file=sys.stderr)
+        if any("The UES plugin is not working" in request.text for request in server.requests):
+            sys.exit(f"{task.id}: the plugin failed, so nothing was measured")
         if not (passed := model.finished and shell(task.check, root).returncode == 0):
             print(f"{task.id}, {arm}: {run.receipt.status}: {run.text}", file=sys.stderr)
         return sum(map(tokens, server.requests)), model.fetches, passed

@@ -17,6 +17,7 @@ SHELLS = ("bash", "shell")
 LIMITS: dict[Kind, int] = {"command": 6_000, "search": 8_000, "read": 24_000}
 """In characters. Generous, since one fetch too many resends the whole request."""
 MAX_SAVED_BYTES = 8 * MEGABYTE
+MAX_LINES = 500_000
 
 _LEFT_WHOLE = ("skill", "task", "subagent", "question", "todowrite", "edit", "write", "apply_patch")
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "diff")
@@ -45,7 +46,7 @@ def shortened(
     except InputError:
         return output  # it still says where OpenCode put the rest
     kind = _kind(tool, str(arguments.get("command", "")))
-    if len(whole) <= LIMITS[kind]:
+    if len(whole) <= LIMITS[kind] or whole.count("\n") > MAX_LINES:
         return output
     selection = Selection(whole, kind, store.put(whole, source=tool).ref)
     selection.keep_what_matters(LIMITS[kind], focus)

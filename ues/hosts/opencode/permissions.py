@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 Rule = Sequence[str]
@@ -39,6 +40,7 @@ def marked(command: str, risk: str, rules: Sequence[Rule]) -> str | None:
     return mark + command.removeprefix(mark)
 
 
+@lru_cache(maxsize=4096)
 def _matches(pattern: str, text: str) -> bool:
     expression = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
     return re.fullmatch(expression, text, re.DOTALL) is not None

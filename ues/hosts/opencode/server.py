@@ -33,9 +33,9 @@ class Server:
             request = json.loads(line)
             number, method, given = request["id"], request["method"], request["params"]
             if method == "call":
-                call = Call(self._plugin.root)
+                call = Call(self._plugin.root, given.pop("model", None))
                 work = partial(self._answer, number, partial(_call, call, **given))
-                thread = threading.Thread(target=work, daemon=True)
+                thread = threading.Thread(target=work, name="ues-tool", daemon=True)
                 self._running[number] = call, thread
                 thread.start()
             elif method == "cancel":

@@ -7,7 +7,7 @@ const MAX_STARTS = 3
 /** The Python process of one project. `warn` gets each problem once, for the user. */
 function connect(directory, warn) {
   const waiting = new Map()
-  const problems = new Set()
+  const problems = new Set(), warned = new Set()
   let child, starts = 0, count = 0, lastFailure
 
   function start() {
@@ -61,7 +61,8 @@ function connect(directory, warn) {
       return await request(method, typeof params === "function" ? await params() : params)
     } catch (error) {
       const problem = `The UES plugin is not working fully (${error.message}).`
-      if (!problems.has(problem)) warn(problem)
+      if (!warned.has(problem)) warn(problem)
+      warned.add(problem)
       problems.add(problem)
     }
   }
@@ -80,11 +81,11 @@ function connect(directory, warn) {
       if (verdict.refuse) throw new Error(verdict.refuse)
       return verdict
     },
-    async call(tool, args, base, ask, signal) {
+    async call(tool, args, { base, model, signal, ask }) {
       const params = { tool: tool.name, arguments: args ?? {} }
       for (const needed of await request("permissions", { ...params, base })) await ask(...needed)
       signal?.throwIfAborted()
-      const reply = await request("call", params, tool.seconds, signal)
+      const reply = await request("call", { ...params, model }, tool.seconds, signal)
       if (reply.is_error) throw new Error(reply.text)
       return reply.text
     },
@@ -108,11 +109,16 @@ async function version1({ client, directory, worktree }) {
   const ues = connect(directory, (message) =>
     void client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {}))
   const tools = (await ues.hook("tools")) ?? []
+  const models = new Map()
+  let installed
   const define = (tool) => ({
     description: tool.description,
     args: tool.input.properties,
-    execute: (args, context) => ues.call(tool, args, worktree, (permission, pattern) =>
-      context.ask({ permission, patterns: [pattern], always: [pattern], metadata: {} }), context.abort),
+    execute: (args, context) => ues.call(tool, args, {
+      base: worktree, model: models.get(context.sessionID), signal: context.abort,
+      ask: (permission, pattern) =>
+        context.ask({ permission, patterns: [pattern], always: [pattern], metadata: {} }),
+    }),
   })
   return {
     tool: Object.fromEntries(tools.map((tool) => [tool.name, define(tool)])),
@@ -127,12 +133,12 @@ async function version1({ client, directory, worktree }) {
       tables?.forEach((table, index) => (holders[index].permission = table))
     },
     async "chat.message"({ sessionID }, { message, parts }) {
+      models.set(sessionID, `${message.model?.providerID}/${message.model?.modelID}`)
       const routed = await ues.prompt(async () => {
-        const [skills, agents, session] = await Promise.all([
-          client._client.get({ url: "/skill" }), // the typed client has no method for it
-          client.app.agents(),
-          client.session.get({ path: { id: sessionID } }),
-        ])
+        // Version 1 reads skills and agents once. Its typed client has no method for the skills.
+        installed ??= await Promise.all([client._client.get({ url: "/skill", throwOnError: true }), client.app.agents({ throwOnError: true })])
+        const [skills, agents] = installed
+        const session = await client.session.get({ path: { id: sessionID } })
         const agent = agents.data.find((agent) => agent.name === message.agent)
         const rules = [...agent.permission, ...(session.data.permission ?? [])]
         return {
@@ -178,7 +184,7 @@ async function version2(context) {
   const { directory } = context.location
   const ues = connect(directory, () => {})
   const tools = (await ues.hook("tools")) ?? []
-  const questions = new Map()
+  const questions = new Map(), models = new Map()
 
   await context.tool.transform((editor) => tools.forEach((tool) => editor.add({
     name: tool.name, description: tool.description, input: tool.input, options: { codemode: false },
@@ -187,7 +193,8 @@ async function version2(context) {
         sessionID, agent, action: action === "bash" ? "shell" : action,
         resources: [resource], save: [resource], source: { type: "tool", messageID, id },
       })
-      return { content: await ues.call(tool, args, directory, ask, signal) }
+      const caller = { base: directory, model: models.get(sessionID), signal, ask }
+      return { content: await ues.call(tool, args, caller) }
     },
   })))
   await context.session.hook("prompt", async (event) => {
@@ -209,6 +216,7 @@ async function version2(context) {
     event.metadata = { ...event.metadata, uesRouter: routed.record }
   })
   await context.session.hook("context", async (event) => {
+    models.set(event.sessionID, `${event.model.providerID}/${event.model.id}`)
     const { parts, notice } = await ues.system(event.sessionID, event.system.map((part) => part.text))
     event.system = event.system.map((part, index) => ({ ...part, text: parts[index] }))
     if (notice) event.system.push({ type: "text", text: notice })

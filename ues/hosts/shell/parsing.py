@@ -13,11 +13,12 @@ from ues.errors import UesError
 from ues.hosts.shell.wrappers import SHELLS, carried_by
 
 MAX_DEPTH = 16
+MAX_PIPED = 64
 _PLUMBING = ("pipeline", "redirected_statement", "heredoc_redirect")
 
 
 class TooDeepError(UesError):
-    """More wrappers and shells inside each other than anyone writes."""
+    """More wrappers, shells or pipes than anyone writes."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,10 @@ def _fed_to(command: Node) -> str:
         parent.type in _PLUMBING or _ends_redirected(statement)
     ):
         statement = parent
-    texts = []
-    for node in _descendants(statement):
+    nodes, texts = list(_descendants(statement)), []
+    if sum(node.type == "command" for node in nodes) > MAX_PIPED:
+        raise TooDeepError(f"a pipeline has more than {MAX_PIPED} commands")
+    for node in nodes:
         if node.type == "heredoc_body":
             texts.append(_text(node))
         elif node.type == "herestring_redirect":

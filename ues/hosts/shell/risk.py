@@ -22,12 +22,13 @@ Risk = Literal[
 _SUBCOMMANDS: dict[Risk, dict[str, str]] = {
     "publish": {
         "npm pnpm yarn bun lerna": "publish|unpublish|npm publish|run (publish|release)",
-        "cargo poetry uv hatch flit pdm deno vsce changeset gradle gradlew": "publish|yank",
+        "cargo poetry uv hatch flit pdm deno vsce changeset": r"(\+\S+ )?(publish|yank)",
+        "gradle gradlew": r"(\S+ )*?publish",
         "twine": "upload",
         "gem docker podman helm nuget": "(image )?push",
         "dotnet": "nuget push",
         "dart flutter": "pub publish",
-        "mvn mvnw": "(clean )?deploy",
+        "mvn mvnw": r"(\S+ )*?deploy",
         "gh": "release (create|upload|delete)",
     },
     "deployment": {

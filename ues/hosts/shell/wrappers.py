@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 SHELLS = ("bash", "sh", "zsh", "dash", "ksh", "ash", "fish", "su")
 
@@ -77,9 +77,8 @@ def _wrapped(words: Sequence[str]) -> Iterator[Sequence[str] | str]:
             rest = operands(words[length:], _WRAPPERS[name])
             if name in _OWN_OPERAND:
                 rest = operands(rest[1:], _WRAPPERS[name])
-            rest = rest[len(list(takewhile(_ASSIGNMENT.match, rest))) :]
             if name in _JOIN_WORDS:
                 yield " ".join(rest) if rest or name != "ssh" else ["sh"]
             else:
-                yield rest
+                yield list(dropwhile(_ASSIGNMENT.match, rest))
             return

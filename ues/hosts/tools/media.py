@@ -18,8 +18,7 @@ class Questions(Arguments):
 
         if not (locator := Locator.parse(self.locator)):
             return []
-        label, _, place = str(locator).partition(":")
-        return [Permission("webfetch" if label == "url" else "read", place.strip())]
+        return [Permission("webfetch" if locator.kind == "url" else "read", locator.value)]
 
 
 def perceive(call: Call, given: Questions) -> Untrusted:

@@ -46,6 +46,8 @@ class Arguments(Record):
 class Call:
     root: Path
     """Resolved."""
+    opencode_model: str | None = None
+    """Of the OpenCode session that calls, as `provider/model`."""
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def path(self, given: str) -> Path:

@@ -74,9 +74,13 @@ def cancel_task(call: Call, given: Cancellation) -> Result:
 
 def dispatch_task(call: Call, given: Dispatch) -> Result:
     from ues.workflow.dispatch import crew_for, dispatch_task
+    from ues.workflow.settings import WorkflowSettings
 
-    item = given.open(call)
-    crew = crew_for(Project(call.root), None, timeout_ms=given.timeout_ms, stall_ms=given.stall_ms)
+    item, project = given.open(call), Project(call.root)
+    agent, model = project.section("workflow", WorkflowSettings).agent, None
+    if not agent and call.opencode_model:
+        agent, model = "opencode", call.opencode_model
+    crew = crew_for(project, agent, model, timeout_ms=given.timeout_ms, stall_ms=given.stall_ms)
     return dispatch_task(
         item, given.task, crew, lands=given.integrate, cancelled=call.cancelled.is_set
     ).to_json()

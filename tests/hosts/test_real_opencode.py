@@ -1,0 +1,124 @@
+"""The plugin in OpenCode 1 and 2, judged by the requests that they send to a scripted model."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import tomli_w
+
+from ues.agents.agent import RunRequest
+from ues.agents.client_agent import ClientAgent
+from ues.agents.scripted.script import Script, Step
+from ues.agents.scripted.server import ScriptedModel
+from ues.files import write_atomically
+from ues.hosts.opencode import shim
+from ues.skills.reader import read_skill
+
+LOG = "".join(f"{n:06d} shipped parcel {n * 7919 % 10007:05d}\n" for n in range(36_200))
+
+
+@pytest.fixture(params=["opencode1", "opencode2"])
+def opencode(request, installed_client):
+    return installed_client(request.param)
+
+
+def run(opencode, root, script, prompt="Go", python=sys.executable, **profile):
+    write_atomically(root / ".opencode" / shim.FILE, shim.source(python))
+    with ScriptedModel(script) as server:
+        # The executor of a dispatch: this same client, on the model of the calling session.
+        executor = {"executable": str(opencode.executable), "base_url": server.url}
+        (root / "ues.toml").write_text(tomli_w.dumps({"agents": {"opencode": executor}}))
+        agent = ClientAgent(opencode.profile(server.url, trust_workspace=True, **profile))
+        agent.run(RunRequest(prompt=prompt, workspace=root))
+    return list(server.requests)
+
+
+def results(request):
+    return [message["content"] for message in request.body["messages"] if message["role"] == "tool"]
+
+
+def test_a_session_with_the_plugin(opencode, host_project, host_skills, git_in_project):
+    (host_project / "parcels.txt").write_text(LOG)
+    assert len(LOG) > 1_000_000
+    git_in_project("init", "-q", "--bare", "remote.git")
+    # A copy in the user's own folder must not do everything a second time.
+    user_folder = host_project.with_name("user")
+    write_atomically(user_folder / shim.FILE, shim.source())
+    search = Step(tool="grep", arguments={"pattern": "absent-word", "path": "parcels.txt"})
+
+    def model(request):
+        ref = re.search(r"UES_EVIDENCE_REF (\S+)]", request.text)
+        fetch = {"ref": ref and ref[1]}
+        return [
+            Step(tool="ues_task_policy", arguments={"text": "Change the payment schema"}),
+            Step(run="sh -c 'cat parcels.txt; exit 3'"),
+            Step(tool="ues_evidence_get", arguments=fetch | {"find": "018000 "}),
+            Step(tool="ues_evidence_get", arguments=fetch | {"start": 28 * 100, "maxChars": 28}),
+            Step(tool="ues_view_file", arguments={"file": "../outside.txt"}),
+            *[search] * 4,
+            Step(run="git push -q remote.git main:plain"),
+            Step(run="env git -C . push -q --force remote.git main:forced"),
+            "Done.",
+        ][request.turn]
+
+    prompt = "The Stripe webhook charges twice"
+    requests = run(
+        opencode, host_project, model, prompt, env={"OPENCODE_CONFIG_DIR": str(user_folder)}
+    )
+    first, system = requests[0], requests[0].body["messages"][0]["content"]
+    assert all(name in system for name in host_skills)
+    assert system.count("<description>") < 4
+    assert first.prompt.count('<skill_content name="ues-payment-engineering">') == 1
+    assert read_skill(Path(host_skills["ues-payment-engineering"])).body.strip() in first.prompt
+    [schema] = [
+        t["function"]["parameters"]
+        for t in first.body["tools"]
+        if t["function"]["name"] == "ues_evidence_get"
+    ]
+    assert schema["required"] == ["ref"]
+    assert all(request.body["messages"][:2] == first.body["messages"] for request in requests)
+
+    policy, log, found, page, outside, *searches = results(requests[-1])[:9]
+    assert json.loads(policy)["risk"] == "high"
+    assert len(log) < 6_100
+    assert LOG.splitlines()[18_000] not in log
+    assert LOG.splitlines()[18_000] in found
+    assert page.splitlines()[1] == LOG.splitlines()[100]
+    assert "is outside the project" in outside
+    assert ["UES_DUPLICATE_TOOL" in text for text in searches] == [False, False, False, True]
+    # Nobody is there to answer, so the question is a refusal.
+    assert git_in_project("-C", "remote.git", "branch").split() == ["plain"]
+    if opencode.name == "opencode2":
+        assert "permission.rejected" in results(requests[-1])[-1]
+        assert "Exited with code 3" in log
+    else:
+        assert len(requests) == 11  # version 1 ends a run at a question, and goes on after an error
+    assert "not working" not in requests[-1].text
+
+
+def test_without_python_the_agent_carries_on_and_is_told(opencode, host_project, host_skills):
+    missing = host_project / 'no "such" python'
+    requests = run(opencode, host_project, [{"run": "echo still here"}], python=missing)
+    assert "The UES plugin is not working" in requests[0].text
+    assert requests[0].text.count("<description>") > len(host_skills)
+    assert results(requests[-1])[0].strip() == "still here"
+
+
+def test_a_task_is_dispatched_to_a_fresh_executor(opencode, host_project, approved_work):
+    steps = [{"tool": "ues_dispatch_task", "arguments": {"slug": "greet", "task": "T1"}}]
+    executor = {"when": "Write the greeting", "steps": [{"run": "echo hello > hello.txt"}]}
+    (host_project / ".gitignore").write_text(".opencode\n")
+    script = Script.model_validate({"rules": [executor], "steps": steps})
+    requests = run(opencode, host_project, script, "Dispatch the first task")
+    assert json.loads(results(requests[-1])[0])["status"] == "completed"
+    assert (host_project / "hello.txt").read_text() == "hello\n"
+    assert "Dispatch the first task" not in requests[1].text
+
+
+def test_an_agent_that_may_not_edit_cannot_dispatch(opencode, host_project, approved_work):
+    steps = [{"tool": "ues_dispatch_task", "arguments": {"slug": "greet", "task": "T1"}}]
+    requests = run(opencode, host_project, steps, capabilities=["shell"])
+    assert re.search("(?i)denied|rule which prevents", results(requests[-1])[0])
+    assert approved_work.state.tasks["T1"]["attempts"] == 0
