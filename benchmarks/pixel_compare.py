@@ -1,14 +1,16 @@
 """Time `compare_images` beside blazediff with its fast codec; reading and decoding included.
 
-Usage: python benchmarks/pixel_compare.py CORPUS [--rounds N]
+Usage: python benchmarks/pixel_compare.py [CORPUS] [--rounds N]
 Needs `pip install blazediff`. CORPUS holds pairs of screenshots named
 `<page>-<kind>.expected.png` and `<page>-<kind>.actual.png`. The kinds `identical` and `reencoded`
-are unchanged pages; every other kind is a changed one.
+are unchanged pages; every other kind is a changed one. With no CORPUS, pairs are rendered from the
+fixture pages, which needs the `browser` extra.
 """
 
 import argparse
 import os
 import random
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -16,9 +18,35 @@ from statistics import mean, median
 
 from tabulate import tabulate
 
-from ues import compare_images
+from ues import bundled, compare_images
 
 UNCHANGED_SHARE = 0.9
+SIZES = [(390, 844), (1280, 720), (1920, 1080)]
+SCENES = [(name, *size) for name in ("shop", "catalogue") for size in SIZES]
+SCENES.append(("catalogue", 1280, 8000))
+CHANGES = {
+    "identical": "",
+    "label": "h1::after { content: '!' }",
+    "colour": "button { color: crimson !important }",
+    "shift": "body { padding-top: 7px }",
+}
+
+
+def render(corpus):
+    from ues.browser.launch import chromium
+    from ues.browser.settings import BrowserSettings
+
+    with chromium(BrowserSettings()) as browser:
+        page = browser.new_page()
+        for name, width, height in SCENES:
+            page.set_viewport_size({"width": width, "height": height})
+            expected = None
+            for kind, style in CHANGES.items():
+                page.goto((bundled.FIXTURES / "pages" / f"{name}.html").as_uri())
+                actual = page.screenshot(style=style)
+                expected = expected or actual
+                (corpus / f"{name}-{width}x{height}-{kind}.expected.png").write_bytes(expected)
+                (corpus / f"{name}-{width}x{height}-{kind}.actual.png").write_bytes(actual)
 
 
 def contenders():
@@ -59,10 +87,13 @@ def means(pairs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("corpus", type=Path, nargs="?")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
-    times = measure(arguments.corpus, arguments.rounds)
+    with tempfile.TemporaryDirectory() as scratch:
+        if not arguments.corpus:
+            render(Path(scratch))
+        times = measure(arguments.corpus or Path(scratch), arguments.rounds)
     rows = {kind: {tool: means(pairs) for tool, pairs in by.items()} for kind, by in times.items()}
     changed = [by for kind, by in times.items() if kind not in ("identical", "reencoded")]
     rows["all changed"], rows["suite, 90% identical"] = {}, {}

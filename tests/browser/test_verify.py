@@ -35,14 +35,19 @@ def tab(real_browser):
 
 def test_semantics_are_what_the_browser_computes(visual, tab):
     tab.set_content("""<span id=l>Ship <b>now</b></span>
-      <input type=checkbox aria-labelledby=l checked><input id=level type=range>
+      <input type=checkbox aria-labelledby=l checked required><input id=level type=range>
       <input id=pin type=password value=1234><img data-testid=logo alt=Logo>
       <fieldset disabled><button id=off>Off</button></fieldset><div id=host></div>
       <div style="height: 0; overflow: hidden"><p id=folded>Folded</p></div><p class=a>1<p class=a>2
       <script>host.attachShadow({mode: "open"}).innerHTML = "<button>Inner</button>"</script>""")
     verification = visual().check(
         spec(
-            {"id": "ship", "role": "checkbox", "name": "Ship now", "state": {"checked": True}},
+            {
+                "id": "ship",
+                "role": "checkbox",
+                "name": "Ship now",
+                "state": {"checked": True, "required": True},
+            },
             {"id": "level", "role": "slider"},
             {"id": "pin", "value": "••••"},
             {"id": "logo", "role": "img", "name": "Logo"},

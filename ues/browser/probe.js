@@ -41,6 +41,13 @@ function valueOf(element) {
   return secret ? "•".repeat(element.value.length) : element.value.slice(0, MAX_TEXT);
 }
 
+// The accessibility tree leaves these out for some roles, and for what is hidden from it.
+function nativeStates(element) {
+  const marks = { disabled: ":disabled", required: ":required", readonly: "[readonly]" };
+  const present = Object.keys(marks).filter((name) => element.matches(marks[name]));
+  return Object.fromEntries(present.map((name) => [name, true]));
+}
+
 function wordsOf(element) {
   const said = ["aria-label", "alt", "title", "placeholder", "id", "data-testid"];
   const labels = [...(element.labels ?? []), ...(element.ariaLabelledByElements ?? [])];
@@ -154,7 +161,7 @@ globalThis.uesProbe = {
         tag: element.localName,
         text: squeezed(element.innerText ?? element.textContent).slice(0, MAX_TEXT),
         value: valueOf(element),
-        state: { focused: element === focused() },
+        state: { focused: element === focused(), ...nativeStates(element) },
         style: Object.fromEntries(STYLES.map((name) => [name, style[name]])),
       };
     }),

@@ -117,7 +117,7 @@ def squeezed(text: str) -> str:
 
 def role_name(role: str | None) -> str:
     """ARIA has two names for some roles."""
-    name = (role or "").lower()
+    name = (role or "").strip().lower()
     return {"img": "image", "presentation": "none"}.get(name, name)
 
 

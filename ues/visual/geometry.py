@@ -7,7 +7,8 @@ from pydantic.alias_generators import to_camel
 
 from ues.visual.box import Box, plain
 from ues.visual.findings import Finding
-from ues.visual.spec import ElementSpec, Measure, Relation, allowed_range, describe_measure
+from ues.visual.measures import Measure, allowed_range, describe_measure
+from ues.visual.spec import ElementSpec, Relation
 
 Check = tuple[str, Finding | None]
 """The name of a check, and what it found wrong."""

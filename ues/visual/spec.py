@@ -1,16 +1,15 @@
 """`VISUAL_SPEC.json`: what a page must show, at first and after each step."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from ues.documents import Document
 from ues.errors import InputError, suggestion
 from ues.records import Record, Steps
-from ues.visual.box import plain
+from ues.visual.measures import Length, Measure
 from ues.visual.pixels import DEFAULT_THRESHOLD
 from ues.visual.viewports import MATRIX, MAX_VIEWPORTS, MIN_TOUCH, OVERLAP_RATIO
 
@@ -21,45 +20,7 @@ MAX_ELEMENTS = 5000
 MAX_STEPS = 100
 
 
-def _number(value: object) -> float:
-    if isinstance(value, int | float | str) and not isinstance(value, bool):
-        try:
-            if math.isfinite(number := float(value)):
-                return int(number) if number.is_integer() else number
-        except (ValueError, OverflowError):
-            pass
-    raise ValueError(f"should be a number, not {value!r:.60}")
-
-
-def _length(value: object) -> float:
-    if (number := _number(value)) < 0:
-        raise ValueError(f"should be 0 or more, not {number}")
-    return number
-
-
-def _measure(value: object) -> float | tuple[float, float]:
-    if not isinstance(value, list | tuple):
-        return _number(value)
-    if len(value) != 2 or _number(value[0]) > _number(value[1]):
-        raise ValueError(f"a range should be [min, max], not {value!r:.60}")
-    return _number(value[0]), _number(value[1])
-
-
-_AS_WRITTEN = PlainSerializer(lambda value: value)
-Length = Annotated[float, PlainValidator(_length), _AS_WRITTEN]
-Measure = Annotated[float | tuple[float, float], PlainValidator(_measure), _AS_WRITTEN]
-"""A number, give or take a tolerance, or an inclusive range with none."""
 Text = Annotated[str, Field(min_length=1)]
-
-
-def allowed_range(measure: Measure, tolerance: float) -> tuple[float, float]:
-    return measure if isinstance(measure, tuple) else (measure - tolerance, measure + tolerance)
-
-
-def describe_measure(measure: Measure, tolerance: float) -> str:
-    if isinstance(measure, tuple):
-        return f"{plain(measure[0])} to {plain(measure[1])}"
-    return f"{plain(measure)} ± {plain(tolerance)}"
 
 
 class Viewport(Record):
@@ -220,7 +181,6 @@ class Step(Record):
     """The element to type into or press a key in; by default the one with the focus."""
     elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
     pixels: bool = False
-    """Whether to compare a screenshot after the step, unless the spec turns pixels off."""
 
     @property
     def action(self) -> str:
@@ -285,6 +245,8 @@ class VisualSpec(Record):
         for index, step in enumerate(self.steps):
             if step.target and step.target not in known:
                 yield document.error(_unknown(step.target, known), "steps", index)
+            if step.pixels and not self.pixels:
+                yield document.error("the spec turns pixels off", "steps", index, "pixels")
             if step.id == "page":
                 yield document.error("'page' names the page before any step", "steps", index, "id")
             place = ("steps", index, "elements")
