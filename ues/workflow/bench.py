@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ues.errors import UesError
 from ues.workflow.attempt import Attempt, AttemptError
 from ues.workflow.checks import Checker, first_failure
+from ues.workflow.context_pack import REPORT_CHARS, Bounded, Packer
 from ues.workflow.plan import Task
 from ues.workflow.scope import Scope, named_files
 from ues.workflow.snapshots import Folder
@@ -14,7 +15,6 @@ from ues.workflow.state import Draft
 from ues.workflow.worktree import Worktree
 
 if TYPE_CHECKING:
-    from ues.workflow.context_pack import Packer
     from ues.workflow.crew import Crew
 
 _PATHS_SHOWN = 10
@@ -48,7 +48,7 @@ class Bench:
     attempt: Attempt
     worktree: Worktree
     crew: "Crew | None"
-    packer: "Packer"
+    packer: Packer
 
     def edit(self, draft: Draft, scope: Scope, role: str, addendum: str = "") -> Draft:
         """Let an agent work on the draft, which the worktree holds. Its edits outlive a failure."""
@@ -61,7 +61,9 @@ class Bench:
         )
         report, failure = "", None
         try:
-            report = sessions.run()
+            report = Bounded.of(
+                self.attempt.item.store, sessions.run(), REPORT_CHARS, "report"
+            ).text
         except AttemptError as error:
             failure = error
         left = self.worktree.snapshot(named_files(self.attempt.task))

@@ -28,6 +28,7 @@ _PATHS_SHOWN = 10
 class Checked:
     receipt: CommandReceipt
     output: str
+    rewrote_sources: bool
 
     @property
     def holds(self) -> bool:
@@ -75,7 +76,8 @@ class Checker:
                 results.append(result := self.run(task, check))
                 if not (result.receipt["passed"] or keep_going):
                     return results
-            if not any(result.receipt["disturbed"] for result in results):
+            is_stale = any(result.rewrote_sources for result in results[1:])
+            if not (is_stale or any(result.receipt["disturbed"] for result in results)):
                 break
         return results
 
@@ -92,6 +94,8 @@ class Checker:
         )
         finished, after = timestamp(), folder.snapshot()
         self.tree, output = after, done.stdout.text + done.stderr.text
+        rewritten = self._sources_changed(task, before, after)
+        outputs = Scope(task.files.written if kind_of(task) == "deterministic" else ())
         command, *args = argv or _words(check or "") or [check or ""]
         receipt = CommandReceipt(
             schemaVersion=1,
@@ -113,7 +117,7 @@ class Checker:
             recordedAt=timestamp(),
             check=check,
             ending=done.ending,
-            disturbed=self._disturbed(task, before, after),
+            disturbed=[path for path in rewritten if path not in outputs][:_PATHS_SHOWN],
             evidenceRef=item.store.put(output, source=check).ref if output else None,
         )
         with item.step() as state:
@@ -125,17 +129,15 @@ class Checker:
                 "passed": receipt["passed"],
             }
             item.record("verification.receipt", {"receipts": [receipt]}, **details)
-        return Checked(receipt, output)
+        return Checked(receipt, output, bool(rewritten))
 
-    def _disturbed(self, task: Task, before: str, after: str) -> list[str]:
+    def _sources_changed(self, task: Task, before: str, after: str) -> list[str]:
         """A file that is neither tracked nor declared is taken for the command's own output."""
         snapshots = self._item.snapshots
         if not (changed := [change.path for change in snapshots.changes(before, after)]):
             return []
         tracked, declared = set(snapshots.tracked()), Scope(named_files(task))
-        outputs = Scope(task.files.written if kind_of(task) == "deterministic" else ())
-        sources = [path for path in changed if path in tracked or path in declared]
-        return [path for path in sources if path not in outputs][:_PATHS_SHOWN]
+        return [path for path in changed if path in tracked or path in declared]
 
     def _environment(self) -> dict[str, str]:
         # Python takes a source of the same size and second for unchanged, and runs the old code.

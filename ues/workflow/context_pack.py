@@ -1,7 +1,7 @@
 """What a fresh executor is told about one task: as JSON for hosts, and as a prompt."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from ues.context.trust import Priority, Untrusted
 from ues.errors import UesError
 from ues.files import read_text
 from ues.workflow import leases
-from ues.workflow.item import WorkItem
+from ues.workflow.item import WorkItem, blank_spec
 from ues.workflow.plan import Task
 from ues.workflow.planning import brief, listed
 from ues.workflow.scope import named_files
@@ -62,6 +62,7 @@ class Packer:
     def pack(self, task: Task, model: str | None = None) -> "Pack":
         from ues.context.engine import ContextEngine
         from ues.context.pack import Retry
+        from ues.workflow.plan_blind import RepositoryWithout
 
         item = self._item
         record = item.state.tasks[task.id]
@@ -69,10 +70,15 @@ class Packer:
         retry = Retry(record["failures"] + 1, failure["reason"]) if failure else None
         with self._lock:
             if model not in self._engines:
-                self._engines[model] = ContextEngine(item.root, model=model, store=item.store)
-            return self._engines[model].pack(
-                brief(task), declared=named_files(task), risk=task.risk, retry=retry
+                self._engines[model] = engine = ContextEngine(
+                    item.root, model=model, store=item.store
+                )
+                engine.repository = RepositoryWithout(item.root, item.state.header["planSource"])
+            pack = self._engines[model].pack(
+                task.wording, declared=named_files(task), risk=task.risk, retry=retry
             )
+        # Routed by the task's own words: the brief's headings would call for a planning skill.
+        return replace(pack, task=brief(task))
 
     def briefing(self, task: Task, model: str | None = None, *, compact: bool = False) -> Briefing:
         """`compact` leaves out all that the executor can look up by itself."""
@@ -82,8 +88,9 @@ class Packer:
         room = pack.budget.buckets["task"]
         spec = Bounded.of(item.store, _text_of(item.folder / "SPEC.md"), room, "work-spec").text
         goal = item.stored.plan.goal
-        about = [spec if goal in spec else f"Goal: {goal}\n{spec}", listed("Decisions", decisions)]
-        sections = [Section.state("work", "\n".join(about).strip())]
+        is_written = spec != blank_spec(item.slug, header["goal"])
+        about = (f"Goal: {goal}", spec * is_written, listed("Decisions", decisions))
+        sections = [Section.state("work", "\n\n".join(filter(None, about)))]
         for needed in () if compact else task.depends_on[-_PROMPT_REPORTS:]:
             if report := _report(item, needed, _PROMPT_REPORT_CHARS).text:
                 said = Untrusted(report, f"report of {needed}", Priority.KNOWLEDGE)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ues.agents.agent import Agent
-from ues.agents.client_agent import ClientAgent
-from ues.agents.profile import Profile, load_profile
+from ues.agents.client_agent import agent_for
+from ues.agents.profile import load_profile
 from ues.errors import UesError
 from ues.models.policy import load_policy
 from ues.models.requirements import infer_requirements
@@ -18,14 +18,6 @@ from ues.workflow.plan import Task
 TIMEOUT_SECONDS = 600
 LONG_TIMEOUT_SECONDS = 1200
 STALL_SECONDS = 60
-
-
-def agent_for(profile: Profile, project: Project) -> Agent:
-    if profile.client != "builtin":
-        return ClientAgent(profile)
-    from ues.agents.builtin.agent import BuiltinAgent
-
-    return BuiltinAgent(profile, project)
 
 
 class NoModelError(UesError):

@@ -4,11 +4,12 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Literal
 
 from ues.errors import UesError
+from ues.files import read_text
 from ues.settings import Project
 from ues.workflow import leases
 from ues.workflow.attempt import Attempt, AttemptError, Then
@@ -36,13 +37,16 @@ OnProgress = Callable[[str, str], None]
 @dataclass(frozen=True)
 class Dispatched:
     task: str
-    status: Literal["completed", "verified", "failed", "retryable"]
+    status: Literal["completed", "verified", "failed", "retryable", "waiting"]
     """`verified`: it passed in its worktree, and waits to be integrated."""
     reason: str | None = None
     then: Then | None = None
+    output: str = ""
+    """The executor's last words."""
 
     def to_json(self) -> Json:
-        return {"schemaVersion": 1, "task": self.task, "status": self.status, "reason": self.reason}
+        shown = {"task": self.task, "status": self.status, "reason": self.reason}
+        return {"schemaVersion": 1, **shown, "output": self.output}
 
 
 class Dispatcher:
@@ -113,7 +117,7 @@ class Dispatcher:
             if not draft["verified"]:
                 worktree.open(draft["base"], draft["tree"])
                 if not by_command:
-                    draft = bench.edit(draft, scope, role)
+                    attempt.keep(draft := bench.edit(draft, scope, role))
                 draft = bench.verify(draft, scope, [task], by_command=by_command)
                 attempt.tell("verified")
             if lands:
@@ -210,4 +214,8 @@ def dispatch_task(
     task, unfinished = item.task(task_id), set(item.state.unfinished) - {task_id}
     companions = [each for each in item.approved().plan.tasks if each.id in unfinished]
     with dispatching(item, crew, on_progress=on_progress, cancelled=cancelled) as dispatcher:
-        return dispatcher.run(task, companions, lands=lands)
+        result = dispatcher.run(task, companions, lands=lands)
+    record = item.state.tasks[task_id]
+    if record["status"] == "completed" and record["report"]:
+        return replace(result, output=read_text(item.root / record["report"]))
+    return replace(result, output=record["draft"]["report"] if record["draft"] else "")

@@ -59,10 +59,9 @@ def complete_in_place(attempt: Attempt, scope: Scope) -> None:
 
 def arbiter_scope(tasks: Sequence[Task], conflicted: Sequence[str], never: Sequence[str]) -> Scope:
     """All that the tasks write, except their tests, which judge the result."""
-    tests = {path for task in tasks for path in task.files.test} - set(conflicted)
-    declared = [path for task in tasks for path in Scope.of(task).declared]
-    judges = [path for task in tasks for path in yardsticks(task)]
-    return Scope([*declared, *conflicted], [*never, *judges, *tests])
+    declared = [path for task in tasks for path in Scope.declared_by(task)]
+    judges = [path for task in tasks for path in (*task.files.test, *yardsticks(task))]
+    return Scope(declared, [*never, *judges], always=conflicted)
 
 
 def _try_in_project(

@@ -39,6 +39,10 @@ def plan_hash(document: Document) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
+def blank_spec(slug: str, goal: str) -> str:
+    return f"# {slug}\n\n## Goal\n\n{goal}\n"
+
+
 class StoredPlan:
     """The item's `PLAN.json` as it is now, approved or not."""
 
@@ -87,7 +91,7 @@ class WorkItem:
     @classmethod
     def create(cls, root: Path | str, slug: str, goal: str = "") -> "WorkItem":
         item = cls(root, slug)
-        if not item.folder.parent.exists():
+        if not cls.slugs(item.root):
             write_atomically(item.folder.parent / ".gitignore", "*\n")
         for name in ("tasks", "reports"):
             (item.folder / name).mkdir(parents=True, exist_ok=True)
@@ -95,7 +99,7 @@ class WorkItem:
             if item.exists():
                 raise RefusedError(f"the work item {slug!r} exists: `ues work resume {slug}`")
             if not (spec := item.folder / "SPEC.md").exists():
-                write_atomically(spec, f"# {slug}\n\n## Goal\n\n{goal}\n".encode(errors="replace"))
+                write_atomically(spec, blank_spec(slug, goal).encode(errors="replace"))
             header = Header(goal=goal, createdAt=timestamp())
             item.record("work.init", {"header": header}, goal=goal)
         return item

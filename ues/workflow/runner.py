@@ -20,12 +20,14 @@ from ues.workflow.locks import locked
 from ues.workflow.plan import PlanFile, Task
 from ues.workflow.planning import import_plan
 from ues.workflow.scheduler import Limits, schedule
+from ues.workflow.scope import Scope
 from ues.workflow.state import Json, RefusedError
 from ues.workflow.views import state_view
 
 if TYPE_CHECKING:
     from ues.workflow.crew import Crew
 
+_PATHS_SHOWN = 10
 _SLUG_WORDS = 6
 _SLUG_CHARS = 60
 _VERIFIER = "ues-run"
@@ -37,10 +39,14 @@ class RunReport:
     completed: bool = False
     reasons: dict[str, str] = field(default_factory=dict)
     """Why each unfinished task is so; under "" the reason that concerns the whole."""
+    foreign_edits: list[str] = field(default_factory=list)
+    """Files that changed during the run, though no task declares them."""
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        edits = ", ".join(self.foreign_edits[:_PATHS_SHOWN])
+        foreign = f"no task declares {edits}, yet it changed during the run: was that you?"
+        return [foreign] * bool(edits) + [
             f"task {task.id!r} speaks of looks but has no `visual` check, so none was made"
             for task in self.item.stored.plan.tasks
             if kind_of(task) == "vision" and not any("visual" in check for check in task.checks)
@@ -124,12 +130,15 @@ def run_plan(
         dispatching(item, crew, on_progress=on_progress) as dispatcher,
     ):
         leases.recover(item)
+        with project_to_ourselves(item):
+            at_start = item.snapshots.project.snapshot()
         run = _Run(report, dispatcher, max_attempts)
         for may_repair in (crew is not None, False):
             for wave in waves:
                 run.wave(wave)
             if item.state.unfinished or not run.close(may_repair=may_repair):
                 break
+    report.foreign_edits = _foreign_edits(item, at_start)
     return report
 
 
@@ -203,7 +212,15 @@ class _Run:
         try:
             return self.dispatcher.run(task, companions)
         except leases.NotReadyError as error:
-            return Dispatched(task.id, "retryable", str(error), "leave")
+            return Dispatched(task.id, "waiting", str(error), "leave")
+
+
+def _foreign_edits(item: WorkItem, at_start: str) -> list[str]:
+    """An executor that writes by absolute path looks like the user, so the user is asked."""
+    changes = item.snapshots.changes(at_start, item.snapshots.project.snapshot())
+    tasks = item.stored.plan.tasks
+    declared = Scope(path for task in tasks for path in Scope.declared_by(task))
+    return [each.path for each in changes if each.old.exists and each.path not in declared]
 
 
 def _needs_agent(task: Task) -> bool:

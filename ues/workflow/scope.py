@@ -12,22 +12,28 @@ _SETTINGS = "ues.toml"
 
 
 class Scope:
-    """Each declared path is a file, a folder with all that it holds, or a pattern."""
+    """Each path is a file, a folder with all that it holds, or a pattern."""
 
-    def __init__(self, declared: Iterable[str], never: Iterable[str] = ()) -> None:
-        self.declared = tuple(dict.fromkeys(map(normalised, declared)))
-        self._never = set(map(normalised, never)) | ({_SETTINGS} - set(self.declared))
-        choices = "|".join(".*" if path == "." else _pattern(path) for path in self.declared)
-        self._allowed = re.compile(f"(?:{choices or '(?!)'})(?:/.*)?", re.DOTALL)
+    def __init__(
+        self, declared: Iterable[str], never: Iterable[str] = (), always: Iterable[str] = ()
+    ) -> None:
+        declared = list(map(normalised, declared))
+        self._allowed = _matcher(declared)
+        self._never = _matcher([*map(normalised, never), *({_SETTINGS} - set(declared))])
+        self._always = set(always)
 
     @classmethod
     def of(cls, task: Task, never: Iterable[str] = ()) -> "Scope":
+        return cls(cls.declared_by(task), (*never, *yardsticks(task)))
+
+    @staticmethod
+    def declared_by(task: Task) -> tuple[str, ...]:
         """A task that declares nothing runs alone, and may write anything."""
-        written = task.files.written or (() if task.files.read else (".",))
-        return cls(written, (*never, *yardsticks(task)))
+        return task.files.written or (() if task.files.read else (".",))
 
     def __contains__(self, path: str) -> bool:
-        return path not in self._never and bool(self._allowed.fullmatch(path))
+        is_allowed = self._allowed.fullmatch(path) and not self._never.fullmatch(path)
+        return bool(is_allowed) or path in self._always
 
 
 def yardsticks(task: Task) -> tuple[str, ...]:
@@ -39,6 +45,11 @@ def yardsticks(task: Task) -> tuple[str, ...]:
 def named_files(task: Task) -> list[str]:
     """These count as part of the workspace even if git ignores them."""
     return [normalised(path) for path in (*task.files.written, *task.files.read)]
+
+
+def _matcher(paths: list[str]) -> re.Pattern[str]:
+    choices = "|".join(".*" if path == "." else _pattern(path) for path in dict.fromkeys(paths))
+    return re.compile(f"(?:{choices or '(?!)'})(?:/.*)?", re.DOTALL)
 
 
 def _pattern(path: str) -> str:

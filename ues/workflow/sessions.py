@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
-from ues.agents.events import Event, ToolCalled
+from ues.agents.events import Compacting, Event, ToolCalled
 from ues.agents.recovery import Ending, LoopWatch, Try, run_with_recovery
 from ues.context.sections import Section
 from ues.files import read_text
@@ -54,12 +54,14 @@ class Sessions:
         agent = self.crew.agent(attempt.task, this.model)
         words = (self.role, this.model and f"on {this.model}", this.action and f"({this.action})")
         attempt.tell(" ".join(filter(None, words)))
-        resumption = self._checkpoint() if this.action == "compact-context" else ""
+        resumption = self._checkpoint() if this.compact else ""
         # The built-in agent refuses a repeated call itself, and gives up only if that is no help.
         watch = None if agent.profile.client == "builtin" else LoopWatch()
 
         def observe(event: Event) -> bool:
-            if isinstance(event, ToolCalled) and self._awaits_resumption:
+            if isinstance(event, Compacting):
+                self._checkpoint()
+            elif isinstance(event, ToolCalled) and self._awaits_resumption:
                 self._awaits_resumption = False
                 progress.checkpoint_resumed(attempt.item, attempt.task.id, attempt.run_id)
             return watch is not None and watch(event)

@@ -1,9 +1,31 @@
 """The settings section `workflow`."""
 
-from pydantic import Field, field_validator
+from typing import Self
 
+from pydantic import Field, field_validator, model_validator
+
+from ues.models.endpoint import BaseUrl, VariableName
 from ues.records import Record
 from ues.workflow.paths import leaves_repository, normalised
+
+
+class HermesSettings(Record):
+    executable: str = Field(default="hermes", min_length=1)
+    """A relative path starts at the project."""
+    model: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    base_url: BaseUrl | None = None
+    api_key_env: VariableName | None = None
+    timeout_seconds: float = Field(default=600, gt=0)
+    max_turns: int = Field(default=60, ge=1)
+    synthetic: bool = False
+
+    @model_validator(mode="after")
+    def _address_is_whole(self) -> Self:
+        if self.base_url and not self.model:
+            raise ValueError("base_url needs a model")
+        if self.api_key_env and not self.base_url:
+            raise ValueError("api_key_env needs base_url")
+        return self
 
 
 class WorkflowSettings(Record):
@@ -12,6 +34,7 @@ class WorkflowSettings(Record):
     check_timeout_seconds: float = Field(default=1800, gt=0)
     linked: tuple[str, ...] = ("node_modules", ".venv", "venv")
     """Ignored folders that a worktree gets as links to the project's own."""
+    hermes: HermesSettings = Field(default_factory=HermesSettings)
 
     @field_validator("linked")
     @classmethod

@@ -78,7 +78,7 @@ class Snapshots:
         self.scratch = self.folder / "scratch"
         self.scratch.mkdir(exist_ok=True)
         self.lay_out(self.repository)
-        self.project = Folder(self, root, self.folder / "index", self._tracked_yet_ignored())
+        self.project = Folder(self, root, self.scratch / "index", self._tracked_yet_ignored())
 
     def lay_out(self, repository: Path) -> None:
         """Make a repository that converts nothing, and ignores what the user's does."""
@@ -150,8 +150,8 @@ class Snapshots:
         return None if found.returncode else self.root / os.fsdecode(found.stdout.rstrip(b"\n"))
 
     @contextmanager
-    def scratch_file(self) -> Iterator[Path]:
-        file = self.scratch / os.urandom(8).hex()
+    def scratch_file(self, folder: Path | None = None) -> Iterator[Path]:
+        file = (folder or self.scratch) / os.urandom(8).hex()
         try:
             yield file
         finally:
@@ -199,7 +199,7 @@ class Folder:
         """The tree of the folder as it is now. Any number of processes may ask at once."""
         forced = [path for path in {*self._wanted, *despite_ignores} if self._can_hold(path)]
         self._wanted = set()
-        with self.snapshots.scratch_file() as index:
+        with self.snapshots.scratch_file(self.index.parent) as index:
             # With its time, by which git knows which stamps are too recent to trust.
             with suppress(FileNotFoundError), self.index.open("rb") as source:
                 with index.open("wb") as copy:

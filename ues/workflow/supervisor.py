@@ -62,7 +62,8 @@ def _clear_up_after_the_dead(snapshots: Snapshots, own_mark: Path) -> None:
             mark.unlink(missing_ok=True)
     for file in snapshots.scratch.iterdir():
         with suppress(OSError):
-            if file.lstat().st_ctime < time.time() - _SCRATCH_SECONDS:
+            is_old = file.lstat().st_ctime < time.time() - _SCRATCH_SECONDS
+            if is_old and file != snapshots.project.index:
                 file.unlink()
 
 

@@ -23,7 +23,7 @@ _SHA1_CHARS = 40
 
 class Worktree:
     def __init__(self, item: WorkItem, home: Path) -> None:
-        self.path = home / (item.root.name or "project")
+        self.path = home / "tree" / (item.root.name or "project")
         self._item = item
         self._snapshots = item.snapshots
         self._links = [*item.settings.linked, item.store.folder.relative_to(item.root).as_posix()]
