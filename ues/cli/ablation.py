@@ -1,5 +1,6 @@
 """`ues-ablation`."""
 
+import gc
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -65,6 +66,7 @@ def command(
     **rules: Any,
 ) -> None:
     """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE."""
+    gc.disable()  # a large summary is millions of objects, and none of them is garbage
     if report:
         claim(report, beside=[reference, candidate])
     ablation = ablate(StoredSummary.load(reference), StoredSummary.load(candidate), Rules(**rules))

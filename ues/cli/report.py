@@ -1,5 +1,6 @@
 """`ues report`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -22,6 +23,7 @@ from ues.settings import Project
 @json_option
 def command(summary: Path, out: Path | None, as_json: bool) -> None:
     """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
+    gc.disable()  # a large summary is millions of objects, and none of them is garbage
     file = out or summary.with_suffix(".html")
     claim(file, beside=[summary])
     report = Report(StoredSummary.load(summary))

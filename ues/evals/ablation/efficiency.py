@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import fsum
+from typing import Any, NamedTuple
 
 from ues.evals.ablation.check import EPSILON, Check, Rules, some
 from ues.evals.ablation.pairs import Pair, judged
@@ -43,32 +44,50 @@ class MeansMeter:
     targeted = compared
 
 
+class _Side(NamedTuple):
+    """One metric of one task on one side."""
+
+    is_live: bool
+    runs: list[CaseResult]
+    """Those that were judged. An error stopped early, so its figures would flatter a mean."""
+    values: list[float]
+
+
 class PairedMeter:
     def __init__(self, pairs: Sequence[Pair]) -> None:
-        self._pairs = [
-            pair for pair in pairs if any(map(is_run, (*pair.reference, *pair.candidate)))
+        self._tasks = [
+            (pair.is_live, judged(pair.reference), judged(pair.candidate))
+            for pair in pairs
+            if any(map(is_run, pair.reference)) or any(map(is_run, pair.candidate))
         ]
+        self._compared: dict[str, Reading] = {}
 
     def compared(self, metric: str) -> Reading:
         """Over the tasks of both sides, so that adding cheap cases cannot lower a mean."""
-        pairs = [
-            pair
-            for pair in self._pairs
-            if judged(pair.reference) and _values([*pair.reference, *pair.candidate], metric)
-        ]
-        before = [(pair, pair.reference) for pair in pairs]
-        after = [(pair, pair.candidate) for pair in pairs]
-        gap = _gap("candidate", after, metric) or _gap("reference", before, metric)
-        both = [
-            pair
-            for pair in pairs
-            if _values(pair.reference, metric) and _values(pair.candidate, metric)
-        ]
-        return _reading(pairs if gap else both, metric, gap)
+        if metric not in self._compared:
+            tasks = [
+                (before, after)
+                for before, after in self._sides(metric)
+                if before.runs and (before.values or after.values)
+            ]
+            gap = _gap("candidate", [after for _, after in tasks], metric)
+            gap = gap or _gap("reference", [before for before, _ in tasks], metric)
+            both = [(before, after) for before, after in tasks if before.values and after.values]
+            self._compared[metric] = _reading(tasks if gap else both, gap)
+        return self._compared[metric]
 
     def targeted(self, metric: str) -> Reading:
-        gap = _gap("candidate", [(pair, pair.candidate) for pair in self._pairs], metric)
-        return _reading(self._pairs, metric, gap)
+        tasks = self._sides(metric)
+        return _reading(tasks, _gap("candidate", [after for _, after in tasks], metric))
+
+    def _sides(self, metric: str) -> list[tuple[_Side, _Side]]:
+        return [
+            (
+                _Side(is_live, before, _values(before, metric)),
+                _Side(is_live, after, _values(after, metric)),
+            )
+            for is_live, before, after in self._tasks
+        ]
 
 
 def check_efficiency(meter: MeansMeter | PairedMeter, rules: Rules) -> Iterator[Check]:
@@ -145,27 +164,29 @@ def _targeted(key: str, label: str, reading: Reading, sign: str, target: float |
     return Check(*row, "PASS", f"{abs(room):.3f} to spare")
 
 
-def _reading(pairs: Sequence[Pair], metric: str, gap: str) -> Reading:
-    def over_tasks(tasks: Iterator[Sequence[CaseResult]]) -> float | None:
-        means = (mean(_values(runs, metric)) for runs in tasks)
-        return mean([value for value in means if value is not None])
+def _reading(tasks: Sequence[tuple[_Side, _Side]], gap: str) -> Reading:
+    def over_tasks(sides: Iterator[_Side]) -> float | None:
+        return mean([fsum(side.values) / len(side.values) for side in sides if side.values])
 
-    before = over_tasks(pair.reference for pair in pairs)
-    return Reading(before, over_tasks(pair.candidate for pair in pairs), gap)
+    reference = over_tasks(before for before, _ in tasks)
+    return Reading(reference, over_tasks(after for _, after in tasks), gap)
 
 
-def _gap(side: str, tasks: Sequence[tuple[Pair, Sequence[CaseResult]]], metric: str) -> str:
-    bare = [
-        (pair, run) for pair, runs in tasks for run in judged(runs) if not _values([run], metric)
-    ]
-    live_runs = sum(len(judged(runs)) for pair, runs in tasks if pair.is_live)
-    excused = all(pair.is_live for pair, _ in bare)
-    if excused and len(bare) <= (1 - LIVE_COVERAGE) * live_runs + EPSILON:
+def _gap(name: str, sides: Sequence[_Side], metric: str) -> str:
+    short = [side for side in sides if len(side.values) < len(side.runs)]
+    lost = sum(len(side.runs) - len(side.values) for side in short)
+    live_runs = sum(len(side.runs) for side in sides if side.is_live)
+    if all(side.is_live for side in short) and lost <= (1 - LIVE_COVERAGE) * live_runs + EPSILON:
         return ""
-    return f"the {side} did not measure it in {some([run['id'] for _, run in bare])}"
+    bare = [
+        run["id"]
+        for side in short
+        for run in side.runs
+        if not (side.values and _values([run], metric))
+    ]
+    return f"the {name} did not measure it in {some(bare)}"
 
 
 def _values(runs: Sequence[CaseResult], metric: str) -> list[float]:
-    """A run that ended in an error stopped early, so its figures would flatter a mean."""
-    found: Iterator[Any] = (run["metrics"].get(metric) for run in judged(runs))
-    return [value for value in found if is_sound(metric, value)]
+    found: list[Any] = [run["metrics"].get(metric) for run in runs]
+    return [value for value in found if value is not None and is_sound(metric, value)]

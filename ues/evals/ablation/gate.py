@@ -1,6 +1,7 @@
 """Puts every check together into one verdict."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ues.evals.ablation import comparability, correctness, efficiency
 from ues.evals.ablation.check import Check, Rules
@@ -41,11 +42,11 @@ class Ablation:
     def reasons(self) -> list[str]:
         return self.blockers + [f"{c.metric}: {c.why}" for c in self.checks if c.blocks]
 
-    @property
+    @cached_property
     def newly_broken(self) -> list[str]:
         return [pair.task for pair in self.pairs or () if pair.newly_broken]
 
-    @property
+    @cached_property
     def newly_fixed(self) -> list[str]:
         return [pair.task for pair in self.pairs or () if pair.newly_fixed]
 

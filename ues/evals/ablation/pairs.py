@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ues.evals.outcome import Status
 from ues.evals.results import CaseResult
 from ues.evals.stored_summary import StoredSummary
 
@@ -41,8 +42,8 @@ def pair_up(reference: StoredSummary, candidate: StoredSummary) -> list[Pair]:
     return pairs
 
 
-def count(runs: Sequence[CaseResult], status: str) -> int:
-    return sum(run["status"] == status for run in runs)
+def count(runs: Sequence[CaseResult], status: Status) -> int:
+    return [run["status"] for run in runs].count(status)
 
 
 def judged(runs: Sequence[CaseResult]) -> list[CaseResult]:

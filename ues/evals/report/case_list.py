@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ues.errors import UesError
-from ues.evals.ablation.output import figure
 from ues.evals.ablation.pairs import count
 from ues.evals.report.content import STANDINGS, Report
 from ues.evals.report.evidence import Evidence, Finding, Screenshot
@@ -63,6 +62,7 @@ class CaseList:
         facts = {key: evidence[key] for key in evidence if key not in _DRAWN | _LEFT_OUT}
         facts |= {key: evidence["receipt"].get(key) for key in _OF_RECEIPT if "receipt" in evidence}
         facts |= {"judgedBy": result["judge"], "mustPass": result["mustPass"] or None}
+        facts["toolCallsLeftOut"] = evidence.get("toolCallsLeftOut") or None
         if ablation and (before := ablation.reference.tasks.get(result["task"])):
             facts["inTheReference"] = f"passed {count(before, 'passed')} of {len(before)}"
         for name, value in facts.items():
@@ -119,8 +119,10 @@ def _as_text(value: Any, depth: int = 0) -> str:
         return value
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
     if not isinstance(value, list | dict):
-        return "" if value is None else figure(value) if isinstance(value, float) else f"{value:,}"
+        return "" if value is None else f"{value:,}"
     if depth == MAX_DEPTH:
         return "..."
     if isinstance(value, dict):

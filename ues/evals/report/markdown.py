@@ -10,8 +10,8 @@ MAX_CHARS = 60_000
 """GitHub takes 65,536 in a comment."""
 MAX_LINE_CHARS = 400
 MAX_BLOCK_CHARS = 1200
-# A colon before `/` or a letter starts a link or an emoji; `www.` starts a link.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=[/\w+-])|(?<=www)\.|^[-+=/]|(?<=\d)[.)](?= )", re.I)
+# Inline markup, what starts a link, and what starts a block.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=//)|(?<=www)\.|^[-+=/]|(?<=\d)[.)](?= )", re.I)
 # Forges find mentions and references after they undo escapes, so these are broken up.
 _REFERENCE = re.compile(r"[@#!]|%(?=\S)")
 _WORD_JOINER = "&#8288;"

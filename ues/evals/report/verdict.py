@@ -74,7 +74,11 @@ def of_ablation(ablation: Ablation) -> Verdict:
     ]
     if ablation.passes:
         held = counted(sum(check.verdict == "PASS" for check in ablation.checks), "check")
-        return _passing("PASS", caveats, f"The candidate may replace the reference: {held} held.")
+        why = f"The candidate may replace the reference: {held} held."
+        runs = (run for runs in ablation.candidate.tasks.values() for run in runs)
+        if misses := sum(run["status"] != "passed" for run in runs):
+            why += f" The gate bears {counted(misses, 'case')} that did not pass."
+        return _passing("PASS", caveats, why)
     reasons = [reason[0].upper() + reason[1:] for reason in ablation.reasons]
     tone: Tone = "warn" if ablation.verdict == "INCONCLUSIVE" else "bad"
     return Verdict(ablation.verdict, tone, [*reasons, *(caveat.reason for caveat in caveats)])

@@ -1,8 +1,7 @@
 "use strict";
 // Lists the cases. Whatever comes from a run is put into the page as text, never as markup.
 
-const PAGE = 100;
-const OPENED = 3;
+const PAGE = 50;
 const { cases, images, standings } = JSON.parse(byId("data").textContent);
 const filters = {
   outcome: (item) => [item.standing, item.change],
@@ -109,7 +108,8 @@ function row(item, index) {
     html("small", {}, item.kind));
   const details = html("details", { class: "case" }, summary);
   details.addEventListener("toggle", () => details.append(body(item)), { once: true });
-  details.open = matches.length === 1 || (index < OPENED && item.standing !== "passed");
+  const isFirstOfKind = matches.findIndex(({ kind }) => kind === item.kind) === index;
+  details.open = matches.length === 1 || (item.standing !== "passed" && isFirstOfKind);
   return details;
 }
 

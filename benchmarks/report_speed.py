@@ -1,0 +1,158 @@
+"""Times the gate and the report on generated summaries: `python benchmarks/report_speed.py`.
+
+The outcomes are shaped like those of real trigger cases and live trials, with seeded figures.
+"""
+
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tabulate import tabulate
+
+from ues.agents.receipt import Receipt
+from ues.browser.launch import chromium
+from ues.browser.settings import BrowserSettings
+from ues.evals.summary import summarise, write_summary
+from ues.models.endpoint_usage import Usage
+
+SKILLS = [f"skill-number-{number}" for number in range(200)]
+RUNS_OF_A_TASK = 5
+RECEIPT = Receipt(
+    agent="claude",
+    source="live",
+    status="completed",
+    error=None,
+    failure_class=None,
+    usage=Usage(9000, 400),
+    usage_coverage="COMPLETE",
+    usage_gaps=[],
+    first_input_tokens=3000,
+    cost_usd=0.02,
+    tools={"Read": 4},
+    skills_loaded=[],
+    output_digest="0" * 64,
+).to_json()
+FILTER = """text => {
+    const search = document.getElementById("search"), start = performance.now();
+    search.value = text;
+    search.dispatchEvent(new Event("input", {bubbles: true}));
+    document.body.offsetHeight;
+    return performance.now() - start;
+}"""
+
+
+def trigger(number, chance):
+    wanted, other = chance.sample(SKILLS, 2)
+    missed = [wanted] * (number % 20 == 0)
+    prompt = f"Please look into request {number} and tell me what {wanted} would do about it"
+    labels = {"include": [wanted], "exclude": [], "fired": [other if missed else wanted]}
+    return {
+        "task": f"s/cases.json::case-{number}",
+        "id": f"s/cases.json::case-{number}",
+        "kind": "trigger",
+        "source": "deterministic",
+        "status": "failed" if missed else "passed",
+        "message": f"{wanted} did not fire\nprompt: {prompt}" * len(missed),
+        "tokenBasis": None,
+        "metrics": {},
+        "evidence": labels | {"missed": missed, "misfired": []},
+    }
+
+
+def trial(number, chance):
+    task, tokens = f"s/cases.json::task-{number // RUNS_OF_A_TASK}", chance.randint(8000, 12000)
+    calls = [
+        {"name": "Read", "arguments": f'{{"path": "src/part_{number}_{step}.py"}}', "ok": True}
+        for step in range(4)
+    ]
+    return {
+        "task": task,
+        "id": f"{task}[ues-{number % RUNS_OF_A_TASK}]",
+        "kind": "live",
+        "source": "live",
+        "status": "passed" if chance.random() < 0.9 else "failed",
+        "message": "",
+        "tokenBasis": "measured",
+        "metrics": {
+            "initialInputTokens": tokens // 3,
+            "inputTokens": tokens - 400,
+            "outputTokens": 400,
+            "totalTokens": tokens,
+            "durationMs": tokens * 1.5,
+            "toolCalls": len(calls),
+        },
+        "evidence": {"receipt": RECEIPT, "answer": f"Fixed part {number}.", "toolCalls": calls},
+    }
+
+
+def generate(file, outcome, count, seed):
+    chance = random.Random(seed)
+    shared = {"mode": "ues", "mustPass": False, "file": "cases.json", "suite": "s", "judge": None}
+    rows = [outcome(number, chance) for number in range(count)]
+    rows = [row | shared | {"case": row["id"], "digest": "0", "accepted": False} for row in rows]
+    provenance = {
+        **dict.fromkeys(("model", "commit", "uncommittedChanges")),
+        "uesVersion": "0",
+        "suites": ["s"],
+        "suiteDigest": "0",
+        "profile": "v11",
+        "without": [],
+        "judges": [],
+        "complete": True,
+        "filtered": False,
+        "updated": False,
+        "source": rows[0]["source"],
+    }
+    write_summary(summarise(rows, provenance), file)
+    return file
+
+
+def timed(script, *arguments, repeats):
+    """The median wall time and CPU time, in seconds."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    command = [Path(sys.executable).with_name(script), *arguments, "--json"]
+    walls, cpus = [], []
+    for _ in range(repeats):
+        start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        walls.append(time.perf_counter() - start)
+        cpus.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return f"{statistics.median(walls):.2f}", f"{statistics.median(cpus):.2f}"
+
+
+def in_browser(file):
+    """Seconds to open the page, and for the first search, which also builds its index."""
+    with chromium(BrowserSettings()) as browser:
+        page = browser.new_page()
+        start = time.perf_counter()
+        page.goto(file.as_uri())
+        page.wait_for_selector(".case")
+        return time.perf_counter() - start, page.evaluate(FILTER, "777") / 1000
+
+
+def main(folder):
+    rows = []
+    for outcome, count in ((trial, 100), (trigger, 100_000), (trial, 100_000)):
+        pair = [generate(folder / f"{seed}.json", outcome, count, seed) for seed in (1, 2)]
+        size = f"{pair[0].stat().st_size / 1e6:.1f} MB each"
+        times = timed("ues-ablation", *pair, repeats=7 if count == 100 else 1)
+        rows.append([f"gate, 2 x {count:,} {outcome.__name__}s", size, *times])
+    for outcome in (trigger, trial):
+        summary, page = generate(folder / "run.json", outcome, 10_000, 1), folder / "run.html"
+        times = timed("ues", "report", summary, repeats=3)
+        name, (opening, search) = f"10,000 {outcome.__name__}s", in_browser(page)
+        rows.append([f"write the HTML, {name}", f"{page.stat().st_size / 1e6:.1f} MB", *times])
+        rows += [["open it in Chromium", "", f"{opening:.2f}"], ["search it", "", f"{search:.2f}"]]
+    print(tabulate(rows, ["Job", "Size", "Wall, s", "CPU, s"], "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
