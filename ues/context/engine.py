@@ -43,7 +43,8 @@ class ContextEngine:
 
     `router` defaults to the project's own skills, or the bundled ones if it has none. `models`,
     by default the user's model policy, picks the model unless `model` names one. With
-    `history=False` git is not consulted, and with `cache=False` no index is written.
+    `history=False` git is not consulted, and with `cache=False` no index is written. `project`
+    gives the settings, in place of the repository's own.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class ContextEngine:
         store: EvidenceStore | None = None,
         history: bool = True,
         cache: bool = True,
+        project: Project | None = None,
     ) -> None:
         self.repository = Repository(root, cache=cache)
         self.root = self.repository.root
@@ -69,7 +71,7 @@ class ContextEngine:
         self._models = models
         self._model = model
         self._history = history
-        self._project = Project(self.root)
+        self._project = project or Project(self.root)
         self._budget: int | None = None
         self._fact_files: tuple[str, ...] | None = None
         if self._project.has_section("context"):
@@ -113,8 +115,10 @@ class ContextEngine:
         shares = EvidenceBudget(total, policy.signals)
         if retry:
             shares, retry = self._expand(shares, retry)
+        skills = self._skills(task, policy.max_skills)
         tools = tier.tools + ((FETCH,) if self.store else ())
-        skills = self._skills(task, policy.max_skills) if SKILL in tools else ()
+        if skills and SKILL not in tools:
+            tools += (SKILL,)
         more = self._skills(task, shares.skill_limit(policy.max_skills)) if skills and retry else ()
         frame = Pack(
             task=task,

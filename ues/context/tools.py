@@ -7,7 +7,7 @@ FETCH = "evidence_get"
 SKILL = "skill"
 
 
-def _tool(name: str, description: str, /, **parameters: str) -> dict[str, Any]:
+def tool_schema(name: str, description: str, /, **parameters: str) -> dict[str, Any]:
     """A parameter is given as its JSON type, followed by `?` if it is optional."""
     schema = {
         "type": "object",
@@ -19,28 +19,28 @@ def _tool(name: str, description: str, /, **parameters: str) -> dict[str, Any]:
 
 
 _TOOLS = [
-    _tool(
+    tool_schema(
         "read",
         "Read a file, or `limit` lines of it from line `offset`.",
         path="string",
         offset="integer?",
         limit="integer?",
     ),
-    _tool(
+    tool_schema(
         "edit",
         "Replace `old`, which must be in the file exactly once, with `new`.",
         path="string",
         old="string",
         new="string",
     ),
-    _tool("write", "Create or overwrite a file.", path="string", content="string"),
-    _tool("bash", "Run a shell command in the repository.", command="string"),
-    _tool(
+    tool_schema("write", "Create or overwrite a file.", path="string", content="string"),
+    tool_schema("bash", "Run a shell command in the repository.", command="string"),
+    tool_schema(
         "grep", "Find the lines that match a regular expression.", pattern="string", path="string?"
     ),
-    _tool("glob", "List the files that match a pattern.", pattern="string", path="string?"),
-    _tool(SKILL, "Load the instructions of a listed skill.", name="string"),
-    _tool(
+    tool_schema("glob", "List the files that match a pattern.", pattern="string", path="string?"),
+    tool_schema(SKILL, "Load the instructions of a listed skill.", name="string"),
+    tool_schema(
         FETCH,
         "Fetch the text behind an evidence reference, from byte `start`.",
         ref="string",
