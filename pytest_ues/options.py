@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -65,11 +64,6 @@ def _live_options(config: pytest.Config) -> LiveOptions:
         max_tokens=option.ues_max_tokens,
         keep=bool(option.ues_keep),
     )
-
-
-def output_file(config: pytest.Config, option: str) -> Path | None:
-    name: str | None = config.getoption(option)
-    return config.invocation_params.dir / name if name else None
 
 
 def command_line(config: pytest.Config) -> str:

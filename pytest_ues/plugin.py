@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
-pytest_plugins = ["pytest_ues.fixtures", "pytest_ues.visual"]
+pytest_plugins = ["pytest_ues.fixtures", "pytest_ues.transfer", "pytest_ues.visual"]
 
 KINDS = {
     "browser": "a page checked in a real browser",
@@ -18,7 +18,7 @@ KINDS = {
     "visual": "a recorded capture checked against a spec or an image",
 }
 NEEDS = {
-    "suite": ("summary", "case", "runs", "mode", "judge"),
+    "suite": ("summary", "report", "case", "runs", "mode", "judge"),
     "agent": ("runs", "mode", "judge", "max_cost", "max_tokens", "fresh", "keep"),
 }
 
@@ -66,6 +66,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--ues-model", metavar="ID", help="The model to call. None is called unless it is named.")
     add("--ues-summary", metavar="FILE", help="Write the JSON summary that ues-ablation reads.")
+    add("--ues-report", metavar="FILE", help="Write a report: HTML or Markdown, by its suffix.")
     add("--ues-update", action="store_true", help="Write screenshots and accept today's misses.")
     _add_live_options(add)
 

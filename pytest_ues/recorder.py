@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ues.errors import UesError, location
+from pytest_ues.outputs import Outputs
+from ues.errors import UesError
 from ues.evals.outcome import Outcome
 from ues.evals.provenance import provenance_of
 from ues.evals.results import CaseResult
 from ues.evals.suites import Selection
-from ues.evals.summary import summarise, write_summary
+from ues.evals.summary import summarise
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.options import CaseOptions
 
@@ -25,12 +25,10 @@ _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 class Recorder:
     """Lives on the controller alone."""
 
-    def __init__(
-        self, selection: Selection, summary_file: Path | None, live: "LiveRun | None"
-    ) -> None:
+    def __init__(self, selection: Selection, outputs: Outputs, live: "LiveRun | None") -> None:
         self._live = live
         self._selection = selection
-        self._summary_file = summary_file
+        self._outputs = outputs
         self._selected: set[str] = set()
         self._results: dict[str, CaseResult] = {}
         self.closing_notes: list[str] = []
@@ -70,8 +68,9 @@ class Recorder:
                 # Entries of deleted cases are dropped only when every case is known to have run.
                 whole = complete and not filtered and not CaseOptions.of(options.project).splits
                 self.closing_notes += accept(options.project, self.results, complete=whole)
-            if self._summary_file:
-                self._write_summary(self._summary_file, complete=complete, filtered=filtered)
+            if self._outputs.are_wanted:
+                summary = self._summary(complete=complete, filtered=filtered)
+                self.closing_notes += self._outputs.write(summary, options.project)
         except UesError as error:
             self.closing_notes.append(f"error: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -79,7 +78,7 @@ class Recorder:
     def _select(self, ids: Iterable[str]) -> None:
         self._selected = self._selection.cases.keys() & ids
 
-    def _write_summary(self, file: Path, *, complete: bool, filtered: bool) -> None:
+    def _summary(self, *, complete: bool, filtered: bool) -> dict[str, Any]:
         cases, results = self._selection.cases, self.results
         digests = {result["task"]: result["digest"] for result in results}
         digests |= {
@@ -92,8 +91,7 @@ class Recorder:
             complete=complete,
             filtered=filtered,
         )
-        write_summary(summarise(results, provenance), file)
-        self.closing_notes.append(f"summary: {location(file)}")
+        return summarise(results, provenance)
 
 
 def _unjudged(report: pytest.TestReport) -> Outcome:

@@ -14,7 +14,7 @@ import pytest
 
 import ues
 from pytest_ues.items import CaseItem
-from pytest_ues.options import output_file
+from pytest_ues.outputs import Outputs
 from pytest_ues.transfer import is_remote
 from ues.evals.suites import Selection
 from ues.evals.triggers import accepted
@@ -56,8 +56,9 @@ class SameCheckout:
 
     @cached_property
     def _own(self) -> tuple[list[str], Digests]:
-        outputs = {output_file(self._config, option) for option in ("ues_summary", "ues_report")}
-        names = [name for name in _tracked(self._root) if self._root / name not in outputs]
+        outputs = Outputs(self._config)
+        removed = (outputs.summary, outputs.report)
+        names = [name for name in _tracked(self._root) if self._root / name not in removed]
         return names, self._digests(names)
 
     def _digests(self, tracked: list[str]) -> Digests:

@@ -4,15 +4,16 @@ import gc
 import os
 from collections.abc import Generator
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_ues.collection import SuiteCollection
-from pytest_ues.options import output_file, run_options
+from pytest_ues.options import run_options
+from pytest_ues.outputs import Outputs
 from pytest_ues.recorder import Recorder
 from pytest_ues.terminal import Terminal
+from pytest_ues.transfer_checkout import SameCheckout
 from ues.errors import UesError
 from ues.evals.options import RunOptions
 from ues.evals.suites import Selection
@@ -41,11 +42,9 @@ class _LeanCollection:
 
 def register(config: pytest.Config) -> None:
     is_controller = not hasattr(config, "workerinput")
-    summary_file = output_file(config, "ues_summary") if is_controller else None
     try:
-        if summary_file:
-            # A run that dies must leave no earlier summary to be gated.
-            summary_file.unlink(missing_ok=True)
+        if is_controller:
+            Outputs(config).remove_earlier()
         options, live = run_options(config), None
         if options.live:
             from pytest_ues.live import PLUGIN_NAME, LiveSession
@@ -54,7 +53,7 @@ def register(config: pytest.Config) -> None:
             live = session.run
             options = replace(options, model=live.profile.model)
         if config.option.ues_suite:
-            _register_suites(config, options, live, summary_file, is_controller=is_controller)
+            _register_suites(config, options, live, is_controller=is_controller)
     except (UesError, OSError) as error:
         raise pytest.UsageError(str(error)) from error
     if live:
@@ -65,7 +64,6 @@ def _register_suites(
     config: pytest.Config,
     options: RunOptions,
     live: "LiveRun | None",
-    summary_file: Path | None,
     *,
     is_controller: bool,
 ) -> None:
@@ -73,8 +71,9 @@ def _register_suites(
         config.pluginmanager.register(_LeanCollection(config))
     selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
     config.pluginmanager.register(SuiteCollection(config, selection))
+    config.pluginmanager.register(SameCheckout(config, selection))
     if is_controller:
-        recorder = Recorder(selection, summary_file, live)
+        recorder = Recorder(selection, Outputs(config), live)
         config.pluginmanager.register(recorder)
         config.pluginmanager.register(Terminal(selection, recorder))
         if live:
