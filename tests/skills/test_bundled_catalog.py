@@ -2,7 +2,6 @@ import json
 import re
 import shlex
 from dataclasses import replace
-from importlib.util import find_spec
 
 import click
 import pytest
@@ -20,7 +19,6 @@ PAGES = sorted(BUNDLED.parent.rglob("*.md"))
 AGENTS = {file.stem: file for file in sorted(BUNDLED.with_name("agents").glob("*.md"))}
 SLASH_COMMANDS = sorted(BUNDLED.with_name("commands").glob("*.md"))
 EDITORS = {"executor", "merge-arbiter"}
-UNBUILT = {name for name in ("work", "perceive") if not find_spec(f"ues.cli.{name}")}
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +45,7 @@ def shell_effect(agent, command):
 
 def command_lines():
     text = "\n".join(file.read_text(encoding="utf-8") for file in PAGES)
-    lines = {*re.findall(r"(?:^|`)(ues [^`\n]+)", text, re.MULTILINE)}
-    return sorted(line for line in lines if line.split()[1] not in UNBUILT)
+    return sorted({*re.findall(r"(?:^|`)(ues [^`\n]+)", text, re.MULTILINE)})
 
 
 def test_the_catalog_is_whole(catalog):

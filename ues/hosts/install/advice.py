@@ -1,10 +1,13 @@
 """What may keep an install from working, though every file is in place."""
 
+import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ues.agents.clients.client import read_user_json
 from ues.errors import UesError, counted
 from ues.hosts.install.pages import Page
 from ues.hosts.install.plan import ORIGINAL_PLUGIN, Plan
@@ -15,7 +18,9 @@ from ues.skills.listing import listing
 from ues.skills.skill import Skill
 
 CODEX_INSTRUCTION_BYTES = 32 * 1024
-_MORE_ROOM = {"claude": ", or raise SLASH_COMMAND_TOOL_CHAR_BUDGET", "codex": ""}
+CLAUDE_OWN_SKILL_CHARS = 6500
+"""What the skills that come with Claude Code 2.1 take of its listing, as read from its requests."""
+_CLAUDE_BUDGET = "SLASH_COMMAND_TOOL_CHAR_BUDGET"
 
 
 def warnings_for(target: Target, skills: list[Page], plan: Plan) -> Iterator[str]:
@@ -30,7 +35,7 @@ def warnings_for(target: Target, skills: list[Page], plan: Plan) -> Iterator[str
     if target.client == "opencode" and not instructions.exists():
         fallback = (target.project or Path.home() / ".claude") / "CLAUDE.md"
         if fallback.exists():
-            yield f"OpenCode reads {fallback} only without an AGENTS.md: copy what you need of it"
+            yield f"OpenCode 1 reads {fallback} only if there is no AGENTS.md: copy what you need"
     is_limited = target.client == "codex" and target.project and instructions.is_file()
     if is_limited and instructions.stat().st_size > CODEX_INSTRUCTION_BYTES:
         yield f"Codex reads 32 KB of {instructions.name}: move our block up, or it is cut off"
@@ -38,7 +43,10 @@ def warnings_for(target: Target, skills: list[Page], plan: Plan) -> Iterator[str
 
 def notes_for(target: Target) -> Iterator[str]:
     if target.client == "claude" and target.project:
-        yield "Claude Code asks once before it starts the helper tools of a project"
+        yield (
+            "until you trust this project, Claude Code does not hold its agents to their shell "
+            "patterns; it also asks once before it starts the helper tools"
+        )
     if target.client == "codex":
         if target.project:
             yield "Codex loads the agents and helper tools only in a project that you trust"
@@ -47,17 +55,32 @@ def notes_for(target: Target) -> Iterator[str]:
 
 def _overflow(target: Target, skills: list[Page]) -> Iterator[str]:
     host = HOSTS[target.client]
-    if host.listing_chars is None:
+    if (budget := host.listing_chars) is None:
         return
-    others = _other_skills(target)
     ours = {page.name: Skill(page.name, page.fields["description"]) for page in skills}
-    shown = listing((others | ours).values(), target.client)
-    if not shown.fits:
+    shown = listing((_other_skills(target) | ours).values(), target.client)
+    wanted, own_skills, cure = shown.wanted_chars, "", "pick a subset with --skills"
+    if target.client == "claude":
+        variables = _claude_variables(target)
+        if re.fullmatch("[0-9]{1,9}", given := str(variables.get(_CLAUDE_BUDGET))):
+            budget = int(given)
+        if not variables.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
+            wanted, own_skills = wanted + CLAUDE_OWN_SKILL_CHARS, " and the client's own"
+        cure += f", or set {_CLAUDE_BUDGET}={round(wanted + 1500, -3)}"
+    if wanted > budget:
         yield (
-            f"{counted(len(shown.lines), 'skill')} take {shown.wanted_chars:,} characters to list, "
-            f"and {host.title} has room for {shown.budget:,}, so it will cut or drop descriptions: "
-            f"pick a subset with --skills{_MORE_ROOM[target.client]}"
+            f"{counted(len(shown.lines), 'skill')}{own_skills} take about {wanted:,} characters to "
+            f"list. With a window of 200,000 tokens {host.title} has room for {budget:,}, and "
+            f"cuts or drops descriptions to fit: {cure}"
         )
+
+
+def _claude_variables(target: Target) -> dict[str, object]:
+    variables: dict[str, object] = dict(os.environ)
+    for folder in (Target("claude").folder, target.folder):
+        with suppress(UesError, TypeError, ValueError):  # Its settings are not ours to check.
+            variables.update(read_user_json(folder / "settings.json").get("env", {}))
+    return variables
 
 
 def _other_skills(target: Target) -> dict[str, Skill]:

@@ -14,7 +14,7 @@ from ues.hosts.install.pages import SIGNATURE, Page
 VISUAL_VERIFIER = "ues-visual-verifier"
 _VERSION_2_ACTIONS = {"bash": "shell", "task": "subagent", "write": "edit"}
 # The plugin's tools that start or steer an executor would be a way round `task: deny`.
-_NO_DISPATCH = dict.fromkeys(("dispatch_task", "recover_task", "cancel_task"), "deny")
+_NO_DISPATCH = {"ues_*_task": "deny"}
 _HELPER_TOOLS = {
     VISUAL_VERIFIER: (
         *("browser_inspect", "visual_geometry", "visual_compare", "ui_layout", "evidence_get"),
@@ -35,7 +35,7 @@ def for_opencode(agent: Page, major: int, model: str | None) -> str:
         fields["permissions"] = [
             {"action": _VERSION_2_ACTIONS.get(tool, tool), "resource": pattern, "effect": effect}
             for tool, rules in permission.items()
-            for pattern, effect in _patterns(rules).items()
+            for pattern, effect in ({"*": rules} if isinstance(rules, str) else rules).items()
         ]
     else:
         name, _, variant = (model or "").partition("#")
@@ -48,7 +48,7 @@ def for_claude(agent: Page) -> str:
     """Claude Code allows an agent whole tools. Shell patterns need a hook of ours."""
     permission = agent.fields["permission"]
     fields: dict[str, Any] = {"name": agent.name, "description": agent.fields["description"]}
-    # A user or a policy can turn hooks off, so the visual verifier does not depend on one.
+    # Hooks do not run in a project that is not trusted, so the visual verifier depends on none.
     has_shell = permission["bash"] != "deny" and agent.name != VISUAL_VERIFIER
     if permission["edit"] == "allow":
         fields["disallowedTools"] = "Agent, Task"
@@ -68,13 +68,10 @@ def for_claude(agent: Page) -> str:
 
 
 def for_codex(agent: Page) -> str:
-    fields = {"name": agent.name, "description": agent.fields["description"]}
-    # Agents that run tests must be able to write caches.
-    if _patterns(agent.fields["permission"]["bash"]).get("*") == "deny":
-        fields["sandbox_mode"] = "read-only"
-    fields["developer_instructions"] = agent.body.lstrip()
+    """Without permissions: an agent gets its parent's sandbox, even if it names a stricter one."""
+    fields = {
+        "name": agent.name,
+        "description": agent.fields["description"],
+        "developer_instructions": agent.body.lstrip(),
+    }
     return f"# {SIGNATURE}\n{tomli_w.dumps(fields, multiline_strings=True)}"
-
-
-def _patterns(rules: str | dict[str, str]) -> dict[str, str]:
-    return {"*": rules} if isinstance(rules, str) else rules

@@ -65,7 +65,7 @@ def _add_opencode(contents: Contents, major: int) -> None:
         contents.files[f"agents/{agent.name}.md"] = page
     for command in _usable_commands(contents):
         contents.files[f"commands/{command.name}.md"] = command.markdown
-    contents.files[shim.FILE] = f"// {SIGNATURE}\n{shim.source()}"
+    contents.files[shim.FILE] = f"// {SIGNATURE}\n{shim.source(sys.executable)}"
 
 
 def _add_claude(contents: Contents) -> None:
@@ -89,7 +89,7 @@ def _add_codex(contents: Contents) -> None:
     contents.notes += [
         f"{VISUAL_VERIFIER} is left out: Codex cannot limit one agent's tools or commands, so it "
         "would be read-only by request alone, as the other agents are",
-        "the slash commands are left out: Codex has none of its own kind; name a skill with $",
+        "the slash commands are left out: in Codex, name a skill as $ues-NAME instead",
     ]
 
 

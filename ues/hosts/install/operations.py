@@ -48,9 +48,10 @@ def install(
     last = found or State()
     choice = last.chosen_skills if skills is None else skills
     pages = chosen_skills(choice)
-    major = versions.opencode_major() if target.client == "opencode" else None
-    if target.client == "opencode":
-        major = major or last.open_code_major or 1
+    # Version 2 obeys the permissions of version 1, but not the other way round. So a project,
+    # which people with either may open, always gets those of version 1.
+    is_own_opencode = target.client == "opencode" and not target.project
+    major = (versions.opencode_major() or last.open_code_major or 1) if is_own_opencode else None
     contents = contents_for(target.client, pages, major)
     plan = plan_for(target, contents)
     written = [target.state_file, *(each.file for each in plan.changes if each.after is not None)]

@@ -15,11 +15,7 @@ from ues.hosts.opencode import shim
 from ues.skills.skill import ENTRYPOINT
 
 ORIGINAL_PLUGIN = "plugins/ues-router"
-# The original keeps references and templates beside a skill, and its plugin is a folder.
-_OWN_FILES = (
-    *("skills/ues-*/**/*", "agents/ues-*", "commands/ues-*"),
-    *(shim.FILE + "*", f"{ORIGINAL_PLUGIN}/**/*"),
-)
+_OWN_FILES = ("agents/ues-*", "commands/ues-*", f"{shim.FILE}*")
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,10 @@ def _pieces(target: Target, contents: Contents) -> Iterator[tuple[Piece, bool]]:
 
 def _present(folder: Path) -> set[str]:
     """Also the files whose writing was cut short, so that their drafts and folders are found."""
-    found = {path for pattern in _OWN_FILES for path in folder.glob(pattern) if path.is_file()}
-    found |= {skill / ENTRYPOINT for skill in folder.glob("skills/ues-*/")}
+    skills = list(folder.glob("skills/ues-*/"))
+    files = [path for pattern in _OWN_FILES for path in folder.glob(pattern)]
+    # The original keeps references and templates beside a skill, and its plugin is a folder.
+    for inner in (*skills, folder / ORIGINAL_PLUGIN):
+        files += [] if inner.is_symlink() else inner.rglob("*")
+    found = [*filter(Path.is_file, files), *(skill / ENTRYPOINT for skill in skills)]
     return {path.relative_to(folder).as_posix().removesuffix(DRAFT_SUFFIX) for path in found}
