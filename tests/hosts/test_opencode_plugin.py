@@ -130,6 +130,7 @@ def test_what_was_asked_for_is_left_whole(plugin):
     assert LIMITS["search"] < len(code) < LIMITS["read"]
     assert after(plugin, code, command="cd tests && git diff | head -n 900") == code
     assert after(plugin, code, command="pytest | head -n 900") != code
+    assert after(plugin, f"diff --git a b\n{LOG}", command="git diff").endswith(LOG)
     assert after(plugin, LOG, "skill", name="x") == LOG
     plugin.prompt("s", "hello", {}, [("*", "*", "deny"), ("bash", "*", "allow")])
     assert after(plugin, LOG, command="make") == LOG  # this agent could not follow a reference
@@ -172,8 +173,9 @@ def test_six_equal_results_stop_the_next_search(plugin):
 
 def test_version_1_is_asked_by_a_rule_or_else_refuses(plugin):
     push = {"command": "git push -f"}
-    asking, hidden = plugin.config([{"bash": "allow", "*": "allow"}, {"bash": "deny"}])
-    assert hidden == {"bash": "deny"}
+    hiding = [{"bash": "deny"}, {"edit": "deny"}]
+    *unchanged, asking = plugin.config([*hiding, {"bash": "allow", "*": "allow"}])
+    assert unchanged == hiding
     [*_, (action, entry)] = asking.items()
     plugin.prompt("s", "hello", {}, [("bash", "*", "allow"), (action, *entry.copy().popitem())])
     marked = plugin.before("s", "bash", push)

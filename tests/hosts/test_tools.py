@@ -116,6 +116,10 @@ def test_bad_arguments_get_one_line(use_tool):
     assert "outside the project" in use_tool("work_status", slug="../../x").text
 
 
+def test_a_reply_can_always_be_sent(use_tool):
+    assert '"url":"a?"' in use_tool("browser_plan", url="a\ud800").text
+
+
 def test_a_long_reply_keeps_its_verdict_and_can_be_read_to_the_end(use_tool, host_project):
     boxes = [{"id": f"é{n}", "x": 900, "y": n * 50, "width": 50, "height": 50} for n in range(300)]
     (host_project / "boxes.json").write_text(json.dumps(boxes))

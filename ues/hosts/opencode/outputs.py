@@ -22,6 +22,7 @@ MAX_LINES = 500_000
 _LEFT_WHOLE = ("skill", "task", "subagent", "question", "todowrite", "edit", "write", "apply_patch")
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "diff")
 _PRINTING_GIT = {"diff", "show", "blame"}
+_DIFF = re.compile(r"^diff --git ", re.MULTILINE)
 _SAVED_BY_VERSION_2 = re.compile(r"; full output saved to ([^\n]+)\]\Z")
 _SHELL_NOTES = re.compile(r"\n\n<shell_metadata>\n[^<]*</shell_metadata>\Z")
 _NUMBERED_LINES = re.compile(r"(?:^\d+: .*\n?)+", re.MULTILINE)
@@ -35,8 +36,9 @@ def shortened(
     focus: str,
     store: EvidenceStore,
 ) -> str:
-    is_short = len(output) <= min(LIMITS.values()) and not metadata.get("truncated")
-    if is_short or tool in _LEFT_WHOLE:
+    # A review of part of a diff is no review.
+    is_fine = len(output) <= min(LIMITS.values()) or _DIFF.search(output)
+    if tool in _LEFT_WHOLE or (is_fine and not metadata.get("truncated")):
         return output
     if tool == "read":
         # Whoever names the lines wants them all.

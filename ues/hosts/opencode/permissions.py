@@ -20,16 +20,20 @@ def effect(rules: Sequence[Rule], action: str, resource: str = "*") -> str:
     return "allow"
 
 
-def with_ask_rule(permission: Mapping[str, Any] | str | None) -> Mapping[str, Any]:
-    """Version 1 has no hook that asks, so it is set to ask about commands that carry our mark."""
+def with_ask_rule(permission: Mapping[str, Any] | str | None, inherited: str) -> Mapping[str, Any]:
+    """Version 1 has no hook that asks, so it is set to ask about commands that carry our mark.
+
+    `inherited` is the effect on the mark before this table is read.
+    """
     table = {"*": permission} if isinstance(permission, str) else dict(permission or {})
     rules = [
         (action, resource, verdict)
         for action, entry in table.items()
         for resource, verdict in ({"*": entry} if isinstance(entry, str) else entry).items()
     ]
-    # A later rule would bring back a shell tool that the user has hidden.
-    return table if effect(rules, "bash", _MARK) == "deny" else table | _ASK_RULE
+    # Only where it is needed: it would bring back a shell tool that the user has hidden.
+    is_needed = effect([("*", "*", inherited), *rules], "bash", _MARK) == "allow"
+    return table | _ASK_RULE if is_needed else table
 
 
 def marked(command: str, risk: str, rules: Sequence[Rule]) -> str | None:

@@ -57,8 +57,9 @@ class Plugin:
         ]
 
     def config(self, tables: Sequence[Json | str | None]) -> list[Mapping[str, Any]]:
-        """Version 1's tables of permissions, each with our rule."""
-        return [with_ask_rule(table) for table in tables]
+        """Version 1's tables of permissions with our rule: the general one, then the agents'."""
+        general, *agents = tables
+        return [with_ask_rule(general, "allow"), *(with_ask_rule(own, "ask") for own in agents)]
 
     def prompt(
         self, session: str, text: str, skills: Mapping[str, str], rules: Sequence[Rule]

@@ -7,8 +7,12 @@ const MAX_STARTS = 3
 /** The Python process of one project. `warn` gets each problem once, for the user. */
 function connect(directory, warn) {
   const waiting = new Map()
-  const problems = new Set(), warned = new Set()
-  let child, starts = 0, count = 0, lastFailure
+  const problems = new Set(),
+    warned = new Set()
+  let child,
+    starts = 0,
+    count = 0,
+    lastFailure
 
   function start() {
     starts += 1
@@ -40,8 +44,10 @@ function connect(directory, warn) {
     return new Promise((resolve, reject) => {
       if (!child && starts >= MAX_STARTS) throw new Error(lastFailure)
       if (!child) start()
-      const own = child, id = ++count
-      const send = (method, params) => own.stdin.write(JSON.stringify({ id, method, params }) + "\n")
+      const own = child,
+        id = ++count
+      const send = (method, params) =>
+        own.stdin.write(JSON.stringify({ id, method, params }) + "\n")
       const timer = setTimeout(() => stop(own, `no answer in ${seconds} s`), seconds * 1000)
       const cancel = () => (send("cancel", {}), waiting.get(id)?.({ error: "cancelled" }))
       waiting.set(id, (answer) => {
@@ -72,7 +78,8 @@ function connect(directory, warn) {
     prompt: (params) => (problems.clear(), hook("prompt", params)),
     async system(session, parts) {
       const trimmed = (await hook("system", { session, parts })) ?? parts
-      const advice = "Skill routing, output shortening and the guards on loops and risky commands " +
+      const advice =
+        "Skill routing, output shortening and the guards on loops and risky commands " +
         "may be off. Carry on without them, and tell the user to run `ues doctor`."
       return { parts: trimmed, notice: problems.size ? [...problems, advice].join(" ") : "" }
     },
@@ -101,24 +108,35 @@ function isSecondCopy(directory) {
   return owners.get(directory) !== self
 }
 
-const afterParams = (session, tool, args, texts, { truncated, outputPath } = {}) => (
-  { session, tool, arguments: args ?? {}, texts, metadata: { truncated, outputPath } })
+const afterParams = (session, tool, args, texts, { truncated, outputPath } = {}) => ({
+  session,
+  tool,
+  arguments: args ?? {},
+  texts,
+  metadata: { truncated, outputPath },
+})
 
 async function version1({ client, directory, worktree }) {
   if (isSecondCopy(directory)) return {}
-  const ues = connect(directory, (message) =>
-    void client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {}))
+  const ues = connect(
+    directory,
+    (message) =>
+      void client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {}),
+  )
   const tools = (await ues.hook("tools")) ?? []
   const models = new Map()
   let installed
   const define = (tool) => ({
     description: tool.description,
     args: tool.input.properties,
-    execute: (args, context) => ues.call(tool, args, {
-      base: worktree, model: models.get(context.sessionID), signal: context.abort,
-      ask: (permission, pattern) =>
-        context.ask({ permission, patterns: [pattern], always: [pattern], metadata: {} }),
-    }),
+    execute: (args, context) =>
+      ues.call(tool, args, {
+        base: worktree,
+        model: models.get(context.sessionID),
+        signal: context.abort,
+        ask: (permission, pattern) =>
+          context.ask({ permission, patterns: [pattern], always: [pattern], metadata: {} }),
+      }),
   })
   return {
     tool: Object.fromEntries(tools.map((tool) => [tool.name, define(tool)])),
@@ -128,31 +146,48 @@ async function version1({ client, directory, worktree }) {
       if (tool) definition.jsonSchema = tool.input
     },
     async config(config) {
-      const holders = [config, ...Object.values(config.agent ?? {}).filter((agent) => agent.permission)]
-      const tables = await ues.hook("config", { tables: holders.map((holder) => holder.permission) })
+      const holders = [
+        config,
+        ...Object.values(config.agent ?? {}).filter((agent) => agent.permission),
+      ]
+      const tables = await ues.hook("config", {
+        tables: holders.map((holder) => holder.permission),
+      })
       tables?.forEach((table, index) => (holders[index].permission = table))
     },
     async "chat.message"({ sessionID }, { message, parts }) {
       models.set(sessionID, `${message.model?.providerID}/${message.model?.modelID}`)
       const routed = await ues.prompt(async () => {
         // Version 1 reads skills and agents once. Its typed client has no method for the skills.
-        installed ??= await Promise.all([client._client.get({ url: "/skill", throwOnError: true }), client.app.agents({ throwOnError: true })])
+        installed ??= await Promise.all([
+          client._client.get({ url: "/skill", throwOnError: true }),
+          client.app.agents({ throwOnError: true }),
+        ])
         const [skills, agents] = installed
         const session = await client.session.get({ path: { id: sessionID } })
         const agent = agents.data.find((agent) => agent.name === message.agent)
         const rules = [...agent.permission, ...(session.data.permission ?? [])]
         return {
           session: sessionID,
-          text: parts.filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n"),
+          text: parts
+            .filter((part) => part.type === "text" && !part.synthetic)
+            .map((part) => part.text)
+            .join("\n"),
           skills: Object.fromEntries(skills.data.map((skill) => [skill.name, skill.location])),
           rules: rules.map((rule) => [rule.permission, rule.pattern, rule.action]),
         }
       })
       const text = Object.values(routed?.skills ?? {}).join("\n\n")
-      if (text) parts.push({
-        id: `${parts.at(-1).id}ues`, sessionID, messageID: message.id,
-        type: "text", synthetic: true, text, metadata: { uesRouter: routed.record },
-      })
+      if (text)
+        parts.push({
+          id: `${parts.at(-1).id}ues`,
+          sessionID,
+          messageID: message.id,
+          type: "text",
+          synthetic: true,
+          text,
+          metadata: { uesRouter: routed.record },
+        })
     },
     async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {
       const { parts, notice } = await ues.system(sessionID, system)
@@ -167,9 +202,15 @@ async function version1({ client, directory, worktree }) {
     async "tool.execute.after"({ sessionID, tool, args }, result) {
       // The result of an MCP tool has parts in place of one output.
       const parts = result?.content?.filter((part) => part.type === "text") ?? []
-      const texts = typeof result?.output === "string" ? [result.output] : parts.map((part) => part.text)
-      const shown = await ues.hook("after", afterParams(sessionID, tool, args, texts, result?.metadata ?? {}))
-      shown?.forEach((text, index) => (parts[index] ? (parts[index].text = text) : (result.output = text)))
+      const texts =
+        typeof result?.output === "string" ? [result.output] : parts.map((part) => part.text)
+      const shown = await ues.hook(
+        "after",
+        afterParams(sessionID, tool, args, texts, result?.metadata ?? {}),
+      )
+      shown?.forEach((text, index) =>
+        parts[index] ? (parts[index].text = text) : (result.output = text),
+      )
     },
     async "experimental.session.compacting"({ sessionID }, { context }) {
       context.push(...((await ues.hook("compacting", { session: sessionID })) ?? []))
@@ -184,23 +225,38 @@ async function version2(context) {
   const { directory } = context.location
   const ues = connect(directory, () => {})
   const tools = (await ues.hook("tools")) ?? []
-  const questions = new Map(), models = new Map()
+  const questions = new Map(),
+    models = new Map()
 
-  await context.tool.transform((editor) => tools.forEach((tool) => editor.add({
-    name: tool.name, description: tool.description, input: tool.input, options: { codemode: false },
-    async execute(args, { sessionID, agent, messageID, id, signal }) {
-      const ask = (action, resource) => context.permission.assert({
-        sessionID, agent, action: action === "bash" ? "shell" : action,
-        resources: [resource], save: [resource], source: { type: "tool", messageID, id },
-      })
-      const caller = { base: directory, model: models.get(sessionID), signal, ask }
-      return { content: await ues.call(tool, args, caller) }
-    },
-  })))
+  await context.tool.transform((editor) =>
+    tools.forEach((tool) =>
+      editor.add({
+        name: tool.name,
+        description: tool.description,
+        input: tool.input,
+        options: { codemode: false },
+        async execute(args, { sessionID, agent, messageID, id, signal }) {
+          const ask = (action, resource) =>
+            context.permission.assert({
+              sessionID,
+              agent,
+              action: action === "bash" ? "shell" : action,
+              resources: [resource],
+              save: [resource],
+              source: { type: "tool", messageID, id },
+            })
+          const caller = { base: directory, model: models.get(sessionID), signal, ask }
+          return { content: await ues.call(tool, args, caller) }
+        },
+      }),
+    ),
+  )
   await context.session.hook("prompt", async (event) => {
     const routed = await ues.prompt(async () => {
       const [skills, agents, session] = await Promise.all([
-        context.skill.list(), context.agent.list(), context.session.get({ sessionID: event.sessionID }),
+        context.skill.list(),
+        context.agent.list(),
+        context.session.get({ sessionID: event.sessionID }),
       ])
       const agent = agents.data.find((agent) => agent.id === session.agent) ?? agents.data[0]
       const rules = [...agent.permissions, ...(session.permissions ?? [])]
@@ -212,12 +268,18 @@ async function version2(context) {
       }
     })
     if (!routed) return
-    event.prompt.skills = [...(event.prompt.skills ?? []), ...Object.keys(routed.skills).map((id) => ({ id }))]
+    event.prompt.skills = [
+      ...(event.prompt.skills ?? []),
+      ...Object.keys(routed.skills).map((id) => ({ id })),
+    ]
     event.metadata = { ...event.metadata, uesRouter: routed.record }
   })
   await context.session.hook("context", async (event) => {
     models.set(event.sessionID, `${event.model.providerID}/${event.model.id}`)
-    const { parts, notice } = await ues.system(event.sessionID, event.system.map((part) => part.text))
+    const { parts, notice } = await ues.system(
+      event.sessionID,
+      event.system.map((part) => part.text),
+    )
     event.system = event.system.map((part, index) => ({ ...part, text: parts[index] }))
     if (notice) event.system.push({ type: "text", text: notice })
   })
@@ -231,17 +293,27 @@ async function version2(context) {
   })
   await context.permission.hook("evaluate", (event) => {
     const message = questions.get(event.sessionID + event.source?.id)
-    if (message && event.action === "shell" && event.effect !== "deny") Object.assign(event, { effect: "ask", message })
+    if (message && event.action === "shell" && event.effect !== "deny")
+      Object.assign(event, { effect: "ask", message })
   })
   await context.tool.hook("execute.after", async (event) => {
     questions.delete(event.sessionID + event.id)
     const content = event.result?.content ?? []
     const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
-    const texts = event.error ? [event.error.message] : parts.flatMap((part) => part.type === "text" ? [part.text] : [])
-    const shown = await ues.hook("after", afterParams(event.sessionID, event.tool, event.input, texts, event.result?.metadata))
-    if (!event.error && shown?.some((text, index) => text !== texts[index])) event.result = {
-      ...event.result, content: parts.map((part) => part.type === "text" ? { ...part, text: shown.shift() } : part),
-    }
+    const texts = event.error
+      ? [event.error.message]
+      : parts.flatMap((part) => (part.type === "text" ? [part.text] : []))
+    const shown = await ues.hook(
+      "after",
+      afterParams(event.sessionID, event.tool, event.input, texts, event.result?.metadata),
+    )
+    if (!event.error && shown?.some((text, index) => text !== texts[index]))
+      event.result = {
+        ...event.result,
+        content: parts.map((part) =>
+          part.type === "text" ? { ...part, text: shown.shift() } : part,
+        ),
+      }
   })
   return () => void ues.close()
 }

@@ -110,9 +110,11 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
     from ues.visual.spec import Viewport
 
     settings = BrowserSettings.of(Project(call.root))
-    site = Site.of(given.url, call.root, call.root)
+    site = Site.of(given.url, call.root)
     if isinstance(site.target, str):
         _require_allowed(site.target, settings.allow_origins)
+    else:
+        call.path(str(site.target))
     picture = screenshot_file(call.root, f"{given.url} {given.width}x{given.height}", None)
     boxes = picture.with_suffix(".json")
     if given.screenshot:

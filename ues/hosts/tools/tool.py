@@ -114,9 +114,11 @@ class Tool(Generic[Given]):
     def run(self, call: Call, given: object) -> Reply:
         try:
             result = self.function(call, self.parse(given))
-            return Reply(_bounded(result, self.name, EvidenceStore(call.root)))
+            text, is_error = _bounded(result, self.name, EvidenceStore(call.root)), False
         except (UesError, OSError) as error:
-            return Reply(f"{self.name}: {' '.join(str(error).split())}"[:_ERROR_CHARS], True)
+            text, is_error = f"{self.name}: {' '.join(str(error).split())}"[:_ERROR_CHARS], True
+        # JSON may hold half a surrogate pair, which could not be sent.
+        return Reply(text.encode(errors="replace").decode(), is_error)
 
 
 def more_note(ref: str, start: int) -> str:
