@@ -19,6 +19,7 @@ BLOCK = "Call a task done only on a check that you ran after your last edit"
 VERIFIER = "Judge what the browser draws"
 REVIEWER = "You did not write this change"
 REFERENCE = "expected.png"
+WRITERS = {"write", "edit", "patch", "execute", "task", "subagent", "agent", "ues_dispatch_task"}
 USUAL_PATH = os.environ["PATH"]
 
 
@@ -139,8 +140,7 @@ def assert_verifier_cannot_write(client, session, project):
     first, *later = session(client, delegating("ues-visual-verifier", VERIFIER, steps))
     own = [request for request in later if VERIFIER in request.text]
     assert len(own) == len(steps) + 1
-    writers = {"write", "edit", "patch", "task", "subagent", "agent", "ues_dispatch_task"}
-    assert not writers & {name.lower() for name in own[0].tools}
+    assert not WRITERS & {name.lower() for name in own[0].tools}
     assert "tablet" in own[1].text or client.name == "claude"
     assert "differentPixels" in own[2].text
     assert (project / REFERENCE).read_bytes() == b"kept"

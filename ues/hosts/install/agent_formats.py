@@ -30,6 +30,9 @@ tool, and measure the files that it names with `visual_geometry`, `visual_compar
 def for_opencode(agent: Page, major: int, model: str | None) -> str:
     fields = dict(agent.fields)
     permission = fields.pop("permission") | _NO_DISPATCH
+    if permission.get("webfetch") == "deny":
+        # Version 2 runs scripts with it, which can fetch pages and manage worktrees.
+        permission["execute"] = "deny"
     if major > 1:
         fields |= {"model": model} if model else {}
         fields["permissions"] = [
