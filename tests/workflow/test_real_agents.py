@@ -101,7 +101,7 @@ def test_without_hermes_only_exec_is_refused(repo, cli):
 def test_a_visual_task_is_retried_until_the_browser_agrees(repo, require):
     pytest.importorskip("playwright")
     require(shutil.which("chromium"), "Chromium is not installed")
-    element = {"id": "buy", "selector": "#buy", "width": 200, "tolerance": 2}
+    element = {"id": "buy", "selector": "#buy", "width": 200}
     repo.write("SPEC.json", json.dumps({"elements": [element], "waitMs": 0}))
     visual = {"spec": "SPEC.json", "page": "a.html", "pixels": False}
     repo.plan(repo.task("a", files=["a.html"], verification=["test -f a.html"], visual=visual))

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from ues.agents.events import Compacting, ToolCalled
+from ues.context.references import references_in
 from ues.errors import UesError
 from ues.models.policy import ModelPolicy, policy_file, update_policy
 from ues.settings import Project
@@ -327,7 +328,7 @@ def test_timeouts_and_stalls_end_with_their_reason(repo, limit, cause, sessions)
     [
         ("Write a", {}, ["p/mid", "p/big"]),
         ("Write a", {"model": "p/own"}, ["p/own", "p/own"]),
-        ("Match the screenshot", {}, ["p/mid"]),
+        ("Match the screenshot", {}, ["p/mid", "p/mid"]),
     ],
 )
 def test_a_retry_gets_a_stronger_model_only_if_it_has_the_capabilities(
@@ -339,6 +340,32 @@ def test_a_retry_gets_a_stronger_model_only_if_it_has_the_capabilities(
     item = repo.item(repo.task("a", title=title))
     run_plan(item, crew_for(Project(repo.root), "sh"), max_attempts=2)
     assert [event["agent"]["model"] for event in events(repo, "task.session")] == expected
+
+
+def test_a_task_that_no_model_can_do_is_left_with_the_reason(repo):
+    update_policy(lambda policy: policy.with_model("standard", "p/blind"), policy_file())
+    repo.shell_agent("echo ok >a.txt")
+    item = repo.item(repo.task("a", title="Match the screenshot"))
+    assert "lacks vision" in run_plan(item, crew_for(Project(repo.root), "sh")).reasons["a"]
+
+
+def test_a_task_that_reads_a_visual_spec_is_checked_against_it(repo):
+    files = {"modify": ["page.html"], "read": ["VISUAL_SPEC.json"]}
+    task = repo.item(repo.task("a", files=files)).task("a")
+    assert task.checks[-1] == "ues visual verify --text -- VISUAL_SPEC.json page.html"
+
+
+def test_the_executor_can_fetch_what_its_prompt_points_at_even_after_gc(repo, cli):
+    (repo.item("a").folder / "SPEC.md").write_text("long " * 5000 + "the end")
+
+    def act(session):
+        [ref] = references_in(session.prompt)
+        cli("store", "gc", "--max-entries", "0", cwd=repo.root)
+        fetched = cli("store", "get", ref, "--start", "25000", cwd=session.folder)
+        assert fetched.json["content"] == "the end"
+        session.write("a.txt")
+
+    assert repo.run(act).completed
 
 
 def test_the_command_shows_progress_and_exits_by_the_verdict(repo, cli):

@@ -10,7 +10,7 @@ from ues.context.store import EvidenceStore
 from ues.context.trust import Priority, Untrusted
 from ues.errors import UesError
 from ues.files import read_text
-from ues.workflow import leases
+from ues.workflow import leases, progress
 from ues.workflow.item import WorkItem, blank_spec
 from ues.workflow.plan import Task
 from ues.workflow.planning import brief, listed
@@ -139,6 +139,7 @@ def start_with_pack(item: WorkItem, task_id: str, lease_ms: int = leases.LEASE_M
     record = leases.start(item, task_id, lease_ms=lease_ms)
     try:
         pack = context_pack(item, task_id)
+        progress.cite(item, task_id, record["runId"] or "", str(pack["evidencePointers"]))
     except UesError as error:
         # The caller never learns the run id, so it could not give the lease back.
         leases.release(item, task_id, str(error))

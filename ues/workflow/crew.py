@@ -74,12 +74,16 @@ class ProfileCrew:
     def models(self, role: str, task: Task, attempt: int) -> tuple[str | None, str | None]:
         if self._bound:
             return self._bound, None
-        chosen = self._select(role, task, attempt)
+        # If nothing stronger can do the task, the last model that could is kept.
+        steps = [(role, attempt), *(("executor", earlier) for earlier in range(attempt, 0, -1))]
+        for each in steps:
+            if not (chosen := self._select(task, *each)).blocked:
+                break
         # `model` is the user's choice for a first attempt, and for any that the policy leaves open.
         model = (self._model or chosen.model) if attempt == 1 else (chosen.model or self._model)
         if not model and chosen.blocked:
             raise NoModelError(chosen.why_blocked)
-        later = (self._select(role, task, attempt + step).model for step in (1, 2))
+        later = (self._select(task, role, attempt + step).model for step in (1, 2))
         return model, next((other for other in later if other not in (None, model)), None)
 
     def agent(self, task: Task, model: str | None) -> Agent:
@@ -89,7 +93,8 @@ class ProfileCrew:
             profile = load_profile(self._project, self._name, model)
             # The workspace is the user's own project, with their own client settings.
             defaults: dict[str, object] = {"timeout_seconds": timeout, "trust_workspace": True}
-            if profile.client != "command" or profile.stream:
+            # The others say nothing until a whole reply is written, which may take minutes.
+            if profile.client == "opencode":
                 defaults["idle_timeout_seconds"] = STALL_SECONDS
             update = {k: v for k, v in defaults.items() if k not in profile.model_fields_set}
             update |= {key: value for key, value in self._limits.items() if value}
@@ -98,7 +103,7 @@ class ProfileCrew:
             )
         return self._agents[model, timeout]
 
-    def _select(self, role: str, task: Task, attempt: int) -> Selection:
+    def _select(self, task: Task, role: str, attempt: int) -> Selection:
         if self._model and attempt > 1 and not self._policy.max_escalations:
             return select_model(self._policy.switched(enabled=False), role)
         tier, needs = policy_of(task).model_tier, infer_requirements(task.wording)

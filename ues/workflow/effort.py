@@ -34,7 +34,7 @@ _NEEDS_EYES = re.compile(
 def kind_of(task: Task) -> Kind:
     if task.deterministic or (task.deterministic is None and _only_runs_a_check(task)):
         return "deterministic"
-    return "vision" if task.visual or _NEEDS_EYES.search(task.wording) else "llm"
+    return "vision" if task.visual_check or _NEEDS_EYES.search(task.wording) else "llm"
 
 
 def _only_runs_a_check(task: Task) -> bool:

@@ -82,9 +82,20 @@ class Task(Record):
         return "\n".join((self.title, self.summary, *self.acceptance))
 
     @property
+    def visual_check(self) -> VisualCheck | None:
+        """Without `visual`, a task that reads one spec and writes one page means those two."""
+        specs = [path for path in self.files.read if path.endswith("VISUAL_SPEC.json")]
+        pages = [path for path in self.files.written if path.endswith(".html") and "*" not in path]
+        is_implied = len(specs) == len(pages) == 1 and not self.visual
+        if is_implied and not any("visual verify" in line for line in self.verification):
+            return VisualCheck(spec=specs[0], page=pages[0])
+        return self.visual
+
+    @property
     def checks(self) -> tuple[str, ...]:
         """The shell lines that must all pass. The browser comes last, as it is the slowest."""
-        lines = (*self.verification, self.visual.command if self.visual else "")
+        visual = self.visual_check
+        lines = (*self.verification, visual.command if visual else "")
         return tuple(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Literal, get_args
 
-from ues.context.references import PREFIX, references_in
+from ues.context.references import references_in
 from ues.errors import UesError
 from ues.workflow.gates import present_fingerprint
 from ues.workflow.item import WorkItem
-from ues.workflow.leases import recover, require_lease
+from ues.workflow.leases import recover, require_lease, write_as_owner
 from ues.workflow.state import Header, Json, RefusedError, TaskStatus, timestamp
 from ues.workflow.views import ready_tasks, state_view
 
@@ -52,6 +52,12 @@ def unblock(item: WorkItem, text: str | None = None) -> None:
         item.record("work.unblocked", {"header": Header(blockers=left)}, text=text)
 
 
+def cite(item: WorkItem, task_id: str, run_id: str, text: str) -> None:
+    """Note the evidence that an executor is pointed at, so that `ues store gc` spares it."""
+    if refs := _pointers_in(text):
+        write_as_owner(item, "task.briefed", task_id, run_id, {}, evidencePointers=refs)
+
+
 def checkpoint(item: WorkItem, task_id: str, run_id: str, reason: str = "pre-compaction") -> Json:
     """Save what a context that is about to be compacted needs in order to go on."""
     workspace = present_fingerprint(item)
@@ -59,9 +65,7 @@ def checkpoint(item: WorkItem, task_id: str, run_id: str, reason: str = "pre-com
         record = require_lease(item, task_id, run_id)
         refs = [receipt["evidenceRef"] for receipt in state.receipts_of_run.get(run_id, [])]
         failure = record["lastFailure"]
-        earlier = (
-            references_in(failure["reason"]) if failure and PREFIX in failure["reason"] else []
-        )
+        earlier = _pointers_in(failure["reason"]) if failure else []
         saved = {
             "schemaVersion": 1,
             "reason": reason,
@@ -95,3 +99,7 @@ def checkpoint_resumed(item: WorkItem, task_id: str, run_id: str, reason: str = 
         header = Header(checkpoint=saved)
         item.record("work.checkpoint-resumed", {"header": header}, task=task_id, reason=reason)
     return saved
+
+
+def _pointers_in(text: str) -> list[str]:
+    return [ref for ref in references_in(text) if ref in text]

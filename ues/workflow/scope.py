@@ -38,7 +38,7 @@ class Scope:
 
 def yardsticks(task: Task) -> tuple[str, ...]:
     """What the task's looks are judged by."""
-    visual = task.visual
+    visual = task.visual_check
     return tuple(filter(None, (visual.spec, visual.baseline, visual.reference))) if visual else ()
 
 

@@ -67,6 +67,7 @@ class Sessions:
             return watch is not None and watch(event)
 
         request = self._request(agent, this, resumption)
+        progress.cite(attempt.item, attempt.task.id, attempt.run_id, request.prompt)
         run = agent.run(request, on_event=observe, cancelled=attempt.is_over)
         attempt.require_current()
         shows_tools = agent.profile.client != "command" or agent.profile.stream

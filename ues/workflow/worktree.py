@@ -26,6 +26,7 @@ class Worktree:
         self.path = home / "tree" / (item.root.name or "project")
         self._item = item
         self._snapshots = item.snapshots
+        item.store.folder.mkdir(parents=True, exist_ok=True)
         self._links = [*item.settings.linked, item.store.folder.relative_to(item.root).as_posix()]
         self.folder = Folder(item.snapshots, self.path, home / "index", unseen=self._links)
         self._history = cache(self._users_head)
