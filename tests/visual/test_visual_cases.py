@@ -9,6 +9,7 @@ from ues import bundled
 from ues.browser import evidence, origins
 from ues.context import trust
 from ues.documents import Document
+from ues.evals import browser_cases
 from ues.evals.options import RunOptions
 from ues.evals.visual_cases import read_cases
 from ues.settings import Project
@@ -104,3 +105,15 @@ def test_a_contract_fails_when_its_piece_is_broken(
     assert contract(contract_id).status == "passed"
     monkeypatch.setattr(owner, name, broken)
     assert contract(contract_id).status == "failed"
+
+
+def test_editing_a_baseline_changes_the_digest_of_a_browser_case(tmp_path, write):
+    file = write("cases.json", {"pages": [{"id": "home", "page": "a.html", "spec": "a.json"}]})
+    [case] = browser_cases.read_cases(Document.load(file), RunOptions(project=Project(tmp_path)))
+    baseline = tmp_path / "baselines/screenshots/chromium-linux/cases.json/home/1-page.png"
+    baseline.parent.mkdir(parents=True)
+    digests = set()
+    for content in (b"one", b"another"):
+        baseline.write_bytes(content)
+        digests.add(case.digest())
+    assert len(digests) == 2

@@ -1,5 +1,6 @@
 """Browser cases: a spec and a page, checked in Chromium."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,8 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.visual_cases import content_digest, outcome_of
 from ues.records import Record
+from ues.settings import Project
+from ues.visual.baselines import Baselines, owner_of
 from ues.visual.spec import Text, VisualSpec
 
 
@@ -42,6 +45,7 @@ class BrowserCase(Case):
     entry: PageEntry
     document: Document
     index: int
+    project: Project
 
     def run(self, **fixtures: Any) -> Outcome:
         visual: Visual = fixtures["ues_visual"]
@@ -57,9 +61,12 @@ class BrowserCase(Case):
         return outcome_of(verification, entry.catches, visual.baselines)
 
     def definition(self) -> object:
-        named = (self.entry.spec, self.entry.reference)
+        reference = self.entry.reference and re.split("[?#]", self.entry.reference)[0]
+        named = (self.entry.spec, reference)
         entry = self.entry.model_dump(mode="json")
-        return [entry, [content_digest(self.file, name) for name in named]]
+        kept = Baselines(self.project, owner_of(self.project, self.file, self.id)).kept()
+        digests = [content_digest(self.file.parent / name) if name else None for name in named]
+        return [entry, digests, [content_digest(file) for file in kept]]
 
     def line(self) -> int | None:
         return self.document.line("pages", self.index)
@@ -69,6 +76,13 @@ def read_cases(document: Document, options: RunOptions) -> list[Case]:
     entries = document.validate(PagesFile).pages
     document.require_unique((entry.id for entry in entries), "pages")
     return [
-        BrowserCase(id=entry.id, file=document.file, entry=entry, document=document, index=index)
+        BrowserCase(
+            id=entry.id,
+            file=document.file,
+            entry=entry,
+            document=document,
+            index=index,
+            project=options.project,
+        )
         for index, entry in enumerate(entries)
     ]

@@ -69,7 +69,10 @@ class VisualCase(Case):
 
     def definition(self) -> object:
         named = (self.recorded.spec, self.recorded.expected)
-        return [self.recorded.model_dump(), [content_digest(self.file, name) for name in named]]
+        return [
+            self.recorded.model_dump(),
+            [name and content_digest(self.file.parent / name) for name in named],
+        ]
 
     def line(self) -> int | None:
         return self.document.line("visual", self.index)
@@ -121,9 +124,9 @@ def outcome_of(verification: Verification, catches: list[str], baselines: Baseli
     return Outcome("failed", message, pinned(verification.evidence(), baselines.project.root))
 
 
-def content_digest(case_file: Path, name: str | None) -> str | None:
-    """Of a file that a case names. Line endings do not count, since git may change them."""
-    if not name or not (file := case_file.parent / name).is_file():
+def content_digest(file: Path) -> str | None:
+    """None for what is no file. Line endings do not count, since git may change them."""
+    if not file.is_file():
         return None
     return hashlib.sha256(read_bytes(file).replace(b"\r\n", b"\n")).hexdigest()
 

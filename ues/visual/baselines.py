@@ -58,6 +58,11 @@ class Baselines:
         self.used.append(file)
         return file
 
+    def kept(self) -> list[Path]:
+        """This test's baselines, for every browser and platform."""
+        browsers = (self.project.root / self.settings.baselines).glob("*")
+        return sorted(file for folder in browsers for file in (folder / self.owner).glob("*.png"))
+
     def accept(self, file: Path, screenshot: bytes) -> None:
         """The bytes stay as the browser wrote them, so that an unchanged page needs no decoding."""
         write_atomically(file, screenshot)
