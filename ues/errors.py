@@ -40,6 +40,14 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {by_folded[nearest[0]]!r}?)" if nearest else ""
 
 
+def misspells(word: object, known: Iterable[str]) -> bool:
+    """Whether `word` is so near one of `known`, without being it, that it is no other word."""
+    from difflib import get_close_matches
+
+    others = set(known)
+    return word not in others and bool(get_close_matches(str(word).casefold(), others, cutoff=0.8))
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 case`, `2 cases`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

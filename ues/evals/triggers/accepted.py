@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +107,7 @@ def _lint_after(before: Accepted, rows: "Rows", root: Path) -> dict[str, list[Fi
         for file, row in rows
         if row["kind"] == "lint" and (row["status"] == "passed" or row["accepted"])
     }
-    return {file: lint[file] for file in sorted(lint) if lint[file] and (root / file).exists()}
+    return {file: lint[file] for file in sorted(lint) if lint[file] and lexists(root / file)}
 
 
 def _flat(accepted: Accepted) -> dict[tuple[str, str, str], Miss]:

@@ -7,13 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.errors import InputError, suggestion
+from ues.errors import InputError, misspells, suggestion
 from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.fields import getter
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.shapes import FILE_KEYS, PLUGIN_EVAL, ROUTING, SHAPES, TRIGGERS, Shape
 from ues.files import MEGABYTE, read_bytes
+from ues.skills.skill import ENTRYPOINT
+from ues.skills.walk import walk
 
 MAX_UNNAMED_BYTES = 16 * MEGABYTE
 """A larger file is searched for cases only if it lies where they usually do."""
@@ -23,6 +25,7 @@ CANDIDATES = (*formats.SUFFIXES, plugin_evals.PROMPT_FILE, "task.toml")
 
 _PROMPT_KEYS = {path for shape in SHAPES for path in shape.prompt}
 _USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
+_USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
 _CASES_BY_NAME = re.compile(
     r"skillseal|eval_set|(eval|train|validation)_queries"
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
@@ -46,6 +49,16 @@ class Found:
     unreadable: list[Path] = field(default_factory=list)
     """These speak of prompts and labels, but lie where cases seldom do."""
     ignored: list[Path] = field(default_factory=list)
+    unknown: list[Path] = field(default_factory=list)
+    """These lie where cases usually do, and have neither prompts nor labels that we know."""
+
+
+def is_authors_folder(folder: Path, root: Path) -> bool:
+    """Among skills, and in their folders of evals, cases lie beside files that are none."""
+    within = [each for each in (folder, *folder.parents) if root in each.parents] or [folder]
+    return any(
+        each.name.lower() in _USUAL_FOLDERS or (each / ENTRYPOINT).is_file() for each in within
+    ) or bool(walk(folder).entrypoints)
 
 
 class Finder:
@@ -68,20 +81,23 @@ class Finder:
             return reading.read(plugin_evals.load(file), PLUGIN_EVAL)
         document = formats.load(file, _PROMPT_KEYS)
         shape = reading.recognise(document, SHAPES) or _nearly_ours(document.data)
-        if shape is None:
+        if not (shape := shape or _misspelt_label(document.data)):
             raise InputError(file, _UNKNOWN_SHAPE)
         return reading.read(document, shape)
 
     def find(self, files: Iterable[Path]) -> Found:
-        found = Found()
+        """The cases among `files`, and in every file that the settings map."""
+        found = self.search(list(dict.fromkeys([*files, *sorted(self._mapped)])))
         for shape in self._options.shapes:
             if shape not in self._mapped.values():
                 cause = f"cases.shapes: no file is left to match {shape.files!r}"
                 found.broken.append(InputError(self._root, cause))
-        candidates = list(dict.fromkeys([*files, *sorted(self._mapped)]))
-        ignored = self._ignored(candidates)
-        found.ignored = sorted(ignored)
-        for file in (file for file in candidates if file not in ignored):
+        return found
+
+    def search(self, files: list[Path]) -> Found:
+        ignored = self._ignored(files)
+        found = Found(ignored=sorted(ignored))
+        for file in (file for file in files if file not in ignored):
             try:
                 if file in self._mapped:
                     found.case_files.append(self.read(file))
@@ -115,6 +131,7 @@ class Finder:
         words = _Words(file)
         is_suspect = file.stem == "promptfooconfig"
         is_suspect |= place.is_usual and (words.is_blank or words.has_any(_PROMPT_KEYS))
+        is_suspect |= place.is_among_evals and not words.is_yaml_stream
         if file.suffix.lower() in formats.SUFFIXES and (is_suspect or words.has_labelled_prompts()):
             try:
                 document = formats.load(file, _PROMPT_KEYS)
@@ -123,17 +140,21 @@ class Finder:
                     raise
                 found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
                 return
-            if shape := reading.recognise(document, SHAPES):
+            if shape := reading.recognise(document, SHAPES) or _misspelt_label(document.data):
                 found.case_files.append(reading.read(document, shape))
                 return
         if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
             found.live_only.append(file)
+        elif place.is_usual:
+            found.unknown.append(file)
 
 
 class _Place(NamedTuple):
     """What a file's path alone suggests."""
 
     is_usual: bool
+    is_among_evals: bool
+    """JSON or YAML right in a usual folder, and so no input of a task."""
     is_named_as_cases: bool
     is_look_alike: bool
     task_keys: tuple[str, ...]
@@ -150,7 +171,10 @@ class _Place(NamedTuple):
         )
         is_look_alike = folders[:2] == [".github", "workflows"] or bool(_TEMPLATE.fullmatch(stem))
         task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
-        return cls(is_usual, is_named, is_look_alike, task_keys)
+        is_among_evals = not _USUAL_FOLDERS.isdisjoint(folders[-1:])
+        is_among_evals &= not name.endswith(formats.TABLE_SUFFIXES)
+        is_usual |= bool(_USUAL_NAME.fullmatch(stem))
+        return cls(is_usual, is_among_evals, is_named, is_look_alike, task_keys)
 
     @property
     def expects_cases(self) -> bool:
@@ -169,6 +193,14 @@ def _nearly_ours(data: object) -> Shape | None:
     return shape if is_near and isinstance(data, dict | list) else None
 
 
+def _misspelt_label(data: object) -> Shape | None:
+    """Our own shape, if a case has a prompt and what is nearly `include` or `exclude`."""
+    items = getter(TRIGGERS.cases)(data)
+    cases = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    keys = {key for case in cases if "prompt" in case for key in case}
+    return TRIGGERS if any(misspells(key, TRIGGERS.labels) for key in keys) else None
+
+
 def _is_small(file: Path) -> bool:
     return file.is_file() and file.stat().st_size <= MAX_UNNAMED_BYTES
 
@@ -180,6 +212,7 @@ class _Words:
         # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
         self._text = read_bytes(file).replace(b"\0", b"")
         self.is_blank = not self._text.strip()
+        self.is_yaml_stream = b"\n---" in self._text
         if file.suffix.lower() in formats.TABLE_SUFFIXES:
             cells = re.split(r"[,;|\t\r\n\"]", self._text[:4096].decode("ascii", "ignore"))
             self._text = "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()

@@ -28,7 +28,7 @@ def with_prompts(document: Document) -> Document:
         if not isinstance(test, dict):
             raise document.error(f"a test should be an object, not {test!r:.60}", "tests")
         variables = _variables(document, defaults) | _variables(document, test)
-        checks = _listed(defaults.get("assert")) + _listed(test.get("assert"))
+        checks = _flat(_listed(defaults.get("assert")) + _listed(test.get("assert")))
         by_pattern = any(isinstance(name, dict) for name in _named_in(checks))
         for template in templates or ["{{prompt}}"]:
             prompt = _fill(template, variables)
@@ -36,6 +36,17 @@ def with_prompts(document: Document) -> Document:
             joined.append(test | {"prompt": prompt, "assert": checks, "live": is_live})
     in_place = len(joined) == len(tests) and tests == config["tests"]
     return Document(document.file, {"tests": joined}, document.source if in_place else b"")
+
+
+def _flat(checks: list[Any]) -> list[Any]:
+    """All the members of an `assert-set` must hold, unless it has a threshold."""
+    flat = []
+    for check in checks:
+        is_set = isinstance(check, dict) and check.get("type") == "assert-set"
+        flat += (
+            _flat(_listed(check.get("assert"))) if is_set and "threshold" not in check else [check]
+        )
+    return flat
 
 
 def _named_in(checks: list[Any]) -> list[Any]:
@@ -54,7 +65,10 @@ def _linked(document: Document, value: Any) -> Any:
     pattern = value.removeprefix(_FILE_PREFIX)
     folder = document.file.parent
     is_glob = "*" in pattern and not pattern.startswith("/")
-    files = sorted(folder.glob(pattern)) if is_glob else [folder / pattern]
+    try:
+        files = sorted(folder.glob(pattern)) if is_glob else [folder / pattern]
+    except ValueError as error:
+        raise document.error(f"{value}: {error}") from error
     if not files:
         raise document.error(f"no file matches {value}")
     if any(file.suffix not in _DATA_SUFFIXES for file in files):

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ues.documents import YAML_SUFFIXES, Document
-from ues.errors import InputError, suggestion
+from ues.errors import InputError, misspells, suggestion
 from ues.evals.triggers import promptfoo
 from ues.evals.triggers.fields import WHOLE, getter, keys_of
+from ues.evals.triggers.formats import TABLE_SUFFIXES
 from ues.evals.triggers.shapes import FILE_KEYS, NEWEST_VERSION, NOTHING, PROMPTFOO, Shape
 
 DEFAULT_MAX_SKILLS = 6
@@ -50,6 +51,7 @@ class CaseFile:
     max_skills: int = DEFAULT_MAX_SKILLS
     entries: list[Entry] = field(default_factory=list)
     live_only: int = 0
+    unread_columns: frozenset[str] = frozenset()
 
 
 class _FaultError(Exception):
@@ -69,7 +71,9 @@ def read(document: Document, shape: Shape) -> CaseFile:
     case_file = CaseFile(document, shape, skill if isinstance(skill, str) else "")
     if shape.own_keys and isinstance(document.data, dict):
         case_file.max_skills = _own_header(document)
-    reader, cut_short = _EntryReader(shape), _cut_at_a_hash(document)
+    case_file.unread_columns = _spare_columns(document, shape)
+    _refuse_misspelt_list(document, shape)
+    reader, cut_short = _EntryReader(shape, case_file.unread_columns), _cut_at_a_hash(document)
     for steps, item, said in _items(document, shape):
         try:
             entry = reader.entry(item, steps, said)
@@ -91,6 +95,25 @@ def read(document: Document, shape: Shape) -> CaseFile:
         _tell_subject_from_winner(case_file)
     _make_ids_unique(case_file)
     return case_file
+
+
+def _spare_columns(document: Document, shape: Shape) -> frozenset[str]:
+    """People keep remarks and owners beside their cases. What may be a label is still refused."""
+    if not (shape.own_keys and document.file.suffix.lower() in TABLE_SUFFIXES and document.data):
+        return frozenset()
+    unknown = document.data[0].keys() - shape.own_keys
+    return frozenset(column for column in unknown if not suggestion(column, shape.labels))
+
+
+def _refuse_misspelt_list(document: Document, shape: Shape) -> None:
+    """One list of the two is enough, so a typo in the other's key would drop all its cases."""
+    paths = [keys_of(path) for path in shape.positives + shape.negatives]
+    known = {path[-1] for path in paths}
+    for *above, _ in paths:
+        table = getter((".".join(above) or WHOLE,))(document.data)
+        for key in table if isinstance(table, dict) else ():
+            if misspells(key, known - table.keys()) and key not in known:
+                raise document.error(f"unknown key {key!r}{suggestion(key, known)}", *above, key)
 
 
 def _cut_at_a_hash(document: Document) -> set[str]:
@@ -155,8 +178,9 @@ def _own_header(document: Document) -> int:
 
 
 class _EntryReader:
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, unread_columns: frozenset[str]) -> None:
         self._shape = shape
+        self._allowed = shape.own_keys | unread_columns
         self._prompt, self._id = getter(shape.prompt), getter(shape.id)
         self._skill, self._split = getter(shape.skill), getter(shape.split)
         self._include, self._exclude = getter(shape.include), getter(shape.exclude)
@@ -169,7 +193,7 @@ class _EntryReader:
         if isinstance(item, str) and said is not None:
             return self._bare_prompt(_checked_prompt(item), steps, said)
         if shape.own_keys:
-            _check_keys(item, shape.own_keys)
+            _check_keys(item, self._allowed)
         if self._live(item):
             return None
         include, exclude = _names(self._include(item)), _names(self._exclude(item))
@@ -197,7 +221,7 @@ class _EntryReader:
     def id(self, item: Any, prompt: str) -> str:
         given = self._id(item)
         if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
-            return name
+            return _whole_characters(name)
         return _id_of(prompt)
 
     def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
@@ -236,7 +260,12 @@ def _checked_prompt(prompt: Any) -> str:
         raise _FaultError(f"the prompt is past the limit of {MAX_PROMPT_CHARS:,} characters")
     if not (prompt := prompt.strip()):
         raise _FaultError("the prompt is empty")
-    return prompt
+    return _whole_characters(prompt)
+
+
+def _whole_characters(text: str) -> str:
+    """JSON can spell half an emoji, as a cut text leaves it, and UTF-8 cannot carry that."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _names(value: Any) -> tuple[str, ...]:

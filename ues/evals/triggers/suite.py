@@ -36,7 +36,8 @@ class SkillCases:
         self._shapes: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
         self._splits: set[str] = set()
-        self._found: Found | None = None
+        self._unread_columns: set[str] = set()
+        self._searches: list[Found] = []
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -46,6 +47,18 @@ class SkillCases:
         """The cases of a file that the user named, or that lies in a suite's folder."""
         return self._cases(self._finder.read(file))
 
+    def search(self, folder: Path, taken: set[Path]) -> list[Case]:
+        """The cases in an authors' folder, told by their shape, but for files that are `taken`."""
+        files = walk(folder).files(*CANDIDATES)
+        found = self._finder.search([f for f in files if taken.isdisjoint((f, *f.parents))])
+        if found.broken:
+            raise found.broken[0]
+        if not (found.case_files or taken):
+            hint = "to lint and test its skills, give it to --skills (--ues-skills in pytest)"
+            raise InputError(folder, f"has no cases; {hint}")
+        self._searches.append(found)
+        return [case for case_file in found.case_files for case in self._cases(case_file)]
+
     def discover(self, read_tasks: Callable[[Path], list[Case]] | None = None) -> list[Case]:
         """The `skills` suite: lint, the case files that the authors keep, and recall floors."""
         if not self._own_catalog:
@@ -54,7 +67,8 @@ class SkillCases:
                 "or name their folder"
             )
         files, beside = self._candidates()
-        found = self._found = self._finder.find([*files, *beside])
+        found = self._finder.find([*files, *beside])
+        self._searches.append(found)
         cases: list[Case] = []
         for case_file in found.case_files:
             try:
@@ -84,7 +98,7 @@ class SkillCases:
 
     def notes(self) -> list[str]:
         """For a header: what was picked, what was left out, and why."""
-        if not (self._shapes or self._found):
+        if not (self._shapes or self._searches):
             return []
         notes = [f"catalog: {self._catalog_origin()}, {self.catalog.describe()}"]
         if shapes := +self._shapes:
@@ -93,27 +107,25 @@ class SkillCases:
             notes.append(f"case files, by what tied them to a skill: {_tally(ties)}")
         if left_out := +self._left_out:
             notes.append(f"cases not run: {_tally(left_out)}")
+        if self._unread_columns:
+            notes.append(f"columns not read: {', '.join(sorted(self._unread_columns))}")
         notes += [
             f"{name} cannot trigger, since no host lists it for the model "
             f"(disable-model-invocation), yet it is wanted by {counted(count, 'case')}"
             for name, count in sorted(self._builder.unreachable.items())
         ]
-        return notes + (self._discovery_notes(self._found) if self._found else [])
-
-    def _discovery_notes(self, found: Found) -> list[str]:
-        notes = [
+        notes += [
             f"not run: {counted(len(files), 'file')} {why}, such as {location(files[0])}"
+            for found in self._searches
             for files, why in (
-                (
-                    found.live_only,
-                    _NEED_AN_AGENT,
-                ),
+                (found.live_only, _NEED_AN_AGENT),
+                (found.unknown, "among evals, in no shape that UES knows (see cases.shapes)"),
                 (found.unreadable, "with prompts that could not be parsed"),
                 (found.ignored, "listed in cases.ignore"),
             )
             if files
         ]
-        if not +self._shapes:
+        if self._searches and not +self._shapes:
             notes.append(
                 "triggers were not tested: no trigger case was found; `ues init` starts a file"
             )
@@ -126,6 +138,7 @@ class SkillCases:
             self._left_out["in another split"] += len(case_file.entries) - len(chosen)
             case_file.entries = chosen
         cases = self._builder.cases(case_file)
+        self._unread_columns |= case_file.unread_columns
         self._left_out["live only"] += case_file.live_only
         self._shapes[case_file.shape.name] += bool(cases)
         return cases
