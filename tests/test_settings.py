@@ -38,3 +38,12 @@ def test_settings_that_would_be_ignored_are_refused(tmp_path, files, message):
         (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         Project(tmp_path).section("lint", Lint)
+
+
+def test_a_broken_pyproject_is_refused_only_if_it_speaks_of_us(tmp_path):
+    file = tmp_path / "pyproject.toml"
+    file.write_bytes(b"[project\nvalues = '\xff'")
+    assert Project(tmp_path).section("lint", Lint).max_lines == 500
+    file.write_text("[project\n[tool.ues.lint]")
+    with pytest.raises(InputError, match="not valid TOML"):
+        Project(tmp_path).section("lint", Lint)

@@ -1,12 +1,13 @@
 """The project that a command works in, and its settings."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ues.documents import Document, Model
 from ues.errors import InputError, suggestion
-from ues.files import read_text
+from ues.files import read_bytes, read_text
 
 SECTIONS = (
     "agents",
@@ -51,7 +52,7 @@ class Project:
     def _settings(self) -> tuple[Document, tuple[str, ...], list[str]]:
         """The settings file, the keys that lead to our table in it, and that table's sections."""
         own = _read_toml(self.root / "ues.toml")
-        pyproject = _read_toml(self.root / "pyproject.toml")
+        pyproject = _read_toml(self.root / "pyproject.toml", if_it_has=rb"\bues\b")
         if own.data and _has_tool_table(pyproject):
             raise own.error("pyproject.toml has [tool.ues] too; keep the settings in one of them")
         for document in (own, pyproject):
@@ -65,8 +66,9 @@ def _has_tool_table(document: Document) -> bool:
     return isinstance(document.data.get("tool"), dict) and "ues" in document.data["tool"]
 
 
-def _read_toml(file: Path) -> Document:
-    if not file.is_file():
+def _read_toml(file: Path, if_it_has: bytes = b"") -> Document:
+    """A file that is shared with other tools is not ours to refuse, unless it speaks of us."""
+    if not file.is_file() or not re.search(if_it_has, read_bytes(file)):
         return Document(file, {})
     import tomllib
 
