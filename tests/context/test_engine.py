@@ -152,3 +152,11 @@ def test_small_holes_are_closed_with_the_files_own_lines(ending):
 
 def test_a_budget_is_filled_even_when_little_matches(shop):
     assert 18_000 <= size(ContextEngine(shop).pack("Raise SCRYPT_COST", budget=20_000)) <= 20_000
+
+
+def test_a_small_whole_file_and_the_best_test_are_packed_and_not_pointed_at(tmp_path):
+    (tmp_path / "pay.py").write_text("def refund(amount):\n    return round(amount)\n")
+    (tmp_path / "shop.py").write_text("def refund_order(order):\n    return refund(order)\n")
+    (tmp_path / "test_pay.py").write_text("from pay import refund\n\nassert refund(1.5) == 2\n")
+    pack = ContextEngine(tmp_path).pack("refund and refund_order give the wrong amount")
+    assert {each.path for each in pack.excerpts} == {"pay.py", "shop.py", "test_pay.py"}

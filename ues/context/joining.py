@@ -10,7 +10,7 @@ from ues.context.repository.outline import split_lines
 _MAX_HOLE_CHARS = 800
 """A hole that the model has to read costs a whole request, which is far more than this."""
 _MIN_EXCERPT_CHARS = 300
-"""A smaller piece is seldom enough to act on, so a pointer to it does as well."""
+"""A smaller piece is seldom enough to act on, unless it is a whole file: it gets a pointer."""
 
 
 def joined_up(evidence: Evidence, texts: Mapping[str, str], room: int) -> Evidence:
@@ -37,10 +37,13 @@ def joined_up(evidence: Evidence, texts: Mapping[str, str], room: int) -> Eviden
             text=above.text + hole(pair) + below.text,
             symbols=tuple(dict.fromkeys(above.symbols + below.symbols)),
         )
+    best = {each.bucket: each for each in reversed(excerpts)}.values()
     kept = [
         each
-        for rank, each in enumerate(excerpts)
-        if rank == 0 or each.bucket == "declared" or len(each.text) >= _MIN_EXCERPT_CHARS
+        for each in excerpts
+        if each in best
+        or each.bucket == "declared"
+        or len(each.text) >= min(_MIN_EXCERPT_CHARS, len(texts[each.path].rstrip()))
     ]
     pointers = [_pointer(each) for each in excerpts if each not in kept]
     pointers += (one for one in evidence.pointers if not any(_covers(each, one) for each in kept))

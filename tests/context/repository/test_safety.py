@@ -19,10 +19,18 @@ SECRET_TEXTS = [
     f'API_KEY = "{RANDOM}"',
     f"client_secret: {RANDOM}\r\n",
     f'const token: string = "{RANDOM}";',
+    f"SECRET_KEY = '#{RANDOM}(=!'",
+    "KEY = 'django-insecure-" + "x" * 50 + "'",
+    f"api_key: {RANDOM}  # production\n",
+    f'os.getenv("API_KEY", "{RANDOM}")',
+    f'config["secret"] = "{RANDOM}"',
+    f"<password>{RANDOM}</password>",
+    f"curl -H 'Authorization: Bearer {RANDOM}'",
     "postgres://app:" + "s3cr3tpass@db/app",
 ]
 SECRET_NAMES = [".env", "app/.env.local", "prod.env", "a/ID_RSA", "tls.key", "a.pem", ".npmrc"]
 SECRET_NAMES += [".aws/config", "credentials.json", "config/secrets.prod.yaml", ".git/config"]
+SECRET_NAMES += [".flaskenv", "token.json", "api_keys.txt"]
 
 
 def assert_refused(root, path, cause):
@@ -53,6 +61,8 @@ def test_a_file_that_holds_a_secret_is_refused(shop, write, text):
         'token = os.environ["GITHUB_TOKEN"]',
         "password = hash_with_pbkdf2_sha256_rounds\n",
         "postgres://user:password@localhost/app",
+        'TOKEN = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{12}"',
+        "token = b64encode(sha256sum(utf8bytes))\n",
         "a task-scheduler-with-2-workers-and-more",
     ],
 )

@@ -14,9 +14,10 @@ _SECRET_PATH = re.compile(
         \.(?:git|ssh|aws|gnupg|kube)(?:/.*)? | \.docker/config\.json
       | \.env(?:rc|[._-][^/]*)? | [^/]*\.env | \.dev\.vars
       | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|vault-token)
+      | \.flaskenv | token\.json
       | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^/.]*)? | kubeconfig
       | [^/]*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|tfvars|tfstate(?:\.backup)?|secrets?)
-      | (?:[^/]*[._-])?(?:secrets?|credentials?|passwords?|service[_-]?account)
+      | (?:[^/]*[._-])?(?:secrets?|credentials?|passwords?|service[_-]?account|api[_-]?keys?)
         (?:(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|cfg|conf|txt|xml|csv|properties))?
       | \.?secrets/[^/.]*(?:\.txt)?
     )$""",
@@ -36,6 +37,8 @@ _TOKENS = (
     r"xox[abeprs]-\d[\w-]{10}",
     r"hooks\.slack\.com/services/T\w+/B\w+/\w{20}",
     r"sk-(?<![\w-]sk-)(?=[\w-]{0,60}\d)[\w-]{24}",
+    r"django-insecure-[^\s\"']{40}",
+    r"Bearer (?=(?:[A-Za-z._-]{0,30}\d{1,30}[A-Za-z]){3})[\w.+/=-]{24}",
     r"k_live_[A-Za-z0-9]{16}",
     r"npm_[A-Za-z0-9]{36}",
     r"hf_[A-Za-z0-9]{34}",
@@ -46,8 +49,9 @@ _TOKENS = (
 _SECRET_NAMES = ("secret", "passw", "token", "api_?key", "api-key", "access_?key", "private_?key")
 # A long literal in which letters and digits alternate, as they do not in a name.
 _RANDOM_VALUE = (
-    r"""\w{0,20}["']?(?:: ?[&\w]{1,12})?[ \t]*(?::=|=>|[:=])[ \t]*["']?"""
-    r"""(?=(?:[a-z+/_-]{0,30}\d{1,30}[a-z]){3})[\w+/=-]{16,200}(?:["']|\r?$)"""
+    r"""\w{0,20}(?:["']\]?)?(?:: ?[&\w]{1,12})?[ \t]*(?::=|=>|[:=>]|(?<=["']),)[ \t]*"""
+    r"""(?=["'`]?(?:[a-z!@#$%^&*()=+/._-]{0,30}\d{1,30}[a-z!@#$%^&*]){3})"""
+    r"""(?:["'`][\w!@#$%^&*()=+/.-]{16,200}["'`]|[\w+/=-]{16,200}(?:["'<]|[ \t]+#|[ \t\r]*$))"""
 )
 
 
