@@ -28,8 +28,8 @@ def cases(*files, **options):
 
 
 def record(file):
-    script = ROOT / "benchmarks" / "episode_record.py"
-    return subprocess.run([sys.executable, script, file], capture_output=True, text=True)
+    program = "from ues.cli import output, record_episodes as r; output.run(r.command)"
+    return subprocess.run([sys.executable, "-c", program, file], capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")

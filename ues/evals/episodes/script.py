@@ -35,7 +35,7 @@ class Edit(Record):
     new: str
 
     def apply(self, root: Path) -> None:
-        file = _inside(root, self.path)
+        file = inside(root, self.path)
         text = read_text(file) if file.is_file() else ""
         if (found := text.count(self.old)) != 1:
             raise UesError(f"{self.old!r:.60} is in {self.path} {found} times, and must be once")
@@ -47,7 +47,7 @@ class Write(Record):
     content: str
 
     def apply(self, root: Path) -> None:
-        write_atomically(_inside(root, self.path), self.content)
+        write_atomically(inside(root, self.path), self.content)
 
 
 class Bash(Record):
@@ -162,7 +162,7 @@ class Recording(Record):
     attempts: tuple[RecordedAttempt, ...]
 
 
-def _inside(root: Path, path: str) -> Path:
+def inside(root: Path, path: str) -> Path:
     file = (root / path).resolve()
     if not file.is_relative_to(root.resolve()):
         raise UesError(f"{path} is outside the episode's repository")
