@@ -19,6 +19,8 @@ def pytest_configure(config):
 
         settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
         settings.load_profile("seeded")
+        # Or, on GitHub, every pytest run inside a test would add to the job's summary.
+        os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
 
 @dataclass

@@ -22,6 +22,7 @@ COMMANDS = {
     "models": "Declare models, their tiers and their capabilities.",
     "perceive": "Get grounded answers about an image or other media.",
     "receipt": "Turn a recorded agent stream into a receipt.",
+    "record-episodes": "Record what the tool calls of context episodes print.",
     "release-gate": "Decide the release gates from evidence.",
     "remove": "Take out what install wrote.",
     "report": "Write an HTML or Markdown report of a run.",
