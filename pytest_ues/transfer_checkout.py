@@ -34,11 +34,25 @@ class SameCheckout:
         self._selection = selection
         self._root = selection.options.project.root
         self._differences: list[str] = []
+        self._starting: set[Any] = set()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         if is_remote(node.gateway.spec):
             node.workerinput[_SHARED] = self._own
+            self._starting.add(node)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        self._starting.discard(node)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        """xdist would start a worker that lacks a suite again and again, without end."""
+        if error and node in self._starting:
+            cause = str(error).strip().rpartition("\n")[2]
+            message = f"the worker {node.gateway.id} could not load the suites: {cause}"
+            pytest.exit(message, returncode=pytest.ExitCode.USAGE_ERROR)
 
     def pytest_sessionstart(self) -> None:
         if shared := getattr(self._config, "workerinput", {}).get(_SHARED):

@@ -2,8 +2,10 @@
 
 import base64
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
+from ues.agents.redaction import MASK, is_secret_name
 from ues.errors import UesError
 from ues.evals.ablation.pairs import count
 from ues.evals.report.content import STANDINGS, Report
@@ -20,6 +22,7 @@ MAX_DEPTH = 4
 _DRAWN = {"toolCalls", "findings", "screenshots", "imageHashes"}
 _LEFT_OUT = {"acceptable", "outsideFile", "receipt"}
 _OF_RECEIPT = ("agent", "model", "status", "failureClass", "usageCoverage", "skillsLoaded")
+_is_secret_name = cache(is_secret_name)
 
 
 class CaseList:
@@ -66,7 +69,7 @@ class CaseList:
         if ablation and (before := ablation.reference.tasks.get(result["task"])):
             facts["inTheReference"] = f"passed {count(before, 'passed')} of {len(before)}"
         for name, value in facts.items():
-            if text := _as_text(value):
+            if text := _as_text(value, name):
                 yield spaced(name), text
         metrics: dict[str, Any] = {**result["metrics"]}
         for name, value in metrics.items():
@@ -113,10 +116,10 @@ class CaseList:
         return {"base64": base64.b64encode(png).decode(), **size}
 
 
-def _as_text(value: Any, depth: int = 0) -> str:
+def _as_text(value: Any, name: str = "", depth: int = 0) -> str:
     """Not as JSON, whose escapes would hide a secret from redaction."""
     if isinstance(value, str):
-        return value
+        return MASK if _is_secret_name(name) else value
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -126,7 +129,7 @@ def _as_text(value: Any, depth: int = 0) -> str:
     if depth == MAX_DEPTH:
         return "..."
     if isinstance(value, dict):
-        texts = ((key, _as_text(inner, depth + 1)) for key, inner in value.items())
+        texts = ((key, _as_text(inner, key, depth + 1)) for key, inner in value.items())
         return ", ".join(f"{key}: {text}" for key, text in texts if text)
     separator = "\n" if value and isinstance(value[0], dict) else ", "
-    return separator.join(_as_text(inner, depth + 1) for inner in value)
+    return separator.join(_as_text(inner, name, depth + 1) for inner in value)

@@ -48,7 +48,7 @@ def place_of(name: str, project: Project) -> Path:
     folder = project.root / (VisualSettings.of(project).failures or CACHE_FOLDER)
     file = Path(os.path.normpath(project.root / name))
     # By its name first, so that nothing outside is even looked at; then by where links lead.
-    is_inside = "\0" not in name and file.is_relative_to(os.path.normpath(folder))
+    is_inside = name.isprintable() and file.is_relative_to(os.path.normpath(folder))
     if not (
         is_inside and file.suffix == ".png" and file.resolve().is_relative_to(folder.resolve())
     ):
@@ -58,7 +58,7 @@ def place_of(name: str, project: Project) -> Path:
 
 def read_pinned(name: str, sha256: str | None, project: Project) -> bytes:
     file = place_of(name, project)
-    if not file.is_file():
+    if not os.path.isfile(file):  # noqa: PTH113 (Path's raises on a name that is too long)
         raise UesError("it is not on this machine")
     content = read_bytes(file, limit=MAX_IMAGE_BYTES)
     if hashlib.sha256(content).hexdigest() != sha256 or not content.startswith(_PNG_SIGNATURE):
