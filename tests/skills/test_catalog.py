@@ -225,3 +225,11 @@ def test_a_walk_has_a_limit(repo, monkeypatch):
     monkeypatch.setattr(walk, "MAX_ENTRIES", 2)
     with pytest.raises(InputError, match="more than 2 files"):
         repo.catalog()
+
+
+def test_exclude_reads_odd_patterns_as_git_does(repo):
+    for folder in ("skills/a", "skills/b", "old/c"):
+        repo.skill(folder)
+    patterns = ["!", "x\\", "[z-y]", "old/", "!old/c", "skills/*", "!skills/a"]
+    repo.write("ues.toml", f"[skills]\nexclude = {patterns}".replace("\\\\", "\\"))
+    assert [skill.name for skill in repo.catalog().all_skills] == ["a"]

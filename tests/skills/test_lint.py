@@ -220,3 +220,9 @@ def test_the_contract_holds(contract):
 def test_the_contract_fails_when_a_check_is_broken(contract, monkeypatch, module, check):
     monkeypatch.setattr(module, check, lambda *_: ())
     assert contract("skill-catalog-quality").status == "failed"
+
+
+def test_a_nul_in_a_manifest_is_a_finding(repo):
+    repo.skill("skills/a")
+    repo.plugin(".", "notes", skills=["./skills/\0"])
+    assert [finding.issue for finding in repo.lint().errors] == ["unreadable-manifest"]

@@ -37,6 +37,8 @@ def read_manifests(tree: Tree) -> Manifests:
             document = Document.load(file)
             if not isinstance(document.data, dict):
                 raise document.error("should be an object with keys")
+            if rb"\u0000" in document.source:
+                raise document.error("holds a NUL character, which no name or path may have")
         except InputError as error:
             found.unreadable.append(error)
             continue

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ues.errors import InputError
+from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
 
 MAX_ENTRIES = 1_000_000
@@ -75,10 +76,8 @@ def ancestors(folder: str) -> Iterator[str]:
 def _matcher(patterns: Sequence[str], base: Path) -> Callable[[str], bool]:
     if not patterns:
         return lambda _: False
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines(patterns)
-    return lambda path: spec.match_file(path.removeprefix(f"{base}{os.sep}"))
+    rules = IgnoreRules().adding(patterns)
+    return lambda path: rules.hides_path(path.removeprefix(f"{base}{os.sep}").replace(os.sep, "/"))
 
 
 class _Walk:

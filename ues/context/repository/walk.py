@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ues.context.repository.ignoring import IgnoreRules
 from ues.errors import UesError
 from ues.files import CACHE_FOLDER
+from ues.ignoring import IgnoreRules
 
 MAX_FILES = 200_000
 _NEVER_ENTERED = {".git", ".hg", ".svn", CACHE_FOLDER, ".ues-work", "node_modules", "__pycache__"}

@@ -14,6 +14,7 @@ from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.shapes import FILE_KEYS, PLUGIN_EVAL, ROUTING, SHAPES, TRIGGERS, Shape
 from ues.files import MEGABYTE, read_bytes
+from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
 from ues.skills.walk import walk
 
@@ -110,10 +111,8 @@ class Finder:
     def _ignored(self, files: list[Path]) -> set[Path]:
         if not self._options.ignore:
             return set()
-        from pathspec import GitIgnoreSpec
-
-        spec = GitIgnoreSpec.from_lines(self._options.ignore)
-        return {file for file in files if spec.match_file(Path(*self._parts(file)))}
+        rules = IgnoreRules().adding(self._options.ignore)
+        return {file for file in files if rules.hides_path("/".join(self._parts(file)))}
 
     def _parts(self, file: Path) -> tuple[str, ...]:
         parts, root = file.parts, self._root.parts

@@ -1,11 +1,11 @@
-"""Git's ignore rules, for a walk that asks about one entry at a time.
+"""Git's ignore rules, for `.gitignore` files and for patterns in the settings.
 
-pathspec does not serve here: its patterns also match all that lies below a folder, so `!src` would
-let `src/debug.log` back in, and trying them one by one takes longer than the rest of a search.
+pathspec does not serve: it lets a file back in below an ignored folder, raises on lines that git
+passes over, and tries patterns one by one, which takes longer than the rest of a search.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -58,8 +58,11 @@ class IgnoreRules:
         if file.is_symlink() or not file.is_file():
             return self
         text = read_bytes(file, limit=MEGABYTE).decode("utf-8-sig", "replace")
+        return self.adding(text.splitlines())
+
+    def adding(self, lines: Iterable[str]) -> "IgnoreRules":
         runs = list(self.runs)
-        for ignores, run in groupby(_patterns(text), lambda pattern: pattern.ignores):
+        for ignores, run in groupby(_patterns(lines), lambda pattern: pattern.ignores):
             patterns = list(run)
             by_name, by_path = (
                 re.compile("|".join(each.regex for each in patterns if each.anchored == anchored))
@@ -80,9 +83,19 @@ class IgnoreRules:
                 return run.ignores
         return False
 
+    def hides_path(self, path: str) -> bool:
+        """Whether it hides the last name of a POSIX path, or a folder on the way there."""
+        *folders, name = path.split("/")
+        rules = self
+        for folder in folders:
+            if rules.hides(f"{folder}/"):
+                return True
+            rules = rules.inside(folder)
+        return bool(name) and rules.hides(name)
 
-def _patterns(text: str) -> Iterator[_Pattern]:
-    for line in text.splitlines():
+
+def _patterns(lines: Iterable[str]) -> Iterator[_Pattern]:
+    for line in lines:
         glob = _TRAILING_SPACES.sub("", line).removeprefix("!")
         if line.startswith("#") or not glob.strip("/"):
             continue
