@@ -1,6 +1,6 @@
 """Errors that are the user's to fix. Each reads as one line, and is shown with no traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,12 +40,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {by_folded[nearest[0]]!r}?)" if nearest else ""
 
 
-def misspells(word: object, known: Iterable[str]) -> bool:
+def misspells(word: object, known: Collection[str]) -> bool:
     """Whether `word` is so near one of `known`, without being it, that it is no other word."""
     from difflib import get_close_matches
 
-    others = set(known)
-    return word not in others and bool(get_close_matches(str(word).casefold(), others, cutoff=0.8))
+    folded = [each.casefold() for each in known]
+    return word not in known and bool(get_close_matches(str(word).casefold(), folded, cutoff=0.8))
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -8,6 +8,7 @@ from ues.evals.triggers.discovery import is_authors_folder
 from ues.settings import Project
 
 BARE_LIST = [{"query": "a", "should_trigger": True}]
+GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,13 @@ BARE_LIST = [{"query": "a", "should_trigger": True}]
             "did you mean 'should_trigger'",
         ),
         ("promptfooconfig.yaml", {"prompts": ["a"], "tests": "file://**a/b.yaml"}, "file://**a"),
+        (
+            "promptfooconfig.yaml",
+            {"prompts": ["a"], "tests": [{"assert": [{"type": "skill-used", "valeu": "x"}]}]},
+            "has no value",
+        ),
+        ("evals/a/case.yaml", {"graders": [GRADER | {"type": "tool-used"}]}, "write 'tool_used'"),
+        ("evals/a/case.yaml", {"graders": [GRADER | {"tool": "skill"}]}, "write 'Skill'"),
     ],
 )
 def test_a_slip_is_an_error(repo, name, content, cause):
@@ -66,6 +74,11 @@ def test_the_members_of_a_promptfoo_assert_set_are_labels(repo):
 
     config = {"prompts": ["a"], "tests": [test(), test(threshold=0.5)]}
     assert [case.exclude for case in repo.read("a.yaml", config)] == [("calendar",), ()]
+
+
+def test_a_quoted_zero_still_forbids_a_skill(repo):
+    [case] = repo.read("evals/a/case.yaml", {"prompt": "a", "graders": [GRADER | {"max": "0"}]})
+    assert (case.include, case.exclude) == ((), ("minutes",))
 
 
 def test_half_an_emoji_can_be_sent_between_workers(repo):

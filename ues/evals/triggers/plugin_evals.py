@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.documents import Document
-from ues.errors import InputError
+from ues.errors import InputError, misspells
 from ues.evals.triggers.shapes import NOTHING
 from ues.files import read_text
 from ues.skills.frontmatter import parse_frontmatter
@@ -36,10 +36,14 @@ def load(file: Path) -> Document:
     graders += [_markdown(grader)[0] for grader in sorted(file.parent.glob("graders/*.md"))]
     labels: dict[str, list[str]] = {"include": [], "exclude": []}
     for grader in graders:
+        if grader.get("tool") == "Skill" and misspells(grader.get("type"), ["tool_used"]):
+            raise InputError(file, f"a grader's type is {grader['type']!r}; write 'tool_used'")
+        if grader.get("type") == "tool_used" and misspells(grader.get("tool"), ["Skill"]):
+            raise InputError(file, f"a grader's tool is {grader['tool']!r}; write 'Skill'")
         if (grader.get("type"), grader.get("tool")) == ("tool_used", "Skill"):
-            is_forbidden = grader.get("max") == 0
+            is_forbidden = str(grader.get("max")) == "0"
             name = _skill_in(str(grader.get("input_match", "")), is_forbidden)
-            if name and (is_forbidden or grader.get("min") != 0):
+            if name and (is_forbidden or str(grader.get("min")) != "0"):
                 labels["exclude" if is_forbidden else "include"].append(name)
     return Document(file, [{"id": file.parent.name, "prompt": prompt, **labels}])
 

@@ -29,6 +29,9 @@ def with_prompts(document: Document) -> Document:
             raise document.error(f"a test should be an object, not {test!r:.60}", "tests")
         variables = _variables(document, defaults) | _variables(document, test)
         checks = _flat(_listed(defaults.get("assert")) + _listed(test.get("assert")))
+        if any(_lacks_its_skill(check) for check in checks):
+            cause = f"a skill assertion has no value, in the test {test!r:.60}"
+            raise document.error(cause, "tests")
         by_pattern = any(isinstance(name, dict) for name in _named_in(checks))
         for template in templates or ["{{prompt}}"]:
             prompt = _fill(template, variables)
@@ -47,6 +50,11 @@ def _flat(checks: list[Any]) -> list[Any]:
             _flat(_listed(check.get("assert"))) if is_set and "threshold" not in check else [check]
         )
     return flat
+
+
+def _lacks_its_skill(check: Any) -> bool:
+    is_about_skills = isinstance(check, dict) and str(check.get("type")).endswith("skill-used")
+    return is_about_skills and not check.get("value")
 
 
 def _named_in(checks: list[Any]) -> list[Any]:

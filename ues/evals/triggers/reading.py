@@ -112,7 +112,7 @@ def _refuse_misspelt_list(document: Document, shape: Shape) -> None:
     for *above, _ in paths:
         table = getter((".".join(above) or WHOLE,))(document.data)
         for key in table if isinstance(table, dict) else ():
-            if misspells(key, known - table.keys()) and key not in known:
+            if key not in known and misspells(key, {k for k in known if k not in table}):
                 raise document.error(f"unknown key {key!r}{suggestion(key, known)}", *above, key)
 
 
