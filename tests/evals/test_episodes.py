@@ -28,8 +28,8 @@ def cases(*files, **options):
 
 
 def record(file):
-    program = "from ues.cli import output, record_episodes as r; output.run(r.command)"
-    return subprocess.run([sys.executable, "-c", program, file], capture_output=True, text=True)
+    command = [sys.executable, "-m", "ues", "record-episodes", file]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
@@ -191,3 +191,11 @@ def test_an_edit_cannot_leave_the_repository(own):
 def test_work_that_fails_its_check_is_not_recorded(own):
     change(own, '"check": "true"', '"check": "false"')
     assert "the last check, and no other, must pass" in record(own).stderr
+
+
+def test_a_search_is_recorded_from_the_repository(own, require):
+    require(shutil.which("rg"), "ripgrep is not installed")
+    change(own, '"steps": [', '"steps": [{"grep": {"pattern": "gzip"}}, ')
+    assert record(own).returncode == 0
+    [attempt] = json.loads(own.with_name("log.json").read_text())["attempts"]
+    assert attempt["outputs"][0] == "make.sh:1:gzip -dc log.gz\n"

@@ -82,7 +82,8 @@ def _execute(command: str, root: Path) -> tuple[int, str]:
         "CI": "",
     }
     finished = run_process(
-        ["bash", "-c", f"exec 2>&1; {command}"],
+        # With a pipe for its input, rg would search that.
+        ["bash", "-c", f"exec </dev/null 2>&1; {command}"],
         cwd=root,
         env=environment,
         timeout=MAX_SECONDS,
