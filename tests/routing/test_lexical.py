@@ -148,3 +148,14 @@ def test_a_batch_of_many_prompts_keeps_its_order():
     prompts = ["merge the PDFs", "", "write a commit message", "\ud800"] * 100
     routes = Router(Catalog([PDF, COMMIT])).route_many(prompts)
     assert [route.skills for route in routes] == [["pdf-tools"], [], ["commit-message"], []] * 100
+
+
+def test_the_install_prefix_changes_no_score():
+    def scores(prefix):
+        skill = Skill(
+            f"{prefix}test-driven-development", "TDD: write a failing check before the code."
+        )
+        ranked = Router(Catalog([skill, PDF])).route("build the rounding with TDD").ranked
+        return [each.score for each in ranked]
+
+    assert scores("ues-") == scores("") != []

@@ -11,7 +11,7 @@ from ues.routing.clauses import clauses
 from ues.routing.matching import Scores
 from ues.routing.word_index import Floats, Hits, Weights, WordIndex
 from ues.skills.hosts import HostName
-from ues.skills.skill import Skill
+from ues.skills.skill import INSTALL_PREFIX, Skill
 
 _PROMPTS_AT_ONCE = 96
 """Few enough for their scores to stay in the processor's cache."""
@@ -50,10 +50,11 @@ class LexicalMatcher:
         self, skills: Sequence[Skill], host: HostName, rule: Rule = RULE, weights: Weights = WEIGHTS
     ) -> None:
         names = [skill.name for skill in skills]
+        bare_names = [name.removeprefix(INSTALL_PREFIX) for name in names]
         known = set(names)
         self._rule = rule
         self._parts = [clauses(skill, host, known) for skill in skills]
-        self._index = WordIndex(names, self._parts, weights)
+        self._index = WordIndex(bare_names, self._parts, weights)
 
     def match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
         matched: list[list[int]] = []
