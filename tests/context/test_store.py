@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ues.context.references import cited_by_work
 from ues.context.store import DamagedEvidenceError, EvidenceStore, MissingEvidenceError
 from ues.errors import InputError, UesError
 
@@ -168,3 +169,11 @@ def test_the_gc_command_spares_what_open_work_cites(cli, store, tmp_path):
     assert (report["removed"], report["status"]["entries"]) == ([other.ref], 1)
     file_of(store, cited, "blob").write_text("CITED")
     assert cli("store", "status", "--verify").code == 1
+
+
+def test_the_draft_of_a_running_work_item_is_not_read_for_citations(tmp_path):
+    item = tmp_path / ".ues-work" / "item"
+    item.mkdir(parents=True)
+    (item / "STATE.json").write_text("a" * 64)
+    (item / ".STATE.json.0123.tmp").write_text("b" * 64)
+    assert cited_by_work(tmp_path) == {"evidence:sha256:" + "a" * 64}

@@ -26,10 +26,10 @@ def references_in(text: str) -> list[str]:
 
 
 def cited_by_work(root: Path) -> set[str]:
-    """The references in the files of the project's work items."""
+    """The references in the files of the project's work items, less drafts, which come and go."""
     return {
         ref
         for file in (root / WORK_FOLDER).rglob("*")
-        if file.is_file()
+        if file.is_file() and not file.match(".*.tmp")
         for ref in references_in(read_bytes(file).decode("latin-1"))
     }
