@@ -256,7 +256,7 @@ def test_a_machine_that_vanishes_leaves_an_error_and_an_incomplete_run(network):
         time.sleep(0.02)
     network.workers.pop(3).kill()
     ran = network.wait(process)
-    assert ran.code != 0
+    assert ran.code == 3
     assert ran.statuses == {"holds-1": "passed", "hangs": "error"}
     assert not ran.summary["provenance"]["complete"]
     assert "INCOMPLETE" in (network.project / "r.md").read_text(encoding="utf-8")
@@ -290,6 +290,15 @@ def test_one_worker_without_the_suite_fails_the_run(network):
     assert "the worker gw1 could not load the suites" in ran.out
     assert "no suite, file or folder is called 'evals'" in ran.out
     assert not ran.summary["provenance"]["complete"]
+
+
+def test_workers_that_collect_different_cases_run_none(network):
+    network.share(contracts("holds-1", "holds-2"))
+    fewer = contracts("holds-1")["evals/tasks.json"]
+    write_atomically(network.copy_of(2) / "evals/tasks.json", json.dumps(fewer))
+    ran = network.pytest("--ues-suite=evals")
+    assert ran.code != 0
+    assert (ran.statuses, ran.summary["provenance"]["complete"]) == ({}, False)
 
 
 def test_line_endings_are_no_difference(network):
