@@ -61,6 +61,9 @@ class Recorder:
             return
         options = self._selection.options
         complete = exitstatus in _RAN_TO_THE_END and self._selected <= self._results.keys()
+        if not complete and exitstatus == pytest.ExitCode.OK and self._results:
+            # xdist ends with 0 when its last busy worker dies of an internal error.
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
         complete &= not (self._live and self._live.budget.halted())
         filtered = len(self._selected) < len(self._selection.cases)
         try:

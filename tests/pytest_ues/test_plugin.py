@@ -180,6 +180,14 @@ def test_ids_do_not_follow_rootdir_or_the_way_a_file_is_named(pytester, suite):
     assert [line for line in result.outlines if "::" in line] == ["mine/tasks.json::holds"]
 
 
+def test_a_label_does_not_hide_the_case_files_in_a_folder_of_its_name(suite, run):
+    folder = suite("holds") / "holds"
+    folder.mkdir()
+    case = {"id": "t", "prompt": "What is for lunch?", "exclude": ["*"]}
+    (folder / "triggers.json").write_text(json.dumps({"cases": [case]}))
+    assert statuses(run()[1]) == {"holds": "passed", "t": "passed"}
+
+
 def test_fixtures_serve_users_own_tests(pytester):
     skill = pytester.path / "skills" / "minutes"
     skill.mkdir(parents=True)

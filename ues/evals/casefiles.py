@@ -11,6 +11,7 @@ from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import InputError
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
+from ues.evals.triggers.discovery import is_authors_folder
 from ues.evals.triggers.suite import SkillCases
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ LIVE = "live"
 DOCUMENT_SUFFIXES = (".json", *YAML_SUFFIXES)
 CASE_SUFFIXES = (*DOCUMENT_SUFFIXES, ".jsonl", ".csv", ".tsv")
 MATERIAL_FOLDERS = {"__pycache__", "fixtures", "graders", "node_modules"}
+# A category called `routing` must not hide the case files in a folder of that name.
+_LABELS = {"category", "id", "name", "objective", "requiredFiles", "role", "skill", "skills"}
 
 
 def read_cases(
@@ -35,6 +38,14 @@ def read_cases(
     """The cases of one file, or of every case file under a folder, in a fixed order."""
     files = sorted(_candidates(path)) if path.is_dir() else [path]
     claimed = {file: claim for file in files if (claim := _claim(file))}
+    is_searched = path.is_dir() and is_authors_folder(path, options.project.root)
+    if is_searched and len(claimed) < len(files):
+        # Other tools' files use our keys too, and their live tasks are only counted.
+        claimed = {
+            file: (document, reader)
+            for file, (document, reader) in claimed.items()
+            if (planner and reader == LIVE) or _is_ours(document.data, reader)
+        }
     # A spec or a capture that a case names may lie beside it, and is no case file itself.
     material = {
         Path(os.path.normpath(file.parent / text))
@@ -51,9 +62,9 @@ def read_cases(
                 cases += planner.read(document)
             else:
                 raise InputError(file, "holds live tasks: name --ues-agent and --ues-model")
-        elif material.isdisjoint((file, *file.parents)):
+        elif not is_searched and material.isdisjoint((file, *file.parents)):
             cases += skill_cases.read(file)
-    return cases
+    return cases + (skill_cases.search(path, {*claimed, *material}) if is_searched else [])
 
 
 def read_found_tasks(file: Path, planner: "Planner") -> list[Case]:
@@ -87,6 +98,11 @@ def _claim(file: Path) -> tuple[Document, str] | None:
     return None
 
 
+def _is_ours(data: dict[str, Any], reader: str) -> bool:
+    mark = "grader" if reader == LIVE else "id"
+    return any(mark in _keys(data.get(key)) for key in READERS)
+
+
 def _holds_live_tasks(data: dict[str, Any]) -> bool:
     """Contracts are listed under `tasks` too, and trigger cases under `evals`."""
     tasks, evals = (_keys(data.get(name)) for name in ("tasks", "evals"))
@@ -110,4 +126,4 @@ def _strings(data: object) -> Iterator[str]:
             case list(values):
                 pending += values
             case dict(mapping):
-                pending += mapping.values()
+                pending += [value for key, value in mapping.items() if key not in _LABELS]
