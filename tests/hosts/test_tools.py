@@ -182,9 +182,9 @@ def test_perceive_reports_that_no_model_can_see(use_tool):
 
 def test_an_inspected_page_feeds_the_geometry_check(use_tool, host_project, require):
     shutil.copy(FIXTURES / "pages" / "shop.html", host_project)
-    reply = use_tool("browser_inspect", url="shop.html", screenshot="shots/shop.png")
+    reply = use_tool("browser_inspect", url="shop.html", screenshot=".ues-cache/shop.png")
     require(not reply.is_error, reply.text)
-    assert (host_project / "shots" / "shop.png").read_bytes().startswith(b"\x89PNG")
+    assert (host_project / ".ues-cache" / "shop.png").read_bytes().startswith(b"\x89PNG")
     boxes = re.match(r"boxes: (.*)", reply.text)[1]
     first = json.loads((host_project / boxes).read_text())["elements"]
     wanted = next({"id": box["id"], **box["box"]} for box in first if box["id"])
@@ -201,6 +201,7 @@ def test_the_browser_stays_in_the_project(use_tool, host_project, monkeypatch):
         page.write_text("<h1>Page</h1>")
     assert "outside" in use_tool("browser_inspect", url="../page.html").text
     assert "outside" in use_tool("browser_inspect", url="page.html", screenshot="../a.png").text
+    assert "goes under" in use_tool("browser_inspect", url="page.html", screenshot="shop.png").text
     assert "allow_origins" in use_tool("browser_inspect", url="http://shop.invalid/").text
 
 

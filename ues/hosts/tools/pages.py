@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from ues.errors import InputError, UesError
-from ues.files import write_atomically
-from ues.hosts.tools.tool import Arguments, Call, Permission, Result
+from ues.files import CACHE_FOLDER, write_atomically
+from ues.hosts.tools.tool import Arguments, Call, Result
 from ues.settings import Project
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -51,9 +51,6 @@ class Inspection(Arguments):
     height: int = Field(default=900, ge=240, le=4320)
     max_elements: int | None = Field(default=None, ge=1, le=250)
     screenshot: str | None = None
-
-    def permissions(self) -> list[Permission]:
-        return [Permission("edit", self.screenshot)] if self.screenshot else []
 
 
 def visual_geometry(call: Call, given: Geometry) -> Result:
@@ -119,6 +116,9 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
     boxes = picture.with_suffix(".json")
     if given.screenshot:
         picture = screenshot_file(call.root, given.url, call.path(given.screenshot))
+        # Else an agent that may not edit could replace the picture that it is judged against.
+        if not picture.is_relative_to(call.root / CACHE_FOLDER):
+            raise InputError(Path(given.screenshot), f"a screenshot goes under {CACHE_FOLDER}/")
     viewport = Viewport(width=given.width, height=given.height)
     with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
         seen = inspect_page(opened, **given.chosen("selector", "max_elements"))

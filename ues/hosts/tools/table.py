@@ -34,7 +34,6 @@ TOOLS: tuple[Tool[Any], ...] = (
         "Open a local URL or HTML file; save its boxes and a screenshot.",
         pages.Inspection,
         pages.browser_inspect,
-        read_only=False,
         seconds=300,
     ),
     Tool("task_graph", "Validate a plan file.", planning.Graph, planning.task_graph),
