@@ -26,7 +26,7 @@ def seal():
     with tempfile.TemporaryDirectory() as home:
         programs = Path(home, "bin")
         programs.mkdir()
-        for name in PROGRAMS:
+        for name in (*PROGRAMS, "wc"):
             (programs / name).symlink_to(shutil.which(name))
         (programs / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
         (programs / "python").chmod(0o755)

@@ -78,7 +78,7 @@ class Model:
         self.done, self.fetches, self.fetched_for, self.finished = 0, 0, None, False
 
     def __call__(self, request):
-        told = [text_of(m) for m in request.body["messages"] if m["role"] in ("user", "tool")]
+        told = [text_of(m) for m in request.body["messages"] if m["role"] != "system"]
         at_end = self.done == len(self.task.steps)
         turn = self.task.answer if at_end else self.task.steps[self.done]
         lines = [
@@ -120,6 +120,8 @@ class Model:
 
 
 def text_of(message):
+    if calls := message.get("tool_calls"):
+        return "\n".join(map(str, json.loads(calls[0]["function"]["arguments"]).values()))
     content = message["content"]
     return content if isinstance(content, str) else "\n".join(part["text"] for part in content)
 

@@ -17,6 +17,11 @@ from ues.hosts.opencode import shim
 from ues.skills.reader import read_skill
 
 LOG = "".join(f"{n:06d} shipped parcel {n * 7919 % 10007:05d}\n" for n in range(36_200))
+# Version 1 drops what it has not yet read when a command ends, so this waits for it.
+PRINT = """cat parcels.txt
+for try in 1 2 3 4 5 6 7 8 9; do grep -rqs ^036199 "$XDG_DATA_HOME" && break; sleep 0.$try; done
+exit 3
+"""
 
 
 @pytest.fixture(params=["opencode1", "opencode2"])
@@ -41,6 +46,7 @@ def results(request):
 
 def test_a_session_with_the_plugin(opencode, host_project, host_skills, git_in_project):
     (host_project / "parcels.txt").write_text(LOG)
+    (host_project / "print.sh").write_text(PRINT)
     assert len(LOG) > 1_000_000
     git_in_project("init", "-q", "--bare", "remote.git")
     # A copy in the user's own folder must not do everything a second time.
@@ -53,7 +59,7 @@ def test_a_session_with_the_plugin(opencode, host_project, host_skills, git_in_p
         fetch = {"ref": ref and ref[1]}
         return [
             Step(tool="ues_task_policy", arguments={"text": "Change the payment schema"}),
-            Step(run="sh -c 'cat parcels.txt; exit 3'"),
+            Step(run="sh print.sh"),
             Step(tool="ues_evidence_get", arguments=fetch | {"find": "018000 "}),
             Step(tool="ues_evidence_get", arguments=fetch | {"start": 28 * 100, "maxChars": 28}),
             Step(tool="ues_view_file", arguments={"file": "../outside.txt"}),
