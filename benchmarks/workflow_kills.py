@@ -44,6 +44,7 @@ class Project:
         self.log.touch()
         (folder / "tmp").mkdir()
         self.env = {**os.environ, "TMPDIR": str(folder / "tmp"), "OPENCODE_CONFIG_DIR": str(folder)}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         tasks = [
             {
                 "id": f"t{n}",

@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from benchmarks.workflow_kills import kill_runs
+from benchmarks.workflow_kills import Project, kill_runs
 from ues.errors import UesError
 from ues.workflow import leases
 from ues.workflow.item import WorkItem
@@ -59,6 +59,14 @@ def runner(repo):
 def test_kills_at_seeded_moments_break_no_rule(tmp_path):
     counts, faults = kill_runs(tmp_path, kills=6, seed=1)
     assert (counts["kills"], faults) == (6, {})
+
+
+def test_the_kill_script_notices_a_loss(tmp_path):
+    project = Project(tmp_path)
+    assert project.run() == 0
+    for name in ("t0.a", "notes.txt"):
+        (project.root / name).write_text("")
+    assert list(project.faults()) == ["the user's work was lost", "verified work was lost"]
 
 
 def test_sixteen_processes_race_for_one_task_and_one_wins(repo):

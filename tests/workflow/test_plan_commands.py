@@ -64,3 +64,10 @@ def test_a_cycle_is_one_line_with_its_place(cli, tmp_path):
 def test_a_plan_that_cannot_be_scheduled_is_refused(tmp_path, tasks, cause):
     with pytest.raises(InputError, match=cause):
         Plan.load(write_plan(tmp_path, *tasks))
+
+
+def test_an_unknown_risk_is_a_broken_rule_and_never_runs(repo, cli):
+    repo.plan(repo.task("a", risk="extreme", deterministic=True))
+    graph = cli("task-graph", "PLAN.json", cwd=repo.root)
+    assert (graph.code, "'extreme'" in graph.json["errors"][0]) == (1, True)
+    assert "'extreme'" in cli("run", "PLAN.json", cwd=repo.root).err

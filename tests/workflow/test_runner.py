@@ -49,6 +49,12 @@ def test_commands_need_no_agent_and_no_repository(repo):
         run_plan(repo.item("b", approve=True), None)
 
 
+def test_a_project_may_start_empty(repo):
+    item = repo.item("a")
+    (repo.root / "PLAN.json").unlink()
+    assert run_plan(item, repo.crew()).completed
+
+
 def test_a_command_that_writes_outside_its_files_is_caught(repo):
     repo.write("other.txt", "mine")
     repo.commit()
@@ -262,6 +268,9 @@ def test_verified_work_waits_and_then_lands_without_an_agent(repo):
     item = repo.item("a")
     assert dispatch_task(item, "a", repo.crew(), lands=False).status == "verified"
     assert not (repo.root / "a.txt").exists()
+    repo.write("a.txt", "mine\n")
+    assert "no agent is named" in dispatch_task(item, "a", None).reason
+    (repo.root / "a.txt").unlink()
     assert dispatch_task(item, "a", None).to_json()["status"] == "completed"
     assert repo.read("a.txt") == "ok\n"
 

@@ -72,7 +72,7 @@ class Bench:
         if failure or strays:
             self.attempt.keep(draft)
             raise failure or strayed(strays, "Those writes were dropped.")
-        self.worktree.hold(tree)
+        self.worktree.clear_ignored()
         return draft
 
     def verify(

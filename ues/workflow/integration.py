@@ -6,6 +6,7 @@ from ues.context.sections import Section
 from ues.context.trust import Untrusted
 from ues.workflow.attempt import Attempt, AttemptError
 from ues.workflow.bench import Bench, check, strayed, tracked_strays
+from ues.workflow.effort import kind_of
 from ues.workflow.gates import complete_at
 from ues.workflow.landing import InTheWayError, land, project_to_ourselves
 from ues.workflow.merging import Merge, merge
@@ -33,8 +34,10 @@ def integrate(bench: Bench, draft: Draft, companions: Sequence[Task], never: Seq
             if not (merged.conflicts or failure):
                 return
         is_conflict = bool(merged.conflicts or peers or now != draft["base"])
-        if has_been_arbitrated or not is_conflict or bench.crew is None:
+        if has_been_arbitrated or not is_conflict or kind_of(task) == "deterministic":
             break
+        if bench.crew is None:
+            raise AttemptError("it conflicts with the project, and no agent is named", "leave")
         draft = _arbitrate(bench, draft, now, merged, peers, failure, never)
     if merged.conflicts:
         attempt.keep(None)

@@ -49,8 +49,8 @@ def _settle(item: WorkItem) -> None:
     if not (file := _note(item)).exists():
         return
     note = Document.load(file).data
-    owner = item if note["slug"] == item.slug else WorkItem(item.root, note["slug"])
-    if owner.exists() and note["task"] in owner.state.unfinished:
+    # What another item left long ago may by now be the user's own, so that stays.
+    if note["slug"] == item.slug and note["task"] in item.state.unfinished:
         changes = item.snapshots.changes(note["new"], note["old"])
         _apply(item.snapshots, changes, all_or_nothing=False)
     file.unlink()

@@ -16,6 +16,7 @@ from ues.records import Record
 from ues.workflow.paths import leaves_repository
 
 MAX_TASKS = 20_000
+RISKS = ("low", "medium", "high", "critical")
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _CYCLE_STEPS_SHOWN = 10
 
@@ -33,7 +34,7 @@ def _all_written(value: Any) -> Any:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Risk = Annotated[Literal["low", "medium", "high", "critical"], BeforeValidator(_lower)]
+Risk = Annotated[str, BeforeValidator(_lower)]
 
 
 class TaskFiles(Record):
@@ -140,6 +141,8 @@ class PlanFile:
         if not self.plan.goal.strip():
             yield self.document.error("the plan has no goal")
         for index, task in enumerate(self.plan.tasks):
+            if task.risk not in RISKS:
+                yield self._fault(index, f"has the risk {task.risk!r:.40}, not {'|'.join(RISKS)}")
             needed = {
                 "title": [task.title],
                 "acceptance": task.acceptance,

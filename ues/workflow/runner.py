@@ -238,7 +238,8 @@ def _is_its_source(item: WorkItem, source: PlanFile) -> bool:
 
 
 def _slug_of(goal: str) -> str:
-    plain = unicodedata.normalize("NFKD", goal).encode("ascii", "ignore").decode().lower()
+    goal = unicodedata.normalize("NFKD", goal)
+    plain = goal.encode("ascii", "ignore").decode().lower()
     words = re.findall(r"[a-z0-9]+", plain)
     slug = "-".join(words[:_SLUG_WORDS])[:_SLUG_CHARS].strip("-")
     is_whole = goal.isascii() and slug == "-".join(words) != ""

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ues.errors import InputError
 from ues.files import cache_folder, write_atomically
 from ues.workflow.git import git, joined_paths, split_paths
 
@@ -76,7 +77,10 @@ class Snapshots:
         self.folder = cache_folder(root, "workspace-v1")
         self.repository = self.folder / "repository"
         self.scratch = self.folder / "scratch"
-        self.scratch.mkdir(exist_ok=True)
+        if not self.scratch.exists():
+            # It will hold copies of files that may be private.
+            self.folder.chmod(0o700)
+            self.scratch.mkdir(exist_ok=True)
         self.lay_out(self.repository)
         self.project = Folder(self, root, self.scratch / "index", self._tracked_yet_ignored())
 
@@ -223,12 +227,16 @@ class Folder:
 
     def _stale(self, index: Path, forced: list[str]) -> list[str]:
         """The paths whose entries may be out of date."""
+        entered: set[str] = set()
         while True:
             options = ("-z", "--others", "--modified", "--exclude-standard", *self._unseen)
             listing = self.git("ls-files", *options, index=index)
             paths = list(dict.fromkeys(split_paths(listing)))
             if not (nested := [path for path in paths if path.endswith("/")]):
                 break
+            if stuck := entered.intersection(nested):
+                raise InputError(self.path / min(stuck), "cannot be read by git; ignore it")
+            entered.update(nested)
             # git stops at another repository, such as a submodule, unless it has an entry in it.
             seeds = [Entry("100644", _EMPTY_BLOB).index_line(f"{path}.ues-seed") for path in nested]
             self.git("update-index", "-z", "--index-info", index=index, stdin=joined_paths(seeds))

@@ -33,7 +33,7 @@ class Worktree:
 
     def open(self, base: str, tree: str) -> None:
         """Hold `tree`, with `base` as HEAD: `git diff` then shows what the task has done."""
-        self.hold(base)
+        self._hold(base)
         repository, users = self.path / ".git", self._snapshots.users_repository
         if repository.is_dir() and not repository.is_symlink():
             shutil.rmtree(repository)
@@ -49,14 +49,15 @@ class Worktree:
         (repository / "HEAD").write_text(self._commit(base, parent) + "\n")
         shutil.copy2(self.folder.index, repository / "index")
         if tree != base:
-            self.hold(tree)
+            self._hold(tree)
 
-    def hold(self, tree: str) -> None:
-        """Exactly `tree`, so that no ignored file of an executor's can make a check pass."""
-        if self.path.is_symlink():
-            self.path.unlink()
-        self.path.mkdir(parents=True, exist_ok=True)
+    def _hold(self, tree: str) -> None:
+        self._ensure_folder()
         self.folder.git("read-tree", "--reset", "-u", tree)
+        self.clear_ignored()
+
+    def clear_ignored(self) -> None:
+        """So that no file which will not land can make a check pass."""
         self.folder.git("clean", "-ffdxq")
         for name in self._links:
             source, link = self._item.root / name, self.path / name
@@ -76,8 +77,14 @@ class Worktree:
         )
 
     def snapshot(self, despite_ignores: Iterable[str]) -> str:
-        self.path.mkdir(parents=True, exist_ok=True)
+        self._ensure_folder()
         return self.folder.snapshot(despite_ignores)
+
+    def _ensure_folder(self) -> None:
+        """An executor may have removed it, or left a link to what we must not clean."""
+        if self.path.is_symlink():
+            self.path.unlink()
+        self.path.mkdir(parents=True, exist_ok=True)
 
     def _commit(self, tree: str, parent: str | None) -> str:
         """Written as an object, which needs no git identity."""
