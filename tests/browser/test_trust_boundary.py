@@ -113,6 +113,54 @@ def test_no_frame_worker_popup_or_script_reaches_another_local_origin(visual, se
     assert other.hits == []
 
 
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_websocket_reaches_only_a_named_origin(visual, serve, html, from_file):
+    named, other = serve(), serve()
+    page = f"""<p id=result></p><script>
+    const tried = (url) => new Promise((done) => new WebSocket(url).onclose = done);
+    const inWorker = (url) => new Promise((done) => {{
+      const code = `new WebSocket("${{url}}").onclose = () => postMessage(0)`;
+      new Worker(URL.createObjectURL(new Blob([code]))).onmessage = done;
+    }});
+    const tries = ["{named.url}", "{other.url}"].flatMap(
+      (url) => [tried(url + "/page"), inWorker(url + "/worker")]);
+    Promise.all(tries).then(() => result.textContent = "tried");
+    </script>"""
+    target = html(page) if from_file else serve({"/": (200, page)}).url
+    spec = {"elements": [{"id": "result", "text": "tried"}], "pixels": False, "waitMs": 30_000}
+    verification = visual(allow_origins=[named.url]).verify(spec, target)
+    assert (sorted(named.hits), other.hits) == (["GET /page", "GET /worker"], [])
+    assert notes(verification) == f"refused WebSocket: {other.url} is not a named origin"
+
+
+def test_a_style_sheet_of_another_origin_must_be_named(visual, serve, html):
+    styles = serve()
+    page = html(f"<link rel=stylesheet href={styles.url}/site.css>Hello")
+    with pytest.raises(AssertionError, match=r"(?s)refused read.*browser\.allowOrigins"):
+        visual().assert_matches(page)
+    with pytest.warns(UserWarning, match="may not have loaded whole"):
+        visual(update=True).assert_matches(page)
+    assert styles.hits == []
+    visual(allow_origins=[styles.url]).assert_matches(page)
+    assert styles.hits == ["GET /site.css"]
+
+
+def test_a_bypass_rule_always_has_its_port():
+    rules = Origins.of(["https://shop.example/cart", "http://[::1]:81"]).bypass_rules()
+    assert rules == [
+        *("http://[::1]:81", "ws://[::1]:81"),
+        *("https://shop.example:443", "wss://shop.example:443"),
+    ]
+
+
+def test_pages_with_one_file_name_get_baselines_of_their_own(tmp_path):
+    for folder in ("en", "de"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "index.html").touch()
+    names = [Site.of(f"{folder}/index.html", tmp_path).name(tmp_path) for folder in ("en", "de")]
+    assert names == ["en/index", "de/index"]
+
+
 def test_the_callers_own_page_is_held_too_and_then_let_go(visual, real_browser, serve):
     other = serve()
     home = serve({"/": (200, "<a id=leave href=/away>Leave</a>"), "/away": (302, other.url)})
@@ -131,12 +179,9 @@ def test_the_callers_own_page_is_held_too_and_then_let_go(visual, real_browser, 
         ("http://shop.example/", "GET", True, "navigation"),
         ("https://shop.example:8443/", "GET", True, "navigation"),
         ("https://shop.example@other.example/", "GET", True, "navigation"),
-        ("https://fonts.example/a.woff2", "GET", False, None),
+        ("https://fonts.example/a.woff2", "GET", False, "read"),
         ("https://fonts.example/", "POST", False, "write"),
-        ("http://10.1.2.3/", "GET", False, "local request"),
-        ("http://[::1]:9/", "GET", False, "local request"),
-        ("http://printer/", "GET", False, "local request"),
-        ("file:///notes.txt", "GET", False, "local request"),
+        ("file:///notes.txt", "GET", False, "read"),
     ],
 )
 def test_the_rule_itself(url, method, navigation, refusal):

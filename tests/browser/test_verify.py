@@ -254,3 +254,23 @@ def test_the_reused_tab_remembers_nothing(visual, serve):
     home.routes["/"] = (200, "Changed")
     with pytest.raises(AssertionError, match=r"pixels\.changed"):
         visual().assert_matches(home.url, viewport=(300, 200))
+
+
+@pytest.mark.parametrize("away", ["translateX(100%)", "translateY(100%)"])
+def test_a_drawer_that_is_parked_off_the_screen_is_hidden(visual, html, away):
+    page = html(f"""<button id=open onclick="drawer.style.transform = 'none'">Open</button>
+    <nav id=drawer style="position: fixed; inset: 0; overflow: auto; transform: {away}">
+    <p id=first>First<p id=last style="margin-top: 3000px">Last</nav>""")
+    links = [{"id": "first"}, {"id": "last"}]
+    steps = [{"click": "open", "elements": links}]
+    spec = {"elements": [{"id": "open"}, *links], "steps": steps, "pixels": False, "waitMs": 0}
+    findings = visual().check(spec, page).findings
+    assert [finding.key for finding in findings] == ["first.hidden", "last.hidden"]
+
+
+def test_a_page_that_fails_a_later_step_gives_no_baseline(visual, html, tmp_path):
+    steps = [{"click": "a", "elements": [{"id": "a", "text": "Saved"}]}]
+    spec = {"elements": [{"id": "a"}], "steps": steps, "waitMs": 0}
+    verification = visual(update=True).check(spec, html("<button id=a>Save</button>"))
+    assert (verification.passed, "wrote" in verification.describe()) == (False, False)
+    assert not (tmp_path / "baselines").exists()

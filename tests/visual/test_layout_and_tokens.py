@@ -42,6 +42,28 @@ def test_the_command_prints_the_original_shape(cli, write):
     assert cli("ui", "layout", "boxes.json", "--min-touch", 24).code == 0
 
 
+BOX = {"id": "a", "x": 0, "y": 0, "width": 50, "height": 50}
+
+
+def test_a_part_of_a_page_does_not_pass_for_the_whole(cli, write):
+    done = cli(
+        "ui", "layout", write("boxes.json", {"elements": [BOX], "omitted": 9}), "--width=390"
+    )
+    assert (done.code, done.json["issues"]) == (1, [{"kind": "incomplete", "omitted": 9}])
+
+
+def test_a_viewport_beside_named_boxes_is_no_box(cli, write):
+    boxes = write("boxes.json", {"viewport": {"width": 390, "height": 844}, "a": BOX})
+    done = cli("ui", "layout", boxes)
+    assert (done.code, done.json["elementCount"]) == (0, 1)
+
+
+def test_a_box_past_any_page_is_refused(cli, write):
+    huge = BOX | {"x": 1e308, "width": 1e308}
+    done = cli("ui", "layout", write("boxes.json", [huge]), "--width=390")
+    assert (done.code, "[0].x" in done.err) == (2, True)
+
+
 def test_no_viewport_is_an_error(cli, write):
     done = cli("ui", "layout", write("boxes.json", [{"id": "a"}]))
     assert (done.code, "give --width" in done.err) == (2, True)

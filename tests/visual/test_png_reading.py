@@ -9,8 +9,11 @@ import pytest
 from PIL import Image
 
 from ues import UesError, compare_images
+from ues.browser.pixel_check import PixelCheck
+from ues.files import write_atomically
 from ues.visual.png import Png
 from ues.visual.raster import Raster, encode
+from ues.visual.verification import Checkpoint
 
 ADAM7 = [
     (0, 0, 8, 8),
@@ -126,6 +129,25 @@ def test_damage_under_a_right_checksum_is_refused(make_png, rows, other_is_rgba)
     other = make_png(4, 4, bytes(17) * 4, colour=6) if other_is_rgba else make_png(4, 4, bytes(52))
     with pytest.raises(UesError, match="the actual image: is a damaged PNG"):
         compare_images(other, make_png(4, 4, rows))
+
+
+@pytest.mark.parametrize("rows", [bytes(39), bytes(65), bytes(39) + b"\x09" + bytes(12)])
+def test_equal_files_that_no_decoder_reads_neither_pass_nor_become_a_baseline(
+    cli, write, make_png, rows
+):
+    bad = write("bad.png", make_png(4, 4, rows))
+    done = cli("visual", "compare", bad, bad)
+    assert (done.code, "is a damaged PNG" in done.err) == (2, True)
+    check = PixelCheck(bad.with_name("baseline.png"), {}, accept=write_atomically)
+    with pytest.raises(UesError, match="is a damaged PNG"):
+        check.of_image(Checkpoint(), bad.read_bytes())
+    assert not check.expected.exists()
+
+
+def test_an_image_that_lacks_its_palette_is_refused_even_against_itself(make_png):
+    bad = make_png(1, 1, bytes(2), colour=3)
+    with pytest.raises(UesError, match="no palette"):
+        compare_images(bad, bad)
 
 
 def test_an_image_past_the_limit_is_refused_before_it_is_decoded(make_png):

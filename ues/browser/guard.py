@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from playwright.sync_api import CDPSession, Dialog, Error, Page, Response
+from playwright.sync_api import CDPSession, Dialog, Error, Page, Response, WebSocket
 
 from ues.browser.origins import Origins, origin_of
 from ues.context.trust import Untrusted
 from ues.visual.capture import PAGE
+from ues.visual.verification import NOT_NAMED
 
 MAX_NOTES = 10
 MAX_NOTE_CHARS = 200
@@ -42,6 +43,7 @@ class Guard:
             "download": lambda file: self._note(f"refused download: {file.suggested_filename}"),
             "popup": self._close,
             "response": self._note_failure,
+            "websocket": self._note_socket,
         }
         for event, listener in listeners.items():
             page.on(event, listener)
@@ -62,7 +64,7 @@ class Guard:
                 session.send("Fetch.continueRequest", reply)
                 return
             origin = origin_of(url) or "another scheme"
-            self._note(f"refused {refused}: {origin} is not a named origin")
+            self._note(f"refused {refused}: {origin} {NOT_NAMED}")
             if navigation:
                 self.stopped[event["frameId"]] = origin
             session.send("Fetch.failRequest", {**reply, "errorReason": "Aborted"})
@@ -80,6 +82,11 @@ class Guard:
     def _note_failure(self, response: Response) -> None:
         if response.status >= 400 and not response.url.endswith("/favicon.ico"):
             self._note(f"status {response.status}: {response.url}")
+
+    def _note_socket(self, socket: WebSocket) -> None:
+        """It is the tab's proxy that stops it."""
+        if (origin := origin_of(socket.url.replace("ws", "http", 1))) not in self.origins.named:
+            self._note(f"refused WebSocket: {origin} {NOT_NAMED}")
 
     def _note(self, text: str) -> None:
         note = Untrusted(" ".join(text[:MAX_NOTE_CHARS].split()), PAGE)

@@ -80,6 +80,11 @@ class Survey {
   // `shown` is what its ancestors leave in view now; `reachable` is what scrolling could show.
   clipAround(element) {
     const { position } = getComputedStyle(element);
+    // No scrolling brings a closed drawer into view. With an offset parent, it does scroll along.
+    if (position === "fixed" && !element.offsetParent) {
+      const reachable = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
+      return { shown: EVERYWHERE, reachable };
+    }
     let holder = position === "fixed" ? null : parentOf(element);
     while (position === "absolute" && holder && !this.#holdsAbsolute(holder)) {
       holder = parentOf(holder);

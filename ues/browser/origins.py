@@ -1,6 +1,5 @@
 """Which requests a page may make. Only the user's words go into that decision."""
 
-import ipaddress
 from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -9,7 +8,6 @@ from ues.errors import UesError
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _READS = ("GET", "HEAD")
-_LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 
 def origin_of(url: str) -> str | None:
@@ -42,23 +40,19 @@ class Origins:
         return cls(frozenset(named))
 
     def refusal(self, url: str, method: str, *, navigation: bool) -> str | None:
-        """What kind of request this is, if it is refused.
-
-        Beyond the named origins a page may only read from public hosts, as it does for its fonts.
-        """
-        origin = origin_of(url)
-        if origin in self.named:
+        """What kind of request this is, if it is refused. A read too can carry data away."""
+        if origin_of(url) in self.named:
             return None
         if navigation:
             return "navigation"
-        if method not in _READS:
-            return "write"
-        return None if origin and _is_public(urlsplit(origin).hostname or "") else "local request"
+        return "read" if method in _READS else "write"
 
-
-def _is_public(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_global
-    except ValueError:
-        name = host.rstrip(".")
-        return "." in name and not name.endswith(_LOCAL_SUFFIXES)
+    def bypass_rules(self) -> list[str]:
+        """Each origin and its WebSockets, as Chromium's list of what needs no proxy takes them."""
+        rules = []
+        for origin in sorted(self.named):
+            parts = urlsplit(origin)
+            # Without a port, a rule would fit them all.
+            rule = origin if parts.port else f"{origin}:{_DEFAULT_PORTS[parts.scheme]}"
+            rules += [rule, rule.replace("http", "ws", 1)]
+        return rules

@@ -53,6 +53,8 @@ class PixelCheck:
         # A page that fails its spec is no baseline, and one that passes needs no new one.
         if self.accept and isinstance(expected, Path) and not checkpoint.findings:
             actual = Png.load(png, label="the actual image")
+            # From now on, equal bytes pass without being inflated.
+            actual.require_pixels()
             with suppress(InputError):
                 checkpoint.diff = compare_images(expected, actual, **self.options)
             if not checkpoint.diff:

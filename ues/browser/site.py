@@ -1,5 +1,6 @@
 """What to open: an http(s) address, or an HTML file that is served on loopback."""
 
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 from ues.browser.origins import Origins
 from ues.errors import InputError
 
+LOOPBACK = "127.0.0.1"
 PAGE_SUFFIXES = (".html", ".htm", ".xhtml", ".svg")
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+:|localhost\b(?![.\w-])")
 _STOP_POLL_SECONDS = 0.01
@@ -44,11 +46,11 @@ class Site:
             raise InputError(file, f"is hidden, or lies outside the served folder {served}")
         return cls(file.resolve(), served, query)
 
-    @property
-    def name(self) -> str:
-        """The same on any host and port, so that a baseline outlasts a move of the server."""
+    def name(self, folder: Path) -> str:
+        """A file's path from `folder`, or a URL without its host and port, which may move."""
         if isinstance(self.target, Path):
-            return self.target.stem + self.query
+            path = os.path.relpath(self.target.with_suffix(""), folder.resolve())
+            return Path(path).as_posix() + self.query
         parts = urlsplit(self.target)
         return urlunsplit(("", "", *parts[2:])).strip("/") or "index"
 
@@ -58,11 +60,11 @@ class Site:
             yield str(self.target)
             return
         handler = partial(_FolderHandler, directory=str(self.root))
-        with _QuietServer(("127.0.0.1", 0), handler) as server:
+        with _QuietServer((LOOPBACK, 0), handler) as server:
             threading.Thread(target=server.serve_forever, args=[_STOP_POLL_SECONDS]).start()
             try:
                 path = quote(self.target.relative_to(self.root).as_posix())
-                yield f"http://127.0.0.1:{server.server_port}/{path}{self.query}"
+                yield f"http://{LOOPBACK}:{server.server_port}/{path}{self.query}"
             finally:
                 server.shutdown()
 

@@ -1,6 +1,6 @@
 """Tabs that start from nothing. Opening one costs more than a screenshot, so one may be reused."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from playwright.sync_api import Browser
@@ -9,34 +9,56 @@ from ues.browser.origins import Origins
 from ues.browser.probe import Probe
 from ues.visual.spec import Viewport
 
-_idle: dict[tuple[Browser, float, int], Probe] = {}
+# Chromium does not intercept WebSockets, but it proxies them, and nothing can listen on port 0.
+_DEAD_END = "http://127.0.0.1:0"
+
+_idle: dict[Browser, tuple[object, Probe]] = {}
 
 
 @contextmanager
 def tab(
-    browser: Browser, viewport: Viewport, timeout_ms: int, wipe: Origins | None
+    browser: Browser,
+    viewport: Viewport,
+    timeout_ms: int,
+    reachable: Sequence[str],
+    wipe: Origins | None,
 ) -> Iterator[Probe]:
-    """With `wipe`, the origins that the tab is held to, it is cleared of them and kept."""
-    kind = (browser, viewport.device_scale_factor, timeout_ms)
-    probe = (_idle.pop(kind, None) if wipe else None) or _open(browser, viewport, timeout_ms)
+    """A tab that connects only to what the proxy bypass rules in `reachable` name.
+
+    With `wipe`, the origins that the tab is held to, it is cleared of them and kept.
+    """
+    kind = (viewport.device_scale_factor, timeout_ms, reachable)
+    probe = (_take_idle(browser, kind) if wipe else None) or _open(
+        browser, viewport, timeout_ms, reachable
+    )
+    is_kept = False
     try:
         if probe.page.viewport_size != {"width": viewport.width, "height": viewport.height}:
             probe.page.set_viewport_size({"width": viewport.width, "height": viewport.height})
         yield probe
         if wipe:
             _wipe(probe, wipe)
-            _idle[kind] = probe
+            _idle[browser], is_kept = (kind, probe), True
     finally:
-        if _idle.get(kind) is not probe:
+        if not is_kept:
             probe.page.context.close()
 
 
-def _open(browser: Browser, viewport: Viewport, timeout_ms: int) -> Probe:
+def _take_idle(browser: Browser, wanted: object) -> Probe | None:
+    kind, probe = _idle.pop(browser, (None, None))
+    if probe and kind != wanted:
+        probe.page.context.close()
+        return None
+    return probe
+
+
+def _open(browser: Browser, viewport: Viewport, timeout_ms: int, reachable: Sequence[str]) -> Probe:
     context = browser.new_context(
         viewport={"width": viewport.width, "height": viewport.height},
         device_scale_factor=viewport.device_scale_factor,
         accept_downloads=False,
         service_workers="block",
+        proxy={"server": _DEAD_END, "bypass": ",".join(["<-loopback>", *reachable])},
     )
     context.set_default_timeout(timeout_ms)
     return Probe(context.new_page(), timeout_ms)

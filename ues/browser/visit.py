@@ -12,7 +12,7 @@ from ues.browser.launch import first_line
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
 from ues.browser.settings import BrowserSettings
-from ues.browser.site import Site
+from ues.browser.site import LOOPBACK, Site
 from ues.browser.tabs import tab
 from ues.errors import UesError
 from ues.visual.spec import Viewport
@@ -71,9 +71,13 @@ def visit(
     with browser_errors(), site.url() as url:
         guard = Guard(Origins.of([url, *settings.allow_origins]))
         wipe = guard.origins if reuse else None
+        reachable = guard.origins.bypass_rules()
+        if site.root:
+            # A file's port is new each time, and with it in the rules no tab could be reused.
+            reachable = [f"http://{LOOPBACK}", *Origins.of(settings.allow_origins).bypass_rules()]
         with (
             guard.intercepting(browser.new_browser_cdp_session()),
-            tab(browser, viewport, settings.timeout_ms, wipe) as probe,
+            tab(browser, viewport, settings.timeout_ms, reachable, wipe) as probe,
             guard.watching(probe.page),
         ):
             opened = Visit(probe, guard, url)

@@ -1,5 +1,6 @@
 """Visual checks for one test or command: what the `ues_visual` fixture is."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ues.browser.launch import require_playwright
 from ues.browser.pixel_check import PixelCheck
 from ues.browser.settings import BrowserSettings
+from ues.context.trust import Untrusted
 from ues.documents import Document
 from ues.errors import UesError
 from ues.visual.baselines import Baselines
@@ -61,6 +63,7 @@ class Visual:
         options = self.baselines.settings.options(*overrides)
         options["ignore"] = [mask for mask in masks if isinstance(mask, tuple)]
         checkpoint = Checkpoint()
+        notes: Sequence[Untrusted] = ()
         if isinstance(subject, bytes) or (
             isinstance(subject, str | Path) and Path(subject).suffix.lower() == ".png"
         ):
@@ -69,22 +72,18 @@ class Visual:
             png, _ = read_source(subject, "the actual image")
             self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, png)
         else:
-            with self._camera_on(subject, viewport) as (camera, part):
+            with self._camera_on(subject, viewport) as (camera, part, notes):
                 check = self._check(self.baselines.claim(name, camera.browser), options)
                 check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
-        verification = Verification([checkpoint])
-        if not verification.passed:
-            verification.illustrate(lambda _: self.baselines.failure_stem(name))
-            raise AssertionError(verification.describe())
+        verification = Verification([checkpoint], notes)
+        self._require_pass(verification, lambda _: name)
 
     def verify(self, spec: Spec, target: Target, **options: Any) -> Verification:
         """Fail unless the page meets the spec. Takes the options of `check`."""
         __tracebackhide__ = True
         name = self._name(options.pop("name", None))
         verification = self.check(spec, target, name=name, **options)
-        if not verification.passed:
-            verification.illustrate(lambda scope: self.baselines.failure_stem(f"{name}-{scope}"))
-            raise AssertionError(verification.describe())
+        self._require_pass(verification, lambda scope: f"{name}-{scope}")
         return verification
 
     def check(
@@ -108,6 +107,7 @@ class Visual:
         if (reference or baseline) and not spec.pixels:
             raise UesError("the spec turns pixels off, so nothing can be compared with the image")
         rendered = self._render(spec, reference) if reference else None
+        new_baselines: dict[Path, bytes] = {}
 
         def shoot(checkpoint: Checkpoint, camera: "Camera") -> None:
             assert spec.pixels is not None
@@ -122,8 +122,9 @@ class Visual:
                 )
             else:
                 expected = self.baselines.claim(f"{name}-{checkpoint.scope or 'page'}", "chromium")
-            check = self._check(expected, self.baselines.settings.options(spec.pixels))
             rule = spec.pixels
+            accept = new_baselines.__setitem__ if self.baselines.update else None
+            check = PixelCheck(expected, self.baselines.settings.options(rule), accept)
             check.of_page(checkpoint, camera, masks=rule.masks, full_page=rule.full_page)
 
         with self._open(target, spec) as opened:
@@ -133,12 +134,28 @@ class Visual:
         if spec.responsive:
             with self._open(target, spec, spec.responsive.viewports[0]) as opened:
                 checkpoints += responsive_matrix(opened, spec.responsive)
+        # Only now is it known whether the page meets its whole spec.
+        if any(checkpoint.findings for checkpoint in checkpoints):
+            for checkpoint in checkpoints:
+                checkpoint.accepted = None
+        else:
+            for file, png in new_baselines.items():
+                self.baselines.accept(file, png)
         return Verification(checkpoints, notes)
+
+    def _require_pass(self, verification: Verification, name_for: Callable[[str], str]) -> None:
+        __tracebackhide__ = True
+        if not verification.passed:
+            verification.illustrate(lambda scope: self.baselines.failure_stem(name_for(scope)))
+            raise AssertionError(verification.describe())
+        if verification.notes and any(at.accepted for at in verification.checkpoints):
+            doubt = "a baseline was written, though the page may not have loaded whole"
+            warnings.warn(f"{doubt}\n{verification.describe()}", stacklevel=3)
 
     @contextmanager
     def _camera_on(
         self, subject: "Page | Locator | str | Path", size: tuple[int, int]
-    ) -> Iterator[tuple["Camera", "Locator | None"]]:
+    ) -> Iterator[tuple["Camera", "Locator | None", Sequence[Untrusted]]]:
         require_playwright()
         from playwright.sync_api import Locator
 
@@ -151,12 +168,12 @@ class Visual:
             site, viewport = Site.of(subject), Viewport(width=size[0], height=size[1])
             with visit(self._browser(), site, viewport, self.settings, reuse=True) as opened:
                 opened.require_success()
-                yield Camera(opened.page, opened.probe), None
+                yield Camera(opened.page, opened.probe), None, opened.guard.notes
             return
         page, part = (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
         if page not in self._cameras:
             self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
-        yield self._cameras[page], part
+        yield self._cameras[page], part, ()
 
     def _render(self, spec: VisualSpec, reference: "str | Path | Site") -> dict[str, bytes]:
         """The screenshots of a page that is known to be right, after the same steps."""

@@ -95,7 +95,9 @@ class VisualCase(Case):
             if not viewport:
                 raise self._error("layout needs a viewport, in the capture or in a spec")
             limits = (spec and spec.responsive) or Responsive()
-            checkpoint.layout = check_viewport(capture.elements, viewport, limits)
+            checkpoint.layout = check_viewport(
+                capture.elements, viewport, limits, omitted=capture.omitted
+            )
         if case.actual:
             actual = Png.load(folder / case.actual)
             scale = viewport.device_scale_factor if viewport else 1
@@ -103,7 +105,8 @@ class VisualCase(Case):
             checkpoint.landmarks = shot.landmarks(capture.elements)
             if case.expected:
                 options = rule.options(*([spec.pixels] if spec and spec.pixels else []), case)
-                checkpoint.diff = compare_images(folder / case.expected, actual, **options)
+                expected = folder / case.expected
+                checkpoint.diff = compare_images(expected, actual, inflate_equal=True, **options)
         return checkpoint
 
     def _error(self, cause: str) -> Exception:

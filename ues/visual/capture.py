@@ -16,6 +16,7 @@ from ues.visual.box import Box
 from ues.visual.spec import SIDES, ElementSpec, State, Viewport
 
 MAX_BOXES = 100_000
+MAX_PX = 10**12
 MAX_LABEL_CHARS = 180
 PAGE = "page"
 FLAGS = ("focused", "disabled", "required", "invalid", "readonly")
@@ -66,6 +67,8 @@ class Capture:
     viewport: Viewport | None = None
     selected: dict[str, list[int]] = field(default_factory=dict)
     """The indexes of what each CSS selector matched, for selectors that were tried on the page."""
+    omitted: int = 0
+    """How many more elements the page has, which `browser inspect` left out."""
 
     @classmethod
     def load(cls, file: Path) -> "Capture":
@@ -78,9 +81,9 @@ class Capture:
         for index, element in enumerate(elements):
             if element.parent is not None and element.parent >= index:
                 raise document.error("a parent must come before its child", *places[index])
-        has_viewport = isinstance(document.data, dict) and document.data.get("viewport")
-        wrapped = has_viewport and ("viewport",) not in places
-        return cls(elements, document.validate(_Viewport, "viewport") if wrapped else None)
+        is_wrapped = isinstance(document.data, dict) and ("viewport",) not in places
+        wrapper = document.validate(_Wrapper) if is_wrapped else _Wrapper()
+        return cls(elements, wrapper.viewport, omitted=wrapper.omitted)
 
     def find(self, wanted: ElementSpec) -> list[Element]:
         """By selector; else by id or test id; else by role and name."""
@@ -134,11 +137,16 @@ class _Viewport(Viewport):
     height: int = Field(ge=1)
 
 
+class _Wrapper(_Lenient):
+    viewport: _Viewport | None = None
+    omitted: int = Field(default=0, ge=0)
+
+
 class _Sides(_Lenient):
-    x: float | None = None
-    y: float | None = None
-    width: float | None = Field(default=None, ge=0)
-    height: float | None = Field(default=None, ge=0)
+    x: float | None = Field(default=None, ge=-MAX_PX, le=MAX_PX)
+    y: float | None = Field(default=None, ge=-MAX_PX, le=MAX_PX)
+    width: float | None = Field(default=None, ge=0, le=MAX_PX)
+    height: float | None = Field(default=None, ge=0, le=MAX_PX)
 
     def as_box(self) -> Box:
         sides = (getattr(self, side) for side in SIDES)
@@ -204,5 +212,9 @@ def _places(document: Document) -> list[Steps]:
         case {"boxes": list(entries)}:
             return [("boxes", index) for index in range(len(entries))]
         case dict(entries):
-            return [(key,) for key in entries]
+            # Unless it is a box itself, `viewport` is the size of the screen.
+            match entries.get("viewport"):
+                case {"id": _, "x": _}:
+                    return [(key,) for key in entries]
+            return [(key,) for key in entries if key != "viewport"]
     raise document.error("should be a list of boxes, or an object with `elements`")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ues.context.trust import Untrusted
+from ues.errors import counted
 from ues.visual.box import Box, plain
 from ues.visual.capture import PAGE, Element
 from ues.visual.findings import Finding
@@ -55,11 +56,12 @@ def check_layout(
     *,
     min_touch: float = MIN_TOUCH,
     overlap_ratio: float = OVERLAP_RATIO,
+    omitted: int = 0,
 ) -> LayoutReport:
     screen = Box(0, 0, width, height or math.nan)
     shown = [index for index, element in enumerate(elements) if element.visible]
     issues = [
-        *_unmeasured([elements[index] for index in shown]),
+        *_unmeasured([elements[index] for index in shown], omitted),
         *_overflows(elements, screen),
         *(issue for index in shown for issue in _own_faults(elements[index], min_touch)),
         *islice(_overlaps(elements, shown, overlap_ratio), MAX_OVERLAPS),
@@ -67,14 +69,22 @@ def check_layout(
     return LayoutReport(screen, len(shown), len(shown) * (len(shown) - 1) // 2, issues)
 
 
-def check_viewport(elements: list[Element], viewport: Viewport, limits: Responsive) -> LayoutReport:
+def check_viewport(
+    elements: list[Element], viewport: Viewport, limits: Responsive, *, omitted: int = 0
+) -> LayoutReport:
     """One cell of the responsive matrix."""
     min_touch = touch_size(viewport.width, limits.min_touch)
     width, height, ratio = viewport.width, viewport.height, limits.overlap_ratio
-    return check_layout(elements, width, height, min_touch=min_touch, overlap_ratio=ratio)
+    return check_layout(
+        elements, width, height, min_touch=min_touch, overlap_ratio=ratio, omitted=omitted
+    )
 
 
-def _unmeasured(shown: list[Element]) -> Iterator[Issue]:
+def _unmeasured(shown: list[Element], omitted: int) -> Iterator[Issue]:
+    if omitted:
+        fix = "capture the page with `ues browser inspect --layout`"
+        problem = f"the capture leaves out {counted(omitted, 'element')}; {fix}"
+        yield Issue(Finding("layout", "page", "incomplete", problem, fix), {"omitted": omitted})
     if not shown:
         problem = "there is no visible element, and that is no pass"
         yield Issue(Finding("layout", "page", "no-elements", problem, "render the page"), {})

@@ -92,10 +92,12 @@ def compare_images(
     ignore: Sequence[Box] = (),
     ignore_antialiasing: bool = False,
     min_ssim: float | None = None,
+    inflate_equal: bool = False,
 ) -> PixelDiff:
     """A pixel differs when its R, G, B or A differs by more than `threshold`.
 
     Each image is a path or the bytes of a PNG file. Pixels in the `ignore` boxes never differ.
+    Equal files pass on their checksums, unless `inflate_equal` asks that they also decompress.
     """
     _require_range("threshold", threshold, 255)
     _require_range("max_diff_ratio", max_diff_ratio, 1)
@@ -106,6 +108,8 @@ def compare_images(
 
     changes, ssim = None, None
     if after is before:
+        if inflate_equal:
+            before.require_pixels()
         count, bounds = 0, None
         ssim = None if min_ssim is None else 1.0
     elif before.size != after.size:

@@ -1,6 +1,7 @@
 """A PNG file whose structure and checksums have been checked, with its pixels still compressed."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -34,6 +35,7 @@ _INTERLACE_PASSES = [
     (1, 0, 2, 2),
     (0, 1, 1, 2),
 ]
+_LAST_FILTER = 4
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _CHECKSUM = struct.Struct(">I")
@@ -78,6 +80,8 @@ class Png:
         if b"acTL" in kept:
             raise InputError(file, "is an animated PNG; save the one frame to compare")
         palette, transparency = kept.get(b"PLTE", b""), kept.get(b"tRNS", b"")
+        if colour == PALETTE and not palette:
+            raise damaged(file, "it has no palette")
         return cls(
             file,
             data,
@@ -96,15 +100,32 @@ class Png:
         return self.width, self.height
 
     def stream_size(self) -> int:
-        """The bytes of all rows once they are inflated, each with its filter's number."""
-        size = 0
-        for left, top, across, down in _INTERLACE_PASSES if self.interlaced else [(0, 0, 1, 1)]:
-            bits = len(range(left, self.width, across)) * _SAMPLES[self.colour] * self.depth
-            size += len(range(top, self.height, down)) * (1 + (bits + 7) // 8) if bits else 0
-        return size
+        """The bytes of all rows once they are inflated."""
+        return sum(rows * length for rows, length in self._passes())
+
+    def require_pixels(self) -> None:
+        """Checksums show that the file is as it was written; this, that it was written right."""
+        try:
+            stream = deflate.zlib_decompress(self.compressed(), self.stream_size())
+        except deflate.DeflateError as error:
+            raise damaged(self.file, "its pixels cannot be decompressed") from error
+        if len(stream) != self.stream_size():
+            raise damaged(self.file, "its pixels do not fill its size")
+        start = 0
+        for rows, length in self._passes():
+            if max(stream[start : start + rows * length : length]) > _LAST_FILTER:
+                raise damaged(self.file, "a row has an unknown filter")
+            start += rows * length
 
     def compressed(self) -> bytes:
         return b"".join(self._pixel_chunks)
+
+    def _passes(self) -> Iterator[tuple[int, int]]:
+        """The rows of each pass that has pixels, and the bytes of one with its filter's number."""
+        for left, top, across, down in _INTERLACE_PASSES if self.interlaced else [(0, 0, 1, 1)]:
+            bits = len(range(left, self.width, across)) * _SAMPLES[self.colour] * self.depth
+            if bits and top < self.height:
+                yield len(range(top, self.height, down)), 1 + (bits + 7) // 8
 
 
 def read_source(source: Source, label: str) -> tuple[bytes, Path]:

@@ -1,7 +1,6 @@
 """Any PNG as 8-bit RGBA, and arrays back to PNG."""
 
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -18,7 +17,6 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
 
 STRIP_PIXELS = 1 << 18
-_INFLATE_STEP = 4096
 # Colour type and bit depth -> the mode that Pillow keeps, and its name for the layout in the file.
 # Samples of 16 bits keep their high byte, except grey ones, which are scaled later.
 _LAYOUTS = {
@@ -107,24 +105,13 @@ def encode(pixels: Pixels, palette: bytes = b"") -> bytes:
 
 
 def _decode(png: Png, mode: str, layout: str) -> Image.Image:
+    # Pillow takes a stream that ends early for an image with black rows.
+    png.require_pixels()
     # The chunks are already parsed, so only Pillow's decoder of the pixel stream is needed.
-    compressed = png.compressed()
     try:
-        if _inflated_size(compressed, limit=png.stream_size()) != png.stream_size():
-            raise damaged(png.file, "its pixels do not fill its size")
-        return Image.frombytes(mode, png.size, compressed, "zip", layout, png.interlaced)
-    except (ValueError, zlib.error) as error:
+        return Image.frombytes(mode, png.size, png.compressed(), "zip", layout, png.interlaced)
+    except ValueError as error:
         raise damaged(png.file, "its pixels cannot be decompressed") from error
-
-
-def _inflated_size(compressed: bytes, *, limit: int) -> int:
-    """Pillow takes a stream that ends early for an image with black rows."""
-    stream, size = zlib.decompressobj(), 0
-    for start in range(0, len(compressed), _INFLATE_STEP):
-        size += len(stream.decompress(compressed[start : start + _INFLATE_STEP]))
-        if size > limit:
-            break
-    return size
 
 
 def _colour_key(png: Png) -> tuple[int, ...]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ues.visual.pictures import Pictures
 
 TRUST_LEVEL = "untrusted-external"
+NOT_NAMED = "is not a named origin"
 MAX_OUTLINES = 10
 _SEMANTIC_CHECKS = ("role", "name", "text", "value", "state")
 
@@ -185,6 +186,8 @@ class Verification:
         lines += [describe(findings)] if findings else []
         if self.notes:
             lines.append(Untrusted("\n".join(note.reveal() for note in self.notes), PAGE).fenced())
+            if any(note.reveal().endswith(NOT_NAMED) for note in self.notes):
+                lines.append("the user can name an origin that it needs in browser.allowOrigins")
         lines += [f"fix: {directive}" for directive in directives(findings)]
         for checkpoint in self.checkpoints:
             lines += checkpoint.describe_files()

@@ -72,6 +72,10 @@ def injection_boundary(scenario: Scenario) -> None:
         origins.refusal("http://localhost:8200/", "GET", navigation=False),
         "other local services keep their secrets",
     )
+    scenario.check(
+        origins.refusal("https://example.com/?data", "GET", navigation=False),
+        "nothing leaves in the address of a read",
+    )
 
     spec = VisualSpec.load(bundled.FIXTURES / "pages" / "hostile.json")
     findings = check_capture(spec, Capture.load(recorded.file), semantics=True).findings

@@ -29,7 +29,7 @@ def command(
         width, height = width or capture.viewport.width, height or capture.viewport.height
     if not width:
         raise InputError(boxes, "has no viewport; give --width and --height")
-    report = check_layout(capture.elements, width, height, **limits)
+    report = check_layout(capture.elements, width, height, omitted=capture.omitted, **limits)
     passed = f"PASS: {counted(report.element_count, 'element')}"
     emit(
         report.to_json(),

@@ -47,7 +47,9 @@ def command(
         spec = spec.model_copy(update={"responsive": Responsive()})
     project, site = Project.find(), Site.of(page, root=root)
     expected = Site.of(reference, root=root) if reference else None
-    baselines = Baselines(project, owner_of(project, spec_file, site.name), update)
+    baselines = Baselines(
+        project, owner_of(project, spec_file, site.name(spec_file.parent)), update
+    )
     settings = BrowserSettings.of(project).extended(origins)
     with chromium(settings) as browser:
         visual = Visual(baselines, lambda: browser, settings)
