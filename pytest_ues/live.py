@@ -76,6 +76,8 @@ class LiveSession:
         halted = self.run.budget.halted()
         finished = len(self._ended) >= session.testscollected > 0 and not halted
         self._closing_notes += [f"stopped: {halted}"] if halted else []
+        if (receipts := self.run.journal.receipts.folder).exists():
+            self._closing_notes.append(f"receipts: {receipts}")
         self._is_open = False
         if kept := self.run.journal.close(finished=finished):
             self._closing_notes.append(

@@ -53,7 +53,7 @@ def test_parallel_trials_cannot_see_each_other_and_leave_nothing(lab, tmp_path):
     assert list(catalogs) == [["calendar", "minutes"]] * 8
     assert files_under(lab.root) == before
     assert files_under(lab.home) == {}
-    assert not list((tmp_path / "tmp").glob("ues-*"))
+    assert all(left.name.startswith("ues-receipts-") for left in (tmp_path / "tmp").glob("ues-*"))
 
 
 def test_the_users_own_copy_of_a_skill_is_not_measured(lab):

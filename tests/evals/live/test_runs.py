@@ -162,6 +162,8 @@ def test_the_built_in_agent_fills_the_context_metrics_and_its_turn_limit_is_a_fa
     with ScriptedModel(Script.model_validate(script)) as server:
         lab.write("ues.toml", f'[agents.builtin]\nbase_url = "{server.url}"\nmax_turns = 3\n')
         solved, looped = lab.judge(agent="builtin", model="scripted").values()
+        ran = lab.pytest("--ues-model=scripted", "--ues-mode=ues", agent="builtin")
+    assert ("failed" in ran.statuses, ran.summary["live"]["failureClasses"]) == (True, {})
     assert (solved.status, solved.source, looped.status) == ("passed", "synthetic", "failed")
     for outcome in (solved, looped):
         for metric in ("totalTokens", "cacheableRatio", "contextExpansions", "durationMs"):

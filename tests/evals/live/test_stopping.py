@@ -1,8 +1,13 @@
 """Caps, Ctrl-C and resuming."""
 
+import json
 import os
+import select
+import shutil
 import signal
+import socket
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -175,3 +180,38 @@ def test_two_processes_never_share_a_run(lab):
     with pytest.raises(UesError, match="in progress"):
         Journal(Project(lab.root), "same").open(fresh=False)
     first.close(finished=True)
+
+
+def test_receipts_outlast_a_finished_run_and_a_fresh_start(lab, tmp_path):
+    lab.tasks()
+    lab.judge(finished=False)
+    ran = lab.pytest("--ues-mode=ues", "--ues-runs=2", "-n2", "--ues-fresh")
+    folder = Path(ran.out.partition("receipts: ")[2].splitlines()[0])
+    assert (folder.parent, folder.stat().st_mode & 0o777) == (tmp_path / "tmp", 0o700)
+    stored = {json.loads(file.read_text())["receiptDigest"] for file in folder.glob("*.json")}
+    assert stored == {case["evidence"]["receipt"]["receiptDigest"] for case in ran.cases.values()}
+    assert len(list(folder.parent.glob("ues-receipts-*/*.json"))) == len(lab.calls) == 3
+
+
+def test_a_run_resumes_though_its_receipts_were_swept_away(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("UES_RECEIPTS_DIR", str(tmp_path / "kept"))
+    lab.tasks()
+    lab.judge(finished=False)
+    shutil.rmtree(next((tmp_path / "kept").iterdir()))
+    assert (lab.outcome().evidence["resumed"], len(lab.calls)) == (True, 1)
+
+
+def test_nothing_is_spent_without_a_place_for_its_receipt(lab):
+    lab.tasks()
+    ran = lab.pytest(env={"UES_RECEIPTS_DIR": str(lab.root / "ues.toml")})
+    assert (ran.code, "set UES_RECEIPTS_DIR" in ran.out, lab.calls) == (4, True, [])
+
+
+def test_a_cap_is_refused_before_a_remote_worker_is_called(lab):
+    lab.tasks()
+    with socket.create_server(("127.0.0.1", 0)) as worker:
+        address = "socket={}:{}".format(*worker.getsockname())
+        ran = lab.pytest("--ues-max-cost=1", "--dist=load", f"--tx={address}")
+        assert not select.select([worker], [], [], 0)[0]
+    assert (ran.code, "workers of one machine" in ran.out, lab.calls) == (4, True, [])
+    assert not any(lab.home.iterdir())

@@ -28,6 +28,9 @@ def live_figures(results: Sequence[CaseResult]) -> dict[str, Any] | None:
         by_mode = groups["tasks" if row["kind"] == "live" else "triggers"]
         by_mode.setdefault(row["mode"], []).append(row)
     receipts = [row["evidence"]["receipt"] for row in trials if "receipt" in row["evidence"]]
+    # An agent that used up its turns has failed the task, and is not among the errors.
+    errors = (row["evidence"].get("receipt", {}) for row in trials if row["status"] == "error")
+    classes = (receipt.get("failureClass") for receipt in errors)
     opinions = [row["evidence"]["router"] for row in trials if row["evidence"].get("router")]
     return {
         **{
@@ -37,7 +40,7 @@ def live_figures(results: Sequence[CaseResult]) -> dict[str, Any] | None:
         "routerAgreement": _agreement(opinions) if opinions else None,
         "spent": _spent(receipts),
         "resumed": sum("resumed" in row["evidence"] for row in trials),
-        "failureClasses": dict(Counter(filter(None, (r["failureClass"] for r in receipts)))),
+        "failureClasses": dict(Counter(filter(None, classes))),
         "warnings": sorted({warning for receipt in receipts for warning in receipt["warnings"]}),
     }
 

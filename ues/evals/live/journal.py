@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -28,9 +29,14 @@ class Journal:
         """`command` is JSON of all that makes two runs the same."""
         state = ReceiptStore.of(project).folder.parent.parent
         self.folder = state / "trials" / digest([str(project.root), command])[:24]
-        self.receipts = ReceiptStore(self.folder / "receipts")
         self.run_id = ""
         self._held = ExitStack()
+
+    @property
+    def receipts(self) -> ReceiptStore:
+        """They outlast the run, which may leave nothing in the user's project or home."""
+        parent = os.environ.get("UES_RECEIPTS_DIR") or tempfile.gettempdir()
+        return ReceiptStore(Path(parent, f"ues-receipts-{self.run_id}"))
 
     def open(self, *, fresh: bool) -> int:
         """Gives the number of trials that an earlier, unfinished run left."""
@@ -56,11 +62,8 @@ class Journal:
 
     def join(self, run_id: str) -> None:
         self.run_id = run_id
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            cause = f"cannot be made ({error.strerror}); set XDG_STATE_HOME to a writable folder"
-            raise InputError(self.folder, cause) from error
+        _make(self.folder, "XDG_STATE_HOME")
+        _make(self.receipts.folder.parent, "UES_RECEIPTS_DIR")
 
     def close(self, *, finished: bool) -> int:
         """A finished run is forgotten, so that to ask again is to measure again."""
@@ -72,17 +75,17 @@ class Journal:
         return kept
 
     def recall(self, trial: object, request: RunRequest) -> Outcome | None:
-        """The outcome of `trial`, if its receipt is for this very prompt and these very skills."""
+        """The outcome of `trial`, if it came of this very prompt and these very skills."""
         file = self._file(trial)
         if not file.exists():
             return None
         try:
             entry = Document.load(file).data
             request, outcome = replace(request, id=entry["request"]), Outcome(**entry["outcome"])
+            paid_for = outcome.evidence["receipt"]["requestDigest"]
         except (KeyError, TypeError) as error:
             raise InputError(file, "is damaged; --ues-fresh starts anew") from error
-        receipt = self.receipts.get(request.id)
-        return outcome if receipt and receipt.request_digest == request.digest() else None
+        return outcome if paid_for == request.digest() else None
 
     def record(self, trial: object, request: RunRequest, outcome: Outcome) -> None:
         entry = {"request": request.id, "outcome": asdict(outcome)}
@@ -97,9 +100,18 @@ class Journal:
 
     def _clear(self) -> None:
         (self.folder / "run.json").unlink(missing_ok=True)
-        shutil.rmtree(self.receipts.folder, ignore_errors=True)
         for file in self.folder.glob("*.*"):
             file.unlink(missing_ok=True)
+
+
+def _make(folder: Path, variable: str) -> None:
+    """Before anything is spent that could then not be kept."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror}); set {variable} to a writable folder"
+        raise InputError(folder, cause) from error
 
 
 def _remove_if_empty(folder: Path) -> None:
