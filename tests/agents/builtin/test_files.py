@@ -110,6 +110,7 @@ def test_grep_and_glob_find_files_and_import_none(play, workspace):
         (workspace / name).write_text("raise SystemExit\nneedle\n")
     globbed = play([("glob", {"pattern": "**/*.{ts,js}"})])
     assert globbed.outputs == ["src/a.ts\nsrc/b.js"]
+    assert play([("glob", {"pattern": "[z-a]"})]).outputs == ["no match"]
     found = play([("grep", {"pattern": "^ne+dle$", "path": "src/c.md"})])
     assert found.outputs == ["src/c.md:2:needle"]
 

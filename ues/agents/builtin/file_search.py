@@ -12,6 +12,7 @@ from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path, read_f
 from ues.context.repository.walk import walk
 from ues.errors import UesError
 from ues.files import read_text
+from ues.ignoring import IgnoreRules
 
 MAX_MATCHES = 2000
 _LINE_CHARS = 300
@@ -29,11 +30,9 @@ def grep(root: Path, pattern: str, under: str) -> Iterator[str]:
 
 
 def glob(root: Path, pattern: str, under: str) -> Iterator[str]:
-    from pathspec import PathSpec
-
-    spec = PathSpec.from_lines("gitignore", _alternatives(pattern.removeprefix("./")))
+    globs = IgnoreRules().adding(_alternatives(pattern.removeprefix("./")))
     for name in _files(root, under):
-        if spec.match_file(name.removeprefix(f"{under}/")) or spec.match_file(name):
+        if globs.hides_path(name.removeprefix(f"{under}/")) or globs.hides_path(name):
             yield name
 
 
