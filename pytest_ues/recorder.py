@@ -8,8 +8,9 @@ import pytest
 
 from pytest_ues.outputs import Outputs
 from ues.errors import UesError
+from ues.evals.case import Case
 from ues.evals.outcome import Outcome
-from ues.evals.provenance import provenance_of
+from ues.evals.provenance import git_state, provenance_of
 from ues.evals.results import CaseResult
 from ues.evals.suites import Selection
 from ues.evals.summary import summarise
@@ -29,6 +30,7 @@ class Recorder:
         self._live = live
         self._selection = selection
         self._outputs = outputs
+        self._at_start = git_state(selection.options.project.root)
         self._selected: set[str] = set()
         self._results: dict[str, CaseResult] = {}
         self.closing_notes: list[str] = []
@@ -50,7 +52,10 @@ class Recorder:
         if planned is None or (report.passed and not serialised):
             return
         # With no result on it, the report is of a crash, a skip, or a failed set-up or teardown.
-        result = json.loads(serialised) if serialised else planned.result(_unjudged(report))
+        if serialised:
+            result = json.loads(serialised)
+        else:
+            result = planned.result(_unjudged(planned.case, report))
         earlier = self._results.get(planned.id)
         # A case that runs twice, as under a rerun plugin, cannot outvote its own failure.
         if earlier is None or earlier["status"] == "passed":
@@ -93,12 +98,29 @@ class Recorder:
             digests=digests,
             complete=complete,
             filtered=filtered,
+            at_start=self._at_start,
         )
         return summarise(results, provenance)
 
 
-def _unjudged(report: pytest.TestReport) -> Outcome:
-    if isinstance(report.longrepr, tuple):
-        return Outcome("error", f"not judged: {report.longrepr[-1]}")
+def _unjudged(case: Case, report: pytest.TestReport) -> Outcome:
+    from ues.evals.live.evidence import unmeasured
+    from ues.evals.live.trial import Trial
+
     crash = getattr(report.longrepr, "reprcrash", None)
-    return Outcome("error", f"not judged: {crash.message if crash else report.longreprtext}")
+    cause = crash.message if crash else report.longreprtext
+    if isinstance(report.longrepr, tuple):
+        cause = report.longrepr[-1]
+    message = f"not judged: {cause}"
+    if not isinstance(case, Trial):
+        return Outcome("error", message)
+    # The gate picks its rule by the source, and a trial that crashed is still a trial.
+    live, evidence = case.live, {"trial": case.number}
+    return Outcome(
+        "error",
+        live.redact(message),
+        evidence,
+        unmeasured(),
+        judge=case.judged_by,
+        source=live.source,
+    )

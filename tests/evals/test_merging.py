@@ -77,7 +77,7 @@ def test_the_originals_result_files_keep_their_shape_and_their_nulls(cli, tmp_pa
     (tmp_path / ".ues-evals" / "1.json").write_text(json.dumps({"model": "m", "results": rows}))
     report = cli("eval-report", "--out", "merged.json").json
     ues = report["modes"]["ues"]
-    assert (report["totalResults"], report["passRateDelta"]) == (3, 1)
+    assert (report["totalResults"], report["passRateDelta"]) == (3, None)
     assert (ues["avgTokens"], ues["telemetryCoverage"]["tokens"], ues["avgCost"]) == (
         900,
         0.5,
@@ -85,3 +85,9 @@ def test_the_originals_result_files_keep_their_shape_and_their_nulls(cli, tmp_pa
     )
     assert report["byTask"]["leap"]["baseline"] == {"passed": 0, "total": 1, "passRate": 0}
     assert cli("merged.json", "merged.json", script="ues-ablation").json["paired"]
+
+
+def test_a_run_without_the_skills_does_not_make_shards_whole(shard, make_summary, make_runs):
+    baseline = make_runs("c", fields={"mode": "baseline"})
+    other = make_summary("other.json", baseline, filtered=True, suiteDigest=WHOLE)
+    assert merge([shard("ab"), other])["provenance"]["filtered"]

@@ -108,7 +108,9 @@ def _provenance(parts: Sequence[_Part], results: Sequence[CaseResult]) -> Proven
     tasks_by_suites: dict[str, dict[str, str]] = {}
     for part in parts:
         tasks = tasks_by_suites.setdefault(part.provenance["suiteDigest"], {})
-        tasks.update((result["task"], result["digest"]) for result in part.results)
+        # A shard's runs without the skills are never gated, so they stand for no task.
+        gated = (r for r in part.results if r["mode"] == "ues" or not part.provenance["filtered"])
+        tasks.update((result["task"], result["digest"]) for result in gated)
     # Shards are whole once their tasks hash to the digest of the suites that they were cut from.
     filtered = any(suite_digest(tasks) != digest for digest, tasks in tasks_by_suites.items())
     if len(tasks_by_suites) == 1:

@@ -35,6 +35,10 @@ class Provenance(TypedDict):
     source: Source
 
 
+GitState = tuple[str | None, bool | None]
+"""The commit, and whether tracked files differ from it; both None outside a repository."""
+
+
 def provenance_of(
     results: Sequence[CaseResult],
     options: RunOptions,
@@ -42,9 +46,10 @@ def provenance_of(
     digests: Mapping[str, str],
     complete: bool,
     filtered: bool,
+    at_start: GitState,
 ) -> Provenance:
     """`digests` has every task of the suites, whether it ran or not."""
-    commit, uncommitted = git_state(options.project.root)
+    commit, uncommitted = git_state_since(at_start, options.project.root)
     return {
         "uesVersion": version("pytest-ues"),
         "suites": sorted({result["suite"] for result in results}),
@@ -71,8 +76,12 @@ def overall_source(sources: Iterable[Source]) -> Source:
     return min(sources, key=_SOURCES.index, default="deterministic")
 
 
-def git_state(root: Path) -> tuple[str | None, bool | None]:
-    """The commit, and whether tracked files differ from it; both None outside a repository."""
+def git_state_since(at_start: GitState, root: Path) -> GitState:
+    """A run during which the tree or the commit changed has checked no commit as it is."""
+    return at_start if git_state(root) == at_start else (at_start[0], True)
+
+
+def git_state(root: Path) -> GitState:
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
     try:
         status = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout

@@ -29,7 +29,8 @@ class _Means(BaseModel):
     telemetryCoverage: dict[str, float | None] = {}  # noqa: N815
 
 
-_MODE = create_model("mode", __base__=_Means, **dict.fromkeys(_NUMBER_KEYS, (float | None, None)))
+_FIELDS: dict[str, Any] = dict.fromkeys(_NUMBER_KEYS, (float | None, None))
+_MODE = create_model("mode", __base__=_Means, **_FIELDS)
 
 
 class _Full(BaseModel):

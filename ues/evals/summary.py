@@ -72,6 +72,8 @@ def mode_figures(results: Sequence[CaseResult]) -> dict[str, Any]:
     """Each mean is over the runs that have the value, and its coverage is their share."""
     statuses = Counter(result["status"] for result in results)
     figures = {**_pass_rate(results), "failed": statuses["failed"], "errors": statuses["error"]}
+    if statuses["error"] == len(results):
+        figures["passRate"] = None  # nothing was judged, which is not the same as nothing passed
     runs: list[Any] = [result["metrics"] for result in results if is_run(result)]
     coverage = {}
     for metric, names in MEANS.items():

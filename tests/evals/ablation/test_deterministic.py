@@ -154,3 +154,11 @@ def test_a_summary_that_contradicts_itself_blocks(gate, reference, candidate, ch
 def test_a_file_that_is_no_summary_is_refused(gate, reference, candidate, change, cause):
     with pytest.raises(InputError, match=cause):
         gate(reference, edit(candidate(), change))
+
+
+@pytest.mark.parametrize("trials", ["EP", "PE"])
+def test_a_side_on_which_no_case_was_judged_has_no_rate(gate, make_summary, make_runs, trials):
+    sides = [make_summary(f"{each}.json", make_runs("a", each)) for each in trials]
+    result = gate(*sides)
+    assert [result.reference.pass_rate, result.candidate.pass_rate][trials.index("E")] is None
+    assert "nothing was measured" in result.blockers[0]

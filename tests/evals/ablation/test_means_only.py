@@ -61,3 +61,9 @@ def test_means_against_a_full_summary_must_be_allowed(gate, make_summary, make_r
     full = make_summary("full.json", make_runs("a", initialInputTokens=1))
     assert not gate(means, full).passes
     assert gate(means, full, allow_means_only=True).passes
+
+
+def test_a_candidate_that_spent_nothing_lost_its_telemetry(ablation):
+    run = ablation("--require-gate", avgInitialInputTokens=0)
+    assert run.code == 1
+    assert "the candidate is 0" in run.err

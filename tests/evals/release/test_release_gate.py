@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from ues.errors import InputError, UesError
+from ues.errors import InputError
 from ues.evals.release.collecting import collect
 from ues.evals.release.verdict import decide
 from ues.settings import Project
@@ -203,15 +203,46 @@ tool.ues.release.gates = [{ name = "Installs", install = ["python -m tiny", "ues
 
 
 @pytest.mark.parametrize(
-    ("gate", "error", "message"),
+    ("gate", "message"),
     [
-        ("", InputError, "exactly one of"),
-        ("cases = { nwe = ['*'] }", InputError, "did you mean 'new'"),
-        ("command = 'true && false'", UesError, "wrap it in sh"),
+        ("", "exactly one of"),
+        ("cases = { nwe = ['*'] }", "did you mean 'new'"),
+        ("command = 'true && false'", "wrap it in sh"),
+        ("command = 'true x; false'", "wrap it in sh"),
+        ('command = "true\\nfalse"', "wrap it in sh"),
+        ('install = ["true x|false"]', "wrap it in sh"),
+        ("command = 'true \"x'", "No closing quotation"),
+        ("ablation = { reference = 'new', candidate = 'new' }", "with itself"),
+        (
+            "ablation = { reference = 'accepted', candidate = 'new', checks = ['pass-rate'], "
+            "limits = { min_cacheable_ratio = 0.7 } }",
+            "add 'targets' to checks",
+        ),
     ],
 )
-def test_a_gate_that_could_not_be_trusted_is_refused(repository, gate, error, message):
+def test_a_gate_that_could_not_be_trusted_is_refused(repository, gate, message):
     settings = f"release.summaries.new = 'x'\n[[release.gates]]\nname = 'n'\n{gate}"
     repository.commit({"ues.toml": settings})
-    with pytest.raises(error, match=message):
+    with pytest.raises(InputError, match=message):
         collect(Project(repository.root), print)
+
+
+def test_shell_syntax_may_be_quoted(repository):
+    command = json.dumps("""sh -c 'true; false' ";" \\;\n""")
+    repository.commit({"ues.toml": f"[[release.gates]]\nname = 'n'\ncommand = {command}"})
+    collect(Project(repository.root), print)
+    assert repository.statuses() == ["failed"]
+
+
+def test_a_run_during_which_a_commit_was_made_speaks_for_neither(repository, cli):
+    task = {"id": "a", "objective": "o", "check": "checks.py::a"}
+    commit = f"git -C {repository.root} -c user.name=t -c user.email=t commit --allow-empty -m x"
+    suite = {
+        "suites/mine/tasks.json": json.dumps({"tasks": [task]}),
+        "suites/mine/checks.py": f"import os\ndef a(s): s.equal(os.system({commit!r}), 0, 'ran')",
+    }
+    before = repository.commit({"ues.toml": SETTINGS, **suite})
+    cli("--ues-suite=mine", "--ues-summary=out/new.json", "-p", "no:playwright", script="pytest")
+    origin = json.loads((repository.root / "out/new.json").read_text())["provenance"]
+    assert (origin["commit"], origin["uncommittedChanges"]) == (before["commit"], True)
+    assert repository.statuses()[1] == "missing"

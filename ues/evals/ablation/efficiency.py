@@ -28,7 +28,8 @@ class Reading:
 
     @property
     def ratio(self) -> float | None:
-        if not self.reference or self.candidate is None or self.gap:
+        """No run costs nothing, so a 0 on either side is a figure that was lost."""
+        if not self.reference or not self.candidate or self.gap:
             return None
         return self.candidate / self.reference
 
@@ -147,7 +148,8 @@ def _bounded(key: str, label: str, reading: Reading, limit: float, *, asked: boo
     if reading.reference is None or reading.candidate is None:
         side = "candidate" if reading.candidate is None else "reference"
         return Check(*row, "MISSING", f"the {side} did not measure it")
-    return Check(*row, "MISSING", reading.gap or "the reference is 0, so there is no ratio")
+    side = "candidate" if reading.reference else "reference"
+    return Check(*row, "MISSING", reading.gap or f"the {side} is 0, which is no measurement")
 
 
 def _targeted(key: str, label: str, reading: Reading, sign: str, target: float | None) -> Check:

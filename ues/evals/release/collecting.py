@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ues.agents.redaction import masked, secrets_in, without
 from ues.errors import UesError
-from ues.evals.provenance import git_state
+from ues.evals.provenance import git_state_since
 from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
 from ues.files import write_atomically
@@ -44,7 +44,7 @@ def collect(project: Project, announce: Callable[[str], object]) -> None:
             command = evidence.summary_command(name)
             announce(command)
             evidence.summary_file(name).unlink(missing_ok=True)
-            fault, output = _run(_Step(command, _words(command), evidence.root), evidence)
+            fault, output = _run(_Step(command, shlex.split(command), evidence.root), evidence)
             if fault and not evidence.summary_file(name).exists():
                 announce(f"{fault}\n{output}")
     for gate in gates:
@@ -73,11 +73,10 @@ def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -
             fault, output = _run(step, evidence)
             if fault:
                 break
-    # Asked again afterwards, since a command that edits the tree has not checked the commit.
-    commit, is_dirty = git_state(evidence.root)
+    commit, is_dirty = git_state_since((evidence.commit, False), evidence.root)
     ran = gate.command or f"{'; '.join(gate.install or ())}, from the wheel and from the git URL"
     record = RunRecord(
-        commit=commit if commit == evidence.commit else None,
+        commit=commit,
         uncommitted_changes=is_dirty,
         status="failed" if fault else "passed",
         account=fault or f"{ran}: exit 0",
@@ -89,7 +88,7 @@ def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -
 def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
     """Lazy, since the wheel's name is known only once an earlier step has built it."""
     if gate.command:
-        yield _Step(gate.command, _words(gate.command), evidence.root)
+        yield _Step(gate.command, shlex.split(gate.command), evidence.root)
         return
     url = f"git+{evidence.root.as_uri()}@{evidence.commit}"
     for source in ("wheel", "git URL"):
@@ -106,7 +105,7 @@ def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
         yield _Step(f"{source}: install", [*pip, "install", *targets], work)
         for command in gate.install or ():
             # By its full path, so that a script which the package lacks is not found elsewhere.
-            program, *arguments = _words(command)
+            program, *arguments = shlex.split(command)
             yield _Step(f"{source}: {command}", [str(scripts / program), *arguments], work, scripts)
 
 
@@ -132,14 +131,3 @@ def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
     output = masked(without(secrets_in(os.environ), run.stdout.text + run.stderr.text))
     ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
     return (None if run.exit_code == 0 else f"{step.label}: {ending}"), output
-
-
-def _words(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise UesError(f"the command {command!r} cannot be read: {error}") from error
-    # With no shell, `a && b` would run only `a`, and might pass for it.
-    if operators := {"&&", "||", "|", ";", ">"}.intersection(words):
-        raise UesError(f"the command {command!r} has {operators.pop()}; wrap it in sh -c '...'")
-    return words

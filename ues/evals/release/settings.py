@@ -1,10 +1,12 @@
 """The gates that a project declares, or else the ten of the V11 specification."""
 
+import re
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ues.errors import suggestion
 from ues.files import read_text
@@ -14,8 +16,20 @@ from ues.settings import Project
 ACCEPTED = "accepted"
 """As a reference, the baseline that `--promote` last wrote."""
 
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"[;&|<>\n]+")
+
+
+def _needs_no_shell(command: str) -> str:
+    """With no shell, `a; b` would run only `a`, and might pass for it."""
+    shlex.split(command)
+    if found := _SHELL_SYNTAX.search(_QUOTED.sub("", command.strip())):
+        raise ValueError(f"{found[0]!r} needs a shell, and there is none; wrap it in sh -c '...'")
+    return command.strip()
+
+
 Aspect = Literal["pass-rate", "efficiency", "targets"]
-Command = Annotated[str, Field(pattern=r"\S")]
+Command = Annotated[str, Field(pattern=r"\S"), AfterValidator(_needs_no_shell)]
 Patterns = Annotated[list[str], Field(min_length=1)]
 SummaryName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Share = Annotated[float | None, Field(ge=0, le=1)]
@@ -25,13 +39,25 @@ class Limits(Record):
     """The limits of `ues-ablation`. Its allowances are not offered: a release takes none."""
 
     pass_rate_tolerance: Share = None
-    min_initial_reduction: float | None = Field(None, le=1)
-    max_token_ratio: float | None = Field(None, gt=0)
-    max_duration_ratio: float | None = Field(None, gt=0)
+    min_initial_reduction: float | None = Field(default=None, le=1)
+    max_token_ratio: float | None = Field(default=None, gt=0)
+    max_duration_ratio: float | None = Field(default=None, gt=0)
     min_cacheable_ratio: Share = None
     min_evidence_reuse_ratio: Share = None
     max_repeated_stable_ratio: Share = None
     max_error_rate: Share = None
+
+
+_ASPECT_OF: dict[str, Aspect] = {
+    "pass_rate_tolerance": "pass-rate",
+    "max_error_rate": "pass-rate",
+    "min_initial_reduction": "efficiency",
+    "max_token_ratio": "efficiency",
+    "max_duration_ratio": "efficiency",
+    "min_cacheable_ratio": "targets",
+    "min_evidence_reuse_ratio": "targets",
+    "max_repeated_stable_ratio": "targets",
+}
 
 
 class Comparison(Record):
@@ -39,9 +65,18 @@ class Comparison(Record):
     candidate: str
     first_reference: str | None = None
     """A committed summary that stands in for `accepted` until something has been promoted."""
-    checks: list[Aspect] = Field(["pass-rate", "efficiency", "targets"], min_length=1)
+    checks: list[Aspect] = Field(default=["pass-rate", "efficiency", "targets"], min_length=1)
     limits: Limits = Field(default_factory=Limits)
     real_model: bool = False
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.reference == self.candidate and self.checks != ["targets"]:
+            raise ValueError(f"{self.candidate!r} is compared with itself")
+        for limit in self.limits.model_dump(by_alias=False, exclude_none=True):
+            if (aspect := _ASPECT_OF[limit]) not in self.checks:
+                raise ValueError(f"{limit} would not be checked: add {aspect!r} to checks")
+        return self
 
 
 class Gate(Record):
@@ -69,7 +104,7 @@ class Gate(Record):
 class ReleaseSettings(Record):
     evidence: str = "reports/release"
     baseline: str = "baselines/accepted.json"
-    timeout_seconds: float = Field(3600, gt=0)
+    timeout_seconds: float = Field(default=3600, gt=0)
     summaries: dict[SummaryName, Command] = Field(default_factory=dict)
     gates: list[Gate] = Field(default_factory=list)
 

@@ -54,10 +54,9 @@ def of_run(run: StoredSummary) -> Verdict:
         accepted = counted(counts["accepted"], "case")
         caveats.append(Caveat("with accepted misses", f"{accepted} missed, as accepted before."))
     reasons = [*defects, *misses, *(caveat.reason for caveat in caveats)]
-    judged = (row["status"] != "error" for rows in run.tasks.values() for row in rows)
     if run.provenance and not run.provenance["complete"]:
         return Verdict("INCOMPLETE", "bad", reasons)
-    if run.pass_rate is None or (run.provenance and not any(judged)):
+    if run.pass_rate is None:
         return Verdict("NOTHING MEASURED", "bad", reasons)
     if misses:
         only_errors = counts["error"] and not counts["failed"]
