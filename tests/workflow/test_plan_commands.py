@@ -55,6 +55,10 @@ def test_a_cycle_is_one_line_with_its_place(cli, tmp_path):
         ([{"id": "../A"}], "needs an id of letters"),
         ([{"id": "ledger"}, {"id": "B", "dependsOn": ["leger"]}], "did you mean 'ledger'"),
         ([{"id": "A", "dependson": []}], "did you mean 'dependsOn'"),
+        ([{"id": "A", "title": "\ud800"}], "surrogates not allowed"),
+        ([{"id": "A", "needs": []}], "did you mean 'dependsOn'"),
+        ([{"id": "A", "dependsOn": [], "dependencies": []}], "did you mean 'dependsOn'"),
+        ([{"id": "A", "verifications": []}], "did you mean 'verification'"),
         ([{"id": "A", "files": ["a/../../b"]}], "not inside the repository"),
         ([{"id": "A", "files": ["/etc/passwd"]}], "not inside the repository"),
         ([{"id": "A", "files": ["C:\\b"]}], "not inside the repository"),
@@ -71,3 +75,18 @@ def test_an_unknown_risk_is_a_broken_rule_and_never_runs(repo, cli):
     graph = cli("task-graph", "PLAN.json", cwd=repo.root)
     assert (graph.code, "'extreme'" in graph.json["errors"][0]) == (1, True)
     assert "'extreme'" in cli("run", "PLAN.json", cwd=repo.root).err
+
+
+def test_a_planners_own_keys_earn_a_warning(repo, cli):
+    repo.plan(*(repo.task(name, summary="s", rollback="Revert it") for name in "ab"))
+    graph = cli("task-graph", "PLAN.json", cwd=repo.root)
+    [warning] = graph.json["warnings"]
+    assert (graph.code, "'rollback' is not read" in warning) == (0, True)
+    report = repo.run()
+    assert (report.completed, report.warnings) == (True, ["the key 'rollback' is not read"])
+
+
+@pytest.mark.parametrize(("check", "code"), [("# to do", 2), ("false\ntrue", 1), ("#\ntrue", 0)])
+def test_every_line_of_a_check_counts_and_a_comment_is_none(repo, cli, check, code):
+    repo.plan(repo.task("a", deterministic=True, verification=[check]))
+    assert cli("run", "PLAN.json", cwd=repo.root).code == code

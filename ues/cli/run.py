@@ -31,6 +31,9 @@ concurrency_option = click.option(
 @click.option("--model", metavar="ID", help="For first attempts; retries follow the model policy.")
 @click.option("--slug", help="The work item; by default it is named after the goal.")
 @click.option("--approve", is_flag=True, help="Accept a plan that changed since it last ran.")
+@click.option(
+    "--accept-edits", is_flag=True, help="What changed in the project during earlier runs is yours."
+)
 @concurrency_option
 @click.option("--max-attempts", type=click.IntRange(1, 20), help="By default 3; 2 at high risk.")
 @click.option("--timeout-ms", type=click.IntRange(1), help="For each session of an agent.")
@@ -44,6 +47,7 @@ def command(
     model: str | None,
     slug: str | None,
     approve: bool,
+    accept_edits: bool,
     max_concurrent: int,
     max_attempts: int | None,
     timeout_ms: int | None,
@@ -60,7 +64,12 @@ def command(
     adopt_plan(item, source, approve=approve)
     limits = Limits(max_concurrent=max_concurrent)
     report = run_plan(
-        item, crew, limits=limits, max_attempts=max_attempts, on_progress=progress_lines(item)
+        item,
+        crew,
+        limits=limits,
+        max_attempts=max_attempts,
+        accept_edits=accept_edits,
+        on_progress=progress_lines(item),
     )
     emit_report(report, as_json)
 

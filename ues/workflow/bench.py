@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ues.errors import UesError
+from ues.workflow import foreign_edits
 from ues.workflow.attempt import Attempt, AttemptError
 from ues.workflow.checks import Checker, first_failure
 from ues.workflow.context_pack import REPORT_CHARS, Bounded, Packer
@@ -49,6 +50,8 @@ class Bench:
     worktree: Worktree
     crew: "Crew | None"
     packer: Packer
+    companions: Sequence[Task]
+    """Those that may complete meanwhile."""
 
     def edit(self, draft: Draft, scope: Scope, role: str, addendum: str = "") -> Draft:
         """Let an agent work on the draft, which the worktree holds. Its edits outlive a failure."""
@@ -66,6 +69,8 @@ class Bench:
             ).text
         except AttemptError as error:
             failure = error
+        finally:
+            foreign_edits.note(self.attempt.item, draft["base"], scope, self.companions)
         left = self.worktree.snapshot(named_files(self.attempt.task))
         tree, strays = self._within(scope, draft["tree"], left)
         draft = Draft(base=draft["base"], tree=tree, verified=False, report=report)

@@ -19,7 +19,6 @@ from ues.workflow.scope import Scope, named_files
 from ues.workflow.snapshots import Folder, fingerprint
 from ues.workflow.state import CommandReceipt, timestamp
 
-_SHELL = ("cmd", "/c") if sys.platform == "win32" else ("/bin/sh", "-c")
 _SHELL_NAMES = ("sh", "bash", "zsh", "dash")
 _PATHS_SHOWN = 10
 
@@ -86,7 +85,7 @@ class Checker:
         item, folder = self._item, self._folder
         before, started = self.tree or folder.snapshot(named_files(task)), timestamp()
         done = run_process(
-            (*_SHELL, check) if check else argv,
+            _in_shell(check) if check else argv,
             cwd=folder.path,
             env=self._environment(),
             timeout=item.settings.check_timeout_seconds,
@@ -191,6 +190,13 @@ def proof(item: WorkItem, task: Task, run_id: str, tree: str) -> dict[str, Comma
 
 def first_failure(results: Iterable[Checked]) -> str | None:
     return next((result.failure for result in results if not result.holds), None)
+
+
+def _in_shell(check: str) -> tuple[str, ...]:
+    if sys.platform == "win32":
+        return ("cmd", "/c", check)
+    # Of several lines, only the last would count.
+    return ("/bin/sh", "-ec" if "\n" in check else "-c", check)
 
 
 def _is_same(check: str, argv: list[str]) -> bool:

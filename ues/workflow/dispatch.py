@@ -112,8 +112,9 @@ class Dispatcher:
         if by_command and not task.files.written:
             complete_in_place(attempt, scope)
             return
-        with self._worktree() as worktree:
-            bench, draft = Bench(attempt, worktree, self._crew, self._packer), self._draft(attempt)
+        with self.worktree() as worktree:
+            bench = Bench(attempt, worktree, self._crew, self._packer, companions)
+            draft = self._draft(attempt)
             if not draft["verified"]:
                 worktree.open(draft["base"], draft["tree"])
                 if not by_command:
@@ -121,7 +122,7 @@ class Dispatcher:
                 draft = bench.verify(draft, scope, [task], by_command=by_command)
                 attempt.tell("verified")
             if lands:
-                integrate(bench, draft, companions, self._never)
+                integrate(bench, draft, self._never)
 
     def _draft(self, attempt: Attempt) -> Draft:
         """Where the attempt starts: the project, with what earlier attempts left."""
@@ -160,7 +161,7 @@ class Dispatcher:
         return self.stop.is_set() or (self._cancelled is not None and self._cancelled())
 
     @contextmanager
-    def _worktree(self) -> Iterator[Worktree]:
+    def worktree(self) -> Iterator[Worktree]:
         """One that is used again needs only the files that differ."""
         try:
             worktree = self._idle.get_nowait()

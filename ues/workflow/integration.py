@@ -19,13 +19,13 @@ _FAILURE_CHARS = 4_000
 _MARKER = b"\n<<<<<<< project"
 
 
-def integrate(bench: Bench, draft: Draft, companions: Sequence[Task], never: Sequence[str]) -> None:
-    """Those of `companions` that are completed by now are checked again, together with the task."""
+def integrate(bench: Bench, draft: Draft, never: Sequence[str]) -> None:
+    """The companions that are completed by now are checked again, together with the task."""
     attempt = bench.attempt
     item, task = attempt.item, attempt.task
     for has_been_arbitrated in (False, True):
         with project_to_ourselves(item):
-            peers = [each for each in companions if each.id not in item.state.unfinished]
+            peers = [each for each in bench.companions if each.id not in item.state.unfinished]
             now = item.snapshots.project.snapshot(named_files(task))
             merged = merge(item.snapshots, draft["base"], now, draft["tree"])
             failure = (

@@ -1,23 +1,26 @@
 """`PLAN.json`: its shape, and what makes one invalid."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
 
 from ues.documents import Document
-from ues.errors import InputError, suggestion
-from ues.records import Record
+from ues.errors import InputError, misspells, suggestion
+from ues.records import Record, Steps
 from ues.workflow.paths import leaves_repository
 
 MAX_TASKS = 20_000
 RISKS = ("low", "medium", "high", "critical")
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_MEANS_DEPENDENCY = re.compile(r"dep(?:end|s$)|needs$|requires$|after$|blocked", re.IGNORECASE)
+_COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _CYCLE_STEPS_SHOWN = 10
 
 
@@ -66,7 +69,24 @@ class VisualCheck(Record):
         return shlex.join(["ues", "visual", "verify", "--text", *flags, "--", self.spec, self.page])
 
 
-class Task(Record):
+class _Annotatable(Record):
+    """Planners add keys of their own, such as `rollback`, which earn a warning."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="after")
+    def _has_no_misspelt_key(self) -> Self:
+        """A misspelt `dependsOn` would let a task start early."""
+        known = [field.alias or name for name, field in type(self).model_fields.items()]
+        for key in self.model_extra or ():
+            if misspells(key, known) or key in known:
+                raise ValueError(f"unknown key {key!r}{suggestion(key, known)}")
+            if _MEANS_DEPENDENCY.match(key) and "dependsOn" in known:
+                raise ValueError(f"unknown key {key!r} (did you mean 'dependsOn'?)")
+        return self
+
+
+class Task(_Annotatable):
     id: str
     title: str = ""
     summary: str = ""
@@ -100,7 +120,7 @@ class Task(Record):
         return tuple(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
-class Plan(Record):
+class Plan(_Annotatable):
     schema_version: Literal[1] = 1
     goal: str = ""
     mode: str | None = None
@@ -134,6 +154,10 @@ class PlanFile:
         tasks = document.data.get("tasks") if isinstance(document.data, dict) else None
         if isinstance(tasks, list) and len(tasks) > MAX_TASKS:
             raise InputError(file, f"has more than the limit of {MAX_TASKS:,} tasks")
+        try:
+            json.dumps(document.data, ensure_ascii=False).encode()
+        except (TypeError, ValueError) as error:
+            raise InputError(file, f"holds a value that JSON cannot: {error}") from error
         return cls(document.validate(Plan), document)
 
     def errors(self) -> Iterator[InputError]:
@@ -146,18 +170,28 @@ class PlanFile:
             needed = {
                 "title": [task.title],
                 "acceptance": task.acceptance,
-                "verification": task.verification,
+                "verification": [_COMMENT_LINE.sub("", check) for check in task.verification],
             }
             for key, texts in needed.items():
                 if not any(text.strip() for text in texts):
                     yield self._fault(index, f"has no {key}")
 
     def warnings(self) -> Iterator[InputError]:
+        yield from self.unread_keys()
         for index, task in enumerate(self.plan.tasks):
             if not task.summary.strip():
                 yield self._fault(index, "has no summary")
             if not task.files.written and not task.files.read:
                 yield self._fault(index, "declares no files, so it runs alone")
+
+    def unread_keys(self) -> Iterator[InputError]:
+        """Each once, however many tasks have it."""
+        places: dict[str, Steps] = dict.fromkeys(self.plan.model_extra or (), ())
+        for index, task in enumerate(self.plan.tasks):
+            for key in task.model_extra or ():
+                places.setdefault(key, ("tasks", index))
+        for key, steps in places.items():
+            yield self.document.error(f"the key {key!r} is not read", *steps, key)
 
     def structural_errors(self) -> Iterator[InputError]:
         """What keeps the tasks from being put in a safe order."""

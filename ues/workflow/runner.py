@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ues.context.envelope import text_hash
 from ues.errors import UesError
-from ues.workflow import gates, leases
+from ues.workflow import foreign_edits, gates, leases
 from ues.workflow.checks import first_failure
 from ues.workflow.dispatch import Dispatched, Dispatcher, OnProgress, dispatching
 from ues.workflow.effort import kind_of, policy_of
@@ -20,7 +20,6 @@ from ues.workflow.locks import locked
 from ues.workflow.plan import PlanFile, Task
 from ues.workflow.planning import import_plan
 from ues.workflow.scheduler import Limits, schedule
-from ues.workflow.scope import Scope
 from ues.workflow.state import Json, RefusedError
 from ues.workflow.views import state_view
 
@@ -40,17 +39,19 @@ class RunReport:
     reasons: dict[str, str] = field(default_factory=dict)
     """Why each unfinished task is so; under "" the reason that concerns the whole."""
     foreign_edits: list[str] = field(default_factory=list)
-    """Files that changed during the run, though no task declares them."""
+    """Files that were there, and changed while an agent worked whose task does not declare them."""
 
     @property
     def warnings(self) -> list[str]:
         edits = ", ".join(self.foreign_edits[:_PATHS_SHOWN])
-        foreign = f"no task declares {edits}, yet it changed during the run: was that you?"
-        return [foreign] * bool(edits) + [
+        foreign = f"{edits} changed in the project while an agent worked: was that you?"
+        unchecked = [
             f"task {task.id!r} speaks of looks but has no `visual` check, so none was made"
             for task in self.item.stored.plan.tasks
             if kind_of(task) == "vision" and not any("visual" in check for check in task.checks)
         ]
+        unread = [warning.cause for warning in self.item.stored.source.unread_keys()]
+        return [foreign] * bool(edits) + unchecked + unread
 
     def to_json(self) -> Json:
         view = state_view(self.item)
@@ -116,6 +117,7 @@ def run_plan(
     *,
     limits: Limits | None = None,
     max_attempts: int | None = None,
+    accept_edits: bool = False,
     on_progress: OnProgress | None = None,
 ) -> RunReport:
     """What is completed is skipped, so the same call resumes after any interruption."""
@@ -130,15 +132,15 @@ def run_plan(
         dispatching(item, crew, on_progress=on_progress) as dispatcher,
     ):
         leases.recover(item)
-        with project_to_ourselves(item):
-            at_start = item.snapshots.project.snapshot()
+        if accept_edits:
+            foreign_edits.accept(item)
         run = _Run(report, dispatcher, max_attempts)
         for may_repair in (crew is not None, False):
             for wave in waves:
                 run.wave(wave)
             if item.state.unfinished or not run.close(may_repair=may_repair):
                 break
-    report.foreign_edits = _foreign_edits(item, at_start)
+    report.foreign_edits = [edit.path for edit in foreign_edits.standing(item) if edit.old.exists]
     return report
 
 
@@ -168,8 +170,9 @@ class _Run:
                 self.dispatcher.tell("", "checking all tasks together")
                 results = gates.check_everything(item)
                 failure = first_failure(results)
-                evidence = failure or "Every check of the plan passed on the final workspace"
-                gates.record_integration(item, "FAIL" if failure else "PASS", evidence, results, [])
+                fault = failure or self._failure_without_foreign_edits()
+                evidence = fault or "Every check of the plan passed on the final workspace"
+                gates.record_integration(item, "FAIL" if fault else "PASS", evidence, results, [])
                 if failure:
                     self.report.reasons[""] = f"the tasks do not pass together: {failure}"
                     if may_repair:
@@ -177,11 +180,21 @@ class _Run:
                             {r.receipt["check"]: r.failure for r in results if not r.holds}
                         )
                     return may_repair
+                if fault:
+                    self.report.reasons[""] = fault
+                    return False
             if not item.state.header["finalizedAt"]:
                 gates.finalize(item, "Integration passed, and nothing has changed since")
         self.report.reasons.clear()
         self.report.completed = True
         return False
+
+    def _failure_without_foreign_edits(self) -> str | None:
+        if not (edits := foreign_edits.standing(self.report.item)):
+            return None
+        self.dispatcher.tell("", "checking them without the edits that no task made")
+        with self.dispatcher.worktree() as worktree:
+            return foreign_edits.failure_without(self.report.item, worktree, edits)
 
     def _reopen(self, failures: dict[str | None, str]) -> None:
         """For each failing check one task, as mending it once mends it for all that share it."""
@@ -213,14 +226,6 @@ class _Run:
             return self.dispatcher.run(task, companions)
         except leases.NotReadyError as error:
             return Dispatched(task.id, "waiting", str(error), "leave")
-
-
-def _foreign_edits(item: WorkItem, at_start: str) -> list[str]:
-    """An executor that writes by absolute path looks like the user, so the user is asked."""
-    changes = item.snapshots.changes(at_start, item.snapshots.project.snapshot())
-    tasks = item.stored.plan.tasks
-    declared = Scope(path for task in tasks for path in Scope.declared_by(task))
-    return [each.path for each in changes if each.old.exists and each.path not in declared]
 
 
 def _needs_agent(task: Task) -> bool:

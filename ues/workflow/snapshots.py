@@ -45,6 +45,7 @@ auto = 0
 """
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,9 @@ class Snapshots:
             old_mode, new_mode, old_blob, new_blob, _ = description[1:].split()
             found.append(Change(path, Entry(old_mode, old_blob), Entry(new_mode, new_blob)))
         return found
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        return {change.path: change.new for change in self.changes(_EMPTY_TREE, tree)}
 
     def with_entries(self, tree: str, entries: dict[str, Entry]) -> str:
         if not entries:

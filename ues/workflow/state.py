@@ -113,6 +113,13 @@ class CommandReceipt(TypedDict):
     evidenceRef: str | None
 
 
+class ForeignEdit(TypedDict):
+    """A file's mode and blob in the private repository, before and after."""
+
+    old: str
+    new: str
+
+
 class Header(TypedDict, total=False):
     """All of `STATE.json` but its tasks, and what follows from the rest."""
 
@@ -129,6 +136,7 @@ class Header(TypedDict, total=False):
     checkpoint: Json | None
     decisions: list[Json]
     blockers: list[Json]
+    foreignEdits: dict[str, ForeignEdit]
     finalizedAt: str | None
     synthetic: bool
     """Whether a scripted model or a stand-in did any of the work."""
@@ -162,6 +170,7 @@ class State:
             checkpoint=None,
             decisions=[],
             blockers=[],
+            foreignEdits={},
             finalizedAt=None,
             synthetic=False,
         )

@@ -1,0 +1,87 @@
+"""Files that changed in the project while an agent worked, though no task at work declares them.
+
+An executor that writes by absolute path looks just like the user. So such edits stay, and the plan
+must pass without them too, until the user accepts them.
+"""
+
+import uuid
+from collections.abc import Sequence
+
+from ues.workflow.checks import Checker, first_failure
+from ues.workflow.gates import INTEGRATION
+from ues.workflow.item import WorkItem
+from ues.workflow.plan import Task
+from ues.workflow.scope import Scope, named_files
+from ues.workflow.snapshots import Change, Entry
+from ues.workflow.state import ForeignEdit, Header
+from ues.workflow.worktree import Worktree
+
+_PATHS_SHOWN = 10
+
+
+def note(item: WorkItem, base: str, scope: Scope, companions: Sequence[Task]) -> None:
+    """After a session that began when the project was `base`, and might write in `scope`."""
+    landing = Scope(path for task in companions for path in task.files.written)
+    # An ignored file enters the snapshots once a task names it, and then only looks new.
+    named = {path for task in companions for path in named_files(task)}
+    changes = [
+        each
+        for each in item.snapshots.changes(base, item.snapshots.project.snapshot())
+        if each.path not in scope and each.path not in landing
+        if each.old.exists or each.path not in named
+    ]
+    if not changes:
+        return
+    with item.step() as state:
+        edits = dict(state.header["foreignEdits"])
+        for change in changes:
+            old, earlier = _text(change.old), edits.get(change.path)
+            if earlier and earlier["new"] == old:
+                old = earlier["old"]
+            edits[change.path] = ForeignEdit(old=old, new=_text(change.new))
+        if edits != state.header["foreignEdits"]:
+            item.record("work.foreign-edits", {"header": Header(foreignEdits=edits)})
+
+
+def accept(item: WorkItem) -> None:
+    with item.step() as state:
+        if edits := state.header["foreignEdits"]:
+            item.record("work.edits-accepted", {"header": Header(foreignEdits={})}, files=[*edits])
+
+
+def standing(item: WorkItem) -> list[Change]:
+    """A file that has changed again since, or was restored, is the user's doing."""
+    noted = [
+        Change(path, Entry(*edit["old"].split()), Entry(*edit["new"].split()))
+        for path, edit in item.state.header["foreignEdits"].items()
+    ]
+    if not noted:
+        return []
+    present = item.snapshots.entries(item.snapshots.project.snapshot())
+    return [
+        each
+        for each in noted
+        if present.get(each.path) == (each.new if each.new.exists else None)
+        and each.old != each.new
+    ]
+
+
+def failure_without(item: WorkItem, worktree: Worktree, edits: Sequence[Change]) -> str | None:
+    """Why the plan is not shown to pass with the edits taken back, if it is not."""
+    snapshots = item.snapshots
+    failure: str | None = "the earlier versions were deleted with .ues-cache"
+    if snapshots.holds(*(each.old.blob for each in edits if each.old.exists)):
+        originals = {each.path: each.old for each in edits}
+        tree = snapshots.with_entries(snapshots.project.snapshot(), originals)
+        worktree.open(tree, tree)
+        checker = Checker(item, worktree.folder, INTEGRATION, str(uuid.uuid4()), tree=tree)
+        failure = first_failure(checker.run_all(item.approved().plan.tasks))
+    paths = ", ".join(each.path for each in edits[:_PATHS_SHOWN])
+    return failure and (
+        f"{paths} changed in the project while an agent worked, and the plan does not pass "
+        f"without that. Undo it or, if it was you, add --accept-edits to `ues run`.\n{failure}"
+    )
+
+
+def _text(entry: Entry) -> str:
+    return f"{entry.mode} {entry.blob}"
