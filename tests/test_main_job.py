@@ -59,4 +59,6 @@ def test_the_accepted_baselines_are_not_stale(summaries, profile):
         cases = json.loads((folder / f"{profile}.json").read_text())["cases"]
         return {case["id"]: (case["digest"], case["status"], case["metrics"]) for case in cases}
 
-    assert outcomes(CHECKOUT / "baselines") == outcomes(summaries), "see baselines/README.md"
+    accepted, now = outcomes(CHECKOUT / "baselines"), outcomes(summaries)
+    stale = [case for case in accepted | now if accepted.get(case) != now.get(case)]
+    assert not stale, "see baselines/README.md"

@@ -146,7 +146,7 @@ def test_a_skipped_case_is_an_error_in_the_summary(pytester, suite, run):
 
 def test_many_failures_are_cut_short_and_still_counted(suite, run):
     suite(*(f"breaks-{number}" for number in range(30)))
-    result, _ = run()
+    result, _ = run("-rN")  # in CI, pytest's short summary repeats each failure whole
     result.assert_outcomes(failed=30)
     assert result.stdout.str().count("rerun:") == 5
     result.stdout.fnmatch_lines(["25 more failures not shown*"])

@@ -38,6 +38,7 @@ class SkillCases:
         self._splits: set[str] = set()
         self._unread_columns: set[str] = set()
         self._searches: list[Found] = []
+        self._was_discovered = False
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -68,6 +69,7 @@ class SkillCases:
             )
         files, beside = self._candidates()
         found = self._finder.find([*files, *beside])
+        self._was_discovered = True
         self._searches.append(found)
         cases: list[Case] = []
         for case_file in found.case_files:
@@ -125,7 +127,7 @@ class SkillCases:
             )
             if files
         ]
-        if self._searches and not +self._shapes:
+        if self._was_discovered and not +self._shapes:
             notes.append(
                 "triggers were not tested: no trigger case was found; `ues init` starts a file"
             )
