@@ -3,10 +3,22 @@
 import os
 from pathlib import Path
 
+from ues.errors import UesError
+
 
 def config_folder() -> Path:
-    return Path(os.environ.get("OPENCODE_CONFIG_DIR") or "~/.config/opencode").expanduser()
+    """OpenCode's own, which also holds our settings for the user."""
+    usual = folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode"
+    return folder_from("OPENCODE_CONFIG_DIR", usual)
+
+
+def folder_from(variable: str, default: str | Path) -> Path:
+    folder = Path(os.environ.get(variable) or default)
+    try:
+        return folder.expanduser().absolute()
+    except RuntimeError as error:
+        raise UesError(f"{variable}: no home folder is known for {folder.parts[0]}") from error
 
 
 def policy_file() -> Path:
-    return config_folder().absolute() / ".ues" / "model-policy.json"
+    return config_folder() / ".ues" / "model-policy.json"

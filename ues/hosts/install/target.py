@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ues.models.policy_location import config_folder
+from ues.models.policy_location import config_folder, folder_from
 from ues.skills.hosts import HOSTS, HostName
 
 
@@ -31,10 +31,8 @@ class Target:
             return self.project / f".{self.client}"
         if self.client != "opencode":
             variable = "CLAUDE_CONFIG_DIR" if self.client == "claude" else "CODEX_HOME"
-            return Path(os.environ.get(variable) or f"~/.{self.client}").expanduser().absolute()
-        if os.environ.get("XDG_CONFIG_HOME") and not os.environ.get("OPENCODE_CONFIG_DIR"):
-            return Path(os.environ["XDG_CONFIG_HOME"], "opencode").absolute()
-        return config_folder().absolute()
+            return folder_from(variable, f"~/.{self.client}")
+        return config_folder()
 
     @property
     def state_file(self) -> Path:
