@@ -221,7 +221,16 @@ def test_a_faulty_overlay_is_refused(project, tables, complaint):
         ask(project)
 
 
+@pytest.mark.parametrize(
+    ("locator", "route"), [("a.PNG", "in-context"), ("a.mp3", "delegate"), ("a", "delegate")]
+)
+def test_without_a_hint_the_choice_goes_by_the_files_name(locator, route):
+    caller = choice.Caller(frozenset({"image"}), has_media=True)
+    assert choice.choose(Handoff.of(locator, ["What is it?"]), caller).route == route
+
+
 def test_locators_are_read_with_or_without_a_label():
+    assert Locator.parse("@file a.png") == Locator("path", "a.png")
     assert Locator.parse("Path:  a b.png ") == Locator("path", "a b.png")
     assert Locator.parse("C:\\shots\\a.png").kind == "path"
     assert Locator.parse("https://example.com/a").kind == "url"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality
+from ues.routing.perception.media import modality_by_name
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Choice:
 
 
 def choose(handoff: Handoff, caller: Caller) -> Choice:
-    if handoff.modality == "unknown":
+    named = modality_by_name(handoff.locator.value) if handoff.locator else None
+    modality = named if handoff.modality == "unknown" else handoff.modality
+    if modality is None:
         reason = "the modality is unknown, so the caller's model may lack it"
-    elif handoff.modality not in caller.perceives:
-        reason = f"the caller's model lacks {CAPABILITY_CLASSES[handoff.modality]}"
+    elif modality not in caller.perceives:
+        reason = f"the caller's model lacks {CAPABILITY_CLASSES[modality]}"
     elif not caller.has_media:
         reason = "the media is not in the caller's context"
     elif caller.heavy_work:

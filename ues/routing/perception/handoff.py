@@ -21,7 +21,7 @@ CAPABILITY_CLASSES: dict[Modality, str] = {
 }
 MAX_TEXT_CHARS = 20_000
 
-_LABEL = re.compile(r"(path|url):\s*(?!//)", re.IGNORECASE)
+_LABEL = re.compile(r"(path:|url:|@file\s)\s*(?!//)", re.IGNORECASE)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
 
 
@@ -32,11 +32,11 @@ class Locator:
 
     @classmethod
     def parse(cls, text: str | None) -> "Locator | None":
-        """`path: P`, `url: U`, or either without its label. None if there is nothing."""
+        """`path: P`, `@file P`, `url: U`, or one without its label. None if there is nothing."""
         value = (text or "").strip()
         is_url = bool(_SCHEME.match(value))
         if label := _LABEL.match(value):
-            value, is_url = value[label.end() :], label[1].lower() == "url"
+            value, is_url = value[label.end() :], label[1].lower() == "url:"
         # A line break would let a file's name add lines to the hand-off.
         if re.search(r"[\x00-\x1f\x7f\x85\u2028\u2029]", value):
             raise UesError("the locator holds a line break or another control character")

@@ -102,9 +102,14 @@ def _remote(locator: Locator, hint: Hint, secrets: Secrets) -> Media:
         raise PerceptionError("inaccessible_remote", "the URL holds a password or a token")
     if not _is_public(url.hostname):
         raise PerceptionError("inaccessible_remote", f"{url.hostname} is not a public host")
-    named = _family(mimetypes.guess_type(url.path)[0] or "")
-    family = named or (hint if hint in ("document", "audio", "video") else "image")
+    family = modality_by_name(url.path) or (
+        hint if hint in ("document", "audio", "video") else "image"
+    )
     return Media(locator, _modality(family, hint), _linked(family, locator.value))
+
+
+def modality_by_name(path: str) -> Modality | None:
+    return _family(mimetypes.guess_type(path)[0] or "")
 
 
 def _is_public(host: str) -> bool:
