@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import zlib
 
 import pytest
 
@@ -116,8 +117,27 @@ def test_bad_arguments_get_one_line(use_tool):
     assert "outside the project" in use_tool("work_status", slug="../../x").text
 
 
+def test_a_partial_capture_does_not_pass(use_tool, host_project):
+    box = {"id": "a", "x": 0, "y": 0, "width": 50, "height": 50}
+    for omitted, verdict in ((0, "PASS"), (3, "FAIL")):
+        (host_project / "b.json").write_text(json.dumps({"elements": [box], "omitted": omitted}))
+        reply = use_tool("ui_layout", boxesFile="b.json", width=400, height=400)
+        assert json.loads(reply.text)["verdict"] == verdict
+
+
+def test_a_picture_that_cannot_be_decoded_does_not_equal_itself(use_tool, host_project):
+    def chunk(data):
+        return (len(data) - 4).to_bytes(4) + data + zlib.crc32(data).to_bytes(4)
+
+    header = b"IHDR" + (1).to_bytes(4) * 2 + bytes([8, 2, 0, 0, 0])
+    chunks = map(chunk, (header, b"IDATnot deflate", b"IEND"))
+    (host_project / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    assert use_tool("visual_compare", expectedFile="a.png", actualFile="a.png").is_error
+
+
 def test_a_reply_can_always_be_sent(use_tool):
     assert '"url":"a?"' in use_tool("browser_plan", url="a\ud800").text
+    assert use_tool("view_file", file="a\ud800").is_error
 
 
 def test_a_long_reply_keeps_its_verdict_and_can_be_read_to_the_end(use_tool, host_project):

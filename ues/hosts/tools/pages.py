@@ -68,7 +68,8 @@ def visual_compare(call: Call, given: Comparison) -> Result:
     from ues.visual.pixels import compare_images
 
     files = call.file(given.expected_file), call.file(given.actual_file)
-    return compare_images(*files, **given.chosen("threshold", "max_diff_ratio")).to_json()
+    limits = given.chosen("threshold", "max_diff_ratio")
+    return compare_images(*files, inflate_equal=True, **limits).to_json()
 
 
 def ui_layout(call: Call, given: Layout) -> Result:
@@ -80,7 +81,10 @@ def ui_layout(call: Call, given: Layout) -> Result:
     if not (width := given.width or size.width):
         raise InputError(Path(given.boxes_file), "has no viewport; give width and height")
     limits = given.chosen("min_touch", "overlap_ratio")
-    return check_layout(capture.elements, width, given.height or size.height, **limits).to_json()
+    height = given.height or size.height
+    return check_layout(
+        capture.elements, width, height, omitted=capture.omitted, **limits
+    ).to_json()
 
 
 def ui_tokens(call: Call, given: Stylesheet) -> Result:

@@ -115,7 +115,7 @@ class Tool(Generic[Given]):
         try:
             result = self.function(call, self.parse(given))
             text, is_error = _bounded(result, self.name, EvidenceStore(call.root)), False
-        except (UesError, OSError) as error:
+        except (UesError, OSError, UnicodeError) as error:
             text, is_error = f"{self.name}: {' '.join(str(error).split())}"[:_ERROR_CHARS], True
         # JSON may hold half a surrogate pair, which could not be sent.
         return Reply(text.encode(errors="replace").decode(), is_error)
