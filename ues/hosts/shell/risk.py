@@ -64,6 +64,10 @@ _SQL_DROP = re.compile(
     r"|\bdelete\s+from\s+[^\s;]+\s*(;|\Z)",
     re.IGNORECASE,
 )
+# Tools make these again, and nobody keeps work in them. `build` and `dist` may hold anything.
+_CACHE = re.compile(
+    r"([\w.@+-]+/)*(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.(tox|nox|next|nuxt|turbo))/?"
+)
 _GIT_VALUED = ("-m", "--message", "-F", "-o", "--push-option", "-e", "--exclude")
 
 
@@ -171,7 +175,8 @@ def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | No
 def _destroys_files(program: str, words: _Words) -> bool:
     match program.partition(".")[0]:
         case "rm":
-            return words.has("-r", "-R", "--recursive")
+            only_caches = bool(words.rest) and all(map(_is_cache, words.rest))
+            return words.has("-r", "-R", "--recursive") and not only_caches
         case "find":
             return "-delete" in words.options
         case "rsync":
@@ -182,6 +187,10 @@ def _destroys_files(program: str, words: _Words) -> bool:
             return any(re.match(r"of=/dev/(?!null|zero|stdout)", word) for word in words.rest)
         case name:
             return name in ("shred", "mkfs", "wipefs", "rimraf")
+
+
+def _is_cache(path: str) -> bool:
+    return bool(_CACHE.fullmatch(path)) and ".." not in path
 
 
 def _drops_data(program: str, command: Command) -> bool:
