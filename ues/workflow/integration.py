@@ -54,7 +54,7 @@ def complete_in_place(attempt: Attempt, scope: Scope) -> None:
         now = item.snapshots.project.snapshot(named_files(task))
         after, failure = check(attempt, item.snapshots.project, now, [task])
         if strays := tracked_strays(attempt, scope, now, after):
-            raise strayed(strays, "It ran in the project, so look at those files.")
+            raise strayed(strays, "It ran in the project: if that was you, run it again.")
         if failure:
             raise AttemptError(failure)
         _complete(attempt, after, None)
