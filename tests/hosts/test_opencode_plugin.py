@@ -5,6 +5,7 @@ import pytest
 
 from ues.context.store import EvidenceStore
 from ues.errors import InputError
+from ues.hosts.opencode import definitions
 from ues.hosts.opencode.outputs import LIMITS
 from ues.hosts.opencode.plugin import Plugin
 from ues.hosts.router_config import RouterConfig, config_file, read_config, write_config
@@ -76,6 +77,14 @@ def test_a_users_own_skill_is_routed_as_it_is_now(plugin, host_skills, host_proj
             body, "to-dos in these meeting minutes", host_skills | {"todo": str(file)}, []
         )
         assert body in routed["skills"]["todo"]
+
+
+def test_a_huge_skill_is_not_attached(plugin, host_skills):
+    with Path(host_skills["ues-payment-engineering"]).open("a") as file:
+        file.write("More. " * 10_000)
+    routed = plugin.prompt("s", "The Stripe webhook charges twice", host_skills, [])
+    assert routed["record"]["selected"].count("ues-payment-engineering") == 1
+    assert "ues-payment-engineering" not in routed["skills"]
 
 
 def test_the_listing_is_trimmed_only_while_routing_works(plugin, host_skills):
@@ -184,6 +193,45 @@ def test_version_1_is_asked_by_a_rule_or_else_refuses(plugin):
     assert plugin.before("s", "bash", {"command": "git push"}) == {}
     plugin.prompt("s", "hello", {}, [("bash", "*", "allow")])
     assert "cannot be asked" in plugin.before("s", "bash", push)["refuse"]
+
+
+@pytest.mark.parametrize(
+    ("argv", "verdict"),
+    [
+        ([], "command"),
+        (["serve"], "command"),
+        (["run", "-i"], "command"),
+        (["run", "Go"], "refuse"),
+    ],
+)
+def test_version_1_is_not_asked_where_a_question_would_end_the_run(plugin, argv, verdict):
+    plugin.config([None], argv)
+    plugin.prompt("s", "hello", {}, [("bash*", "ues-risky-*", "ask")])
+    assert list(plugin.before("s", "bash", {"command": "rm -r old"})) == [verdict]
+
+
+def test_a_definition_that_has_changed_is_left_alone(plugin, monkeypatch):
+    known = "Runs. Commands will time out after {}ms."
+    ours = {"description": "Limit {timeout}", "input": {}}
+    table = {definitions.fingerprint(known.format(1), ["command"]): ours}
+    monkeypatch.setattr(definitions, "_wording", lambda: table)
+    assert plugin.definition(known.format(500), ["command"])["description"] == "Limit 500"
+    assert plugin.definition(known.format(500) + " Never on Fridays.", ["command"]) is None
+    assert plugin.definition(known.format(500), ["command", "background"]) is None
+
+
+def test_the_gateway_hides_neither_a_permission_nor_a_loop(plugin, host_project):
+    call = {"name": "ues_view_file", "arguments": {"file": "b.py"}}
+    needed = plugin.permissions("ues_tool", call, str(host_project))
+    assert needed == [("ues_view_file", "*"), ("read", "b.py")]
+    codes = [explore(plugin, "ues_tool", **call) for _ in range(4)]
+    assert codes == [None, None, None, "UES_DUPLICATE_TOOL"]
+
+
+def test_an_agent_without_the_gateway_keeps_its_helper_tools(plugin):
+    allowed = {"ues_ui_layout": {"description": "Find overflow.", "input": {}}}
+    assert plugin.offered("s", allowed) == {"ues_tool": None}
+    assert plugin.before("s", "ues_ui_layout", {}) == {}
 
 
 def test_helper_tools_need_what_the_hosts_own_would(plugin, host_project):

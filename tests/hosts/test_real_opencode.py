@@ -1,19 +1,27 @@
 """The plugin in OpenCode 1 and 2, judged by the requests that they send to a scripted model."""
 
 import json
+import os
 import re
 import sys
+import time
 from pathlib import Path
+from subprocess import PIPE, Popen
+from urllib.request import Request, urlopen
 
 import pytest
 import tomli_w
 
 from ues.agents.agent import RunRequest
 from ues.agents.client_agent import ClientAgent
+from ues.agents.clients.opencode import OpenCode
 from ues.agents.scripted.script import Script, Step
 from ues.agents.scripted.server import ScriptedModel
 from ues.files import write_atomically
 from ues.hosts.opencode import shim
+from ues.hosts.router_config import RouterConfig, write_config
+from ues.hosts.tools.table import TOOLS
+from ues.models.policy_location import config_folder
 from ues.skills.reader import read_skill
 
 LOG = "".join(f"{n:06d} shipped parcel {n * 7919 % 10007:05d}\n" for n in range(36_200))
@@ -100,8 +108,89 @@ def test_a_session_with_the_plugin(opencode, host_project, host_skills, git_in_p
         assert "permission.rejected" in results(requests[-1])[-1]
         assert "Exited with code 3" in log
     else:
-        assert len(requests) == 11  # version 1 ends a run at a question, and goes on after an error
+        assert "UES_RISKY_COMMAND" in results(requests[-1])[-1]
     assert "not working" not in requests[-1].text
+    assert all(request.body["tools"] == first.body["tools"] for request in requests)
+
+
+def test_version_1_asks_a_user_who_is_there(installed_client, host_project):
+    def api(path, body=None):
+        data, kind = body and json.dumps(body).encode(), {"content-type": "application/json"}
+        with urlopen(Request(f"http://127.0.0.1:4096/{path}", data, kind), timeout=60) as reply:
+            return json.loads(reply.read() or "null")
+
+    def wait_for(get):
+        deadline = time.monotonic() + 60
+        while not (found := get()):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        return found
+
+    (old := host_project / "old").mkdir()
+    write_atomically(host_project / ".opencode" / shim.FILE, shim.source())
+    client, home = installed_client("opencode1"), Path.home()
+    with ScriptedModel([{"run": "rm -r old"}]) as server:
+        launch = OpenCode(client.profile(server.url)).launch(client.executable, home, host_project)
+        command, env = [client.executable, "serve", "--port", "4096"], os.environ | launch.env
+        with Popen(command, cwd=host_project, env=env, stdout=PIPE, text=True) as host:
+            try:
+                assert any("listening" in line for line in host.stdout)
+                session = api("session", {"title": "t"})["id"]
+                api(f"session/{session}/prompt_async", {"parts": [{"type": "text", "text": "Go"}]})
+                [question] = wait_for(lambda: api("permission"))
+                assert "rm -r old" in question["patterns"]
+                assert old.exists()
+                api(f"permission/{question['id']}/reply", {"reply": "once"})
+                wait_for(lambda: not old.exists())
+            finally:
+                host.kill()
+
+
+def test_only_the_wording_of_the_hosts_tools_changes(opencode, host_project):
+    def tools(short_tools):
+        write_config(RouterConfig(short_tools=short_tools))
+        env = {"OPENCODE_CONFIG_DIR": str(config_folder())}
+        [request] = run(opencode, host_project, [], env=env)
+        return {tool["function"]["name"]: tool["function"] for tool in request.body["tools"]}
+
+    def shape(schema):
+        inner = {name: shape(own) for name, own in schema.get("properties", {}).items()}
+        items = "items" in schema and shape(schema["items"])
+        return schema["type"], schema.get("required"), inner, items
+
+    whole, short = tools(short_tools=False), tools(short_tools=True)
+    own = [name for name in whole if not name.startswith("ues_")]
+    assert len(whole) - len(own) == len(TOOLS)
+    assert len(own) == 9
+    for name in own:
+        assert len(json.dumps(short[name])) < 0.7 * len(json.dumps(whole[name])), name
+        assert shape(short[name]["parameters"]) == shape(whole[name]["parameters"])
+    delegating = "task" if "task" in own else "subagent"
+    agents = whole[delegating]["description"].partition("\nAvailable ")[2]
+    assert "- explore: " in agents
+    assert short[delegating]["description"].endswith(agents)
+    assert all(f"ues_{tool.name}" in json.dumps(short) for tool in TOOLS)
+
+
+def test_version_2_reaches_helpers_through_one_tool(installed_client, host_project):
+    denied = {"permissions": [{"action": "ues_ui_tokens", "resource": "*", "effect": "deny"}]}
+    write_atomically(host_project / "opencode.json", json.dumps(denied))
+    (host_project / "a.css").write_text(":root { --ink: #111 }")
+    calls = [
+        {"name": "ues_view_file", "arguments": {"file": "a.css"}},
+        {"name": "ues_view_file"},
+        {"name": "ues_veiw_file", "arguments": {}},
+        {"name": "ues_ui_tokens", "arguments": {"cssFile": "a.css"}},
+    ]
+    steps = [{"tool": "ues_tool", "arguments": call} for call in calls]
+    requests = run(installed_client("opencode2"), host_project, steps)
+    viewed, described, misspelt, refused = results(requests[-1])
+    assert "1: :root" in viewed
+    assert '"lines"' in described
+    assert "did you mean 'view_file'" in misspelt
+    assert "denied" in refused.lower()
+    assert "ues_view_file" not in requests[0].tools
+    assert "ues_ui_tokens" not in json.dumps(requests[0].body["tools"])
 
 
 def test_without_python_the_agent_carries_on_and_is_told(opencode, host_project, host_skills):

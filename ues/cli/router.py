@@ -10,19 +10,26 @@ from ues.routing.router import MAX_SKILLS
 @click.command("router")
 @click.argument("action", type=click.Choice(["status", "on", "off"]), default="status")
 @click.option("--max", "limit", type=click.IntRange(1, MAX_SKILLS), help="Skills for one prompt.")
+@click.option(
+    "--short-tools/--no-short-tools",
+    default=None,
+    help="Shorten the tool definitions in each request, from OpenCode's next start.",
+)
 @json_option
-def command(action: str, limit: int | None, as_json: bool) -> None:
+def command(action: str, limit: int | None, short_tools: bool | None, as_json: bool) -> None:
     """Show or set whether the OpenCode plugin routes each prompt to its skills."""
     old = read_config()
     config = RouterConfig(
         enabled=old.enabled if action == "status" else action == "on",
         max_skills=limit or old.max_skills,
+        short_tools=old.short_tools if short_tools is None else short_tools,
     )
-    if action != "status" or limit:
+    if action != "status" or limit or config != old:
         write_config(config)
     switch = "on" if config.enabled else "off"
+    whole = "" if config.short_tools else "; tool definitions are left whole"
     emit(
         config.model_dump() | {"file": str(config_file())},
-        lambda: f"routing is {switch}; skills for one prompt: {config.max_skills} at most",
+        lambda: f"routing is {switch}; skills for one prompt: {config.max_skills} at most{whole}",
         as_json=as_json,
     )

@@ -1,4 +1,4 @@
-"""`<config>/.ues/router.json`: whether the OpenCode plugin routes, and to how many skills."""
+"""`<config>/.ues/router.json`: the switches of the OpenCode plugin."""
 
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from ues.routing.router import MAX_SKILLS
 class RouterConfig(Record):
     enabled: bool = True
     max_skills: int = Field(default=4, ge=1, le=MAX_SKILLS)
+    short_tools: bool = True
 
 
 def config_file() -> Path:
-    return config_folder().absolute() / ".ues" / "router.json"
+    return config_folder() / ".ues" / "router.json"
 
 
 def read_config() -> RouterConfig:
@@ -27,4 +28,6 @@ def read_config() -> RouterConfig:
 
 
 def write_config(config: RouterConfig) -> None:
-    write_atomically(config_file(), config.model_dump_json(indent=2) + "\n")
+    # The original tool knows only the first two keys.
+    text = config.model_dump_json(indent=2, exclude={"short_tools"} if config.short_tools else None)
+    write_atomically(config_file(), text + "\n")

@@ -64,7 +64,13 @@ def test_a_clients_own_variable_moves_the_install(
     monkeypatch.setenv(variable, str(tmp_path / "moved"))
     run_ues("install", "--client", client, "--skills", "git-safety")
     assert (tmp_path / "moved" / inside).exists()
+    if client == "opencode":
+        run_ues("router", "off")
+        assert (tmp_path / "moved" / inside).with_name(".ues").joinpath("router.json").exists()
     assert list(home.iterdir()) == []
+    monkeypatch.setenv(variable, "~no-such-user/moved")
+    with pytest.raises(UesError, match=f"{variable}: no home folder"):
+        run_ues("status", "--client", client)
 
 
 def test_the_major_version_comes_from_the_variable_then_the_client(
@@ -106,6 +112,10 @@ def test_the_router_switch_keeps_what_was_not_given(run_ues, home):
         (True, 2),
     ]
     assert run_ues("router", "--max", "7").code == 2
+    run_ues("router", "--no-short-tools")
+    assert run_ues("router", "off").json["shortTools"] is False
+    file = Path(run_ues("router", "--short-tools").json["file"])
+    assert json.loads(file.read_text()) == {"enabled": False, "maxSkills": 2}
 
 
 def test_the_doctor_names_each_problem_with_its_cure(

@@ -11,6 +11,7 @@ Rule = Sequence[str]
 _MARK = "ues-risky-"
 # Version 1 reads keys in order, and the last match wins. A key of our own always comes last.
 _ASK_RULE = {"bash*": {f"{_MARK}*": "ask"}}
+_ANSWERING = ("--auto", "--yolo", "--dangerously-skip-permissions", "-i", "--interactive", "--mini")
 
 
 def effect(rules: Sequence[Rule], action: str, resource: str = "*") -> str:
@@ -34,6 +35,11 @@ def with_ask_rule(permission: Mapping[str, Any] | str | None, inherited: str) ->
     # Only where it is needed: it would bring back a shell tool that the user has hidden.
     is_needed = effect([("*", "*", inherited), *rules], "bash", _MARK) == "allow"
     return table | _ASK_RULE if is_needed else table
+
+
+def answers_questions(argv: Sequence[str]) -> bool:
+    """A plain `opencode run` of version 1 does not: it ends at the first one."""
+    return "run" not in argv[:1] or any(word.partition("=")[0] in _ANSWERING for word in argv)
 
 
 def marked(command: str, risk: str, rules: Sequence[Rule]) -> str | None:

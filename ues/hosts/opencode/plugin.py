@@ -3,22 +3,28 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ues.context.store import EvidenceStore
 from ues.context.tools import FETCH
+from ues.hosts.opencode import gateway
 from ues.hosts.opencode.checkpoints import Checkpoint, save_checkpoints
+from ues.hosts.opencode.definitions import in_short
+from ues.hosts.opencode.gateway import GATEWAY, PREFIX
 from ues.hosts.opencode.loops import CHANGING_NOTHING, EXPLORING, Explorer
 from ues.hosts.opencode.outputs import SHELLS, shortened
-from ues.hosts.opencode.permissions import Rule, effect, marked, with_ask_rule
+from ues.hosts.opencode.permissions import Rule, answers_questions, effect, marked, with_ask_rule
 from ues.hosts.opencode.prompts import PromptRouter, as_loaded, with_names_only
+from ues.hosts.router_config import read_config
 from ues.hosts.shell.risk import risk_of
 from ues.hosts.tools.table import TOOLS, tool_named
 from ues.hosts.tools.tool import Call, Permission
 
-PREFIX = "ues_"
 MAX_SESSIONS = 200
+MAX_ATTACHED_CHARS = 40_000
+"""A longer skill is too dear for a guess, and is left for the model to load."""
 _FOCUS_CHARS = 4_000
 _OUR_EXPLORING = tuple(
     PREFIX + name for name in (FETCH, "semantic_search", "references", "view_file")
@@ -34,6 +40,7 @@ class Session:
     rules: Sequence[Rule] = ()
     focus: str = ""
     routed: bool = False
+    behind_gateway: Sequence[str] = ()
     skills_given: set[str] = field(default_factory=set)
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
@@ -44,6 +51,7 @@ class Plugin:
         self._router = PromptRouter()
         self._store = EvidenceStore(root)
         self._sessions: dict[str, Session] = {}
+        self._can_ask = True
 
     def tools(self) -> list[Json]:
         return [
@@ -56,8 +64,31 @@ class Plugin:
             for tool in TOOLS
         ]
 
-    def config(self, tables: Sequence[Json | str | None]) -> list[Mapping[str, Any]]:
+    def gateway(self) -> Json:
+        seconds = max(tool.seconds for tool in TOOLS)
+        return {"name": GATEWAY, **gateway.definition(), "seconds": seconds}
+
+    def definition(self, description: str, arguments: Json | list[str]) -> Json | None:
+        return in_short(description, arguments) if self._shortens else None
+
+    def offered(self, session: str, tools: Mapping[str, Json]) -> dict[str, Json | None]:
+        """Version 2's changes to the tools that an agent is allowed. None takes one away."""
+        changes = {
+            name: short
+            for name, tool in tools.items()
+            if (short := self.definition(tool["description"], tool["input"]))
+        }
+        is_open = self._shortens and GATEWAY in tools
+        behind = [name for name in gateway.BEHIND_IT if name in tools and is_open]
+        self._session(session).behind_gateway = behind
+        door = gateway.definition(behind) if behind else None
+        return {**changes, **dict.fromkeys(behind), GATEWAY: door}
+
+    def config(
+        self, tables: Sequence[Json | str | None], argv: Sequence[str] = ()
+    ) -> list[Mapping[str, Any]]:
         """Version 1's tables of permissions with our rule: the general one, then the agents'."""
+        self._can_ask = answers_questions(argv)
         general, *agents = tables
         return [with_ask_rule(general, "allow"), *(with_ask_rule(own, "ask") for own in agents)]
 
@@ -74,7 +105,11 @@ class Plugin:
         }
         if not (routed := self._router.route(text, allowed)):
             return None
-        fresh = [skill for skill in routed.skills if skill.name not in state.skills_given]
+        fresh = [
+            skill
+            for skill in routed.skills
+            if skill.name not in state.skills_given and len(skill.body) <= MAX_ATTACHED_CHARS
+        ]
         state.skills_given.update(skill.name for skill in fresh)
         state.routed = True
         return {
@@ -86,20 +121,24 @@ class Plugin:
         return list(map(with_names_only, parts)) if self._session(session).routed else parts
 
     def before(self, session: str, tool: str, arguments: Json) -> Json:
-        """`refuse` stops the call, `ask` has the user asked, and `command` replaces its own."""
+        """`refuse` stops the call and `ask` has the user asked; `command` and `call` change it."""
         state = self._session(session)
         while state.checkpoints:
             state.checkpoints.pop().mark_resumed()
-        if tool in EXPLORING or tool in _OUR_EXPLORING:
-            loop = state.explorer.before(tool, arguments)
-            return {"refuse": f"{loop.code}: {loop.hint}"} if loop else {}
+        is_hidden = tool in state.behind_gateway
+        tool, arguments = gateway.unwrapped(tool, arguments)
+        explores = tool in EXPLORING or tool in _OUR_EXPLORING
+        if explores and (loop := state.explorer.before(tool, arguments)):
+            return {"refuse": f"{loop.code}: {loop.hint}"}
+        if is_hidden:
+            return {"call": {"tool": GATEWAY, "input": {"name": tool, "arguments": arguments}}}
         command = str(arguments.get("command", ""))
         if tool not in SHELLS or not (risk := risk_of(command)):
             return {}
         reason = f"UES_RISKY_COMMAND: this command is classed as {risk}"
         if tool == "shell":
             return {"ask": reason}
-        if asking := marked(command, risk, state.rules):
+        if self._can_ask and (asking := marked(command, risk, state.rules)):
             return {"command": asking}
         return {"refuse": f"{reason}, and the user cannot be asked here. Leave it for them to run."}
 
@@ -107,6 +146,7 @@ class Plugin:
         self, session: str, tool: str, arguments: Json, texts: list[str], metadata: Json
     ) -> list[str]:
         state = self._session(session)
+        tool, arguments = gateway.unwrapped(tool, arguments)
         if tool in EXPLORING or tool in _OUR_EXPLORING:
             state.explorer.after(tool, arguments, "".join(texts))
         elif tool == "skill":
@@ -132,8 +172,16 @@ class Plugin:
 
     def permissions(self, tool: str, arguments: Json, base: str) -> list[tuple[str, str]]:
         """What the host must allow before a helper tool runs, with paths taken from `base`."""
+        tool, arguments = gateway.unwrapped(tool, arguments)
+        if tool == GATEWAY:
+            return []
         wanted = tool_named(tool.removeprefix(PREFIX)).parse(arguments).permissions()
         return [(tool, "*"), *(self._spelled(permission, base) for permission in wanted)]
+
+    @cached_property
+    def _shortens(self) -> bool:
+        """Read once, since a change in the tools would void the provider's cache."""
+        return read_config().short_tools
 
     def _spelled(self, permission: Permission, base: str) -> tuple[str, str]:
         action, resource = permission

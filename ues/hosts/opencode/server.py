@@ -11,11 +11,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from ues.errors import UesError
-from ues.hosts.opencode.plugin import PREFIX, Plugin
+from ues.hosts.opencode.gateway import GATEWAY, PREFIX, described, unwrapped
+from ues.hosts.opencode.plugin import Plugin
 from ues.hosts.tools.table import tool_named
-from ues.hosts.tools.tool import Call
+from ues.hosts.tools.tool import Call, Reply
 
-_HOOKS = ("tools", "config", "prompt", "system", "before", "after", "compacting", "permissions")
+_HOOKS = (
+    *("tools", "gateway", "definition", "offered", "config", "prompt", "system"),
+    *("before", "after", "compacting", "permissions"),
+)
 _FAREWELL_SECONDS = 10
 
 
@@ -63,7 +67,10 @@ class Server:
             print(line, file=self._answers, flush=True)
 
 
-def _call(call: Call, tool: str, arguments: object) -> dict[str, Any]:
+def _call(call: Call, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    tool, arguments = unwrapped(tool, arguments)
+    if tool == GATEWAY:
+        return Reply(described(str(arguments.get("name"))))._asdict()
     return tool_named(tool.removeprefix(PREFIX)).run(call, arguments)._asdict()
 
 

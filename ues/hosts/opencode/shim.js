@@ -140,10 +140,16 @@ async function version1({ client, directory, worktree }) {
   })
   return {
     tool: Object.fromEntries(tools.map((tool) => [tool.name, define(tool)])),
-    // Without this every argument would be required.
     async "tool.definition"({ toolID }, definition) {
       const tool = tools.find((tool) => tool.name === toolID)
-      if (tool) definition.jsonSchema = tool.input
+      // Without this every argument would be required.
+      if (tool) return void (definition.jsonSchema = tool.input)
+      const short = await ues.hook("definition", () => ({
+        description: definition.description ?? "",
+        arguments: definition.jsonSchema ?? Object.keys(definition.parameters?.fields ?? {}),
+      }))
+      if (short)
+        Object.assign(definition, { description: short.description, jsonSchema: short.input })
     },
     async config(config) {
       const holders = [
@@ -152,6 +158,7 @@ async function version1({ client, directory, worktree }) {
       ]
       const tables = await ues.hook("config", {
         tables: holders.map((holder) => holder.permission),
+        argv: process.argv.slice(2),
       })
       tables?.forEach((table, index) => (holders[index].permission = table))
     },
@@ -224,7 +231,7 @@ async function version2(context) {
   if (!context.session || isSecondCopy(context.location.directory)) return
   const { directory } = context.location
   const ues = connect(directory, () => {})
-  const tools = (await ues.hook("tools")) ?? []
+  const tools = [await ues.hook("tools"), await ues.hook("gateway")].flatMap((own) => own ?? [])
   const questions = new Map(),
     models = new Map()
 
@@ -274,21 +281,29 @@ async function version2(context) {
     ]
     event.metadata = { ...event.metadata, uesRouter: routed.record }
   })
-  await context.session.hook("context", async (event) => {
-    models.set(event.sessionID, `${event.model.providerID}/${event.model.id}`)
+  async function shorten(event) {
+    const changes = await ues.hook("offered", { session: event.sessionID, tools: event.tools })
+    for (const [name, short] of Object.entries(changes ?? {}))
+      short ? Object.assign(event.tools[name], short) : delete event.tools[name]
     const { parts, notice } = await ues.system(
       event.sessionID,
       event.system.map((part) => part.text),
     )
     event.system = event.system.map((part, index) => ({ ...part, text: parts[index] }))
     if (notice) event.system.push({ type: "text", text: notice })
+  }
+  await context.session.hook("context", async (event) => {
+    models.set(event.sessionID, `${event.model.providerID}/${event.model.id}`)
+    await shorten(event)
   })
   await context.session.hook("compaction", async (event) => {
+    await shorten(event) // as in the turns before, so that the provider's cache still serves
     const notes = (await ues.hook("compacting", { session: event.sessionID })) ?? []
     event.system.push(...notes.map((text) => ({ type: "text", text })))
   })
   await context.tool.hook("execute.before", async (event) => {
-    const { ask } = await ues.before(event.sessionID, event.tool, event.input)
+    const { ask, call } = await ues.before(event.sessionID, event.tool, event.input)
+    Object.assign(event, call)
     if (ask) questions.set(event.sessionID + event.id, ask)
   })
   await context.permission.hook("evaluate", (event) => {

@@ -1,0 +1,42 @@
+"""One tool that stands for the seldom used helper tools, and costs a sixth of their definitions."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from ues.context.tools import FETCH
+from ues.hosts.tools.table import TOOLS, tool_named
+from ues.hosts.tools.tool import Tool
+
+PREFIX = "ues_"
+GATEWAY = "ues_tool"
+BEHIND_IT = {PREFIX + tool.name: tool for tool in TOOLS if tool.name != FETCH}
+
+
+def definition(names: Iterable[str] = BEHIND_IT) -> dict[str, Any]:
+    listed = " ".join(f"{name}({_required(BEHIND_IT[name])})" for name in names)
+    return {
+        "description": f"Call a helper tool; omit arguments to have it described. {listed}",
+        "input": {
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
+            "required": ["name"],
+        },
+    }
+
+
+def unwrapped(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The call that is meant. One that only asks for a description stays the gateway's own."""
+    if name != GATEWAY or not isinstance(arguments.get("arguments"), dict):
+        return name, arguments
+    return PREFIX + str(arguments.get("name")).removeprefix(PREFIX), arguments["arguments"]
+
+
+def described(name: str) -> str:
+    tool = tool_named(name.removeprefix(PREFIX))
+    return f"{tool.description} Its arguments: {json.dumps(tool.schema())}"
+
+
+def _required(tool: Tool[Any]) -> str:
+    fields = tool.arguments.model_fields
+    return ",".join(field.alias or name for name, field in fields.items() if field.is_required())
