@@ -16,6 +16,7 @@ import ues
 from pytest_ues.items import CaseItem
 from pytest_ues.outputs import Outputs
 from pytest_ues.transfer import is_remote
+from ues.errors import first_few
 from ues.evals.suites import Selection
 from ues.evals.triggers import accepted
 from ues.files import MEGABYTE
@@ -63,9 +64,8 @@ class SameCheckout:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self._differences and isinstance(item, CaseItem):
-            from ues.evals.ablation.check import some
-
-            cause = f"the worker's copy differs from the controller's in {some(self._differences)}"
+            differing = first_few(self._differences)
+            cause = f"the worker's copy differs from the controller's in {differing}"
             pytest.fail(cause, pytrace=False)
 
     @cached_property

@@ -1,8 +1,10 @@
-"""Errors that are the user's to fix. Each reads as one line, and is shown with no traceback."""
+"""Errors that are the user's to fix, each shown as one line, and the phrases of any message."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+_NAMES_SHOWN = 3
 
 
 class UesError(Exception):
@@ -51,6 +53,12 @@ def misspells(word: object, known: Collection[str]) -> bool:
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 case`, `2 cases`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str]) -> str:
+    """`a, b, c and 2 more`."""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 @contextmanager

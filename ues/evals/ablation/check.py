@@ -1,12 +1,10 @@
 """What the user asks of a candidate, and one row of the answer."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 # Limits are typed as decimals, which floats miss by a hair: 0.9 - 0.05 is not 0.85.
 EPSILON = 1e-9
-_NAMES_SHOWN = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +39,3 @@ class Check:
     @property
     def blocks(self) -> bool:
         return self.verdict not in ("PASS", "not required")
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few of many names."""
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ues.errors import counted
-from ues.evals.ablation.check import Rules, some
+from ues.errors import counted, first_few
+from ues.evals.ablation.check import Rules
 from ues.evals.provenance import Provenance
 from ues.evals.stored_summary import StoredSummary
 
@@ -52,8 +52,8 @@ def _other_cases(
         if any(run["digest"] != runs[0]["digest"] for run in candidate.tasks.get(task, ()))
     ]
     if dropped and not may_be_fewer:
-        yield f"the candidate dropped {counted(len(dropped), 'case')}: {some(dropped)}"
+        yield f"the candidate dropped {counted(len(dropped), 'case')}: {first_few(dropped)}"
     elif dropped and len(dropped) == len(reference.tasks):
         yield "the two runs have no case in common"
     if changed:
-        yield f"the candidate changed {counted(len(changed), 'case')}: {some(changed)}"
+        yield f"the candidate changed {counted(len(changed), 'case')}: {first_few(changed)}"

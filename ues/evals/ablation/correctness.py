@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ues.errors import counted
-from ues.evals.ablation.check import EPSILON, Check, Rules, some
+from ues.errors import counted, first_few
+from ues.evals.ablation.check import EPSILON, Check, Rules
 from ues.evals.ablation.pairs import Pair, count
 from ues.evals.results import CaseResult
 from ues.evals.stored_summary import StoredSummary
@@ -29,9 +29,10 @@ def check_deterministic(pairs: Sequence[Pair]) -> Check:
     unjudged = [pair.task for pair in pairs if count(pair.candidate, "error")]
     broken = [pair.task for pair in pairs if pair.newly_broken and count(pair.candidate, "failed")]
     if broken:
-        return Check(*row, "REGRESSED", f"{counted(len(broken), 'new failure')}: {some(broken)}")
+        why = f"{counted(len(broken), 'new failure')}: {first_few(broken)}"
+        return Check(*row, "REGRESSED", why)
     if unjudged:
-        return Check(*row, "MISSING", f"{counted(len(unjudged), 'error')}: {some(unjudged)}")
+        return Check(*row, "MISSING", f"{counted(len(unjudged), 'error')}: {first_few(unjudged)}")
     if not pairs:
         return Check(*row, "MISSING", "nothing was measured")
     return Check(*row, "PASS", f"none in {counted(len(pairs), 'deterministic case')}")
@@ -44,7 +45,9 @@ def check_must_pass(pairs: Sequence[Pair]) -> Iterator[Check]:
         before = _pass_rate([run for pair in marked for run in pair.reference])
         after = _pass_rate([run for pair in marked for run in pair.candidate])
         missed = [pair.task for pair in marked if _pass_rate(pair.candidate) != 1]
-        why = f"did not always pass: {some(missed)}" if missed else counted(len(marked), "task")
+        why = (
+            f"did not always pass: {first_few(missed)}" if missed else counted(len(marked), "task")
+        )
         row = ("mustPassHeld", "must-pass tasks", before, after, "every run")
         yield Check(*row, "FAIL" if missed else "PASS", why)
 

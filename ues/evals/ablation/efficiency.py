@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import fsum
 from typing import Any, NamedTuple
 
-from ues.evals.ablation.check import EPSILON, Check, Rules, some
+from ues.errors import first_few
+from ues.evals.ablation.check import EPSILON, Check, Rules
 from ues.evals.ablation.pairs import Pair, judged
 from ues.evals.results import CaseResult
 from ues.evals.stored_summary import StoredSummary, is_sound
@@ -186,7 +187,7 @@ def _gap(name: str, sides: Sequence[_Side], metric: str) -> str:
         for run in side.runs
         if not (side.values and _values([run], metric))
     ]
-    return f"the {name} did not measure it in {some(bare)}"
+    return f"the {name} did not measure it in {first_few(bare)}"
 
 
 def _values(runs: Sequence[CaseResult], metric: str) -> list[float]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ues.errors import location
-from ues.evals.ablation.check import Check, some
+from ues.errors import first_few, location
+from ues.evals.ablation.check import Check
 from ues.evals.ablation.efficiency import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO
 from ues.evals.ablation.gate import Ablation
 from ues.evals.stored_summary import StoredSummary
@@ -56,7 +56,7 @@ def to_text(ablation: Ablation) -> str:
         "",
     ]
     for label, tasks in (("broken", ablation.newly_broken), ("fixed", ablation.newly_fixed)):
-        lines += [f"Newly {label}: {some(tasks)}"] if tasks else []
+        lines += [f"Newly {label}: {first_few(tasks)}"] if tasks else []
     reasons = [f"  - {reason}" for reason in ablation.reasons]
     return "\n".join([*lines, *ablation.notes, f"Gate: {ablation.verdict}", *reasons])
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from ues.errors import InputError, counted, location
-from ues.evals.ablation.check import Check, Rules, some
+from ues.errors import InputError, counted, first_few, location
+from ues.evals.ablation.check import Check, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError
@@ -68,7 +68,7 @@ class Judge:
                     raise MissingEvidenceError(f"{where} has no case {pattern}", command)
                 runs.update({run["id"]: run for task in tasks for run in summary.tasks[task]})
             if missed := [key for key, run in runs.items() if run["status"] != "passed"]:
-                return Finding("failed", f"did not pass in {where}: {some(missed)}", command)
+                return Finding("failed", f"did not pass in {where}: {first_few(missed)}", command)
             scripted = any(run["source"] == "synthetic" for run in runs.values())
             accounts.append(f"{counted(len(runs), 'case')} in {where}{' (synthetic)' * scripted}")
         return Finding("passed", "; ".join(accounts))

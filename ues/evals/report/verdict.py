@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ues.errors import counted
-from ues.evals.ablation.check import some
+from ues.errors import counted, first_few
 from ues.evals.ablation.gate import Ablation
 from ues.evals.provenance import overall_source
 from ues.evals.results import CaseResult
@@ -44,7 +43,7 @@ def of_run(run: StoredSummary) -> Verdict:
     counts = Counter(map(standing, run.results))
     misses = [
         f"{counted(counts[which], 'case')} {verb}: "
-        + some([result["case"] for result in run.results if standing(result) == which])
+        + first_few([result["case"] for result in run.results if standing(result) == which])
         for which, verb in _MISSES.items()
         if counts[which]
     ]

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ues.errors import counted
+from ues.errors import counted, first_few
 
 if TYPE_CHECKING:
     from ues.evals.results import CaseResult
 
 PROMPT_KINDS = ("trigger", "routing")
-SHOWN = 3
 
 _COUNTS = ("includes", "hits", "excludes", "excludedFires", "unlabelledFires")
 
@@ -111,7 +110,7 @@ def _lint_lines(rows: list["CaseResult"]) -> list[str]:
         f"{counted(len(warnings), 'warning')}"
     )
     issues = [f"{issue} {count:,}" for issue, count in Counter(errors + warnings).most_common()]
-    return [line, f"  {_first(issues)}; see them with: ues skills lint"] if issues else [line]
+    return [line, f"  {first_few(issues)}; see them with: ues skills lint"] if issues else [line]
 
 
 def _trigger_lines(figures: dict[str, Any]) -> list[str]:
@@ -138,7 +137,7 @@ def _trigger_lines(figures: dict[str, Any]) -> list[str]:
         "no prompt that should fire": figures["skillsWithoutCases"],
         "no near miss": figures["skillsWithoutNegatives"],
     }
-    lines += [f"  {title}: {_first(items)}" for title, items in lists.items() if items]
+    lines += [f"  {title}: {first_few(items)}" for title, items in lists.items() if items]
     if figures["includes"] > 1 and not hits + sum(misfires.values()) + figures["unlabelledFires"]:
         lines.append("  no skill fired for any prompt, so check the set-up before the descriptions")
     return lines
@@ -146,8 +145,3 @@ def _trigger_lines(figures: dict[str, Any]) -> list[str]:
 
 def _worst(counts: dict[str, int]) -> list[str]:
     return sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
-
-
-def _first(items: list[str]) -> str:
-    more = f" and {len(items) - SHOWN:,} more" if len(items) > SHOWN else ""
-    return ", ".join(items[:SHOWN]) + more
