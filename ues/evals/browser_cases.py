@@ -10,7 +10,7 @@ from pydantic import Field
 from ues.browser.site import Site
 from ues.browser.visual import Visual
 from ues.documents import Document
-from ues.evals.case import Case
+from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.visual_cases import content_digest, outcome_of
@@ -38,13 +38,12 @@ class PagesFile(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BrowserCase(Case):
+class BrowserCase(ListedCase):
     kind = "browser"
+    listed_under = "pages"
     fixtures = ("ues_visual",)
 
     entry: PageEntry
-    document: Document
-    index: int
     project: Project
 
     def run(self, **fixtures: Any) -> Outcome:
@@ -67,9 +66,6 @@ class BrowserCase(Case):
         kept = Baselines(self.project, owner_of(self.project, self.file, self.id)).kept()
         digests = [content_digest(self.file.parent / name) if name else None for name in named]
         return [entry, digests, [content_digest(file) for file in kept]]
-
-    def line(self) -> int | None:
-        return self.document.line("pages", self.index)
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:

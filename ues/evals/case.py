@@ -5,10 +5,13 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from ues.errors import UesError
+from ues.errors import InputError, UesError
 from ues.evals.outcome import Outcome
+
+if TYPE_CHECKING:
+    from ues.documents import Document
 
 Mode = Literal["ues", "baseline"]
 """`baseline` is a live run without the skills. It is shown beside `ues`, and never gated."""
@@ -60,3 +63,20 @@ class Case(ABC):
             return self.run(**fixtures)
         except UesError as error:
             return Outcome("error", str(error))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedCase(Case):
+    """A case that is one entry of a list at the top of its file."""
+
+    listed_under: ClassVar[str]
+
+    document: "Document"
+    index: int
+
+    def line(self) -> int | None:
+        return self.document.line(self.listed_under, self.index)
+
+    def error(self, cause: str, *steps: str | int) -> InputError:
+        """About the entry, or the value in it that `steps` lead to."""
+        return self.document.error(cause, self.listed_under, self.index, *steps)

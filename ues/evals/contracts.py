@@ -16,7 +16,7 @@ from pydantic import Field
 
 from ues.documents import Document
 from ues.errors import InputError, location, suggestion
-from ues.evals.case import Case
+from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome, Status
 from ues.evals.scenario import Scenario
@@ -40,12 +40,11 @@ class ContractFile(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContractCase(Case):
+class ContractCase(ListedCase):
     kind = "contract"
+    listed_under = "tasks"
 
     contract: Contract
-    document: Document
-    index: int
     root: Path
 
     def run(self, **fixtures: Any) -> Outcome:
@@ -71,21 +70,17 @@ class ContractCase(Case):
         code = read_text(script).splitlines() if script.is_file() else None
         return [self.contract.model_dump(), code]
 
-    def line(self) -> int | None:
-        return self.document.line("tasks", self.index)
-
     def _function(self) -> Callable[[Scenario], object]:
         script, _, name = (self.contract.check or "").partition("::")
         if not name or not script.endswith(".py"):
-            raise self._error('a contract needs "check": "file.py::function"; it checks nothing')
+            cause = 'a contract needs "check": "file.py::function"; it checks nothing'
+            raise self.error(cause, "check")
         module = _import(self.file.parent / script)
         function = getattr(module, name, None)
         if not inspect.isfunction(function):
-            raise self._error(f"{script} has no function {name!r}{suggestion(name, vars(module))}")
+            cause = f"{script} has no function {name!r}{suggestion(name, vars(module))}"
+            raise self.error(cause, "check")
         return function
-
-    def _error(self, cause: str) -> InputError:
-        return self.document.error(cause, "tasks", self.index, "check")
 
     def _outcome(self, status: Status, scenario: Scenario, cause: str) -> Outcome:
         message = f"{cause}\nobjective: {self.contract.objective}"

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from ues.documents import Document
-from ues.evals.case import Case
+from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.report.images import pinned
@@ -53,12 +53,11 @@ class VisualFile(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VisualCase(Case):
+class VisualCase(ListedCase):
     kind = "visual"
+    listed_under = "visual"
 
     recorded: Recorded
-    document: Document
-    index: int
     options: RunOptions
 
     def run(self, **fixtures: Any) -> Outcome:
@@ -74,9 +73,6 @@ class VisualCase(Case):
             [name and content_digest(self.file.parent / name) for name in named],
         ]
 
-    def line(self) -> int | None:
-        return self.document.line("visual", self.index)
-
     def _checkpoint(self, rule: PixelRule) -> Checkpoint:
         case, folder = self.recorded, self.file.parent
         spec = VisualSpec.load(folder / case.spec) if case.spec else None
@@ -85,7 +81,7 @@ class VisualCase(Case):
         checkpoint = Checkpoint()
         if spec:
             if spec.steps:
-                raise self._error("its spec has steps, which need a browser; list it under `pages`")
+                raise self.error("its spec has steps, which need a browser; list it under `pages`")
             receipt = check_capture(spec, capture, semantics=True)
             checkpoint.elements = receipt.elements
             checkpoint.faults = [found for found in receipt.findings if found.subject == "spec"]
@@ -93,7 +89,7 @@ class VisualCase(Case):
             from ues.visual.layout import check_viewport
 
             if not viewport:
-                raise self._error("layout needs a viewport, in the capture or in a spec")
+                raise self.error("layout needs a viewport, in the capture or in a spec")
             limits = (spec and spec.responsive) or Responsive()
             checkpoint.layout = check_viewport(
                 capture.elements, viewport, limits, omitted=capture.omitted
@@ -108,9 +104,6 @@ class VisualCase(Case):
                 expected = folder / case.expected
                 checkpoint.diff = compare_images(expected, actual, inflate_equal=True, **options)
         return checkpoint
-
-    def _error(self, cause: str) -> Exception:
-        return self.document.error(cause, "visual", self.index)
 
 
 def outcome_of(verification: Verification, catches: list[str], baselines: Baselines) -> Outcome:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ues.context.features import Features, select_features
 from ues.documents import Document
 from ues.errors import InputError
-from ues.evals.case import Case
+from ues.evals.case import Case, ListedCase
 from ues.evals.episodes.script import Episode, EpisodeFile, Recording
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Metrics, Outcome
@@ -39,13 +39,12 @@ def read_cases(document: Document, options: RunOptions) -> list[Case]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EpisodeCase(Case):
+class EpisodeCase(ListedCase):
     kind = "episode"
+    listed_under = "episodes"
 
     episode: Episode
     features: Features
-    document: Document
-    index: int
 
     def run(self, **fixtures: Any) -> Outcome:
         from ues.context.engine import ContextEngine
@@ -91,9 +90,6 @@ class EpisodeCase(Case):
             digest.update(f"{name}\0{len(content)}\0".encode() + content)
         script = self.episode.model_dump(mode="json", exclude_defaults=True)
         return script | {"material": digest.hexdigest()}
-
-    def line(self) -> int | None:
-        return self.document.line("episodes", self.index)
 
     def _recording(self) -> Recording:
         file = self.file.parent / self.episode.recording
