@@ -1,11 +1,10 @@
 """`ues context`."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from ues.cli.output import FOLDER, emit, json_option
+from ues.cli.output import emit, json_option, root_argument, text_or_stdin
 from ues.context.engine import ContextEngine
 from ues.context.features import PROFILES, select_features
 from ues.context.sections import joined
@@ -14,7 +13,7 @@ from ues.context.tiers import TIERS
 
 @click.command()
 @click.argument("task")
-@click.argument("root", metavar="[DIR]", type=FOLDER, default=".")
+@root_argument
 @click.option("--budget", type=click.IntRange(0), metavar="CHARS", help="Room for excerpts' text.")
 @click.option("--explain", is_flag=True, help="Show where the budget went, and why.")
 @click.option("--file", "declared", multiple=True, metavar="PATH", help="A file known to matter.")
@@ -42,9 +41,7 @@ def command(
         model=model,
         tier=tier,
     )
-    if task == "-":
-        task = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    pack = engine.pack(task, budget=budget, declared=declared)
+    pack = engine.pack(text_or_stdin(task), budget=budget, declared=declared)
 
     def text() -> str:
         from ues.context.explanation import explanation

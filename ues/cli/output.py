@@ -1,9 +1,8 @@
-"""What all commands share: how they print, and how they exit."""
+"""What all commands share: their common parameters, how they print, and how they exit."""
 
 import io
 import json
 import math
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +19,7 @@ INTERRUPTED = 130
 FILE = click.Path(path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
+root_argument = click.argument("root", metavar="[DIR]", type=FOLDER, default=".")
 json_option = click.option(
     "--json/--text",
     "as_json",
@@ -36,6 +36,13 @@ class Number(click.FloatRange):
         if not math.isfinite(number):
             self.fail(f"{value} is not a finite number", param, ctx)
         return number
+
+
+def text_or_stdin(argument: str) -> str:
+    """`-` stands for standard input."""
+    if argument != "-":
+        return argument
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
 
 
 def emit(data: object, text: Callable[[], str], *, as_json: bool, holds: bool = True) -> None:
@@ -56,18 +63,13 @@ def run(command: click.Command) -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.ClickException as error:
-        _complain(error.format_message())
+        complain("error", error.format_message())
     except (UesError, OSError) as error:
-        _complain(str(error))
+        complain("error", str(error))
     except click.Abort:
         sys.exit(INTERRUPTED)
     sys.exit(BAD_INPUT)
 
 
-def _complain(message: str) -> None:
-    click.echo(f"error: {' '.join(message.split())}", err=True)
-
-
-def keep_numpy_to_one_thread() -> None:
-    """Its pool takes longer to start than our sums do. Only for commands that run no user code."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+def complain(label: str, message: str) -> None:
+    click.echo(f"{label}: {' '.join(message.split())}", err=True)

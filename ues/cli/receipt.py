@@ -25,10 +25,10 @@ def command(stream: Path, agent: str, as_json: bool) -> None:
     """
     receipt = read_recording(stream, agent)
     holds = receipt.status == "completed"
-    emit(receipt.to_json(), lambda: _for_people(receipt), as_json=as_json, holds=holds)
+    emit(receipt.to_json(), lambda: _describe(receipt), as_json=as_json, holds=holds)
 
 
-def _for_people(receipt: Receipt) -> str:
+def _describe(receipt: Receipt) -> str:
     tokens = "unavailable"
     if usage := receipt.usage:
         cached = usage.cached_input_tokens

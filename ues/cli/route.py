@@ -1,11 +1,10 @@
 """`ues route`."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from ues.cli.output import FOLDER, emit, json_option
+from ues.cli.output import FOLDER, emit, json_option, text_or_stdin
 from ues.errors import UesError, counted
 from ues.routing.route import Explanation, Route
 from ues.routing.router import KINDS, MAX_SKILLS, Router
@@ -39,8 +38,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Show which skills PROMPT fires. With - as PROMPT, read it from standard input."""
-    if prompt == "-":
-        prompt = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    prompt = text_or_stdin(prompt)
     if not prompt.strip():
         raise UesError("the prompt is empty")
     project = Project.find()
@@ -59,10 +57,12 @@ def command(
     data = route.to_json() | {"catalog": "bundled" if is_bundled else "project"}
     if explain or asked:
         data["explanations"] = [explanation.to_json() for explanation in explanations]
-    emit(data, lambda: _text(router, route, explanations, is_bundled), as_json=as_json)
+    emit(data, lambda: _describe(router, route, explanations, is_bundled), as_json=as_json)
 
 
-def _text(router: Router, route: Route, explanations: list[Explanation], is_bundled: bool) -> str:
+def _describe(
+    router: Router, route: Route, explanations: list[Explanation], is_bundled: bool
+) -> str:
     judge = f"{router.label} (synthetic)" if router.synthetic else router.label
     among = counted(len(router.names), "bundled skill" if is_bundled else "skill")
     lines = [f"fires: {', '.join(route.skills) or 'nothing'}", f"judged by {judge}, among {among}"]

@@ -4,14 +4,12 @@ from pathlib import Path
 
 import click
 
-from ues.cli.output import FILE, FOLDER, Number, emit, json_option
+from ues.cli.output import FILE, Number, emit, json_option, root_argument
 from ues.context.references import cited_by_work
 from ues.context.store import MAX_AGE_DAYS, MAX_ENTRIES, SLICE_BYTES, EvidenceStore
 from ues.context.store_records import StoreStatus
 from ues.errors import counted
 from ues.files import read_bytes
-
-root_argument = click.argument("root", metavar="[DIR]", type=FOLDER, default=".")
 
 
 @click.group(context_settings={"show_default": True})

@@ -15,10 +15,10 @@ from ues.cli.output import FOLDER, emit, json_option
 def command(folder: Path, as_json: bool) -> None:
     """Start a browser to see that it works, and look at the project's own tooling."""
     found = capability(folder)
-    emit(found, lambda: _text(found), as_json=as_json)
+    emit(found, lambda: _describe(found), as_json=as_json)
 
 
-def _text(found: dict[str, Any]) -> str:
+def _describe(found: dict[str, Any]) -> str:
     browser = found["browser"]
     lines = [f"browser: {browser['reason'] or 'Chromium ' + browser['version']}"]
     for tool in ("playwright", "storybook"):

@@ -2,12 +2,13 @@
 
 import atexit
 import gc
+import os
 import shlex
 from pathlib import Path
 
 import click
 
-from ues.cli.output import FOLDER, emit, json_option, keep_numpy_to_one_thread
+from ues.cli.output import FOLDER, emit, json_option
 from ues.evals.options import RunOptions
 from ues.evals.suites import OWN_SKILLS, Selection
 from ues.evals.triggers.run import Run
@@ -67,7 +68,8 @@ def command(
 
 
 def _spare_a_short_process() -> None:
-    """Searching thousands of live objects for garbage took a fifth of a run."""
-    keep_numpy_to_one_thread()
+    # numpy's pool takes longer to start than our sums do.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching thousands of live objects for garbage would be a fifth of a run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

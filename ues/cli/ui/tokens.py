@@ -15,10 +15,10 @@ from ues.visual.tokens import DesignTokens
 def command(stylesheet: Path, as_json: bool) -> None:
     """Extract variables, colours, spacing, radii, font sizes and shadows from STYLESHEET."""
     data = DesignTokens.load(stylesheet).to_json()
-    emit(data, lambda: _text(data["evidence"]["summary"]), as_json=as_json)
+    emit(data, lambda: _describe(data["evidence"]["summary"]), as_json=as_json)
 
 
-def _text(summary: dict[str, Any]) -> str:
+def _describe(summary: dict[str, Any]) -> str:
     lines = [f"{name}: {value}" for name, value in summary["variables"]]
     lists = {kind: values for kind, values in summary.items() if kind != "variables"}
     lines += [f"{kind}: {'; '.join(map(str, values)) or 'none'}" for kind, values in lists.items()]

@@ -19,10 +19,10 @@ from ues.visual.spec import VisualSpec
 def command(spec: Path, actual: Path, as_json: bool) -> None:
     """Check the boxes in ACTUAL, such as `browser inspect` prints, against SPEC."""
     receipt = check_capture(VisualSpec.load(spec), Capture.load(actual), semantics=False)
-    emit(receipt.to_json(), lambda: _text(receipt), as_json=as_json, holds=receipt.passed)
+    emit(receipt.to_json(), lambda: _describe(receipt), as_json=as_json, holds=receipt.passed)
 
 
-def _text(receipt: GeometryReceipt) -> str:
+def _describe(receipt: GeometryReceipt) -> str:
     if receipt.passed:
         return f"PASS: {counted(len(receipt.elements), 'element')}"
     fixes = (f"fix: {directive}" for directive in directives(receipt.findings))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from ues.cli.output import emit, json_option
-from ues.cli.work.shared import Step, emit_status, on_item, root_argument
+from ues.cli.output import emit, json_option, root_argument
+from ues.cli.work.shared import Step, emit_status, on_item
 from ues.workflow import leases, progress
 from ues.workflow.item import WorkItem
 from ues.workflow.plan import PlanFile

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ues.cli.output import CHECK_FAILED, FILE, FOLDER, emit
+from ues.cli.output import CHECK_FAILED, FILE, FOLDER, complain, emit
 from ues.files import read_text
 from ues.workflow.item import WorkItem
 from ues.workflow.progress import status
@@ -14,7 +14,6 @@ from ues.workflow.state import Json, RefusedError
 
 _TASKS_SHOWN = 40
 
-root_argument = click.argument("root", metavar="[DIR]", type=FOLDER, default=".")
 run_id_option = click.option("--run-id", required=True, help="As `start` printed it.")
 evidence_option = click.option("--evidence", default="", help="What was checked, and the result.")
 report_option = click.option(
@@ -33,7 +32,7 @@ class Step(click.Command):
         try:
             return super().invoke(ctx)
         except RefusedError as error:
-            click.echo(f"refused: {' '.join(str(error).split())}", err=True)
+            complain("refused", str(error))
             ctx.exit(CHECK_FAILED)
 
 
