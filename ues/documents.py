@@ -1,4 +1,4 @@
-"""JSON and YAML files, read so that every complaint names the file, the place and the cause."""
+"""JSON and YAML. Every complaint about a file names the file, the place and the cause."""
 
 import json
 from collections import Counter
@@ -12,6 +12,8 @@ from ues.errors import InputError
 from ues.files import not_utf8, read_bytes
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from pydantic import BaseModel
 
     from ues.records import Steps
@@ -67,6 +69,11 @@ class Document:
         """The line of a value. The first call parses the file again, so ask only on a failure."""
         return self._outline.line(steps) if steps else None
 
+    def newer_version(self, key: str, known: int) -> int | None:
+        """The format version under `key`, if it is past the last that we know."""
+        version = self.data.get(key) if isinstance(self.data, dict) else None
+        return version if isinstance(version, int) and version > known else None
+
     def require_unique(self, ids: Iterable[str], *steps: str | int) -> None:
         """Refuse the list at `steps` if two of its entries have the same id."""
         first_use: dict[str, int] = {}
@@ -102,6 +109,16 @@ def parse_json(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
         raise InputError(file, "is nested too deeply") from error
     except ValueError as error:
         raise InputError(file, f"not valid JSON: {error}") from error
+
+
+def compact_json(value: Any, *, sort_keys: bool = False) -> str:
+    """With no spaces and no needless escapes, as JavaScript writes it."""
+    return json.dumps(value, sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
+
+
+def json_time(utc: "datetime") -> str:
+    """Of fixed width, so that two of them compare as text."""
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _existing(value: Any, steps: "Steps") -> "Steps":

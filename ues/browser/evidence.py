@@ -1,11 +1,11 @@
 """Targeted evidence from a page: bounded, and marked as the page's word and not the user's."""
 
-import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ues.context.envelope import text_hash
 from ues.context.trust import Untrusted
 from ues.errors import InputError
 from ues.files import cache_folder
@@ -81,7 +81,7 @@ class Inspection:
 
 def screenshot_file(root: Path, url: str, chosen: Path | None) -> Path:
     if chosen is None:
-        name = hashlib.sha256(url.encode(errors="replace")).hexdigest()[:20]
+        name = text_hash(url)[:20]
         return cache_folder(root, "browser-v1") / f"{name}.png"
     file = (root / chosen).resolve()
     if not file.is_relative_to(root) or file.suffix.lower() != ".png":

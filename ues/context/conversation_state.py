@@ -45,8 +45,7 @@ class State(Record):
     @classmethod
     def load(cls, file: Path) -> "State":
         document = Document.load(file)
-        version = document.data.get("version") if isinstance(document.data, dict) else None
-        if isinstance(version, int) and version > VERSION:
+        if document.newer_version("version", VERSION):
             raise document.error("was saved by a newer version of UES; upgrade to resume it")
         return document.validate(cls)
 

@@ -1,10 +1,11 @@
 """The prompt envelope: a stable prefix, a dynamic tail, and the original tool's telemetry."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from ues.documents import compact_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,7 @@ class Envelope:
 
 
 def canonical_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return compact_json(value, sort_keys=True)
 
 
 def text_hash(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.context.references import PREFIX
+from ues.documents import json_time
 from ues.errors import InputError
 
 SCHEMA_VERSION = 1
@@ -41,8 +42,8 @@ class EvidenceRecord:
             "kind": self.kind,
             "source": self.source,
             "summary": self.summary,
-            "createdAt": _timestamp(self.created_at),
-            "lastSeenAt": _timestamp(self.last_seen_at),
+            "createdAt": json_time(self.created_at),
+            "lastSeenAt": json_time(self.last_seen_at),
             "preview": self.preview,
         }
 
@@ -112,8 +113,8 @@ class StoreStatus:
             "root": str(self.root),
             "entries": len(self.records),
             "bytes": sum(record.size for record in self.records),
-            "oldest": _timestamp(self.records[-1].last_seen_at) if self.records else None,
-            "newest": _timestamp(self.records[0].last_seen_at) if self.records else None,
+            "oldest": json_time(self.records[-1].last_seen_at) if self.records else None,
+            "newest": json_time(self.records[0].last_seen_at) if self.records else None,
             "damaged": self.damaged,
         }
 
@@ -132,7 +133,3 @@ class GcReport:
             "spared": self.spared,
             "status": self.status.to_json(),
         }
-
-
-def _timestamp(time: datetime) -> str:
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,6 +1,5 @@
 """The turns of a conversation, as chat messages and as notes once they are archived."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 from ues.context.sections import Section
 from ues.context.tools import FETCH
 from ues.context.trust import Priority
+from ues.documents import compact_json
 from ues.models.endpoint import ToolRequest
 
 MAX_POINTERS = 24
@@ -111,4 +111,4 @@ class Notes:
 
 
 def _arguments(call: ToolRequest) -> str:
-    return json.dumps(call.arguments or {}, separators=(",", ":"), ensure_ascii=False)
+    return compact_json(call.arguments or {})

@@ -1,9 +1,10 @@
 """The instruction hierarchy, and the type that keeps other people's text in its place."""
 
-import hashlib
 import json
 import re
 from enum import IntEnum
+
+from ues.context.envelope import text_hash
 
 _TAG = "untrusted"
 _MAX_SOURCE_CHARS = 200
@@ -55,7 +56,7 @@ class Untrusted:
         Whatever looks like a tag gets a backslash. The tags also carry a digest of the text, which
         tells the real end from a look-alike in another alphabet.
         """
-        digest = hashlib.sha256(self._text.encode(errors="replace")).hexdigest()[:8]
+        digest = text_hash(self._text)[:8]
         tag = f"{_TAG}-{digest}"
         source = json.dumps(self.source[:_MAX_SOURCE_CHARS])
         source = defuse(source.replace("<", r"\u003c").replace(">", r"\u003e"))

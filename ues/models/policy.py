@@ -104,8 +104,7 @@ def load_policy(file: Path | None = None) -> ModelPolicy:
     if not os.path.lexists(file):
         return ModelPolicy()
     document = Document.load(file)
-    version = document.data.get("schemaVersion") if isinstance(document.data, dict) else None
-    if isinstance(version, int) and version > SCHEMA_VERSION:
+    if version := document.newer_version("schemaVersion", SCHEMA_VERSION):
         cause = f"version {version} is newer than this UES reads ({SCHEMA_VERSION}); upgrade UES"
         raise document.error(cause, "schemaVersion")
     return document.validate(ModelPolicy)

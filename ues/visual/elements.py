@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from ues.documents import json_time
 from ues.visual.box import Box
 from ues.visual.capture import Capture, Element
 from ues.visual.findings import Finding, repair_plan
@@ -71,7 +72,7 @@ class GeometryReceipt:
             "failed": failed,
             "elements": [judged.to_json() for judged in self.elements],
             "repairPlan": repair_plan(self.findings),
-            "generatedAt": timestamp(),
+            "generatedAt": json_time(datetime.now(UTC)),
         }
 
 
@@ -120,10 +121,6 @@ def judge_elements(
         elif element:
             judged.append(Judged(wanted, element, list(checks(wanted, element))))
     return judged
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _unusable(wanted: ElementSpec, found: list[Element]) -> tuple[str, Finding | None] | None:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ues.context.trust import Untrusted
+from ues.documents import json_time
 from ues.errors import counted, location
 from ues.files import write_atomically
 from ues.visual.box import Box
 from ues.visual.capture import PAGE, Element
-from ues.visual.elements import Judged, timestamp
+from ues.visual.elements import Judged
 from ues.visual.findings import Finding, describe, directives, repair_plan
 from ues.visual.pixels import PixelDiff
 from ues.visual.png import Png
@@ -223,5 +225,5 @@ class Verification:
             "repairPlan": repair_plan(self.findings),
             "checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints],
             "notes": [note.reveal() for note in self.notes],
-            "generatedAt": timestamp(),
+            "generatedAt": json_time(datetime.now(UTC)),
         }

@@ -1,7 +1,5 @@
 """A work item: the folder `.ues-work/<slug>/`, its plan, and the lock around each step."""
 
-import hashlib
-import json
 import re
 import threading
 import time
@@ -13,9 +11,10 @@ from pathlib import Path
 
 import orjson
 
+from ues.context.envelope import text_hash
 from ues.context.references import WORK_FOLDER
 from ues.context.store import EvidenceStore
-from ues.documents import Document
+from ues.documents import Document, compact_json
 from ues.errors import InputError, UesError, suggestion
 from ues.files import write_atomically
 from ues.settings import Project
@@ -35,8 +34,7 @@ _VIEW_SECONDS = 1.0
 
 
 def plan_hash(document: Document) -> str:
-    text = json.dumps(document.data, separators=(",", ":"), ensure_ascii=False)
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return text_hash(compact_json(document.data))
 
 
 def blank_spec(slug: str, goal: str) -> str:

@@ -5,13 +5,13 @@ itself: one that was cut short, edited or made up by hand changes nothing.
 """
 
 import hashlib
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
 import orjson
 
+from ues.documents import compact_json
 from ues.errors import InputError
 from ues.workflow.state import Json, State
 
@@ -48,8 +48,7 @@ class Journal:
 
     def append(self, event: Json) -> None:
         """The caller holds the item's lock, and has caught up."""
-        text = json.dumps(event, separators=(",", ":"), ensure_ascii=False)
-        line = _sealed(text.encode(errors="replace")[:-1]) + b"\n"
+        line = _sealed(compact_json(event).encode(errors="replace")[:-1]) + b"\n"
         try:
             with self.file.open("ab") as stream:
                 # Past the offset lies at most the start of a line whose writer died.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
+from ues.documents import json_time
 from ues.errors import UesError
 
 SCHEMA_VERSION = 4
@@ -19,9 +20,7 @@ class RefusedError(UesError):
 
 
 def timestamp(later_ms: float = 0) -> str:
-    """Of fixed width, so that two of them compare as text."""
-    moment = datetime.now(UTC) + timedelta(milliseconds=later_ms)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return json_time(datetime.now(UTC) + timedelta(milliseconds=later_ms))
 
 
 class Failure(TypedDict):

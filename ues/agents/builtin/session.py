@@ -57,8 +57,7 @@ class Session:
         if not self._file.exists():
             return None
         document = Document.load(self._file)
-        version = document.data.get("version") if isinstance(document.data, dict) else None
-        if isinstance(version, int) and version > VERSION:
+        if document.newer_version("version", VERSION):
             raise document.error("was saved by a newer version of UES; upgrade to resume it")
         saved = document.validate(Saved)
         write_atomically(self._draft, json.dumps(saved.conversation))

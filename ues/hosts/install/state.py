@@ -52,8 +52,7 @@ def read_state(file: Path) -> State | None:
             return State(package=data["package"], version=str(data.get("version")))
         if data.get("package") != PACKAGE:
             raise InputError(file, f"belongs to the package {data.get('package')!r:.60}")
-        version = data.get("schemaVersion")
-        if not isinstance(version, int) or version <= SCHEMA_VERSION:
+        if not (version := document.newer_version("schemaVersion", SCHEMA_VERSION)):
             return document.validate(State)
     except InputError as error:
         cause = f"{error.cause}; --force goes on, and keeps this file"

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from ues.context.repository.safety import MAX_FILE_BYTES, holds_secret, is_secret_path
 from ues.context.store import EvidenceStore
 from ues.context.trust import Untrusted
+from ues.documents import compact_json
 from ues.errors import InputError, UesError
 from ues.records import Record, first_fault
 
@@ -135,7 +136,7 @@ def _bounded(result: Result, source: str, store: EvidenceStore) -> str:
     if isinstance(result, Untrusted):
         whole = result.reveal()
     else:
-        whole = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+        whole = compact_json(result)
         if len(whole) > REPLY_CHARS:
             # A verdict comes before the lists that it rests on, and lines can be searched.
             ordered = sorted(result.items(), key=lambda entry: len(str(entry[1])))
