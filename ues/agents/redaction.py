@@ -1,5 +1,6 @@
 """Keeps credentials out of what we report."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -43,3 +44,8 @@ def masked(text: str) -> str:
 def safe_message(text: str) -> str:
     """One short line, masked."""
     return masked(" ".join(text[:2000].split()))[:500]
+
+
+def own_secrets() -> list[str]:
+    """Those in our environment, the longest first, since one secret may hold another."""
+    return sorted(set(secrets_in(os.environ)), key=len, reverse=True)

@@ -1,10 +1,9 @@
 """What a trial shows of itself: its metrics, and a bounded, redacted record of the run."""
 
-import os
 from typing import Any
 
 from ues.agents.agent import AgentRun
-from ues.agents.redaction import masked, secrets_in, without
+from ues.agents.redaction import masked, own_secrets, without
 from ues.evals.outcome import Metrics
 
 MAX_CALLS = 200
@@ -17,7 +16,7 @@ class Redactor:
     """Masks the values of the user's credential variables, and whatever is shaped like one."""
 
     def __init__(self) -> None:
-        self._secrets = set(secrets_in(os.environ))
+        self._secrets = own_secrets()
 
     def __call__(self, text: str, limit: int = MAX_TEXT_CHARS) -> str:
         # Cut last, or half a credential could be left unmatched.

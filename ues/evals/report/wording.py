@@ -1,6 +1,5 @@
 """How both formats word names and figures, and keep secrets out."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import cache
@@ -8,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ues.agents.redaction import masked, secrets_in, without
+from ues.agents.redaction import masked, own_secrets, without
 from ues.errors import counted
 from ues.evals.ablation.output import figure
 from ues.evals.report.content import STANDINGS
@@ -19,8 +18,7 @@ MAX_TEXT_CHARS = 20_000
 
 def redactor() -> Callable[[str], str]:
     """Masks this process's credential variables, and whatever is shaped like a credential."""
-    # The longest first, since one secret may hold another.
-    secrets = sorted(set(secrets_in(os.environ)), key=len, reverse=True)
+    secrets = own_secrets()
 
     @cache
     def redact(text: str) -> str:
