@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -128,6 +128,12 @@ class StoredSummary:
 def is_sound(key: str, value: float | None) -> bool:
     ceiling = 1 if key in _SHARE_KEYS else math.inf
     return value is not None and math.isfinite(value) and 0 <= value <= ceiling
+
+
+def sound_values(runs: Sequence[CaseResult], metric: str) -> list[float]:
+    """Of those runs that measured it."""
+    found: list[Any] = [run["metrics"].get(metric) for run in runs]
+    return [value for value in found if is_sound(metric, value)]
 
 
 def _unsound(figures: Mapping[str, Any]) -> Iterator[str]:

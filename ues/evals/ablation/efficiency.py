@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import fsum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ues.errors import first_few
 from ues.evals.ablation.check import EPSILON, Check, Rules
 from ues.evals.ablation.pairs import Pair, judged
 from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary, is_sound
+from ues.evals.stored_summary import StoredSummary, sound_values
 from ues.evals.summary import is_run, mean
 
 DEFAULT_TOKEN_RATIO = 1.05
@@ -85,8 +85,8 @@ class PairedMeter:
     def _sides(self, metric: str) -> list[tuple[_Side, _Side]]:
         return [
             (
-                _Side(is_live, before, _values(before, metric)),
-                _Side(is_live, after, _values(after, metric)),
+                _Side(is_live, before, sound_values(before, metric)),
+                _Side(is_live, after, sound_values(after, metric)),
             )
             for is_live, before, after in self._tasks
         ]
@@ -185,11 +185,6 @@ def _gap(name: str, sides: Sequence[_Side], metric: str) -> str:
         run["id"]
         for side in short
         for run in side.runs
-        if not (side.values and _values([run], metric))
+        if not (side.values and sound_values([run], metric))
     ]
     return f"the {name} did not measure it in {first_few(bare)}"
-
-
-def _values(runs: Sequence[CaseResult], metric: str) -> list[float]:
-    found: list[Any] = [run["metrics"].get(metric) for run in runs]
-    return [value for value in found if value is not None and is_sound(metric, value)]

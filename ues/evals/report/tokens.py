@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ues.evals.ablation.pairs import judged
 from ues.evals.results import CaseResult
-from ues.evals.stored_summary import is_sound
+from ues.evals.stored_summary import sound_values
 from ues.evals.summary import grouped, is_run, mean
 
 MAX_TASKS = 10
@@ -94,5 +94,4 @@ def _by_task(runs: list[CaseResult]) -> dict[str, float]:
 
 
 def _mean(runs: Sequence[CaseResult], metric: str) -> float | None:
-    values: list[Any] = [run["metrics"].get(metric) for run in runs]
-    return mean([value for value in values if is_sound(metric, value)])
+    return mean(sound_values(runs, metric))
