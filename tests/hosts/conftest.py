@@ -2,10 +2,11 @@
 
 import json
 import re
-import subprocess
+from functools import partial
 
 import pytest
 
+from tests.git import git_in
 from ues.files import write_atomically
 from ues.hosts.tools.table import tool_named
 from ues.hosts.tools.tool import Call
@@ -54,10 +55,7 @@ def host_skills(host_project):
 
 @pytest.fixture
 def git_in_project(host_project):
-    def git(*arguments):
-        identity = ["-c", "user.name=ues", "-c", "user.email=ues@example.com"]
-        return subprocess.check_output(["git", *identity, *arguments], cwd=host_project, text=True)
-
+    git = partial(git_in, host_project)
     git("init", "-q", "-b", "main")
     git("commit", "-q", "--allow-empty", "-m", "Start")
     return git

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.git import git_in
 from ues import bundled
 from ues.agents.receipt import Receipt
 from ues.files import write_atomically
@@ -170,8 +171,8 @@ def network(machines):
             for name, content in {"ues.toml": "", **files}.items():
                 is_json = isinstance(content, dict)
                 write_atomically(folder / name, json.dumps(content) if is_json else content)
-        for command in (["git", "init", "-q"], ["git", "add", "."]):
-            subprocess.run(command, cwd=machines.project, check=True)
+        git_in(machines.project, "init", "-q")
+        git_in(machines.project, "add", ".")
 
     machines.share = share
     return machines

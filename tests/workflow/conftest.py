@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.git import git_in
 from ues.agents.agent import AgentRun
 from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
@@ -54,8 +55,7 @@ class Repo:
         self.git("init", "-q")
 
     def git(self, *arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        return subprocess.check_output(["git", *identity, *arguments], cwd=self.root, text=True)
+        return git_in(self.root, *arguments)
 
     def write(self, path, text="ok\n"):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)

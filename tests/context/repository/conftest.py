@@ -1,6 +1,8 @@
-import subprocess
+from functools import partial
 
 import pytest
+
+from tests.git import git_in
 
 CART = '''"""Carts."""
 
@@ -50,10 +52,6 @@ def shop(write):
 
 @pytest.fixture
 def git(root):
-    def run(*arguments):
-        settings = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-        settings += ["-c", "core.excludesFile=", "-c", "commit.gpgSign=false"]
-        return subprocess.check_output(["git", *settings, *arguments], cwd=root, text=True)
-
+    run = partial(git_in, root)
     run("init", "--quiet", "--initial-branch=main")
     return run

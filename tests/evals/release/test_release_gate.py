@@ -1,8 +1,8 @@
 import json
-import subprocess
 
 import pytest
 
+from tests.git import git_in
 from ues.errors import InputError
 from ues.evals.release.collecting import collect
 from ues.evals.release.verdict import decide
@@ -33,8 +33,7 @@ class Repository:
         self.git("init")
 
     def git(self, *arguments):
-        identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-        return subprocess.check_output(["git", *identity, *arguments], cwd=self.root, text=True)
+        return git_in(self.root, *arguments)
 
     def commit(self, files):
         for name, text in files.items():
