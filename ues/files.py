@@ -1,6 +1,7 @@
-"""Bounded reads and atomic writes."""
+"""Bounded reads, atomic writes, and the folders that we make."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ues.errors import InputError
@@ -62,3 +63,10 @@ def cache_folder(root: Path, name: str) -> Path:
     folder = root / CACHE_FOLDER / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def remove_if_empty(*folders: Path) -> None:
+    """The deepest first, since that may empty another."""
+    for folder in sorted(folders, key=lambda each: len(each.parts), reverse=True):
+        with suppress(OSError):
+            folder.rmdir()

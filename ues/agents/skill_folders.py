@@ -4,10 +4,11 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ues.errors import InputError, UesError
+from ues.files import remove_if_empty
 
 MAX_SKILL_FILES = 10_000
 _LITTER = (".git", "__pycache__", ".DS_Store", ".venv", ".ues-cache", ".ues-work")
@@ -23,7 +24,7 @@ def placed(skills: Mapping[str, Path], workspace: Path, folder: str) -> Iterator
         for parent in reversed((target, *target.parents) if skills else ()):
             if not parent.exists():
                 parent.mkdir()
-                undo.callback(_remove_if_empty, parent)
+                undo.callback(remove_if_empty, parent)
         for name, source in skills.items():
             if name in ("", "..") or Path(name).name != name:
                 raise UesError(f"{name!r} cannot be the name of a skill's folder")
@@ -73,8 +74,3 @@ def _remove_copy(copy: Path, workspace: Path) -> None:
     # The agent may have put a link in place of a folder on the way.
     if copy.resolve().is_relative_to(workspace):
         shutil.rmtree(copy, ignore_errors=True)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from ues.agents.receipt_store import ReceiptStore
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.evals.outcome import Outcome
-from ues.files import write_atomically
+from ues.files import remove_if_empty, write_atomically
 from ues.settings import Project
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ class Journal:
         """Gives the number of trials that an earlier, unfinished run left."""
         for parent in reversed(self.folder.parents):
             if not parent.exists():
-                self._held.callback(_remove_if_empty, parent)
+                self._held.callback(remove_if_empty, parent)
         self.join("")
         try:
             self._held.enter_context(FileLock(self.folder / "lock", timeout=0))
@@ -112,8 +112,3 @@ def _make(folder: Path, variable: str) -> None:
     except OSError as error:
         cause = f"cannot be written ({error.strerror}); set {variable} to a writable folder"
         raise InputError(folder, cause) from error
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()

@@ -104,12 +104,6 @@ def sweep_drafts(files: Iterable[Path]) -> None:
             draft.unlink()
 
 
-def remove_if_empty(folders: Iterable[Path]) -> None:
-    for folder in sorted(folders, key=lambda each: len(each.parts), reverse=True):
-        with suppress(OSError):
-            folder.rmdir()
-
-
 def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 

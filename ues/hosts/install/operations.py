@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ues.errors import InputError
+from ues.files import remove_if_empty
 from ues.hosts.install import advice, changes, versions
 from ues.hosts.install.contents import Contents, contents_for
 from ues.hosts.install.pages import chosen_skills
@@ -95,7 +96,7 @@ def remove(target: Target, *, force: bool = False, dry_run: bool = False) -> Res
         target.state_file.unlink()
         if (set_aside := target.state_file.with_name(FOREIGN_STATE)).is_file():
             set_aside.rename(target.state_file)
-        changes.remove_if_empty(_made(target, [target.state_file], made))
+        remove_if_empty(*_made(target, [target.state_file], made))
     return result
 
 
@@ -138,7 +139,7 @@ def _carry_out(result: Result, made_folders: tuple[str, ...]) -> None:
     }
     # An earlier removal may have been cut short between a file and its folder.
     usual = (target.folder / kind / "any" for kind in ("skills", "agents", "commands", "plugins"))
-    changes.remove_if_empty(prefixed | _made(target, [*plan.files, *usual], made_folders))
+    remove_if_empty(*prefixed, *_made(target, [*plan.files, *usual], made_folders))
 
 
 def _made(target: Target, files: list[Path], made_folders: tuple[str, ...]) -> set[Path]:
