@@ -28,9 +28,13 @@ class InputError(UesError):
 
 def location(file: Path, line: int | None = None) -> str:
     """A path as an editor opens it from the current folder, with its line if known."""
-    here = Path.cwd()
-    shown = file.relative_to(here) if file.is_relative_to(here) else file
+    shown = seen_from(Path.cwd(), file)
     return f"{shown}:{line}" if line else str(shown)
+
+
+def seen_from(folder: Path, file: Path) -> Path:
+    """Relative to `folder` if it lies inside, and else as it is."""
+    return file.relative_to(folder) if file.is_relative_to(folder) else file
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

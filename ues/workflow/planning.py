@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 
 from ues.context.envelope import text_hash
+from ues.errors import seen_from
 from ues.files import write_atomically
 from ues.workflow.item import WorkItem, plan_hash
 from ues.workflow.leases import UNVERIFIED, recover
@@ -55,7 +56,7 @@ def _origin(item: WorkItem, source: PlanFile) -> str | None:
     file = source.document.file.resolve()
     if file == item.plan_file:
         return item.state.header["planSource"]
-    return (file.relative_to(item.root) if file.is_relative_to(item.root) else file).as_posix()
+    return seen_from(item.root, file).as_posix()
 
 
 def is_strict(plan: Plan) -> bool:

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ues.errors import UesError
+from ues.errors import UesError, seen_from
 from ues.files import CACHE_FOLDER, MEGABYTE, read_bytes
 from ues.settings import Project
 
@@ -38,7 +38,7 @@ def pinned(evidence: dict[str, Any], root: Path) -> dict[str, Any]:
 
 
 def name_of(file: Path, root: Path) -> str:
-    return (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
+    return seen_from(root, file).as_posix()
 
 
 def place_of(name: str, project: Project) -> Path:
