@@ -10,7 +10,7 @@ from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.lint import render
-from ues.skills.lint.run import lint
+from ues.skills.lint.run import lint, project_of
 from ues.skills.options import LintOptions
 
 
@@ -42,7 +42,7 @@ def command(
     """
     if bundled and folders:
         raise click.UsageError("give either DIR or --bundled")
-    project = _project_of(folders[0]) if folders else Project.find()
+    project = project_of(folders[0]) if folders else Project.find()
     if [folder.resolve() for folder in folders] == [project.root]:
         folders = ()  # so that the settings' `paths` apply
     options = LintOptions.of(project)
@@ -62,10 +62,3 @@ def command(
         as_json=form in ("json", "sarif"),
         holds=report.valid,
     )
-
-
-def _project_of(folder: Path) -> Project:
-    """The current one, unless the folder lies outside it or in a project of its own."""
-    here, there = Project.find(), Project.find(folder)
-    is_apart = (there.root / ".git").exists() or any(map(there.has_section, ("skills", "lint")))
-    return there if is_apart or not there.root.is_relative_to(here.root) else here

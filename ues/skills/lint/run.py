@@ -28,6 +28,13 @@ def lint(catalog: Catalog, project: Project, options: LintOptions | None = None)
     return Report(catalog, run.labels, tuple(findings))
 
 
+def project_of(folder: Path) -> Project:
+    """The current one, unless the folder lies outside it or in a project of its own."""
+    here, there = Project.find(), Project.find(folder)
+    is_apart = (there.root / ".git").exists() or any(map(there.has_section, ("skills", "lint")))
+    return there if is_apart or not there.root.is_relative_to(here.root) else here
+
+
 class _Run:
     def __init__(self, catalog: Catalog, project: Project, options: LintOptions) -> None:
         self._catalog = catalog
