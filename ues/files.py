@@ -57,12 +57,21 @@ def write_atomically(file: Path, content: bytes | str, *, durable: bool = False)
 
 def cache_folder(root: Path, name: str) -> Path:
     """A folder under the project's `.ues-cache/`, which keeps itself out of git."""
+    if cache_is_linked(root, name):
+        cause = "is a link, or holds one; nothing is written through it"
+        raise InputError(root / CACHE_FOLDER, cause)
     ignore_all = root / CACHE_FOLDER / ".gitignore"
     if not ignore_all.exists():
         write_atomically(ignore_all, "*\n")
     folder = root / CACHE_FOLDER / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def cache_is_linked(root: Path, name: str) -> bool:
+    """Whether a link is on the way to `name` in the cache. A clone may point one anywhere."""
+    place = Path(os.path.realpath(root), CACHE_FOLDER, name)
+    return Path(os.path.realpath(place)) != place
 
 
 def remove_if_empty(*folders: Path) -> None:

@@ -15,10 +15,11 @@ from ues.context.pack import Pack, Retry
 from ues.context.repository.evidence import Evidence, Lines
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
-from ues.context.store import EvidenceStore
+from ues.context.store import STORE_FOLDER, EvidenceStore
 from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
 from ues.context.tools import FETCH, SKILL
 from ues.errors import InputError, UesError
+from ues.files import cache_is_linked
 from ues.models.policy_location import policy_file
 from ues.models.requirements import Requirements, infer_requirements
 from ues.routing.router import Router
@@ -220,6 +221,6 @@ class ContextEngine:
 
 
 def _own_store(root: Path) -> EvidenceStore | None:
-    """None in a tree that is read-only, or whose cache is a link: a clone may point it anywhere."""
-    store = EvidenceStore(root)
-    return store if os.access(root, os.W_OK) and store.folder.resolve() == store.folder else None
+    """None in a tree that is read-only, or whose cache is a link."""
+    is_writable = os.access(root, os.W_OK) and not cache_is_linked(root, STORE_FOLDER)
+    return EvidenceStore(root) if is_writable else None

@@ -1,12 +1,18 @@
 """Plain bytes under `.ues-cache/repository/`. Any fault is a miss, since all can be rebuilt."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
 from ues.errors import InputError
-from ues.files import CACHE_FOLDER, MEGABYTE, cache_folder, read_bytes, write_atomically
+from ues.files import (
+    CACHE_FOLDER,
+    MEGABYTE,
+    cache_folder,
+    cache_is_linked,
+    read_bytes,
+    write_atomically,
+)
 
 _FOLDER = "repository"
 _FORMAT = b"ues-repository-1"
@@ -35,9 +41,9 @@ class Cache:
                 write_atomically(file, _seal(content) + content)
 
     def _file(self, name: str) -> Path | None:
-        """None if a symlink is on the way: a clone may bring one that leads anywhere."""
-        file = self._root / CACHE_FOLDER / _FOLDER / name
-        return file if self._enabled and Path(os.path.realpath(file)) == file else None
+        if not self._enabled or cache_is_linked(self._root, f"{_FOLDER}/{name}"):
+            return None
+        return self._root / CACHE_FOLDER / _FOLDER / name
 
 
 def _seal(content: bytes | memoryview) -> bytes:
