@@ -4,7 +4,6 @@ The summary names the controller's commit and suites, so it must be true of ever
 """
 
 import hashlib
-import subprocess
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ from ues.errors import first_few
 from ues.evals.suites import Selection
 from ues.evals.triggers import accepted
 from ues.files import MEGABYTE
+from ues.git import GitError, git
 from ues.skills.catalog import Catalog
 
 _SHARED = "ues_checkout"
@@ -92,8 +92,8 @@ class SameCheckout:
 
 def _tracked(root: Path) -> list[str]:
     try:
-        listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True).stdout
-    except OSError:
+        listed = git("ls-files", "-z", cwd=root).stdout
+    except GitError:
         return []
     # Only UTF-8 crosses to a worker.
     return listed.decode(errors="replace").split("\0")[:-1]

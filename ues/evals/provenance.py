@@ -1,7 +1,6 @@
 """Where a summary came from: what a gate needs to tell whether two can be compared."""
 
 import hashlib
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing_extensions import TypedDict
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
 from ues.evals.results import CaseResult
+from ues.git import GitError, git
 
 # One scripted case makes a whole run synthetic, and one live case makes it live.
 _SOURCES: tuple[Source, ...] = ("synthetic", "live", "deterministic")
@@ -82,10 +82,9 @@ def git_state_since(at_start: GitState, root: Path) -> GitState:
 
 
 def git_state(root: Path) -> GitState:
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
     try:
-        status = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
+        status = git("status", "--porcelain=v2", "--branch", "-uno", cwd=root).stdout
+    except GitError:
         return None, None
     lines = status.decode(errors="replace").splitlines()
     commit = lines[0].removeprefix("# branch.oid ")

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ues.workflow.git import git
+from ues.git import git
 from ues.workflow.snapshots import ANY_EXIT, Entry, Snapshots
 
 _TEXT_MODES = ("100644", "100755")

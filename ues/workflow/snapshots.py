@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ues.errors import InputError
 from ues.files import cache_folder, write_atomically
-from ues.workflow.git import git, joined_paths, split_paths
+from ues.git import git, joined_paths, split_paths
 
 ABSENT = "000000"
 ANY_EXIT = range(256)

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from ues.files import write_atomically
-from ues.workflow.git import git, joined_paths
+from ues.git import git, joined_paths
 from ues.workflow.item import WorkItem
 from ues.workflow.merging import Merge
 from ues.workflow.snapshots import ANY_EXIT, Folder

@@ -1,11 +1,10 @@
 """Recent commits: what they said and which files they changed."""
 
-import os
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from ues.context.repository.cache import Cache
+from ues.git import GitError, git
 
 _COMMITS = 1000
 _SWEEPING_COMMIT_FILES = 20
@@ -41,18 +40,15 @@ def recent_commits(root: Path, cache: Cache) -> list[Commit]:
 
 
 def _git(root: Path, *arguments: str) -> bytes:
-    # Inside a git hook, GIT_DIR and its like would point at another repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     try:
-        return subprocess.run(
-            ["git", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false", *arguments],
+        return git(
+            *("-c", "core.quotePath=false", "-c", "core.fsmonitor=false", *arguments),
             cwd=root,
-            env={**environment, **offline, "GIT_CEILING_DIRECTORIES": str(root.parent)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
             timeout=_TIMEOUT_SECONDS,
-            check=True,
+            GIT_CEILING_DIRECTORIES=root.parent,
+            # A partial clone would fetch what it lacks, and a search must stay offline.
+            GIT_NO_LAZY_FETCH="1",
+            GIT_ALLOW_PROTOCOL="",
         ).stdout
-    except (OSError, subprocess.SubprocessError):
+    except GitError:
         return b""

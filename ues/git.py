@@ -16,6 +16,7 @@ def git(
     cwd: Path,
     stdin: bytes = b"",
     accept: range = range(1),
+    timeout: float | None = None,
     **variables: str | Path,
 ) -> subprocess.CompletedProcess[bytes]:
     """`accept` holds the exit codes that are an answer and not a fault."""
@@ -24,10 +25,12 @@ def git(
     env |= {name: str(value) for name, value in variables.items()}
     try:
         done = subprocess.run(
-            ["git", *arguments], cwd=cwd, env=env, input=stdin, capture_output=True, check=False
+            ["git", *arguments], cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout
         )
     except OSError as error:
         raise GitError(f"git cannot be run in {cwd}: {error.strerror}") from error
+    except subprocess.TimeoutExpired as error:
+        raise GitError(f"git took more than {timeout} s in {cwd}") from error
     if done.returncode not in accept:
         cause = done.stderr.decode(errors="replace").strip()[-400:]
         raise GitError(f"git {arguments[0]} failed in {cwd}: {cause or done.returncode}")
