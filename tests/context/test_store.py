@@ -107,6 +107,15 @@ def test_damage_is_reported_and_healed_by_the_next_put(store, suffix, content):
     assert store.get(record.ref).content == "3 failed"
 
 
+def test_nothing_is_written_through_a_linked_shard(store, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    store.folder.mkdir(parents=True)
+    (store.folder / hashlib.sha256(b"x").hexdigest()[:2]).symlink_to(elsewhere)
+    with pytest.raises(InputError, match="is a link"):
+        store.put("x")
+    assert not any(elsewhere.iterdir())
+
+
 def test_a_newer_format_is_refused_and_kept(store):
     record = store.put("x")
     rewrite(store, record, schemaVersion=2)

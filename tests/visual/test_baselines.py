@@ -1,12 +1,15 @@
 """The `ues_visual` fixture on PNG files, in real pytest runs."""
 
 import sys
+from pathlib import PurePosixPath
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.visual.baselines import file_name
+from ues.errors import InputError
+from ues.settings import Project
+from ues.visual.baselines import Baselines, file_name
 
 HEAD = """
 import os
@@ -132,3 +135,15 @@ def test_no_png(ues_visual): ues_visual.assert_matches(b"text")
 def test_two_names_never_share_a_file(one, other):
     assert (file_name(one).lower() == file_name(other).lower()) == (one == other)
     assert not set(file_name(one)) & set('/\\:*?"<>|.')
+
+
+def test_old_failure_images_are_never_deleted_through_a_link(tmp_path):
+    album = tmp_path / "album"
+    album.mkdir()
+    (album / "holiday.png").touch()
+    baselines = Baselines(Project(tmp_path / "clone"), PurePosixPath("test_ui/test_page"))
+    baselines.failure_folder.parent.mkdir(parents=True)
+    baselines.failure_folder.symlink_to(album)
+    with pytest.raises(InputError, match="is a link"):
+        baselines.failure_stem("page")
+    assert (album / "holiday.png").exists()

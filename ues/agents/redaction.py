@@ -11,6 +11,8 @@ _SECRET_NAME = re.compile(
 )
 _LOOKS_SECRET = re.compile(
     r"\b(?:sk|gh[pousr]|github_pat|gsk|hf|xai)[-_][\w*-]{8,}|\b(?:AIza|AKIA|eyJ)[\w.-]{12,}"
+    r"|\b(?:glpat|xox[abeprs])-[\w-]{10,}|\bnpm_[A-Za-z0-9]{36}|\bpypi-AgE[\w-]+|\b[rs]k_live_\w+"
+    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"
     r"|(?<=://)[^/\s@]+(?=@)"
     r"|(?P<label>(?i:bearer\s+|(?:key|token|secret|password)(?: provided)?\W{0,2}[:=]\W{0,3}))"
     r"[\w.~+/=-]{8,}"
@@ -31,7 +33,8 @@ def secrets_in(data: object) -> Iterator[str]:
 
 
 def without(secrets: Iterable[str], text: str) -> str:
-    for secret in secrets:
+    # The longest first, since one secret may hold another.
+    for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text
 
@@ -47,5 +50,5 @@ def safe_message(text: str) -> str:
 
 
 def own_secrets() -> list[str]:
-    """Those in our environment, the longest first, since one secret may hold another."""
-    return sorted(set(secrets_in(os.environ)), key=len, reverse=True)
+    """Those in our environment."""
+    return list(set(secrets_in(os.environ)))

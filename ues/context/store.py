@@ -173,6 +173,8 @@ class EvidenceStore:
 
     def _files(self, digest: str) -> tuple[Path, Path]:
         shard = self.folder / digest[:2]
+        if shard.is_symlink():
+            raise InputError(shard, "is a link; no evidence is kept through one")
         return shard / f"{digest}.blob", shard / f"{digest}.json"
 
     @cached_property

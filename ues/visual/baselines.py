@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from ues.errors import UesError, location
-from ues.files import CACHE_FOLDER, cache_folder, write_atomically
+from ues.files import CACHE_FOLDER, cache_folder, cache_is_linked, write_atomically
 from ues.settings import Project
 from ues.visual.settings import VisualSettings
 
@@ -72,13 +72,16 @@ class Baselines:
         """Remove what an earlier run of this test left, once."""
         if not self._cleared:
             self._cleared = True
+            own_part = f"{_FAILURES}/{self.owner}"
+            if not self.settings.failures and cache_is_linked(self.project.root, own_part):
+                return
             for stale in self.failure_folder.glob("*.png"):
                 stale.unlink(missing_ok=True)
 
     def failure_stem(self, name: str) -> Path:
         self.clear_failures()
         if not self.settings.failures:
-            cache_folder(self.project.root, _FAILURES)
+            cache_folder(self.project.root, f"{_FAILURES}/{self.owner}")
         return self.failure_folder / file_name(name)
 
     @property
