@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.context.references import PREFIX, digest_of
 from ues.context.store_records import EvidenceRecord, EvidenceSlice, GcReport, StoreStatus
-from ues.errors import UesError
+from ues.errors import InputError, UesError
 from ues.files import (
     CACHE_FOLDER,
     MAX_FILE_BYTES,

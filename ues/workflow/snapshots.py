@@ -102,7 +102,7 @@ class Snapshots:
     def git(self, *arguments: str, stdin: bytes = b"", **variables: Path) -> bytes:
         cwd = variables.get("GIT_WORK_TREE", self.scratch)
         place = {"GIT_DIR": self.repository, **variables}
-        return git(*arguments, cwd=cwd, stdin=stdin, accept=range(1), **place).stdout
+        return git(*arguments, cwd=cwd, stdin=stdin, accept=range(1), timeout=None, **place).stdout
 
     def holds(self, *trees: str) -> bool:
         """False once the cache has been deleted."""
