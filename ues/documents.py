@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ues.errors import InputError
+from ues.errors import InputError, NewerFormatError
 from ues.files import not_utf8, read_bytes
 
 if TYPE_CHECKING:
@@ -73,6 +73,12 @@ class Document:
         """The format version under `key`, if it is past the last that we know."""
         version = self.data.get(key) if isinstance(self.data, dict) else None
         return version if isinstance(version, int) and version > known else None
+
+    def refuse_newer(self, key: str, known: int) -> None:
+        """Call it before `validate`, which would blame the keys that a later version added."""
+        version = self.data.get(key) if isinstance(self.data, dict) else None
+        if isinstance(version, int) and version > known:
+            raise NewerFormatError(self.file, version, known)
 
     def require_unique(self, ids: Iterable[str], *steps: str | int) -> None:
         """Refuse the list at `steps` if two of its entries have the same id."""

@@ -26,6 +26,14 @@ class InputError(UesError):
         return ": ".join(part for part in parts if part)
 
 
+class NewerFormatError(InputError):
+    """A later UES wrote the file. Reading on could misjudge it, and writing could lose data."""
+
+    def __init__(self, file: Path, version: int, known: int) -> None:
+        cause = f"has format version {version}, a newer version than this UES reads ({known})"
+        super().__init__(file, f"{cause}; upgrade UES")
+
+
 def location(file: Path, line: int | None = None) -> str:
     """A path as an editor opens it from the current folder, with its line if known."""
     shown = seen_from(Path.cwd(), file)
