@@ -9,8 +9,8 @@ from ues.documents import Document
 from ues.evals.case import Case
 from ues.evals.outcome import Outcome
 from ues.evals.triggers.accepted import objection
+from ues.evals.triggers.entries import Entry
 from ues.evals.triggers.judging import Baseline, Contest
-from ues.evals.triggers.reading import Entry
 from ues.evals.triggers.scoring import Score, score
 from ues.evals.triggers.shapes import NOTHING
 from ues.routing.route import Route

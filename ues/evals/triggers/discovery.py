@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.errors import InputError, misspells, suggestion
+from ues.errors import InputError
 from ues.evals.triggers import formats, plugin_evals, reading
-from ues.evals.triggers.fields import getter
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
-from ues.evals.triggers.shapes import FILE_KEYS, PLUGIN_EVAL, ROUTING, SHAPES, TRIGGERS, Shape
+from ues.evals.triggers.recognition import how_to_map, nearly_ours, recognise
+from ues.evals.triggers.shapes import PLUGIN_EVAL, SHAPES
 from ues.files import MEGABYTE, read_bytes
 from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
@@ -35,10 +35,6 @@ _TEMPLATE = re.compile(r"_?template|.*\.(template|schema)")
 _SAVED_RUN = re.compile(r"result|baseline|report")
 _TASK_KEYS = ("initial_prompt", "prompt", "query", "q", "task", "input", "text", "request")
 _TASKS_BY_NAME = ("criteria.json", "task.toml")
-_UNKNOWN_SHAPE = (
-    "has no prompts and labels in a shape that UES knows; "
-    "map its fields under [[cases.shapes]] in the settings, or list it in cases.ignore"
-)
 
 
 @dataclass
@@ -81,9 +77,8 @@ class Finder:
         if plugin_evals.is_case(file):
             return reading.read(plugin_evals.load(file), PLUGIN_EVAL)
         document = formats.load(file, _PROMPT_KEYS)
-        shape = reading.recognise(document, SHAPES) or _nearly_ours(document.data)
-        if not (shape := shape or _misspelt_label(document.data)):
-            raise InputError(file, _UNKNOWN_SHAPE)
+        if not (shape := recognise(document.data) or nearly_ours(document.data)):
+            raise InputError(file, how_to_map(document.data))
         return reading.read(document, shape)
 
     def find(self, files: Iterable[Path]) -> Found:
@@ -139,7 +134,7 @@ class Finder:
                     raise
                 found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
                 return
-            if shape := reading.recognise(document, SHAPES) or _misspelt_label(document.data):
+            if shape := recognise(document.data):
                 found.case_files.append(reading.read(document, shape))
                 return
         if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
@@ -178,26 +173,6 @@ class _Place(NamedTuple):
     @property
     def expects_cases(self) -> bool:
         return self.is_usual or self.is_named_as_cases
-
-
-def _nearly_ours(data: object) -> Shape | None:
-    """Our own shape, if only typos keep the file from it: reading it so names the typo."""
-    if isinstance(data, dict) and not all(suggestion(str(key), FILE_KEYS) for key in data):
-        return None
-    shape = ROUTING if isinstance(data, dict) and "scenarios" in data else TRIGGERS
-    items = getter(shape.cases)(data)
-    first = items[0] if isinstance(items, list) and items else {}
-    keys = first if isinstance(first, dict) else {"": None}
-    is_near = all(suggestion(str(key), shape.own_keys) for key in keys)
-    return shape if is_near and isinstance(data, dict | list) else None
-
-
-def _misspelt_label(data: object) -> Shape | None:
-    """Our own shape, if a case has a prompt and what is nearly `include` or `exclude`."""
-    items = getter(TRIGGERS.cases)(data)
-    cases = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-    keys = {key for case in cases if "prompt" in case for key in case}
-    return TRIGGERS if any(misspells(key, TRIGGERS.labels) for key in keys) else None
 
 
 def _is_small(file: Path) -> bool:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 Getter = Callable[[Any], Any]
+Steps = tuple[str | int, ...]
 
 _STEP = r"([^.\[\]]+)(?:\[([^=\]]+)=([^\]]*)\])?"
 PATH_PATTERN = rf"\.|{_STEP}(?:\.{_STEP})*"
@@ -30,6 +31,13 @@ def getter(paths: tuple[str, ...]) -> Getter:
         return None
 
     return first
+
+
+def list_at(data: Any, paths: tuple[str, ...]) -> tuple[Steps, list[Any] | None]:
+    for path in paths:
+        if isinstance(items := getter((path,))(data), list):
+            return tuple(keys_of(path)), items
+    return (), None
 
 
 def _compile(path: str) -> Getter:

@@ -1,0 +1,145 @@
+"""One entry of a case file as a labelled prompt. Names are still as the author wrote them."""
+
+import re
+import unicodedata
+import zlib
+from typing import Any, NamedTuple
+
+from ues.errors import suggestion
+from ues.evals.triggers.fields import Steps, getter, keys_of
+from ues.evals.triggers.shapes import NOTHING, Shape
+
+MAX_PROMPT_CHARS = 100_000
+
+_YES = {"true", "yes", "y", "1", "trigger", "should_trigger", "positive"}
+_NO = {"false", "no", "n", "0", "no-trigger", "no_trigger", "should_not_trigger", "negative"}
+_NO_SKILL = {"", "none", "null"}
+_NAME_SEPARATORS = re.compile(r"[,;|\n]")
+_WORDS = re.compile(r"[^\W_]+")
+
+
+class Entry(NamedTuple):
+    id: str
+    steps: Steps
+    prompt: str = ""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    should_trigger: bool | None = None
+    """About a skill that the entry has yet to be tied to."""
+    skill: str = ""
+    split: str = ""
+    fault: str = ""
+    """Why the entry cannot be judged."""
+
+
+class EntryError(Exception):
+    """Something is wrong with one entry."""
+
+
+class EntryReader:
+    def __init__(self, shape: Shape, unread_columns: frozenset[str]) -> None:
+        self._shape = shape
+        self._allowed = shape.own_keys | unread_columns
+        self._prompt, self._id = getter(shape.prompt), getter(shape.id)
+        self._skill, self._split = getter(shape.skill), getter(shape.split)
+        self._include, self._exclude = getter(shape.include), getter(shape.exclude)
+        self._winner, self._instead = getter(shape.winner), getter(shape.instead)
+        self._should_trigger, self._live = getter(shape.should_trigger), getter(shape.live_if)
+
+    def entry(self, item: Any, steps: Steps, said: bool | None) -> Entry | None:
+        """None for a case that only an agent can run."""
+        shape = self._shape
+        if isinstance(item, str) and said is not None:
+            return self._bare_prompt(_checked_prompt(item), steps, said)
+        if shape.own_keys:
+            _check_keys(item, self._allowed)
+        if self._live(item):
+            return None
+        include, exclude = _names(self._include(item)), _names(self._exclude(item))
+        if shape.winner and self._has_winner(item):
+            winners = [name for name in _names(self._winner(item)) if name.lower() not in _NO_SKILL]
+            include, exclude = (*include, *winners), exclude if winners else (NOTHING,)
+        if said is None and (answer := self._should_trigger(item)) is not None:
+            said = _yes_or_no(answer)
+        skill = next(iter(_names(self._skill(item))), "") if said is not None else ""
+        if said is False and (instead := _names(self._instead(item))):
+            include += tuple(name for name in instead if name.lower() not in _NO_SKILL)
+            skill = "" if skill in instead else skill
+        if said is False and shape.no_means == "nothing":
+            said, exclude = None, (NOTHING,)
+        fault = ""
+        if said is None and not include and not exclude:
+            if shape.partly_labelled:
+                return None
+            keys = " or ".join(repr(keys_of(path)[-1]) for path in shape.labels)
+            fault = f"expects nothing, so it could never fail; give it {keys}"
+        prompt = _checked_prompt(self._prompt(item))
+        case_id, split = self.id(item, prompt), str(self._split(item) or "")
+        return Entry(case_id, steps, prompt, include, exclude, said, skill, split, fault)
+
+    def id(self, item: Any, prompt: str) -> str:
+        given = self._id(item)
+        if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
+            return _whole_characters(name)
+        return id_of(prompt)
+
+    def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
+        if not said and self._shape.no_means == "nothing":
+            return Entry(id_of(prompt), steps, prompt, exclude=(NOTHING,))
+        return Entry(id_of(prompt), steps, prompt, should_trigger=said)
+
+    def _has_winner(self, item: Any) -> bool:
+        """A null winner is a label too: nothing may fire."""
+        present = isinstance(item, dict) and not item.keys().isdisjoint(self._shape.winner)
+        return present or self._winner(item) is not None
+
+
+def id_of(prompt: str) -> str:
+    """Made from the prompt, and not its position, so that other cases do not move it."""
+    prompt = unicodedata.normalize("NFKC", prompt)
+    checksum = zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF
+    return "-".join([*_WORDS.findall(prompt[:40].lower())[:5], f"{checksum:06x}"])
+
+
+def _check_keys(item: Any, allowed: frozenset[str]) -> None:
+    if not isinstance(item, dict):
+        raise EntryError(f"should be an object with keys, not {item!r:.60}")
+    if not allowed.issuperset(item):
+        key = next(key for key in item if key not in allowed)
+        hint = suggestion(str(key), allowed) or f"; the keys are {', '.join(sorted(allowed))}"
+        raise EntryError(f"unknown key {key!r}{hint}")
+
+
+def _checked_prompt(prompt: Any) -> str:
+    if prompt is None:
+        raise EntryError("has no prompt")
+    if not isinstance(prompt, str):
+        raise EntryError(f"the prompt should be text, not {prompt!r:.60}; quote it")
+    if len(prompt) > MAX_PROMPT_CHARS:
+        raise EntryError(f"the prompt is past the limit of {MAX_PROMPT_CHARS:,} characters")
+    if not (prompt := prompt.strip()):
+        raise EntryError("the prompt is empty")
+    return _whole_characters(prompt)
+
+
+def _whole_characters(text: str) -> str:
+    """JSON can spell half an emoji, as a cut text leaves it, and UTF-8 cannot carry that."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    """A list of names, or one text with separators, as a table's cell has."""
+    if value is None:
+        return ()
+    if isinstance(value, str):
+        value = _NAME_SEPARATORS.split(value)
+    if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
+        raise EntryError(f"should name skills, not {value!r:.60}")
+    return tuple(filter(None, map(str.strip, value)))
+
+
+def _yes_or_no(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in _YES and word not in _NO:
+        raise EntryError(f"the label should be true or false, not {value!r:.60}")
+    return word in _YES

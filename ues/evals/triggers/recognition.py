@@ -1,0 +1,68 @@
+"""Which shape a parsed file has. It is cases only if it has prompts and labels."""
+
+from typing import Any
+
+from ues.errors import misspells, suggestion
+from ues.evals.triggers.fields import getter, list_at
+from ues.evals.triggers.shapes import FILE_KEYS, PROMPTFOO, ROUTING, SHAPES, TRIGGERS, Shape
+
+# A case that has one of these is the record of a run.
+_RESULT_KEYS = {"trigger_rate", "triggered", "observed_owner", "actual_skill", "passed"}
+
+
+def recognise(data: object) -> Shape | None:
+    return next((shape for shape in SHAPES if _fits(data, shape)), None) or _misspelt_label(data)
+
+
+def nearly_ours(data: object) -> Shape | None:
+    """Our own shape, if only typos keep the file from it: reading it so names the typo."""
+    if isinstance(data, dict) and not all(suggestion(str(key), FILE_KEYS) for key in data):
+        return None
+    shape = ROUTING if isinstance(data, dict) and "scenarios" in data else TRIGGERS
+    items = getter(shape.cases)(data)
+    first = items[0] if isinstance(items, list) and items else {}
+    keys = first if isinstance(first, dict) else {"": None}
+    is_near = all(suggestion(str(key), shape.own_keys) for key in keys)
+    return shape if is_near and isinstance(data, dict | list) else None
+
+
+def how_to_map(data: object) -> str:
+    """For a file that must be cases, and has no known shape."""
+    lists = data.items() if isinstance(data, dict) else [("", data)]
+    seen = [
+        (f"the list {key!r}" if key else "its list")
+        + f" has the keys {', '.join(map(str, items[0])):.200}"
+        for key, items in lists
+        if isinstance(items, list) and items and isinstance(items[0], dict)
+    ]
+    return (
+        f"has no prompts and labels in a shape that UES knows{f' ({seen[0]})' if seen else ''}; "
+        "map its fields under [[cases.shapes]] in ues.toml (`ues init` writes an example), "
+        "or list it in cases.ignore"
+    )
+
+
+def _fits(data: Any, shape: Shape) -> bool:
+    if shape is PROMPTFOO:
+        return isinstance(data, dict) and "tests" in data and _is_promptfoo(data)
+    if shape.positives or shape.negatives:
+        return isinstance(getter(shape.positives + shape.negatives)(data), list)
+    items = list_at(data, shape.cases)[1]
+    has_prompt, has_label = getter(shape.prompt + shape.live_if), getter(shape.labels)
+    return any(
+        has_prompt(item) is not None and has_label(item) is not None and not _RESULT_KEYS & {*item}
+        for item in items or ()
+    )
+
+
+def _is_promptfoo(config: dict[str, Any]) -> bool:
+    tests = str(config["tests"])
+    return "prompts" in config or "providers" in config or "skill-used" in tests
+
+
+def _misspelt_label(data: object) -> Shape | None:
+    """Our own shape, if a case has a prompt and what is nearly `include` or `exclude`."""
+    items = getter(TRIGGERS.cases)(data)
+    cases = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    keys = {key for case in cases if "prompt" in case for key in case}
+    return TRIGGERS if any(misspells(key, TRIGGERS.labels) for key in keys) else None
