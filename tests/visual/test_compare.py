@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from skimage.measure import label, regionprops
 from skimage.metrics import structural_similarity
 
 from ues import UesError, bundled, compare_images
@@ -13,6 +14,7 @@ from ues.visual import raster
 from ues.visual.box import Box
 from ues.visual.pictures import write_pictures
 from ues.visual.raster import encode
+from ues.visual.regions import CELL, separate
 
 
 def picture(width=100, height=50, *boxes):
@@ -69,7 +71,7 @@ def test_a_file_that_is_no_png_gets_one_line(cli, write):
 
 
 @pytest.mark.parametrize(
-    ("box", "absent"), [((0, 0, 0, 0), "numpy PIL pydantic"), ((0, 0, 1, 1), "skimage pydantic")]
+    ("box", "absent"), [((0, 0, 0, 0), "numpy PIL pydantic"), ((0, 0, 1, 1), "pydantic")]
 )
 def test_a_pass_imports_no_more_than_it_needs(write, box, absent):
     pair = write("a.png", picture()), write("b.png", picture(100, 50, box))
@@ -131,6 +133,18 @@ def test_regions_are_separate_exact_and_tied_to_elements(tmp_path):
     red = (np.asarray(Image.open(found.diff).convert("RGB")) == (255, 0, 0)).all(axis=2)
     assert red.sum() == diff.different_pixels
     assert found.actual.read_bytes() == diff.actual.data
+
+
+@pytest.mark.parametrize("density", [0, 0.1, 0.3, 0.4, 0.5, 1])
+def test_regions_are_those_that_scikit_image_finds(density):
+    cells = np.random.default_rng(0).random((40, 50)) < density
+    wanted = [
+        (tuple(side * CELL for side in region.bbox), region.area * CELL**2)
+        for region in regionprops(label(cells, connectivity=2))
+    ]
+    regions, total = separate(cells.repeat(CELL, axis=0).repeat(CELL, axis=1), cells.size)
+    found = [((r.box.y, r.box.x, r.box.bottom, r.box.right), r.pixels) for r in regions]
+    assert (found, total) == (sorted(wanted, key=lambda region: -region[1]), len(wanted))
 
 
 def test_crop_clips_to_the_image(cli, write, tmp_path):

@@ -54,7 +54,7 @@ class PixelCheck:
         if self.accept and isinstance(expected, Path) and not checkpoint.findings:
             actual = Png.load(png, label="the actual image")
             # From now on, equal bytes pass without being inflated.
-            actual.require_pixels()
+            actual.inflate()
             with suppress(InputError):
                 checkpoint.diff = compare_images(expected, actual, **self.options)
             if not checkpoint.diff:

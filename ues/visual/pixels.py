@@ -109,7 +109,7 @@ def compare_images(
     changes, ssim = None, None
     if after is before:
         if inflate_equal:
-            before.require_pixels()
+            before.inflate()
         count, bounds = 0, None
         ssim = None if min_ssim is None else 1.0
     elif before.size != after.size:

@@ -103,10 +103,13 @@ class Png:
         """The bytes of all rows once they are inflated."""
         return sum(rows * length for rows, length in self._passes())
 
-    def require_pixels(self) -> None:
-        """Checksums show that the file is as it was written; this, that it was written right."""
+    def inflate(self) -> bytearray:
+        """Every row, still filtered.
+
+        Checksums show that the file is as it was written; this, that it was written right.
+        """
         try:
-            stream = deflate.zlib_decompress(self.compressed(), self.stream_size())
+            stream: bytearray = deflate.zlib_decompress(self.compressed(), self.stream_size())
         except deflate.DeflateError as error:
             raise damaged(self.file, "its pixels cannot be decompressed") from error
         if len(stream) != self.stream_size():
@@ -116,6 +119,7 @@ class Png:
             if max(stream[start : start + rows * length : length]) > _LAST_FILTER:
                 raise damaged(self.file, "a row has an unknown filter")
             start += rows * length
+        return stream
 
     def compressed(self) -> bytes:
         return b"".join(self._pixel_chunks)

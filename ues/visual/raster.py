@@ -106,7 +106,7 @@ def encode(pixels: Pixels, palette: bytes = b"") -> bytes:
 
 def _decode(png: Png, mode: str, layout: str) -> Image.Image:
     # Pillow takes a stream that ends early for an image with black rows.
-    png.require_pixels()
+    png.inflate()
     # The chunks are already parsed, so only Pillow's decoder of the pixel stream is needed.
     try:
         return Image.frombytes(mode, png.size, png.compressed(), "zip", layout, png.interlaced)

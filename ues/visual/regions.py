@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ues.visual.box import Box
+from ues.visual.changes import Indexes
 from ues.visual.raster import Mask
 
 CELL = 8
@@ -21,26 +22,50 @@ class Region:
 
 def separate(mask: Mask, limit: int) -> tuple[list[Region], int]:
     """The largest `limit` regions with exact boxes, and how many there are in all."""
-    from skimage.measure import label, regionprops
-
     # A packed byte holds the eight pixels of one row of a cell.
     per_row = np.bitwise_count(np.packbits(mask, axis=1))
     per_cell = np.add.reduceat(per_row, np.arange(0, len(mask), CELL), axis=0, dtype=np.uint8)
-    labels, total = label(per_cell > 0, connectivity=2, return_num=True)  # type: ignore[no-untyped-call]
-    sizes = np.bincount(labels.ravel(), weights=per_cell.ravel())[1:]
-    found = regionprops(labels)  # type: ignore[no-untyped-call]
+    labels = _label(per_cell > 0)
+    sizes = np.bincount(labels.ravel(), weights=per_cell.ravel(), minlength=1)
+    total = int(np.count_nonzero(sizes))
     regions = []
-    for index in np.argsort(-sizes, kind="stable")[:limit]:
-        top, left, bottom, right = (side * CELL for side in found[index].bbox)
-        part = mask[top:bottom, left:right]
-        cells = found[index].image.repeat(CELL, axis=0).repeat(CELL, axis=1)
-        own = cells[: part.shape[0], : part.shape[1]]
+    for label in np.argsort(-sizes, kind="stable")[: min(limit, total)]:
+        cells = labels == label
+        coarse = _bounds(cells)
+        around = Box(*(side * CELL for side in coarse))
+        part = mask[around.slices()]
+        own = cells[coarse.slices()].repeat(CELL, axis=0).repeat(CELL, axis=1)
+        own = own[: part.shape[0], : part.shape[1]]
         own &= part
-        rows, columns = np.flatnonzero(own.any(axis=1)), np.flatnonzero(own.any(axis=0))
-        x, y = int(columns[0]), int(rows[0])
-        box = Box(left + x, top + y, int(columns[-1]) - x + 1, int(rows[-1]) - y + 1)
-        regions.append(Region(box, int(sizes[index])))
+        x, y, width, height = _bounds(own)
+        regions.append(Region(Box(around.x + x, around.y + y, width, height), int(sizes[label])))
     return regions, total
+
+
+def _label(cells: Mask) -> Indexes:
+    """A number for each cell, shared by those that touch at a side or a corner; 0 for the unset."""
+    starts = cells.copy()
+    starts[:, 1:] &= ~cells[:, :-1]
+    runs = starts.cumsum().reshape(cells.shape) * cells
+    # Two runs touch if the one that starts further right has the other above or below its start.
+    padded, (rows, columns) = np.pad(runs, 1), np.nonzero(starts)
+    other = np.concatenate([padded[rows + dy, columns + dx] for dy in (0, 2) for dx in (0, 1)])
+    one = np.tile(runs[starts], 4)[other > 0]
+    other = other[other > 0]
+    # Union-find on all pairs at once: hang each root under a lower one, and flatten the trees.
+    roots = np.arange(len(rows) + 1)
+    while (roots[one] != roots[other]).any():
+        ends = roots[one], roots[other]
+        np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    labels: Indexes = roots[runs]
+    return labels
+
+
+def _bounds(mask: Mask) -> Box:
+    rows, columns = (np.flatnonzero(mask.any(axis=axis))[[0, -1]].tolist() for axis in (1, 0))
+    return Box(columns[0], rows[0], columns[1] - columns[0] + 1, rows[1] - rows[0] + 1)
 
 
 def elements_under(region: Box, elements: Sequence[tuple[str, Box]]) -> list[str]:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import TypeAlias
 
-import imagecodecs
+import deflate
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from ues.visual.png import RGB, RGBA, Png, assemble, damaged
+from ues.visual.png import RGB, RGBA, Png
 
 Rows: TypeAlias = NDArray[np.uint8]
 """Each row is its filter's number, then the bytes of its pixels."""
@@ -24,18 +25,7 @@ def channels_of(png: Png) -> int | None:
 
 
 def inflate(png: Png) -> Rows:
-    # numpy asks for huge pages, which more than halves the time that a long page takes.
-    stream = np.empty(png.stream_size(), np.uint8)
-    try:
-        filled = len(imagecodecs.deflate_decode(png.compressed(), out=stream.data))
-    except imagecodecs.DeflateError as error:
-        raise damaged(png.file, "its pixels cannot be decompressed") from error
-    if filled != len(stream):
-        raise damaged(png.file, "its pixels do not fill its size")
-    rows = stream.reshape(png.height, -1)
-    if rows[:, 0].max() > PAETH:
-        raise damaged(png.file, "a row has an unknown filter")
-    return rows
+    return np.frombuffer(png.inflate(), np.uint8).reshape(png.height, -1)
 
 
 def decode(png: Png, channels: int) -> Rows:
@@ -52,7 +42,7 @@ def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callabl
     """Undo the filters in place. The first row must not depend on one above it.
 
     Up, the commonest filter, is a sum that numpy does many times faster than a decoder. So each
-    run of Up rows is added up here, and spng gets the other rows with one row for each run.
+    run of Up rows is added up here, and Pillow gets the other rows with one row for each run.
     Its part runs in `pool`, if there is one; call the result to finish.
     """
     filters, pixels = rows[:, 0].copy(), rows[:, 1:]
@@ -83,6 +73,7 @@ def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callabl
 
 def _decode(rows: Rows, channels: int) -> Rows:
     size = ((rows.shape[1] - 1) // channels, len(rows))
-    png = assemble(size, RGB if channels == 3 else RGBA, rows.data, level=0)
-    pixels: Rows = imagecodecs.spng_decode(png).reshape(len(rows), -1)
-    return pixels
+    mode = "RGB" if channels == 3 else "RGBA"
+    # Pillow undoes filters only as it inflates, so the rows are wrapped in an uncompressed stream.
+    image = Image.frombytes(mode, size, deflate.zlib_compress(rows.data, 0), "zip", mode)
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(len(rows), -1)

@@ -1,8 +1,10 @@
 """The optional rules on top of the exact one: ignored boxes, anti-aliasing and SSIM."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ues.errors import InputError
 from ues.visual import bands
@@ -13,6 +15,7 @@ from ues.visual.raster import Mask, Pixels, Raster, strips
 from ues.visual.scanlines import channels_of
 
 _SSIM_WINDOW = 7
+_SSIM_STEADYING = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -37,8 +40,6 @@ def changes_that_count(
 
 def similarity(expected: Png, actual: Png, ignore: Sequence[Box]) -> float:
     """The mean structural similarity of the two images' brightness, laid over white."""
-    from skimage.metrics import structural_similarity
-
     if min(expected.size) < _SSIM_WINDOW:
         raise InputError(expected.file, f"is too small for SSIM, which needs {_SSIM_WINDOW} pixels")
     before, after = _brightness(expected), _brightness(actual)
@@ -50,9 +51,29 @@ def similarity(expected: Png, actual: Png, ignore: Sequence[Box]) -> float:
         rows = slice(int(strip.y), int(strip.bottom) + _SSIM_WINDOW - 1)
         score = 1.0
         if not np.array_equal(before[rows], after[rows]):
-            score = structural_similarity(before[rows], after[rows], win_size=_SSIM_WINDOW)  # type: ignore[no-untyped-call]
-        total += float(score) * strip.height
+            score = _ssim(before[rows], after[rows])
+        total += score * strip.height
     return total / windows
+
+
+def _ssim(one: Pixels, other: Pixels) -> float:
+    """Wang et al. (2004) on uniform windows with sample covariance, as scikit-image has it."""
+    x, y = one.astype(np.int32), other.astype(np.int32)
+    mean_x, mean_y = _window_means(x), _window_means(y)
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    unbiased = _SSIM_WINDOW**2 / (_SSIM_WINDOW**2 - 1)
+    covariance = (_window_means(x * y) - product) * unbiased
+    variances = (_window_means(x * x + y * y) - squares) * unbiased
+    c1, c2 = _SSIM_STEADYING
+    scores = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+    return float(scores.mean())
+
+
+def _window_means(values: NDArray[np.int32]) -> NDArray[np.float64]:
+    rows, columns = (side - _SSIM_WINDOW + 1 for side in values.shape)
+    down = reduce(np.add, (values[top : top + rows] for top in range(_SSIM_WINDOW)))
+    sums = reduce(np.add, (down[:, left : left + columns] for left in range(_SSIM_WINDOW)))
+    return sums / _SSIM_WINDOW**2
 
 
 def _brightness(png: Png) -> Pixels:
