@@ -1,11 +1,13 @@
 """The prompt envelope: a stable prefix, a dynamic tail, and the original tool's telemetry."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ues.context.measures import text_hash, utf16_length
 from ues.documents import compact_json
+
+__all__ = ["Envelope", "canonical_json", "text_hash"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,7 @@ class Envelope:
 
     def prompt_cache(self) -> dict[str, Any]:
         stable, dynamic = canonical_json(self.stable), canonical_json(self.dynamic)
-        stable_chars, dynamic_chars = _utf16_length(stable), _utf16_length(dynamic)
+        stable_chars, dynamic_chars = utf16_length(stable), utf16_length(dynamic)
         return {
             "stablePrefixHash": text_hash(stable),
             "dynamicHash": text_hash(dynamic),
@@ -73,11 +75,3 @@ class Envelope:
 
 def canonical_json(value: Any) -> str:
     return compact_json(value, sort_keys=True)
-
-
-def text_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le", errors="replace")) // 2

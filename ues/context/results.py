@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ues.context.envelope import text_hash
 from ues.context.features import Features
+from ues.context.measures import text_hash
 from ues.context.repository.evidence import BUCKETS, Lines
 from ues.context.salience import Kind, kind_of, reports_failure
 from ues.context.shortening import Selection, reference_mark

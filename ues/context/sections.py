@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ues.context.envelope import text_hash
+from ues.context.measures import estimated_tokens, text_hash
 from ues.context.trust import Priority, Untrusted, defuse
-
-CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,6 @@ class Section:
 
 def joined(sections: Iterable[Section]) -> str:
     return "\n\n".join(section.text for section in sections)
-
-
-def estimated_tokens(chars: int) -> int:
-    return -(-chars // CHARS_PER_TOKEN)
 
 
 def assembly_event(

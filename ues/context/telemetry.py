@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ues.context.sections import Section, estimated_tokens
+from ues.context.measures import estimated_tokens
+from ues.context.sections import Section
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import orjson
 
-from ues.context.envelope import text_hash
+from ues.context.measures import text_hash
 from ues.context.references import WORK_FOLDER
 from ues.context.store import EvidenceStore
 from ues.documents import Document, compact_json

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from ues.context.envelope import text_hash
+from ues.context.measures import text_hash
 from ues.errors import seen_from
 from ues.files import write_atomically
 from ues.workflow.item import WorkItem, plan_hash

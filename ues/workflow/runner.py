@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ues.context.envelope import text_hash
+from ues.context.measures import text_hash
 from ues.errors import UesError
 from ues.workflow import foreign_edits, gates, leases
 from ues.workflow.checks import first_failure
