@@ -271,7 +271,7 @@ def test_an_item_of_the_original_tool_is_taken_over(repo):
     repo.write(".ues-work/old/PLAN.json", json.dumps(plan, indent=2))
     repo.write(".ues-work/old/STATE.json", json.dumps(state | {"schemaVersion": 5}))
     repo.write(".ues-work/old/EVENTS.jsonl", '{"schemaVersion":1,"type":"work.init"}\n')
-    with pytest.raises(InputError, match="schemaVersion"):
+    with pytest.raises(InputError, match="format version 5"):
         WorkItem.open(repo.root, "old")
     repo.write(".ues-work/old/STATE.json", json.dumps(state))
     item = WorkItem.open(repo.root, "old")

@@ -39,7 +39,7 @@ class _Task(_Theirs):
 
 
 class _State(_Theirs):
-    schema_version: int = Field(le=SCHEMA_VERSION)
+    schema_version: int
     goal: str = ""
     status: str
     created_at: str = ""
@@ -62,6 +62,7 @@ class _Evidence(_Theirs):
 def adopted_changes(folder: Path) -> Changes:
     """Its integration verdict is left behind, so every check runs before the item can close."""
     document = Document.load(folder / "STATE.json")
+    document.refuse_newer("schemaVersion", SCHEMA_VERSION)
     state = document.validate(_State)
     if SOURCE_KEY in document.data:
         raise document.error(f"is only a view of {document.data[SOURCE_KEY]}, which is lost")

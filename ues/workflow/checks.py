@@ -12,6 +12,7 @@ from pathlib import Path
 from ues.errors import UesError
 from ues.process import run_process
 from ues.workflow.effort import kind_of
+from ues.workflow.hollow_checks import ran_no_tests
 from ues.workflow.item import WorkItem
 from ues.workflow.leases import require_lease
 from ues.workflow.plan import Task
@@ -19,6 +20,8 @@ from ues.workflow.scope import Scope, named_files
 from ues.workflow.snapshots import Folder, fingerprint
 from ues.workflow.state import CommandReceipt, timestamp
 
+# Git for Windows has one. `cmd` would run only a check's first line, and reads quotes otherwise.
+_SHELL = "sh" if sys.platform == "win32" else "/bin/sh"
 _SHELL_NAMES = ("sh", "bash", "zsh", "dash")
 _PATHS_SHOWN = 10
 
@@ -38,6 +41,8 @@ class Checked:
         receipt = self.receipt
         if receipt["passed"]:
             what = f"passed, but these changed while it ran: {', '.join(receipt['disturbed'])}"
+        elif receipt["exitCode"] == 0:
+            what = "ran no tests, and so proves nothing"
         elif receipt["exitCode"] is None:
             what = f"did not finish ({receipt['ending']})"
         else:
@@ -85,7 +90,8 @@ class Checker:
         item, folder = self._item, self._folder
         before, started = self.tree or folder.snapshot(named_files(task)), timestamp()
         done = run_process(
-            _in_shell(check) if check else argv,
+            # Without -e, only the last of several commands would count.
+            (_SHELL, "-ec", check) if check else argv,
             cwd=folder.path,
             env=self._environment(),
             timeout=item.settings.check_timeout_seconds,
@@ -94,7 +100,9 @@ class Checker:
         finished, after = timestamp(), folder.snapshot()
         self.tree, output = after, done.stdout.text + done.stderr.text
         rewritten = self._sources_changed(task, before, after)
-        outputs = Scope(task.files.written if kind_of(task) == "deterministic" else ())
+        # A check that is run by itself could rewrite what the task's other checks have passed on.
+        may_write = kind_of(task) == "deterministic" and (not argv or len(task.checks) == 1)
+        outputs = Scope(task.files.written if may_write else ())
         command, *args = argv or _words(check or "") or [check or ""]
         receipt = CommandReceipt(
             schemaVersion=1,
@@ -105,7 +113,7 @@ class Checker:
             args=args,
             cwd=str(folder.path),
             exitCode=done.exit_code,
-            passed=done.exit_code == 0,
+            passed=done.exit_code == 0 and not ran_no_tests(output),
             startedAt=started,
             finishedAt=finished,
             durationMs=round(done.duration_ms),
@@ -146,7 +154,7 @@ class Checker:
             (env.get("PATH", os.defpath), str(Path(sys.executable).parent))
         )
         path = self._folder.path
-        if path != self._item.root and any(path.glob("pyproject.toml")):
+        if path != self._item.root and (path / "pyproject.toml").exists():
             # An editable install points at the project, and would hide the worktree's code.
             own = path / "src" if (path / "src").is_dir() else path
             env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(own), env.get("PYTHONPATH"))))
@@ -179,24 +187,22 @@ def proof(item: WorkItem, task: Task, run_id: str, tree: str) -> dict[str, Comma
     latest: dict[str | None, CommandReceipt] = {}
     present = fingerprint(tree)
     for receipt in reversed(item.state.receipts_of_run.get(run_id, [])):
-        if receipt["cwd"] == str(item.root) and receipt["workspaceAfter"] == present:
+        if receipt["cwd"] != str(item.root):
+            continue
+        if receipt["workspaceAfter"] == present:
             if receipt["disturbed"]:
                 break
             latest.setdefault(receipt["check"], receipt)
             present = receipt["workspaceBefore"]
+        elif receipt["workspaceBefore"] == present and not receipt["passed"]:
+            # Deleting what a failed check left behind does not undo its failure.
+            latest.setdefault(receipt["check"], receipt)
     passing = {check: receipt for check, receipt in latest.items() if receipt["passed"]}
     return {check: passing.get(check) for check in task.checks}
 
 
 def first_failure(results: Iterable[Checked]) -> str | None:
     return next((result.failure for result in results if not result.holds), None)
-
-
-def _in_shell(check: str) -> tuple[str, ...]:
-    if sys.platform == "win32":
-        return ("cmd", "/c", check)
-    # Of several lines, only the last would count.
-    return ("/bin/sh", "-ec" if "\n" in check else "-c", check)
 
 
 def _is_same(check: str, argv: list[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ues.context.envelope import text_hash
+from ues.context.measures import text_hash
 from ues.documents import Document
 from ues.errors import UesError
 from ues.files import write_atomically
@@ -42,7 +42,9 @@ class GateReceipt(Record):
 
     @classmethod
     def load(cls, file: Path) -> "GateReceipt":
-        return Document.load(file).validate(cls)
+        document = Document.load(file)
+        document.refuse_newer("schemaVersion", 1)
+        return document.validate(cls)
 
 
 def gate_receipt(
@@ -148,6 +150,8 @@ def verify_integration(
         # A receipt that is saved in the project cannot have seen itself, or saw an empty file.
         seen = [present_fingerprint(item, receipt_file, emptied=each) for each in (False, True)]
         receipts = _accepted(item, "integration", receipt, seen)
+        if receipt:
+            _require_current(item, receipt, report)
         results = check_everything(item)
         if failure := first_failure(results):
             verdict, evidence = "FAIL", failure
@@ -242,6 +246,18 @@ def _accepted(
         what = "plan" if gate == "plan" else "workspace"
         raise RefusedError(f"the {what} has changed since the receipt was issued")
     return [receipt.model_dump()]
+
+
+def _require_current(item: WorkItem, receipt: GateReceipt, report: str | None) -> None:
+    """The same workspace does not make a verifier's earlier word good again."""
+    header = item.state.header
+    last = header["integrationVerification"]
+    if receipt.created_at <= (header["planImportedAt"] or ""):
+        raise RefusedError("the plan has changed since the receipt was issued")
+    if last and last["verdict"] != "PASS" and receipt.created_at <= last["at"]:
+        raise RefusedError(f"the receipt is older than the last verdict, {last['verdict']}")
+    if receipt.report_hash and report is not None and receipt.report_hash != text_hash(report):
+        raise RefusedError("the report is not the one that the receipt was issued with")
 
 
 def _entry(task_id: str, evidence: str, checks: list[str], receipt_ids: list[str]) -> Json:

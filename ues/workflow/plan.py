@@ -14,9 +14,11 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_val
 from ues.documents import Document
 from ues.errors import InputError, misspells, suggestion
 from ues.records import Record, Steps
+from ues.workflow.hollow_checks import hidden_failure
 from ues.workflow.paths import leaves_repository
 
 MAX_TASKS = 20_000
+MAX_ID_CHARS = 200
 RISKS = ("low", "medium", "high", "critical")
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _MEANS_DEPENDENCY = re.compile(r"dep(?:end|s$)|needs$|requires$|after$|blocked", re.IGNORECASE)
@@ -151,6 +153,7 @@ class PlanFile:
     @classmethod
     def load(cls, file: Path) -> "PlanFile":
         document = Document.load(file)
+        document.refuse_newer("schemaVersion", 1)
         tasks = document.data.get("tasks") if isinstance(document.data, dict) else None
         if isinstance(tasks, list) and len(tasks) > MAX_TASKS:
             raise InputError(file, f"has more than the limit of {MAX_TASKS:,} tasks")
@@ -175,6 +178,9 @@ class PlanFile:
             for key, texts in needed.items():
                 if not any(text.strip() for text in texts):
                     yield self._fault(index, f"has no {key}")
+            for check in task.verification:
+                if how := hidden_failure(check):
+                    yield self._fault(index, f"would pass though {check!r:.80} failed: {how}")
 
     def warnings(self) -> Iterator[InputError]:
         yield from self.unread_keys()
@@ -198,13 +204,16 @@ class PlanFile:
         if not self.plan.tasks:
             yield self.document.error("the plan has no tasks", "tasks")
         indexes: dict[str, int] = {}
+        folded: dict[str, int] = {}
         for index, task in enumerate(self.plan.tasks):
             if not _TASK_ID.fullmatch(task.id):
                 yield self._fault(index, "needs an id of letters and digits, then also . _ -")
-            if indexes.setdefault(task.id, index) != index:
-                yield self._fault(
-                    index, f"has a duplicate id, first used by entry {indexes[task.id]}"
-                )
+            elif len(task.id) > MAX_ID_CHARS:
+                yield self._fault(index, f"has an id of more than {MAX_ID_CHARS} characters")
+            indexes.setdefault(task.id, index)
+            # An id names files, and macOS and Windows take `a.md` and `A.md` for one.
+            if (first := folded.setdefault(task.id.lower(), index)) != index:
+                yield self._fault(index, f"has a duplicate id, first used by entry {first}")
             for path in (*task.files.written, *task.files.read):
                 if not path.strip() or leaves_repository(path):
                     yield self._fault(index, f"names {path!r}, which is not inside the repository")
@@ -229,4 +238,6 @@ class PlanFile:
             yield self._fault(indexes[cycle[0]], f"is in a dependency cycle: {' -> '.join(shown)}")
 
     def _fault(self, index: int, cause: str) -> InputError:
-        return self.document.error(f"task {self.plan.tasks[index].id!r} {cause}", "tasks", index)
+        return self.document.error(
+            f"task {self.plan.tasks[index].id!r:.80} {cause}", "tasks", index
+        )

@@ -46,7 +46,7 @@ class Worktree:
                 shutil.copyfile(users / "shallow", repository / "shallow")
         alternates = b"".join(os.fsencode(source / "objects") + b"\n" for source in sources)
         write_atomically(repository / "objects" / "info" / "alternates", alternates)
-        (repository / "HEAD").write_text(self._commit(base, parent) + "\n")
+        (repository / "HEAD").write_bytes(f"{self._commit(base, parent)}\n".encode())
         shutil.copy2(self.folder.index, repository / "index")
         if tree != base:
             self._hold(tree)

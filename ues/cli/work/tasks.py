@@ -4,6 +4,7 @@ import click
 
 from ues.cli.output import CHECK_FAILED, emit, json_option
 from ues.cli.work.shared import Step, evidence_option, on_item, report_option, run_id_option
+from ues.errors import first_few
 from ues.workflow import checks, gates, leases, progress
 from ues.workflow.item import WorkItem
 from ues.workflow.state import TaskRecord
@@ -76,13 +77,16 @@ def verify_command(item: WorkItem, task: str, run_id: str, as_json: bool) -> Non
     last, output = results[-1].receipt, "".join(result.output for result in results)
     shown = {"receipt": last, "output": output, "receipts": [each.receipt for each in results]}
     emit(shown, lambda: output + ("passed" if last["passed"] else "failed"), as_json=as_json)
+    disturbed = [path for each in results for path in each.receipt["disturbed"]]
     if not last["check"]:
         own = "; ".join(item.task(task).checks)
         click.echo(f"note: this completes nothing, since the plan asks for: {own}", err=True)
-    elif last["disturbed"]:
-        click.echo(f"note: run it again, as it changed {', '.join(last['disturbed'])}", err=True)
-    code = last["exitCode"]
-    context.exit(code if code is not None and code >= 0 else CHECK_FAILED)
+    elif disturbed:
+        click.echo(f"note: run the checks again, as {first_few(disturbed)} changed", err=True)
+    elif last["exitCode"] == 0 and not last["passed"]:
+        click.echo("note: it ran no tests, and so proves nothing", err=True)
+    if not last["passed"]:
+        context.exit(max(last["exitCode"] or 0, CHECK_FAILED))
 
 
 @on_item("task")
