@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ues.context.features import Features, select_features
+from ues.context.measures import without_crlf
 from ues.documents import Document
 from ues.errors import InputError
 from ues.evals.case import Case, ListedCase
@@ -22,8 +23,7 @@ if TYPE_CHECKING:
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:
-    episodes = document.validate(EpisodeFile).episodes
-    document.require_unique((episode.id for episode in episodes), "episodes")
+    episodes = EpisodeFile.read(document)
     features = select_features(options.profile, options.without)
     return [
         EpisodeCase(
@@ -51,10 +51,10 @@ class EpisodeCase(ListedCase):
         from ues.evals.episodes.replay import LostFactError, Replay
         from ues.models.policy import ModelPolicy
 
-        recording = self._recording()
         with tempfile.TemporaryDirectory(prefix="ues-episode-") as folder:
             root = Path(folder, "repo")
             self.episode.check_out(self.file, root)
+            recording = self._recording()
             engine = ContextEngine(
                 root,
                 features=self.features,
@@ -83,21 +83,22 @@ class EpisodeCase(ListedCase):
 
     def definition(self) -> object:
         """The episode, what its tools printed, and the files of its repository."""
-        digest = hashlib.sha256()
-        recording = self.file.parent / self.episode.recording
-        for name, file in [("", recording), *self.episode.files(self.file).items()]:
-            content = read_bytes(file) if file.is_file() else b""
-            digest.update(f"{name}\0{len(content)}\0".encode() + content)
+        file = self.file.parent / self.episode.recording
+        printed = hashlib.sha256(without_crlf(read_bytes(file)) if file.is_file() else b"")
         script = self.episode.model_dump(mode="json", exclude_defaults=True)
-        return script | {"material": digest.hexdigest()}
+        return script | {"material": [printed.hexdigest(), self.episode.files_digest(self.file)]}
 
     def _recording(self) -> Recording:
         file = self.file.parent / self.episode.recording
-        recording = Document.load(file).validate(Recording)
+        recording = Recording.load(file)
         recorded = [len(attempt.outputs) for attempt in recording.attempts]
         written = [len(attempt.steps) for attempt in self.episode.attempts]
         if recording.calls != self.episode.calls_digest() or recorded != written:
             raise InputError(file, f"is of other calls than those of {self.id}; record it again")
+        if recording.files != self.episode.files_digest(self.file):
+            raise InputError(
+                file, f"is of other files than {self.episode.repository} has; record it again"
+            )
         return recording
 
 

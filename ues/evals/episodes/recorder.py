@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ues.documents import Document
-from ues.errors import UesError
+from ues.errors import InputError, NewerFormatError, UesError
 from ues.evals.episodes.script import (
     Episode,
     EpisodeFile,
@@ -29,14 +29,26 @@ _NOT_FOUND = 127
 def record_episodes(case_file: Path) -> Iterator[tuple[Episode, Recording]]:
     """Each recording is written before it is given."""
     document = Document.load(case_file)
-    for index, episode in enumerate(document.validate(EpisodeFile).episodes):
+    for index, episode in enumerate(EpisodeFile.read(document)):
+        if (file := case_file.parent / episode.recording).is_file():
+            _refuse_newer(file)
         try:
             recording = _record(episode, case_file)
         except UesError as error:
             raise document.error(str(error), "episodes", index) from error
         text = recording.model_dump_json(indent=2) + "\n"
-        write_atomically(case_file.parent / episode.recording, text)
+        write_atomically(file, text)
         yield episode, recording
+
+
+def _refuse_newer(file: Path) -> None:
+    """Any other fault of an old recording is what recording again mends."""
+    try:
+        Recording.load(file)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return
 
 
 def _record(episode: Episode, case_file: Path) -> Recording:
@@ -51,7 +63,8 @@ def _record(episode: Episode, case_file: Path) -> Recording:
             if (code == 0) != (attempt is episode.attempts[-1]):
                 raise UesError(f"the last check, and no other, must pass: {verdict[-300:]}")
             attempts.append(RecordedAttempt(outputs=outputs, check=verdict))
-    return Recording(calls=episode.calls_digest(), attempts=tuple(attempts))
+    files = episode.files_digest(case_file)
+    return Recording(calls=episode.calls_digest(), files=files, attempts=tuple(attempts))
 
 
 def _call(step: Step, root: Path) -> str:

@@ -2,15 +2,16 @@
 
 import hashlib
 import os
-import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from ues.context.measures import without_crlf
 from ues.context.tiers import TierName
+from ues.documents import Document
 from ues.errors import UesError
-from ues.files import read_text, write_atomically
+from ues.files import read_bytes, read_text, write_atomically
 from ues.records import Record
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]
@@ -111,28 +112,34 @@ class Episode(Record):
             raise ValueError("no step needs a fact, so the episode could never fail")
         return self
 
-    def files(self, case_file: Path) -> dict[str, Path]:
-        """The repository's own files, without history or what running and installing leave."""
+    def files(self, case_file: Path) -> dict[str, bytes]:
+        """The repository's own, without history or what running and installing leave."""
         source = case_file.parent / self.repository
         found = {}
         for parent, folders, names in os.walk(source):
             folders[:] = set(folders) - _LEFTOVERS
             for file in (Path(parent, name) for name in set(names) - _LEFTOVERS):
                 if file.is_file() and not file.is_symlink():
-                    found[file.relative_to(source).as_posix()] = file
+                    found[file.relative_to(source).as_posix()] = without_crlf(read_bytes(file))
         return dict(sorted(found.items()))
 
     def check_out(self, case_file: Path, root: Path) -> None:
         """Lay out the repository at `root` as the task finds it."""
         if not (files := self.files(case_file)):
             raise UesError(f"the repository {self.repository} is missing or empty")
-        for name, file in files.items():
+        for name, content in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, root / name)
+            (root / name).write_bytes(content)
         # Marks the top, so that no repository around the temporary folder adds its ignore rules.
         (root / ".git").mkdir()
         for edit in self.setup:
             edit.apply(root)
+
+    def files_digest(self, case_file: Path) -> str:
+        digest = hashlib.sha256()
+        for name, content in self.files(case_file).items():
+            digest.update(os.fsencode(f"{name}\0{len(content)}\0") + content)
+        return digest.hexdigest()[:16]
 
     def calls_digest(self) -> str:
         """Changes with whatever would make the tools print something else."""
@@ -149,6 +156,13 @@ class EpisodeFile(Record):
     description: str = ""
     episodes: tuple[Episode, ...] = Field(min_length=1)
 
+    @classmethod
+    def read(cls, document: Document) -> tuple[Episode, ...]:
+        document.refuse_newer("version", 1)
+        episodes = document.validate(cls).episodes
+        document.require_unique((episode.id for episode in episodes), "episodes")
+        return episodes
+
 
 class RecordedAttempt(Record):
     outputs: tuple[str, ...]
@@ -158,8 +172,15 @@ class RecordedAttempt(Record):
 class Recording(Record):
     version: Literal[1] = 1
     calls: str
-    """The episode's `calls_digest` when it was recorded."""
+    files: str
+    """The episode's `calls_digest` and `files_digest` when it was recorded."""
     attempts: tuple[RecordedAttempt, ...]
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        document = Document.load(file)
+        document.refuse_newer("version", 1)
+        return document.validate(cls)
 
 
 def inside(root: Path, path: str) -> Path:
