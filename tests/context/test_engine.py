@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -144,10 +145,11 @@ def test_small_holes_are_closed_with_the_files_own_lines(ending):
 
     inside, outside = (Pointer("a.py", n, n + 1, "", "tests", 0.1) for n in (6, 50))
     found = Evidence((excerpt(9, 14), excerpt(1, 5), excerpt(90, 90)), (inside, outside), ())
-    joined = joined_up(found, {"a.py": "".join(lines)}, 5000)
+    found = replace(found, texts={"a.py": "".join(lines)})
+    joined = joined_up(found, 5000)
     assert joined.excerpts == (excerpt(1, 14),)
     assert [pointer.start_line for pointer in joined.pointers] == [90, 50]
-    assert joined_up(found, {"a.py": "".join(lines)}, 900).excerpts == found.excerpts[:2]
+    assert joined_up(found, 900).excerpts == found.excerpts[:2]
 
 
 def test_a_budget_is_filled_even_when_little_matches(shop):

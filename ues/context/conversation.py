@@ -182,7 +182,7 @@ class Conversation:
         retry = Retry(state.attempt + 1, shown, state.explored, notes)
         pack = self._engine.pack(state.task, declared=state.declared, risk=state.risk, retry=retry)
         self._start(pack)
-        self.telemetry.expansions += state.features.expansion
+        self.telemetry.expansions += state.features.expansion and bool(pack.excerpts)
         return pack
 
     def _start(self, pack: Pack) -> None:

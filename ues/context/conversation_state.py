@@ -45,8 +45,7 @@ class State(Record):
     @classmethod
     def load(cls, file: Path) -> "State":
         document = Document.load(file)
-        if document.newer_version("version", VERSION):
-            raise document.error("was saved by a newer version of UES; upgrade to resume it")
+        document.refuse_newer("version", VERSION)
         return document.validate(cls)
 
     def save(self, file: Path) -> None:

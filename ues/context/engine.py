@@ -12,7 +12,7 @@ from ues.context.explored import seen_lines
 from ues.context.features import Features
 from ues.context.joining import joined_up
 from ues.context.pack import Pack, Retry
-from ues.context.repository.evidence import Evidence, Lines
+from ues.context.repository.evidence import Evidence
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
 from ues.context.store import STORE_FOLDER, EvidenceStore
@@ -181,17 +181,14 @@ class ContextEngine:
         room = frame.excerpt_room(declared=bool(declared))
         found = find(budget=room, least_worth=_LEAST_WORTH[shares.stage])
         # After a failure, a hole may be what was explored, and must stay one.
-        return found if seen else joined_up(found, self._texts(found.excerpts), sum(room.values()))
-
-    def _texts(self, places: Iterable[Lines]) -> dict[str, str]:
-        paths = dict.fromkeys(each.path for each in places)
-        return {path: read_for_prompt(self.root, path) for path in paths}
+        return found if seen else joined_up(found, sum(room.values()))
 
     def _keep(self, evidence: Evidence) -> tuple[int, dict[str, str]]:
         """Store each file that is quoted or pointed at, so that its line numbers stay true."""
         if not self.store:
             return 0, {}
-        texts = self._texts((*evidence.excerpts, *evidence.pointers))
+        places = (*evidence.excerpts, *evidence.pointers)
+        texts = {each.path: evidence.texts[each.path] for each in places}
         known = {path for path in texts if self.store.holds(texts[path])}
         refs = {path: self.store.put(texts[path], kind="file", source=path).ref for path in texts}
         return sum(each.path in known for each in evidence.excerpts), refs

@@ -1,6 +1,5 @@
 """Ranked sections, made into pieces that can be read: no small holes, and no stray lines."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,9 +12,9 @@ _MIN_EXCERPT_CHARS = 300
 """A smaller piece is seldom enough to act on, unless it is a whole file: it gets a pointer."""
 
 
-def joined_up(evidence: Evidence, texts: Mapping[str, str], room: int) -> Evidence:
+def joined_up(evidence: Evidence, room: int) -> Evidence:
     """Close the smallest holes between excerpts of a file, as far as `room` goes."""
-    excerpts = list(evidence.excerpts)
+    excerpts, texts = list(evidence.excerpts), evidence.texts
     room -= sum(len(each.text) for each in excerpts)
     lines = {path: split_lines(texts[path]) for path in {each.path for each in excerpts}}
 

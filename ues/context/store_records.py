@@ -9,7 +9,7 @@ from typing import Any
 
 from ues.context.references import PREFIX
 from ues.documents import json_time
-from ues.errors import InputError
+from ues.errors import NewerFormatError
 
 SCHEMA_VERSION = 1
 
@@ -53,7 +53,7 @@ class EvidenceRecord:
         try:
             data = json.loads(file.read_bytes())
             if data["schemaVersion"] > SCHEMA_VERSION:
-                raise InputError(file, "was written by a newer version of UES; upgrade to use it")
+                raise NewerFormatError(file, data["schemaVersion"], SCHEMA_VERSION)
             record = cls(
                 sha256=data["sha256"],
                 size=int(data["bytes"]),

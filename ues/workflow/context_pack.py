@@ -1,6 +1,7 @@
 """What a fresh executor is told about one task: as JSON for hosts, and as a prompt."""
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from ues.context.sections import Section, joined
 from ues.context.store import EvidenceStore
 from ues.context.trust import Priority, Untrusted
-from ues.errors import UesError
+from ues.errors import InputError, UesError
 from ues.files import read_text
 from ues.workflow import leases, progress
 from ues.workflow.item import WorkItem, blank_spec
@@ -80,9 +81,18 @@ class Packer:
         # Routed by the task's own words: the brief's headings would call for a planning skill.
         return replace(pack, task=brief(task))
 
-    def briefing(self, task: Task, model: str | None = None, *, compact: bool = False) -> Briefing:
+    def briefing(
+        self,
+        task: Task,
+        model: str | None = None,
+        *,
+        compact: bool = False,
+        workspace: Path | None = None,
+    ) -> Briefing:
         """`compact` leaves out all that the executor can look up by itself."""
         item, pack = self._item, self.pack(task, model)
+        if workspace:
+            pack = _true_of(workspace, pack)
         header = item.state.header
         decisions = [note["text"] for note in header["decisions"][-_PROMPT_DECISIONS:]]
         room = pack.budget.buckets["task"]
@@ -145,6 +155,18 @@ def start_with_pack(item: WorkItem, task_id: str, lease_ms: int = leases.LEASE_M
         leases.release(item, task_id, str(error))
         raise
     return {"task": pack["task"], "record": record, "contextPack": pack}
+
+
+def _true_of(workspace: Path, pack: "Pack") -> "Pack":
+    """The search reads the project, and a retry's worktree holds the last attempt's edits."""
+    same = set()
+    for path in {each.path for each in (*pack.excerpts, *pack.pointers)}:
+        with suppress(InputError):
+            if _text_of(workspace / path) == pack.evidence.texts[path]:
+                same.add(path)
+    excerpts = tuple(each for each in pack.excerpts if each.path in same)
+    pointers = tuple(each for each in pack.pointers if each.path in same)
+    return replace(pack, evidence=replace(pack.evidence, excerpts=excerpts, pointers=pointers))
 
 
 def _report(item: WorkItem, task_id: str, room: int) -> Bounded:

@@ -87,7 +87,9 @@ class Sessions:
     def _request(self, agent: Agent, this: Try, resumption: str) -> RunRequest:
         # The built-in agent packs the repository's code by itself.
         compact = this.compact or agent.profile.client == "builtin"
-        briefing = self.packer.briefing(self.attempt.task, this.model, compact=compact)
+        briefing = self.packer.briefing(
+            self.attempt.task, this.model, compact=compact, workspace=self.workspace
+        )
         parts = (role_prompt(self.role), briefing.text, self.addendum, resumption)
         skills = {
             skill.name: skill.folder

@@ -1,6 +1,7 @@
 """What a search of a repository gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 Bucket = Literal["declared", "tests", "references"]
@@ -59,3 +60,5 @@ class Evidence:
     excerpts: tuple[Excerpt, ...]
     pointers: tuple[Pointer, ...]
     withheld: tuple[Withheld, ...]
+    texts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Each file that is quoted or pointed at, as the search read it. It may have changed since."""

@@ -87,7 +87,8 @@ class Repository:
         room = budget if isinstance(budget, Mapping) else packing.divide(total, survey.about_tests)
         chosen, left = packing.choose(packing.unseen(ranked, seen), room, least_worth)
         excerpts = packing.excerpts(chosen, lambda run: reasons(run, survey.signals, survey.files))
-        return Evidence(excerpts, packing.pointers(left), survey.withheld)
+        texts = {each.source.path: "".join(each.source.lines) for each in survey.candidates}
+        return Evidence(excerpts, packing.pointers(left), survey.withheld, texts)
 
     def survey(
         self,
