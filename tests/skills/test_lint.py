@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -226,3 +227,35 @@ def test_a_nul_in_a_manifest_is_a_finding(repo):
     repo.skill("skills/a")
     repo.plugin(".", "notes", skills=["./skills/\0"])
     assert [finding.issue for finding in repo.lint().errors] == ["unreadable-manifest"]
+
+
+def test_a_plugin_that_a_marketplace_offers_must_exist(repo):
+    repo.skill("plugins/notes/skills/minutes")
+    plugins = [{"name": name, "source": f"./plugins/{name}"} for name in ("notes", "gone")]
+    repo.write(".claude-plugin/marketplace.json", {"plugins": plugins})
+    [error] = repo.lint().errors
+    assert (error.issue, "'gone'" in error.message) == ("manifest-path-missing", True)
+
+
+def test_a_dead_link_among_skills_is_an_error(repo):
+    repo.skill("skills/minutes")
+    for name in ("skills/gone", "skills/README.md", "elsewhere"):
+        (repo.root / name).symlink_to("nowhere")
+    assert [(f.issue, f.path) for f in repo.lint().errors] == [("missing-skill-md", "skills/gone")]
+
+
+def test_a_folder_of_skills_that_cannot_be_listed_is_an_error(repo, monkeypatch):
+    repo.skill("skills/minutes")
+    repo.skill("skills/locked")
+    repo.write("volumes/locked/data", "")
+    scandir = os.scandir
+    # Permissions would not stop root, nor Windows.
+    monkeypatch.setattr(os, "scandir", lambda path: scandir(path.replace("locked", "gone")))
+    assert [(f.issue, f.path) for f in repo.lint().errors] == [("unreadable-file", "skills/locked")]
+
+
+def test_every_folder_that_is_named_must_hold_a_skill(repo):
+    repo.skill("skills/minutes")
+    repo.write("more/README.md", "")
+    repo.write("ues.toml", '[skills]\npaths = ["skills", "more"]')
+    assert [(f.issue, f.path) for f in repo.lint().errors] == [("no-skills", "more")]

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import get_args
@@ -133,9 +133,9 @@ class Catalog:
             if plugin and spelling != name:
                 found = [skill for skill in found if self._ships_in(skill, plugin)]
             if len(found) > 1 and near:
-                parts = near.resolve().parts
+                near = near.resolve()
                 best_role = min(_RANK[skill.role] for skill in found)
-                return max(found, key=lambda skill: _nearness(skill, parts, best_role))
+                return max(found, key=partial(_nearness, near, best_role))
             if found:
                 return found[0]
         return None
@@ -180,9 +180,14 @@ def _as_folder(path: Path) -> Path:
     return path
 
 
-def _nearness(skill: Skill, parts: tuple[str, ...], best_role: int) -> tuple[bool, int]:
+def shared_depth(left: Path, right: Path) -> int:
+    """Unlike `os.path.commonpath`, it takes paths on different drives."""
+    return sum(takewhile(bool, map(str.__eq__, left.parts, right.parts)))
+
+
+def _nearness(near: Path, best_role: int, skill: Skill) -> tuple[bool, int]:
     """A preview copy never wins by being near, unless the path is inside it."""
-    shared = sum(takewhile(bool, map(str.__eq__, skill.folder.parts, parts)))
+    shared = shared_depth(skill.folder, near)
     is_inside = shared == len(skill.folder.parts)
     return is_inside or bool(skill.plugin) or _RANK[skill.role] == best_role, shared
 

@@ -174,7 +174,7 @@ class _Classifier:
         above = path.split("/")[:-1]
         while above and above[-1] not in SKILL_FOLDERS:
             above.pop()
-        container = "/".join((self._root, *above))
+        container = "/".join((self._root.replace(os.sep, "/"), *above))
         reached_by = host_paths(self._tree, folder)
         was_named = "/" not in path and not self._is_repository
         is_listed = plugin_depth is not None or container.endswith(ORIGINAL_FOLDER)

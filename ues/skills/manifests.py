@@ -45,6 +45,9 @@ def read_manifests(tree: Tree) -> Manifests:
         for steps, entry, source in _entries(document, root):
             name = entry.get("name")
             paths = tuple(_listed_paths(document, steps, entry, source, found))
+            if not (paths or source.is_dir()):
+                cause = f"it offers the plugin {name!r:.60}, whose source is no folder"
+                found.dead_paths.append(document.error(cause, *steps, "source"))
             declared = own if file.name == "plugin.json" else offered
             declared.append(Plugin(name if isinstance(name, str) else source.name, source, paths))
 

@@ -1,8 +1,10 @@
 """One walk of a repository, and the one place that tells its own files from fixtures."""
 
-# ruff: noqa: PTH118, PTH119, PTH120 - a Path for each file would cost more than the walk itself
+# ruff: noqa: PTH110, PTH118, PTH119, PTH120 - a Path for each file costs more than the walk
 
 import os
+import stat
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,7 @@ MAX_ENTRIES = 1_000_000
 SKILL_FOLDERS = ("skills", "skill")
 
 FIXTURE = "fixture"
+UNREADABLE = "unreadable"
 _VENDORED = "vendored code"
 _BLANK_SKILLS = ("template", "templates", "skill-template")
 _CACHES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -46,6 +49,7 @@ class Tree:
     """Those that hold a SKILL.md, with its name as it is spelt."""
     links: dict[str, list[str]] = field(default_factory=dict)
     """Folders that symbolic links lead to, with those links."""
+    dead_links: list[str] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
 
     def files(self, *suffixes: str) -> list[Path]:
@@ -71,6 +75,13 @@ def ancestors(folder: str) -> Iterator[str]:
     while folder:
         yield folder
         folder = folder.rpartition(os.sep)[0]
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """What installers of skills make on Windows, where a symbolic link needs a privilege."""
+    return sys.platform == "win32" and (
+        entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    )
 
 
 def _matcher(patterns: Sequence[str], base: Path) -> Callable[[str], bool]:
@@ -111,7 +122,7 @@ class _Walk:
             with os.scandir(folder) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
-            self._tree.left_out.append(LeftOut(Path(folder), f"unreadable ({error.strerror})"))
+            self._tree.left_out.append(LeftOut(Path(folder), f"{UNREADABLE} ({error.strerror})"))
             return []
         self._entries += len(entries)
         if self._entries > MAX_ENTRIES:
@@ -123,12 +134,14 @@ class _Walk:
             name = entry.name
             if name == ".git":
                 self._repositories.add(folder)
-            elif entry.is_dir(follow_symlinks=False):
+            elif entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
                 inner += [entry.path] if self._should_enter(entry) else []
-            elif entry.is_symlink() and Path(entry).is_dir():
+            elif (entry.is_symlink() or _is_junction(entry)) and Path(entry).is_dir():
                 self._links += [entry.path] if self._should_enter(entry) else []
             else:
                 files.append(name)
+                if entry.is_symlink() and not os.path.exists(entry) and self._should_enter(entry):
+                    self._tree.dead_links.append(entry.path)
                 # By the listing, since on macOS `exists()` would hide a wrong letter case.
                 if name.lower() == ENTRYPOINT.lower() and ENTRYPOINT not in files[:-1]:
                     self._entrypoints[folder] = name

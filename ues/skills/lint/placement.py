@@ -8,7 +8,7 @@ from ues.skills.hosts import HOSTS, HostName
 from ues.skills.layout import ORIGINAL_FOLDER, Layout, Place, host_paths
 from ues.skills.lint.finding import Fault
 from ues.skills.skill import ENTRYPOINT, Skill
-from ues.skills.walk import FIXTURE, SKILL_FOLDERS, ancestors
+from ues.skills.walk import FIXTURE, SKILL_FOLDERS, UNREADABLE, ancestors
 
 # Folders that skills share, which nobody takes for a skill.
 _SUPPORT_FOLDERS = {
@@ -63,6 +63,21 @@ def check_layout(layout: Layout) -> Iterator[tuple[Path, Fault]]:
             message = f"{' and '.join(HOSTS[name].title for name in hosts)} would load this fixture"
             yield file, Fault("fixture-loaded", 1, message, hosts)
     yield from _check_bare_folders(layout)
+    yield from _check_unreachable(layout)
+
+
+def _check_unreachable(layout: Layout) -> Iterator[tuple[Path, Fault]]:
+    """A skill that cannot be reached is not linted, which must not pass for a sound one."""
+    for path, reason in layout.left_out:
+        if reason.startswith(UNREADABLE) and (_may_hold_skills(path) or path.name == "evals"):
+            yield path, Fault("unreadable-file", 1, f"the folder {path.name} cannot be listed")
+    for link in map(Path, layout.tree.dead_links):
+        if _may_hold_skills(link) and str(link.parent) in layout.tree.folders:
+            yield link, Fault("missing-skill-md", 1, f"{link.name} is a link that leads nowhere")
+
+
+def _may_hold_skills(path: Path) -> bool:
+    return path.name in SKILL_FOLDERS or (path.parent.name in SKILL_FOLDERS and not path.suffix)
 
 
 def _check_bare_folders(layout: Layout) -> Iterator[tuple[Path, Fault]]:

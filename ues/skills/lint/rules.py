@@ -33,7 +33,7 @@ RULES = {
         "error", "The file's name is not exactly SKILL.md", "Rename it to SKILL.md, with `git mv`."
     ),
     "unreadable-file": Rule(
-        "error", "The file cannot be read as text", "Save it as a UTF-8 text file of under 5 MB."
+        "error", "The file cannot be read as text", "Make it readable, as UTF-8 text of under 5 MB."
     ),
     "missing-frontmatter": Rule(
         "error",

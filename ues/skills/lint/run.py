@@ -64,9 +64,18 @@ class _Run:
         for file, fault in {(pair[0], pair[1].message): pair for pair in of_layouts}.values():
             folder = file if fault.issue == "missing-skill-md" else file.parent
             yield self._finding(fault, folder.name, file, None)
-        if all(skill.role == "fragment" for skill in catalog.all_skills):
-            message = f"no {ENTRYPOINT} with frontmatter was found ({catalog.describe()})"
-            yield self._finding(Fault(NO_SKILLS, 1, message), "catalog", self._roots[-1], None)
+        for root in self._roots_without_skills():
+            message = f"no {ENTRYPOINT} with frontmatter was found here ({catalog.describe()})"
+            yield self._finding(Fault(NO_SKILLS, 1, message), "catalog", root, None)
+
+    def _roots_without_skills(self) -> list[Path]:
+        """Each folder that was named must hold one, whatever the others hold."""
+        parts = [(layout.tree.root, layout.skills) for layout in self._catalog.layouts]
+        return [
+            root
+            for root, skills in parts or [(self._root, list(self._catalog.all_skills))]
+            if all(skill.role == "fragment" for skill in skills)
+        ]
 
     def _check(self, skill: Skill) -> Iterator[Fault]:
         frontmatter, place = skill.frontmatter, self._places.get(skill.file)
