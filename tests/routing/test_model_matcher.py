@@ -141,7 +141,6 @@ def test_many_writers_lose_nothing_and_agree(router, answers, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"version": 2}', "format version 2"),
         ('{"version": 1, "prompt": "x"}', "not a recorded answer"),
         ("<<<<<<< HEAD", "not valid JSON"),
     ],

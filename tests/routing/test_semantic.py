@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from ues import Catalog, Router, UesError
@@ -51,6 +54,16 @@ def test_a_damaged_cache_is_named(embedding_project, tmp_path):
     file.write_text("no database " * 100)
     with pytest.raises(UesError, match=r"sqlite: cannot be used .*delete it"):
         embedder.embed(["one"])
+
+
+@pytest.mark.parametrize("damage", ["zeroblob(1536)", "substr(vector, 1, 400)", "NULL"])
+def test_a_damaged_vector_is_computed_again(embedding_project, tmp_path, damage):
+    embedder = embeddings.Embedder(EMBEDDING_MODEL, tmp_path)
+    sound = embedder.embed(["one"]).tolist()
+    [file] = tmp_path.glob(".ues-cache/router/*.sqlite")
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute(f"UPDATE vectors SET vector = {damage}")
+    assert embedder.embed(["one"]).tolist() == sound
 
 
 def test_a_folder_that_holds_no_model_is_refused(embedding_project, tmp_path):

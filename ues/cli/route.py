@@ -47,8 +47,6 @@ def command(
         raise UesError(f"no skill to route in {', '.join(map(str, folders))}: {catalog.describe()}")
     is_bundled = not catalog.all_skills
     router = Router.for_project(Catalog.bundled() if is_bundled else catalog, project, kind, model)
-    if model and router.kind == "lexical":
-        raise UesError("the lexical router takes no model; add --router semantic or --router model")
     names = [router.resolve(name) for name in asked]
     route = router.route(prompt, max_skills)
     if explain:

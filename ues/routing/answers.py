@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ues.documents import parse_json
-from ues.errors import InputError
+from ues.errors import InputError, NewerFormatError
 from ues.files import cache_folder, read_text, write_atomically
 
 VERSION = 1
@@ -55,7 +55,7 @@ class AnswerFile:
     def _read(self, line: str, number: int) -> Answer:
         match parse_json(line, self.file, first_line=number):
             case {"version": int(version)} if version > VERSION:
-                cause = f"has format version {version}, and this UES reads {VERSION}; upgrade it"
+                raise NewerFormatError(self.file, version, VERSION)
             case {
                 "version": 1,
                 "prompt": str(prompt),
@@ -65,6 +65,5 @@ class AnswerFile:
                 "key": str(key),
             } if all(isinstance(name, str) for name in skills):
                 return Answer(prompt, model, skills, synthetic, key)
-            case _:
-                cause = "is not a recorded answer; delete the line to ask again"
+        cause = "is not a recorded answer; delete the line to ask again"
         raise InputError(self.file, cause, line=number)

@@ -43,11 +43,12 @@ class Embedder:
     def _stored(self, database: sqlite3.Connection, texts: dict[bytes, str]) -> dict[bytes, bytes]:
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
         query = "SELECT key, vector FROM vectors WHERE key = ?"
-        stored = dict(row for key in texts for row in database.execute(query, (key,)))
+        rows = (row for key in texts for row in database.execute(query, (key,)))
+        stored = {key: vector for key, vector in rows if _is_unit_vector(vector)}
         fresh = {key: self._vector(text) for key, text in texts.items() if key not in stored}
         if fresh:
             with database:
-                database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh.items())
+                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
         return stored | fresh
 
     def _vector(self, text: str) -> bytes:
@@ -57,9 +58,21 @@ class Embedder:
         ids = np.array([encoded.ids], dtype=np.int64)
         offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         names = [wanted.name for wanted in session.get_inputs()]
+        if not offered.keys() >= set(names):
+            raise InputError(self._files[0], f"is no embedding model: it takes {', '.join(names)}")
         tokens = session.run(None, {name: offered[name] for name in names})[0][0]
         mean: Vectors = tokens.mean(axis=0, dtype=np.float32)
+        if mean.ndim != 1 or not 0 < np.linalg.norm(mean) < np.inf:
+            raise InputError(self._files[0], "is no embedding model: it gives no token vectors")
         return (mean / np.linalg.norm(mean)).tobytes()
+
+
+def _is_unit_vector(stored: object) -> bool:
+    """SQLite does not notice damage inside a value, and a blank vector would fire nothing."""
+    if not isinstance(stored, bytes) or len(stored) % 4:
+        return False
+    vector = np.frombuffer(stored, dtype=np.float32)
+    return bool(abs(vector @ vector - 1) < 1e-4)
 
 
 def _digest(text: str) -> bytes:

@@ -45,6 +45,11 @@ class Router:
                 "the model router needs a model: name one with --model (--ues-model in pytest), "
                 "or as model in the settings section 'router'"
             )
+        if kind == "lexical" and model:
+            raise UesError(
+                f"the lexical router takes no model, so {model!r} would judge nothing; "
+                "choose the router semantic or model"
+            )
         self.catalog = catalog
         self.kind = kind
         self._model = model or EMBEDDING_MODEL
@@ -74,10 +79,11 @@ class Router:
 
         settings = project.section("router", RouterSettings)
         kind = kind or settings.kind
+        models = {"model": settings.model, "semantic": settings.embedding_model}
         return cls(
             catalog,
             kind,
-            model=model or (settings.model if kind == "model" else settings.embedding_model),
+            model=model or models.get(kind),
             project=project,
             host=settings.host,
             answers=settings.answers or ANSWERS_FILE,
