@@ -104,12 +104,12 @@ def test_lint_errors_are_accepted_one_by_one(repo, cli):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2}, "this UES reads version 1"),
+        ({"version": "1"}, "'version' is missing or damaged"),
         ({"misses": {"lexical": {"f": {"a": {"prompt": "p"}}}}}, "'missed' is missing"),
         ({"lint": {"f": 1}}, "should be an object"),
     ],
 )
-def test_a_damaged_or_newer_baseline_is_refused(repo, misses, change, complaint):
+def test_a_damaged_baseline_is_refused(repo, misses, change, complaint):
     repo.write(str(FILE), json.loads((repo.root / FILE).read_text()) | change)
     with pytest.raises(InputError, match=complaint):
         repo.results()

@@ -128,6 +128,7 @@ def test_only_a_perfect_rate_shows_as_perfect():
         ("minutes = 0.51", ["failed"]),
         ('"*" = 0.9', ["passed", "failed"]),
         ('"*" = 0.9, ues-minutes = 0.5', ["passed", "passed"]),
+        ("minutes = 0.9, ues-minutes = 0.1, MINUTES = 0.2", ["failed"]),
         ("invoices = 0.1", ["error"]),
         ("minuts = 0.1", ["error"]),
     ],

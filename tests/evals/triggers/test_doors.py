@@ -42,6 +42,14 @@ def test_hundreds_of_misses_print_a_short_digest_and_the_next_command(repo, cli)
     assert cli("skills", "test", "--text", "--all").out.count("why:") == 300
 
 
+def test_a_partial_run_says_what_it_left_unchecked(repo, cli):
+    assert cli("skills", "test", "--text").out.endswith("OK: passed 4 cases, of lint alone\n")
+    with_a_miss(repo).write("ues.toml", "[cases]\nrecall_floors = { minutes = 0.9 }")
+    notes = "\n".join(cli("skills", "test", "evals", "--only", "hit").json["notes"])
+    assert "recall floors were not checked" in notes
+    assert "--only hit: 1 case" in notes
+
+
 def test_a_named_file_outside_the_project_can_be_accepted(repo, cli, tmp_path_factory):
     file = tmp_path_factory.mktemp("elsewhere") / "cases.csv"
     file.write_text(f"prompt,include\n{repo.UNRELATED},minutes\n")
@@ -58,6 +66,7 @@ def test_a_named_file_outside_the_project_can_be_accepted(repo, cli, tmp_path_fa
         (["--only", "zebra"], "no case has 'zebra'"),
         (["--skills", "evals"], "holds no SKILL.md"),
         (["--router", "model"], "model"),
+        (["--model", "qwen3"], "the lexical router takes no model"),
     ],
 )
 def test_bad_usage_is_one_line(repo, cli, arguments, complaint):

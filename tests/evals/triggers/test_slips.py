@@ -3,6 +3,7 @@
 import pytest
 
 from ues.errors import InputError
+from ues.evals.triggers import formats, reading
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.discovery import is_authors_folder
 from ues.settings import Project
@@ -29,6 +30,25 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
             {"routing": {"should_triger": ["a"], "should_not_trigger": ["b"]}},
             "did you mean 'should_trigger'",
         ),
+        (
+            "skills/minutes/tests/asks.json",
+            '[{"query": "a", "should_trigger": true},]',
+            "not valid",
+        ),
+        ("checks/asks.yaml", "should_trigger_prompts: [a", "not valid YAML"),
+        ("checks/asks.yaml", "cases:\n- prompt: a\n  include: [minutes", "not valid YAML"),
+        ("evals/minutes.json", {"queries": BARE_LIST, "held_out": BARE_LIST}, "a second list"),
+        (
+            "promptfooconfig.yaml",
+            {"prompts": ["a"] * 500, "tests": [{}] * 500},
+            "limit of 200,000 cases",
+        ),
+        (
+            "promptfooconfig.yaml",
+            {"prompts": ["{{a}}" * 9999], "tests": [{"vars": {"a": "b" * 99_999}}]},
+            "limit of 256 MB",
+        ),
+        ("evals/triggers.json", {"rows": [{"say": "a", "to": "b"}]}, "'rows' has the keys say, to"),
         ("promptfooconfig.yaml", {"prompts": ["a"], "tests": "file://**a/b.yaml"}, "file://**a"),
         (
             "promptfooconfig.yaml",
@@ -61,9 +81,52 @@ def test_a_spare_column_is_named_and_a_misspelt_label_is_refused(repo):
     repo.write("evals/a.csv", "prompt,include,Notes,Owner\na,minutes,fine,Support\n")
     [case], header = repo.discover()
     assert case.include == ("minutes",)
-    assert "columns not read: notes, owner" in header
+    assert "fields not read: notes, owner" in header
     with pytest.raises(InputError, match="did you mean 'exclude'"):
         repo.read("b.csv", "prompt,include,notes,Excluded skills\na,minutes,fine,calendar\n")
+
+
+def test_what_another_tools_file_holds_beyond_its_shape_is_named(repo):
+    case = {"prompt": "a", "expected_skill": "minutes", "forbidden": ["calendar"]}
+    repo.write("evals/a.json", {"cases": [case], "small_talk": ["hello"], "tags": []})
+    assert "fields not read: forbidden, small_talk" in repo.discover()[1].splitlines()
+
+
+def test_a_repeated_id_never_takes_the_place_of_another_case(repo):
+    ids = ["a", "a", "a~2", "a"]
+    cases = repo.read("minutes.json", [BARE_LIST[0] | {"id": each} for each in ids])
+    assert [case.id for case in cases] == ["a", "a~3", "a~2", "a~4"]
+
+
+@pytest.mark.parametrize("name", ["c.csv", "c.jsonl"])
+def test_too_many_cases_are_refused_and_never_cut_short(repo, monkeypatch, name):
+    for module in (formats, reading):
+        monkeypatch.setattr(module, "MAX_CASES", 2)
+    head, row = ("prompt,include\n", "a,minutes\n")
+    if name == "c.jsonl":
+        head, row = "", '{"prompt": "a", "include": "minutes"}\n'
+    assert len(repo.read(name, head + row * 2)) == 2
+    with pytest.raises(InputError, match="limit of 2 cases"):
+        repo.read(name, head + row * 9)
+
+
+def test_a_prompt_is_the_same_in_a_checkout_with_windows_line_ends(repo):
+    test = {"assert": [{"type": "skill-used", "value": "minutes"}]}
+    seen = set()
+    for line_end in ("\n", "\r\n"):
+        repo.write("ask.txt", f"two{line_end}lines{line_end}")
+        [case] = repo.read("a.yaml", {"prompts": ["file://ask.txt"], "tests": [test]})
+        seen.add((case.id, case.digest()))
+    assert len(seen) == 1
+
+
+def test_a_mapping_may_say_that_a_case_with_no_label_is_a_yes(repo):
+    mapping = 'files = "tests/*/eval.yaml"\nshould_trigger = "fires"\nunlabelled = "should-trigger"'
+    repo.write("tests/minutes/eval.yaml", [{"prompt": "a"}, {"prompt": "b", "fires": False}])
+    assert "1 file of live tasks" in repo.discover()[1]
+    repo.write("ues.toml", f"[[cases.shapes]]\n{mapping}")
+    labels = [(case.include, case.exclude) for case in repo.discover()[0]]
+    assert labels == [(("minutes",), ()), ((), ("minutes",))]
 
 
 def test_the_members_of_a_promptfoo_assert_set_are_labels(repo):

@@ -63,7 +63,10 @@ def command(
 
     chosen = {"--skills": folders, "--router": [router], "--model": [model]}
     flags = [f"{flag}={value}" for flag, values in chosen.items() for value in values if value]
-    again = shlex.join(["ues", "skills", "test", *names, *flags])
+    # Backslashes would be quoted, in a way that Windows' own shell does not read.
+    again = shlex.join(
+        word.replace(os.sep, "/") for word in ("ues", "skills", "test", *names, *flags)
+    )
     emit(run.to_json(), lambda: run.as_text(again), as_json=as_json, holds=run.holds)
 
 

@@ -133,11 +133,9 @@ def _save(file: Path, before: Accepted, after: Accepted) -> str:
 
 def _check(document: Document) -> None:
     """By hand, so that `ues skills lint` and `ues skills test` start without pydantic."""
-    data = _table(document, document.data)
-    if data.get("version") != VERSION:
-        cause = f"has version {data.get('version')!r}, and this UES reads version {VERSION}"
-        raise document.error(cause, "version")
-    _record(document, data, {"misses": dict, "lint": dict})
+    document.refuse_newer("version", VERSION)
+    data = document.data
+    _record(document, data, {"version": int, "misses": dict, "lint": dict})
     for judge, files in data["misses"].items():
         for file, cases in _table(document, files, "misses", judge).items():
             for case_id, miss in _table(document, cases, "misses", judge, file).items():

@@ -12,7 +12,7 @@ from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.recognition import how_to_map, nearly_ours, recognise
-from ues.evals.triggers.shapes import PLUGIN_EVAL, SHAPES
+from ues.evals.triggers.shapes import PLUGIN_EVAL, SHAPES, TRIGGERS
 from ues.files import MEGABYTE, read_bytes
 from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
@@ -25,6 +25,9 @@ CANDIDATES = (*formats.SUFFIXES, plugin_evals.PROMPT_FILE, "task.toml")
 """How the names of the files worth a look end."""
 
 _PROMPT_KEYS = {path for shape in SHAPES for path in shape.prompt}
+_TELLING_LABELS = {
+    word for shape in SHAPES for word in shape.marks[1] if "skill" in word or "trigger" in word
+}
 _USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
 _USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
 _CASES_BY_NAME = re.compile(
@@ -130,7 +133,7 @@ class Finder:
             try:
                 document = formats.load(file, _PROMPT_KEYS)
             except InputError:
-                if is_suspect:
+                if is_suspect or words.are_surely_cases():
                     raise
                 found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
                 return
@@ -164,10 +167,11 @@ class _Place(NamedTuple):
             in_triggers or bool(_CASES_BY_NAME.fullmatch(stem))
         )
         is_look_alike = folders[:2] == [".github", "workflows"] or bool(_TEMPLATE.fullmatch(stem))
-        task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
+        is_look_alike |= name.endswith(".md") and name != plugin_evals.PROMPT_FILE
         is_among_evals = not _USUAL_FOLDERS.isdisjoint(folders[-1:])
         is_among_evals &= not name.endswith(formats.TABLE_SUFFIXES)
         is_usual |= bool(_USUAL_NAME.fullmatch(stem))
+        task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
         return cls(is_usual, is_among_evals, is_named, is_look_alike, task_keys)
 
     @property
@@ -196,6 +200,11 @@ class _Words:
 
     def has_labelled_prompts(self) -> bool:
         return any(all(map(self.has_any, shape.marks)) for shape in SHAPES)
+
+    def are_surely_cases(self) -> bool:
+        """Other files have a `prompt` and an `include`, but not a label that speaks of skills."""
+        is_ours = self.has_any(TRIGGERS.cases[:1]) and all(map(self.has_any, TRIGGERS.marks))
+        return is_ours or self.has_any(_TELLING_LABELS)
 
 
 @cache

@@ -37,9 +37,9 @@ class EntryError(Exception):
 
 
 class EntryReader:
-    def __init__(self, shape: Shape, unread_columns: frozenset[str]) -> None:
+    def __init__(self, shape: Shape, spare_columns: frozenset[str]) -> None:
         self._shape = shape
-        self._allowed = shape.own_keys | unread_columns
+        self._allowed = shape.own_keys | spare_columns
         self._prompt, self._id = getter(shape.prompt), getter(shape.id)
         self._skill, self._split = getter(shape.skill), getter(shape.split)
         self._include, self._exclude = getter(shape.include), getter(shape.exclude)
@@ -55,12 +55,11 @@ class EntryReader:
             _check_keys(item, self._allowed)
         if self._live(item):
             return None
-        include, exclude = _names(self._include(item)), _names(self._exclude(item))
-        if shape.winner and self._has_winner(item):
-            winners = [name for name in _names(self._winner(item)) if name.lower() not in _NO_SKILL]
-            include, exclude = (*include, *winners), exclude if winners else (NOTHING,)
+        include, exclude = self._named(item)
         if said is None and (answer := self._should_trigger(item)) is not None:
             said = _yes_or_no(answer)
+        if said is None and not include and not exclude and shape.unlabelled == "should-trigger":
+            said = True
         skill = next(iter(_names(self._skill(item))), "") if said is not None else ""
         if said is False and (instead := _names(self._instead(item))):
             include += tuple(name for name in instead if name.lower() not in _NO_SKILL)
@@ -69,7 +68,7 @@ class EntryReader:
             said, exclude = None, (NOTHING,)
         fault = ""
         if said is None and not include and not exclude:
-            if shape.partly_labelled:
+            if shape.unlabelled == "live-only":
                 return None
             keys = " or ".join(repr(keys_of(path)[-1]) for path in shape.labels)
             fault = f"expects nothing, so it could never fail; give it {keys}"
@@ -82,6 +81,14 @@ class EntryReader:
         if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
             return _whole_characters(name)
         return id_of(prompt)
+
+    def _named(self, item: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The skills that must fire, and those that must not."""
+        include, exclude = _names(self._include(item)), _names(self._exclude(item))
+        if not (self._shape.winner and self._has_winner(item)):
+            return include, exclude
+        winners = [name for name in _names(self._winner(item)) if name.lower() not in _NO_SKILL]
+        return (*include, *winners), exclude if winners else (NOTHING,)
 
     def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
         if not said and self._shape.no_means == "nothing":
@@ -119,7 +126,8 @@ def _checked_prompt(prompt: Any) -> str:
         raise EntryError(f"the prompt is past the limit of {MAX_PROMPT_CHARS:,} characters")
     if not (prompt := prompt.strip()):
         raise EntryError("the prompt is empty")
-    return _whole_characters(prompt)
+    # A prompt from a text file has the line ends of the checkout, which must not change its digest.
+    return _whole_characters(prompt.replace("\r\n", "\n"))
 
 
 def _whole_characters(text: str) -> str:

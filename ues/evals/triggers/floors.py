@@ -67,7 +67,8 @@ def floor_cases(
             bare[label] = name
     wanted = dict.fromkeys(by_label, floors["*"]) if "*" in floors and by_label else {}
     faults = {"*": "no skill has a case to count"} if "*" in floors and not by_label else {}
-    for name in floors.keys() - {"*"}:
+    # Of two spellings of one skill's name, the higher floor comes last and stands.
+    for name in sorted(floors.keys() - {"*"}, key=floors.__getitem__):
         try:
             wanted[names.label(names.skill(name, project.root))] = floors[name]
         except UesError as error:

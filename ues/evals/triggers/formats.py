@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ues.documents import YAML_SUFFIXES, Document, parse_json
@@ -13,6 +14,10 @@ from ues.files import read_text
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
 SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
+
+MAX_CASES = 200_000
+"""In one list of a file."""
+MAX_COLUMNS = 200
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 20
@@ -49,7 +54,8 @@ def column_key(heading: str) -> str:
 def _json_lines(file: Path) -> Rows:
     # Not splitlines(), which also breaks at characters that JSON allows inside a string.
     numbered = enumerate(io.StringIO(read_text(file), newline=None), 1)
-    rows = {number: text for number, text in numbered if text.strip()}
+    filled = ((number, text) for number, text in numbered if text.strip())
+    rows = dict(islice(filled, MAX_CASES + 1))  # enough to be refused, if these are cases
     if not rows:
         raise InputError(file, "is empty")
     data = [parse_json(text.rstrip(), file, first_line=number) for number, text in rows.items()]
@@ -64,13 +70,18 @@ def _table(file: Path, prompt_keys: set[str]) -> Rows:
     start = above + 1
     try:
         header = [column_key(heading) for heading in next(reader)]
-        if twice := next((key for key in header if key and header.count(key) > 1), None):
+        named = list(filter(None, header))
+        if len(named) > MAX_COLUMNS:
+            raise InputError(file, f"is past the limit of {MAX_COLUMNS} columns", line=start)
+        if twice := next((key for key in named if named.count(key) > 1), None):
             raise InputError(file, f"the column {twice!r} is given twice", line=start)
         start = above + reader.line_num + 1
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append(_row(file, start, header, cells))
+                rows.append(dict.fromkeys(named, "") | _row(file, start, header, cells))
                 starts.append(start)
+            if len(rows) > MAX_CASES:
+                break  # enough to be refused, if these are cases
             start = above + reader.line_num + 1
     except csv.Error as error:
         cause = f"not valid CSV: {error}; check the quotes"
@@ -88,7 +99,7 @@ def _find_header(file: Path, lines: list[str], prompt_keys: set[str]) -> tuple[i
 
 
 def _row(file: Path, line: int, header: list[str], cells: list[str]) -> dict[str, str]:
-    row = dict.fromkeys(filter(None, header), "")
+    row = {}
     for index, cell in enumerate(cells):
         if index < len(header) and header[index]:
             row[header[index]] = cell.strip()

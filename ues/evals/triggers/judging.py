@@ -1,6 +1,5 @@
 """What the cases of one run share: routers, the routes found so far, and accepted misses."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from ues.evals.triggers.naming import Names
 from ues.routing.route import Route
 from ues.routing.router import Router
 from ues.skills.catalog import Catalog
+from ues.skills.lint.paths import Shortener
 
 
 class Baseline:
@@ -22,14 +22,16 @@ class Baseline:
         self.applies = applies
         self.updating = applies and options.update
         self.accepted = Accepted.load(options.project) if applies else Accepted()
-        self._root = options.project.root
+        self._paths = Shortener(options.project.root)
 
     def key(self, file: Path) -> str:
-        return os.path.relpath(file, self._root).replace(os.sep, "/")
+        return self._paths.always(file)
 
     def mark_if_outside(self, key: str) -> dict[str, str]:
         """A result names a file outside the project by its suite, which `accept` cannot use."""
-        return {"outsideFile": key} if self.applies and key.startswith("../") else {}
+        # A file on another drive has no relative path.
+        is_outside = key.startswith(("../", "/")) or key[1:3] == ":/"
+        return {"outsideFile": key} if self.applies and is_outside else {}
 
 
 class Contest:

@@ -1,6 +1,5 @@
 """Which skills a case file means: by a name, or by where the file lies."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -9,11 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ues.errors import UesError, suggestion
-from ues.skills.catalog import Catalog
+from ues.skills.catalog import Catalog, shared_depth
 from ues.skills.skill import Skill
 
 _STEM_ENDING = re.compile(r"([._-](triggers?|evals?|tests?|cases|queries|fixtures))+$")
 _WORKSPACE = "-workspace"
+_MOST_SUGGESTIONS = 100
+"""Each searches the catalog, and a wrong column makes every name unknown."""
 
 
 class Names:
@@ -27,10 +28,10 @@ class Names:
         for spelling in (name, unicodedata.normalize("NFKC", name).lower()):
             if skill := self._catalog.resolve(spelling, near):
                 return skill
-        if name not in self._suggestions:
+        if name not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
             known = (skill.id if ":" in name else skill.name for skill in self._catalog.all_skills)
             self._suggestions[name] = suggestion(name, known)
-        raise UesError(f"unknown skill {name!r}{self._suggestions[name]}")
+        raise UesError(f"unknown skill {name!r}{self._suggestions.get(name, '')}")
 
     def label(self, skill: Skill) -> str:
         """As results show it: `plugin:name` where the name alone would be ambiguous."""
@@ -75,7 +76,7 @@ class Names:
         skills = self._catalog.skills or self._catalog.all_skills
         if len(self._catalog.groups) == 1:
             return self.rivals(skills[:1])
-        depths = [len(os.path.commonpath([skill.folder, file])) for skill in skills]
+        depths = [shared_depth(skill.folder, file) for skill in skills]
         deepest = max(depths)
         return self.rivals([s for s, depth in zip(skills, depths, strict=True) if depth == deepest])
 

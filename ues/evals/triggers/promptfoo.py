@@ -7,7 +7,7 @@ from ues.documents import Document
 from ues.evals.triggers import formats
 from ues.evals.triggers.fields import getter
 from ues.evals.triggers.shapes import PROMPTFOO
-from ues.files import read_text
+from ues.files import MAX_FILE_BYTES, MEGABYTE, read_text
 
 _FILE_PREFIX = "file://"
 _DATA_SUFFIXES = {*formats.SUFFIXES} - {*formats.TABLE_SUFFIXES}
@@ -23,7 +23,11 @@ def with_prompts(document: Document) -> Document:
     tests = [
         test for entry in _listed(config["tests"]) for test in _listed(_linked(document, entry))
     ]
-    joined = []
+    if len(tests) * max(len(templates), 1) > formats.MAX_CASES:
+        raise document.error(
+            f"its prompts times its tests are past the limit of {formats.MAX_CASES:,} cases"
+        )
+    joined, room = [], MAX_FILE_BYTES
     for test in tests:
         if not isinstance(test, dict):
             raise document.error(f"a test should be an object, not {test!r:.60}", "tests")
@@ -34,6 +38,11 @@ def with_prompts(document: Document) -> Document:
             raise document.error(cause, "tests")
         by_pattern = any(isinstance(name, dict) for name in _named_in(checks))
         for template in templates or ["{{prompt}}"]:
+            room -= _filled_size(template, variables)
+            if room < 0:
+                raise document.error(
+                    f"its prompts, filled in, are past the limit of {MAX_FILE_BYTES // MEGABYTE} MB"
+                )
             prompt = _fill(template, variables)
             is_live = by_pattern or prompt is None
             joined.append(test | {"prompt": prompt, "assert": checks, "live": is_live})
@@ -102,6 +111,12 @@ def _text(document: Document, value: Any) -> Any:
         file = document.file.parent / value.removeprefix(_FILE_PREFIX)
         return read_text(file) if file.suffix in (".txt", ".md") else None
     return value
+
+
+def _filled_size(template: Any, variables: dict[str, Any]) -> int:
+    text = template if isinstance(template, str) else ""
+    values = (variables.get(name) for name in _VARIABLE.findall(text))
+    return len(text) + sum(len(value) for value in values if isinstance(value, str))
 
 
 def _fill(template: Any, variables: dict[str, Any]) -> str | None:

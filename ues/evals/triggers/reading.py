@@ -1,8 +1,10 @@
 """A case file of a known shape as its entries, with the checks that need the whole file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from ues.documents import YAML_SUFFIXES, Document
@@ -10,8 +12,9 @@ from ues.errors import InputError, misspells, suggestion
 from ues.evals.triggers import promptfoo
 from ues.evals.triggers.entries import Entry, EntryError, EntryReader, id_of
 from ues.evals.triggers.fields import WHOLE, Steps, getter, keys_of, list_at
-from ues.evals.triggers.formats import TABLE_SUFFIXES
-from ues.evals.triggers.shapes import FILE_KEYS, NEWEST_VERSION, PROMPTFOO, Shape
+from ues.evals.triggers.formats import MAX_CASES, TABLE_SUFFIXES
+from ues.evals.triggers.recognition import holds_cases
+from ues.evals.triggers.shapes import FILE_KEYS, NEWEST_VERSION, PROMPTFOO, Paths, Shape
 
 DEFAULT_MAX_SKILLS = 6
 
@@ -26,7 +29,8 @@ class CaseFile:
     max_skills: int = DEFAULT_MAX_SKILLS
     entries: list[Entry] = field(default_factory=list)
     live_only: int = 0
-    unread_columns: frozenset[str] = frozenset()
+    unread_keys: set[str] = field(default_factory=set)
+    """One of them may be a label, so the header names them."""
 
 
 def read(document: Document, shape: Shape) -> CaseFile:
@@ -37,10 +41,26 @@ def read(document: Document, shape: Shape) -> CaseFile:
     case_file = CaseFile(document, shape, skill if isinstance(skill, str) else "")
     if shape.own_keys and isinstance(document.data, dict):
         case_file.max_skills = _own_header(document)
-    case_file.unread_columns = _spare_columns(document, shape)
     _refuse_misspelt_list(document, shape)
-    reader, cut_short = EntryReader(shape, case_file.unread_columns), _cut_at_a_hash(document)
+    _read_entries(case_file)
+    if not case_file.entries and not case_file.live_only:
+        raise InputError(document.file, "has no cases")
+    _account_for_other_lists(case_file)
+    if set(shape.instead) & set(shape.skill):
+        _tell_subject_from_winner(case_file)
+    _make_ids_unique(case_file)
+    return case_file
+
+
+def _read_entries(case_file: CaseFile) -> None:
+    document, shape = case_file.document, case_file.shape
+    reader, cut_short = (
+        EntryReader(shape, _spare_columns(document, shape)),
+        _cut_at_a_hash(document),
+    )
     for steps, item, said in _items(document, shape):
+        if isinstance(item, dict) and shape.unlabelled != "live-only":
+            case_file.unread_keys.update(map(str, item.keys() - shape.keys))
         try:
             entry = reader.entry(item, steps, said)
             if entry and entry.prompt in cut_short:
@@ -53,12 +73,6 @@ def read(document: Document, shape: Shape) -> CaseFile:
             case_file.entries.append(entry)
         else:
             case_file.live_only += 1
-    if not case_file.entries and not case_file.live_only:
-        raise InputError(document.file, "has no cases")
-    if set(shape.instead) & set(shape.skill):
-        _tell_subject_from_winner(case_file)
-    _make_ids_unique(case_file)
-    return case_file
 
 
 def _spare_columns(document: Document, shape: Shape) -> frozenset[str]:
@@ -80,6 +94,23 @@ def _refuse_misspelt_list(document: Document, shape: Shape) -> None:
                 raise document.error(f"unknown key {key!r}{suggestion(key, known)}", *above, key)
 
 
+def _account_for_other_lists(case_file: CaseFile) -> None:
+    """Nothing says whether a second list of cases is more of them, their opposites or retired."""
+    document, shape = case_file.document, case_file.shape
+    if shape.files or not isinstance(document.data, dict):
+        return
+    read = {list_at(document.data, paths)[0] for paths in _lists(shape)}
+    for key, items in document.data.items():
+        if isinstance(items, list) and (key,) not in read:
+            if holds_cases(items, shape):
+                cause = (
+                    "is a second list of cases; give it a file, or map the first in cases.shapes"
+                )
+                raise document.error(cause, key)
+            if items and shape.unlabelled != "live-only":
+                case_file.unread_keys.add(str(key))
+
+
 def _cut_at_a_hash(document: Document) -> set[str]:
     """Unquoted `fix bug #12` is valid YAML for `fix bug`. A comment has a space after its `#`."""
     if b" #" not in document.source or document.file.suffix.lower() not in YAML_SUFFIXES:
@@ -87,20 +118,26 @@ def _cut_at_a_hash(document: Document) -> set[str]:
     return {text.decode(errors="replace").strip() for text in _BEFORE_HASH.findall(document.source)}
 
 
+def _lists(shape: Shape) -> tuple[Paths, Paths, Paths]:
+    return shape.cases, shape.positives, shape.negatives
+
+
 def _items(document: Document, shape: Shape) -> Iterator[tuple[Steps, Any, bool | None]]:
     """Each entry, with where it lies and what its list says of it."""
-    lists = ((shape.cases, None), (shape.positives, True), (shape.negatives, False))
-    for paths, said in lists:
+    for paths, said in zip(_lists(shape), (None, True, False), strict=True):
         steps, items = list_at(document.data, paths)
         named = tuple(path for path in paths if path != WHOLE)
         if items is None and (value := getter(named)(document.data)) is not None:
             raise document.error(f"should be a list, not {value!r:.60}", *keys_of(named[0]))
+        if items and len(items) > MAX_CASES:
+            raise document.error(f"is past the limit of {MAX_CASES:,} cases", *steps)
         for index, item in enumerate(items or ()):
             yield (*steps, index), item, said
 
 
 def _own_header(document: Document) -> int:
     """Checks the top of a file in our own shape, and gives its limit of skills."""
+    document.refuse_newer("version", NEWEST_VERSION)
     header = document.data
     version = header.get("version", NEWEST_VERSION)
     if str(version).removesuffix(".0") not in map(str, range(1, NEWEST_VERSION + 1)):
@@ -131,7 +168,8 @@ def _make_ids_unique(case_file: CaseFile) -> None:
     """In our own shape an id that the author gave twice is a mistake. Other tools allow it."""
     entries, document = case_file.entries, case_file.document
     first_use: dict[str, Entry] = {}
-    repeats: dict[str, int] = {}
+    given = {entry.id for entry in entries}
+    repeats: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for index, entry in enumerate(entries):
         first = first_use.setdefault(entry.id, entry)
         if first is entry:
@@ -140,5 +178,6 @@ def _make_ids_unique(case_file: CaseFile) -> None:
             line = document.line(*first.steps)
             where = f"on line {line}" if line else f"by entry {first.steps[-1]}"
             raise document.error(f"duplicate id {entry.id!r}, first used {where}", *entry.steps)
-        repeats[entry.id] = repeats.get(entry.id, 1) + 1
-        entries[index] = entry._replace(id=f"{entry.id}~{repeats[entry.id]}")
+        # A run keeps one case for each id, so the new one must not be an id of the author's.
+        numbered = (f"{entry.id}~{number}" for number in repeats[entry.id])
+        entries[index] = entry._replace(id=next(new for new in numbered if new not in given))

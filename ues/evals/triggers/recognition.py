@@ -47,11 +47,14 @@ def _fits(data: Any, shape: Shape) -> bool:
         return isinstance(data, dict) and "tests" in data and _is_promptfoo(data)
     if shape.positives or shape.negatives:
         return isinstance(getter(shape.positives + shape.negatives)(data), list)
-    items = list_at(data, shape.cases)[1]
+    return holds_cases(list_at(data, shape.cases)[1] or [], shape)
+
+
+def holds_cases(items: list[Any], shape: Shape) -> bool:
     has_prompt, has_label = getter(shape.prompt + shape.live_if), getter(shape.labels)
     return any(
         has_prompt(item) is not None and has_label(item) is not None and not _RESULT_KEYS & {*item}
-        for item in items or ()
+        for item in items
     )
 
 

@@ -44,7 +44,8 @@ class Run:
         if options.update:
             complete = not only and not CaseOptions.of(options.project).splits
             updates = accept(options.project, results, complete=complete)
-        return cls(results, told, selection.notes, updates, explain_all)
+        filtered = [f"--only {only}: {counted(len(chosen), 'case')}"] if only else []
+        return cls(results, told, selection.notes + filtered, updates, explain_all)
 
     @property
     def holds(self) -> bool:
@@ -95,7 +96,9 @@ class Run:
         verdict = f"FAILED: {failures:,} of" if failures else "OK: nothing new fails in"
         if not any(row["accepted"] for row in self.results) and not failures:
             verdict = "OK: passed"
-        closing.append(f"{verdict} {counted(len(self.results), 'case')}")
+        is_lint_alone = all(row["kind"] == "lint" for row in self.results)
+        scope = ", of lint alone" if is_lint_alone else ""
+        closing.append(f"{verdict} {counted(len(self.results), 'case')}{scope}")
         blocks = ["\n".join(self.notes), *self._failures(), self._table(), "\n".join(closing)]
         return _printable("\n\n".join(filter(None, blocks)))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ues.evals.triggers.fields import PATH_PATTERN, WHOLE
-from ues.evals.triggers.shapes import Shape
+from ues.evals.triggers.shapes import Shape, Unlabelled
 from ues.records import Record
 
 
@@ -30,6 +30,7 @@ FieldPath = Annotated[str, AfterValidator(_path)]
 class ShapeMapping(Record):
     files: Annotated[str, AfterValidator(_glob)]
     no_means: Literal["not-this-skill", "nothing"] = "not-this-skill"
+    unlabelled: Unlabelled = "error"
     cases: FieldPath | None = None
     positives: FieldPath | None = None
     negatives: FieldPath | None = None
@@ -55,11 +56,12 @@ class ShapeMapping(Record):
         return self
 
     def shape(self) -> Shape:
-        given = self.model_dump(by_alias=False, exclude_none=True, exclude={"files", "no_means"})
+        given = self.model_dump(by_alias=False, exclude_none=True)
+        values = {key: given.pop(key) for key in ("files", "no_means", "unlabelled")}
         is_two_lists = self.positives or self.negatives
         paths: dict[str, Any] = {} if is_two_lists else {"cases": (WHOLE,)}
         paths |= {key: (path,) for key, path in given.items()}
-        return Shape(name="mapped in settings", files=self.files, no_means=self.no_means, **paths)
+        return Shape(name="mapped in settings", **values, **paths)
 
 
 class CasesSection(Record):

@@ -9,6 +9,8 @@ from ues.evals.triggers.fields import WHOLE, keys_of
 Paths = tuple[str, ...]
 """Alternatives: the first that has a value is used. `fields` says how a path is written."""
 
+Unlabelled = Literal["error", "live-only", "should-trigger"]
+
 NOTHING = "*"
 """As an excluded name: no skill may fire, but those that the case includes."""
 
@@ -46,14 +48,20 @@ class Shape:
 
     live_if: Paths = ()
     """A case that has one of these needs an agent."""
-    partly_labelled: bool = False
-    """Cases with no label are tasks for an agent, rather than mistakes."""
+    unlabelled: Unlabelled = "error"
+    """What a case with no label is: a mistake, a task for an agent, or a yes."""
     own_keys: frozenset[str] = frozenset()
     """In our own shapes, all that a case may have. Other tools' files hold more than we read."""
 
     @property
     def labels(self) -> Paths:
         return self.include + self.exclude + self.winner + self.should_trigger
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """Those of a case that are read."""
+        others = self.prompt + self.id + self.split + self.skill + self.instead + self.live_if
+        return self.own_keys.union(*(keys_of(path)[:1] for path in self.labels + others))
 
     @cached_property
     def marks(self) -> tuple[set[str], set[str]]:
@@ -97,14 +105,14 @@ PROMPTFOO = Shape(
     include=("assert[type=skill-used].value",),
     exclude=("assert[type=not-skill-used].value",),
     live_if=("live",),
-    partly_labelled=True,
+    unlabelled="live-only",
 )
 PLUGIN_EVAL = Shape(
     name="claude plugin eval",
     cases=(WHOLE,),
     include=("include",),
     exclude=("exclude",),
-    partly_labelled=True,
+    unlabelled="live-only",
 )
 
 _ANY_LIST = (WHOLE, "cases", "queries", "tests", "evals", "evaluations")
@@ -139,7 +147,7 @@ SHAPES = (
         id=("name",),
         prompt=("task",),
         should_trigger=("trajectory.skill_triggered",),
-        partly_labelled=True,
+        unlabelled="live-only",
     ),
     Shape(
         name="expected skill",
@@ -161,7 +169,7 @@ SHAPES = (
         include=("graders[type=skill-invocation].config.required",),
         exclude=("graders[type=skill-invocation].config.disallowed",),
         live_if=("turns", "environment"),
-        partly_labelled=True,
+        unlabelled="live-only",
     ),
     Shape(
         name="evaluations",

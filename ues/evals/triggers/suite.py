@@ -1,7 +1,7 @@
 """The trigger, routing and lint cases of one run."""
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from ues.skills.walk import walk
 
 _ROOT_MARKS = (".git", "ues.toml", "pyproject.toml")
 _NEED_AN_AGENT = (
-    "of live tasks (see --ues-agent and --ues-judge), or with labels that cases.shapes could map"
+    "of live tasks (see pytest --ues-agent), or with labels that cases.shapes could map"
 )
 
 
@@ -36,7 +36,7 @@ class SkillCases:
         self._shapes: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
         self._splits: set[str] = set()
-        self._unread_columns: set[str] = set()
+        self._unread_keys: set[str] = set()
         self._searches: list[Found] = []
         self._was_discovered = False
 
@@ -93,7 +93,7 @@ class SkillCases:
         lint = CatalogLint(self.catalog, self._options.project, self._baseline)
         return [
             *lint.cases(self._builder.names),
-            *(_broken(error, index, found) for index, error in enumerate(found.broken)),
+            *_broken(found.broken),
             *cases,
             *floor_cases(floors, prompts, self._builder.names, self._options.project),
         ]
@@ -109,8 +109,8 @@ class SkillCases:
             notes.append(f"case files, by what tied them to a skill: {_tally(ties)}")
         if left_out := +self._left_out:
             notes.append(f"cases not run: {_tally(left_out)}")
-        if self._unread_columns:
-            notes.append(f"columns not read: {', '.join(sorted(self._unread_columns))}")
+        if self._unread_keys:
+            notes.append(f"fields not read: {', '.join(sorted(self._unread_keys)):.300}")
         notes += [
             f"{name} cannot trigger, since no host lists it for the model "
             f"(disable-model-invocation), yet it is wanted by {counted(count, 'case')}"
@@ -127,10 +127,11 @@ class SkillCases:
             )
             if files
         ]
+        if not self._was_discovered and self._settings.recall_floors:
+            notes.append("recall floors were not checked: they need the whole `skills` suite")
         if self._was_discovered and not +self._shapes:
-            notes.append(
-                "triggers were not tested: no trigger case was found; `ues init` starts a file"
-            )
+            hint = "no trigger case was read; `ues init` starts a file"
+            notes.append(f"triggers were not tested: {hint}")
         return notes
 
     def _cases(self, case_file: CaseFile) -> list[Case]:
@@ -140,7 +141,7 @@ class SkillCases:
             self._left_out["in another split"] += len(case_file.entries) - len(chosen)
             case_file.entries = chosen
         cases = self._builder.cases(case_file)
-        self._unread_columns |= case_file.unread_columns
+        self._unread_keys |= case_file.unread_keys
         self._left_out["live only"] += case_file.live_only
         self._shapes[case_file.shape.name] += bool(cases)
         return cases
@@ -215,11 +216,13 @@ def _trials(
     return trials
 
 
-def _broken(error: InputError, index: int, found: Found) -> BrokenCase:
-    earlier = sum(other.file == error.file for other in found.broken[:index])
-    name = f"unreadable~{earlier + 1}" if earlier else "unreadable"
-    cause = ": ".join(part for part in (error.place, error.cause) if part)
-    return BrokenCase(id=name, file=error.file, cause=cause, known_line=error.line)
+def _broken(errors: list[InputError]) -> Iterator[BrokenCase]:
+    seen: Counter[Path] = Counter()
+    for error in errors:
+        seen[error.file] += 1
+        name = f"unreadable~{seen[error.file]}" if seen[error.file] > 1 else "unreadable"
+        cause = ": ".join(part for part in (error.place, error.cause) if part)
+        yield BrokenCase(id=name, file=error.file, cause=cause, known_line=error.line)
 
 
 def _tally(counts: Counter[str]) -> str:
