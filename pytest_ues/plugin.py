@@ -1,10 +1,11 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
-
-pytest_plugins = ["pytest_ues.fixtures", "pytest_ues.transfer", "pytest_ues.visual"]
 
 KINDS = {
     "browser": "a page checked in a real browser",
@@ -87,6 +88,7 @@ def _add_live_options(add: Callable[..., None]) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _register_parts(config)
     option = config.option
     for needed, names in NEEDS.items():
         for name in () if getattr(option, f"ues_{needed}") else names:
@@ -98,3 +100,22 @@ def pytest_configure(config: pytest.Config) -> None:
         for kind, meaning in KINDS.items():
             config.addinivalue_line("markers", f"ues_{kind}: {meaning}")
         register(config)
+
+
+class _PlainImports:
+    """pytest would compile our modules again for their asserts, in place of what pip compiled."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, _: object = None
+    ) -> ModuleSpec | None:
+        is_ours = name.startswith(("ues.", "pytest_ues."))
+        return PathFinder.find_spec(name, path) if is_ours else None
+
+
+def _register_parts(config: pytest.Config) -> None:
+    """Not by `pytest_plugins`, which reads every installed package's entry points for each name."""
+    sys.meta_path.insert(0, finder := _PlainImports())
+    config.add_cleanup(lambda: sys.meta_path.remove(finder))
+    has_workers = hasattr(config, "workerinput") or bool(config.getoption("tx", None))
+    for part in ("fixtures", "visual", *["transfer"] * has_workers):
+        config.pluginmanager.register(import_module(f"pytest_ues.{part}"))

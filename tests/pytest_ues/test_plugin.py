@@ -201,3 +201,25 @@ def test_fixtures_serve_users_own_tests(pytester):
         """
     )
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_a_conftest_overrides_our_fixture(pytester):
+    pytester.makeconftest("import pytest\n@pytest.fixture\ndef ues_store(): return 'mine'")
+    pytester.makepyfile("def test_own(ues_store): assert ues_store == 'mine'")
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_pytest_does_not_compile_the_runtime_again(pytester):
+    pytester.makepyfile(
+        """
+        import pytest
+
+        pytest.register_assert_rewrite("ues")  # as pytest does for an installed wheel
+
+        def test_loader():
+            from ues import errors
+
+            assert type(errors.__spec__.loader).__name__ == "SourceFileLoader"
+        """
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
