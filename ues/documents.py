@@ -53,6 +53,8 @@ class Document:
         value = self.data
         for step in steps:
             value = value[step]
+        if not steps and isinstance(value, dict):
+            value = {key: each for key, each in value.items() if key != "$schema"}  # for editors
         try:
             return model.model_validate(value)
         except ValidationError as error:

@@ -29,6 +29,7 @@ COMMANDS = {
     "route": "Show which skills a prompt fires.",
     "router": "Turn routing inside the agent on or off.",
     "run": "Run a plan to verified completion.",
+    "schema": "Print the JSON Schema of a file that you write.",
     "scripted-model": "Serve a scripted model on loopback, to test suites for free.",
     "skills": "Lint skills and test their triggers.",
     "status": "Say what is installed, and whether it is current.",

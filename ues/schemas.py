@@ -1,0 +1,111 @@
+"""JSON Schemas of the files that users write, made from the models that read them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from ues.agents.profile import Profile
+from ues.agents.scripted.script import Script
+from ues.browser.settings import BrowserSettings
+from ues.context.settings import ContextSettings
+from ues.errors import UesError, suggestion
+from ues.evals.browser_cases import PagesFile
+from ues.evals.contracts import ContractFile
+from ues.evals.episodes.script import EpisodeFile
+from ues.evals.live.task import TaskFile
+from ues.evals.release.settings import ReleaseSettings
+from ues.evals.triggers.section import CasesSection
+from ues.evals.visual_cases import VisualFile
+from ues.models.endpoint import EndpointSettings
+from ues.models.policy import ModelPolicy
+from ues.records import Record
+from ues.routing.perception.specialists import PerceptionSettings
+from ues.routing.settings import RouterSettings
+from ues.skills.sections import LintSection, SkillsSection
+from ues.visual.settings import VisualSettings
+from ues.visual.spec import VisualSpec
+from ues.workflow.plan import Plan
+from ues.workflow.settings import WorkflowSettings
+
+SECTIONS: dict[str, Any] = {
+    "agents": dict[str, Profile],
+    "browser": BrowserSettings,
+    "cases": CasesSection,
+    "context": ContextSettings,
+    "endpoint": EndpointSettings,
+    "lint": LintSection,
+    "perception": PerceptionSettings,
+    "release": ReleaseSettings,
+    "router": RouterSettings,
+    "skills": SkillsSection,
+    "visual": VisualSettings,
+    "workflow": WorkflowSettings,
+}
+_tables: dict[str, Any] = {name: (model, None) for name, model in SECTIONS.items()}
+Settings = create_model("Settings", __config__=ConfigDict(extra="forbid"), **_tables)
+
+
+# Trigger cases are read by their shape and not by a model, so their own shape is told here.
+class _Prompt(Record):
+    prompt: str = Field(min_length=1)
+    split: str = ""
+    note: str = ""
+    description: str = ""
+
+
+class TriggerCase(_Prompt):
+    id: str | int = ""
+    include: list[str] | str = ""
+    exclude: list[str] | str = ""
+
+
+class Scenario(_Prompt):
+    name: str | int = ""
+    expect: list[str] | str
+
+
+class TriggerFile(Record):
+    version: Literal[1, 2] = 2
+    description: str = ""
+    max_skills: int = Field(default=6, ge=1)
+    cases: tuple[TriggerCase, ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
+
+
+MODELS: dict[str, type[BaseModel]] = {
+    "contracts": ContractFile,
+    "episodes": EpisodeFile,
+    "live-tasks": TaskFile,
+    "model-policy": ModelPolicy,
+    "model-script": Script,
+    "pages": PagesFile,
+    "plan": Plan,
+    "settings": Settings,
+    "triggers": TriggerFile,
+    "visual-cases": VisualFile,
+    "visual-spec": VisualSpec,
+}
+
+
+class _ForEditors(GenerateJsonSchema):
+    """Without our docstrings, and without titles that only repeat a key."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        whole = super().model_schema(schema)
+        return {key: value for key, value in whole.items() if key not in ("title", "description")}
+
+
+def schema_of(name: str) -> dict[str, Any]:
+    if name not in MODELS:
+        known = ", ".join(MODELS)
+        raise UesError(f"no schema is called {name!r}{suggestion(name, MODELS)}; there are {known}")
+    model = MODELS[name]
+    # Settings are written in snake_case, and all else in camelCase.
+    schema = model.model_json_schema(by_alias=model is not Settings, schema_generator=_ForEditors)
+    if model is not Settings:
+        schema["properties"]["$schema"] = {"type": "string"}
+    return {"$schema": _ForEditors.schema_dialect, "title": f"UES {name}", **schema}
