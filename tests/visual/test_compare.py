@@ -89,6 +89,20 @@ def test_an_ignored_box_hides_its_own_pixels_only():
     assert (diff.different_pixels, diff.bounds) == (50, (15, 10, 5, 10))
 
 
+@pytest.mark.parametrize(
+    ("boxes", "cause"),
+    [
+        ([(0, 0, 60, 50), (60, 0, 40, 50)], "leaves nothing to compare"),
+        ((0, 0, 10, 10), "not 0"),
+        ([(0, 0, 10)], "must be"),
+        ([(0, 0, 10, float("inf"))], "must be"),
+    ],
+)
+def test_boxes_that_hide_everything_or_are_no_boxes_are_refused(boxes, cause):
+    with pytest.raises(UesError, match=cause):
+        compare_images(picture(), picture(100, 50, (0, 0, 9, 9)), ignore=boxes)
+
+
 def drawn(text="Total 1,234", shift=0, colour="black"):
     """Text at a quarter of a pixel's precision."""
     large = Image.new("RGBA", (640, 120), "white")

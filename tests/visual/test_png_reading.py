@@ -160,3 +160,60 @@ def test_an_animation_is_not_judged_by_its_first_frame(make_png):
     animated = make_png(1, 1, bytes(4), extra={b"acTL": bytes(8)})
     with pytest.raises(UesError, match="animated"):
         compare_images(animated, animated)
+
+
+def assembled(chunks):
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        for kind, body in [*chunks, (b"IEND", b"")]
+    )
+
+
+def header(colour, side=1):
+    return b"IHDR", struct.pack(">IIBBBBB", side, side, 8, colour, 0, 0, 0)
+
+
+ONE_BYTE = b"IDAT", zlib.compress(bytes(2))
+BLACK = b"PLTE", bytes(3)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "cause"),
+    [
+        ([header(3), BLACK, BLACK, ONE_BYTE], "PLTE chunk repeats"),
+        ([header(0), ONE_BYTE, (b"tRNS", bytes(2))], "tRNS chunk repeats or is out of order"),
+        ([header(0), (b"tRNS", bytes(6)), ONE_BYTE], "does not fit"),
+        ([header(3), BLACK, (b"tRNS", bytes(2)), ONE_BYTE], "does not fit"),
+        ([(b"CgBI", bytes(4)), header(0), ONE_BYTE], "'CgBI'"),
+        ([header(6, 10_000), ONE_BYTE], "do not fill"),
+        ([header(0), (b"IDAT", b"")], "do not fill"),
+        ([header(0), *[(b"IDAT", b"")] * 200_000], "limit of 200,000"),
+    ],
+    ids=range(8),
+)
+def test_a_file_that_readers_disagree_on_is_refused_even_against_itself(chunks, cause):
+    bad = assembled(chunks)
+    with pytest.raises(UesError, match=cause):
+        compare_images(bad, bad)
+
+
+def test_a_mutated_file_is_refused_or_read_as_pillow_reads_it():
+    rng, read = np.random.default_rng(0), 0
+    noise = Image.fromarray(rng.integers(0, 4, (5, 6, 4), np.uint8))
+    for mode in ["1", "L", "LA", "P", "RGB", "RGBA"] * 150:
+        noise.convert(mode).save(stream := io.BytesIO(), "PNG")
+        chunks = chunks_of(stream.getvalue())
+        del chunks[b"IEND"]
+        chunks[b"IDAT"] = zlib.decompress(chunks[b"IDAT"])
+        body = bytearray(chunks[kind := list(chunks)[rng.integers(len(chunks))]])
+        body[rng.integers(len(body))] = rng.choice([0, 1, 2, 3, 4, 6, 8, 255])
+        chunks[kind] = bytes(body[: len(body) - (rng.random() < 0.1)])
+        png = assembled((chunks | {b"IDAT": zlib.compress(chunks[b"IDAT"])}).items())
+        try:
+            raster = Raster(Png.load(png))
+            ours = raster.read(raster.bounds)
+        except UesError:
+            continue
+        read += 1
+        assert np.array_equal(ours, Image.open(io.BytesIO(png)).convert("RGBA"))
+    assert 200 < read < 800

@@ -1,6 +1,8 @@
 """Compare two PNG images. Equal files pass before numpy or Pillow is imported."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +91,7 @@ def compare_images(
     *,
     threshold: int = DEFAULT_THRESHOLD,
     max_diff_ratio: float = 0,
-    ignore: Sequence[Box] = (),
+    ignore: Sequence[Sequence[float]] = (),
     ignore_antialiasing: bool = False,
     min_ssim: float | None = None,
     inflate_equal: bool = False,
@@ -102,6 +104,7 @@ def compare_images(
     _require_range("threshold", threshold, 255)
     _require_range("max_diff_ratio", max_diff_ratio, 1)
     _require_range("min_ssim", min_ssim or 0, 1)
+    boxes = [_ignored_box(sides) for sides in ignore]
     before = Png.load(expected, label="the expected image")
     data, file = read_source(actual, "the actual image")
     after = before if data == before.data else Png.parse(data, file)
@@ -118,7 +121,6 @@ def compare_images(
     else:
         from ues.visual import tolerances
 
-        boxes = [Box(*box) for box in ignore]
         changes = tolerances.changes_that_count(
             before, after, threshold, boxes, ignore_antialiasing=ignore_antialiasing
         )
@@ -135,6 +137,13 @@ def compare_images(
         actual=after,
         changes=changes,
     )
+
+
+def _ignored_box(sides: Sequence[float]) -> Box:
+    with suppress(TypeError):
+        if all(map(math.isfinite, sides)):
+            return Box(*sides)
+    raise UesError(f"a box to ignore must be (x, y, width, height), not {sides!r}")
 
 
 def _require_range(name: str, value: float, most: int) -> None:

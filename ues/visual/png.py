@@ -14,6 +14,7 @@ from ues.files import read_bytes
 
 MAX_PIXELS = 100_000_000
 MAX_SIDE = 500_000
+MAX_CHUNKS = 200_000
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 
@@ -39,7 +40,9 @@ _LAST_FILTER = 4
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _CHECKSUM = struct.Struct(">I")
-_KEPT = (b"IHDR", b"PLTE", b"tRNS", b"acTL")
+_ORDER = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+# Deflate spends at least two bits on 258 bytes.
+_BEST_COMPRESSION = 1032
 
 Source: TypeAlias = "str | PathLike[str] | bytes | Png"
 
@@ -76,13 +79,9 @@ class Png:
             raise damaged(file, "its header names no known pixel format")
         if not width or not height:
             raise damaged(file, f"its size is {width}x{height}")
-        require_size(width, height, file)
-        if b"acTL" in kept:
-            raise InputError(file, "is an animated PNG; save the one frame to compare")
+        _require_size(width, height, file)
         palette, transparency = kept.get(b"PLTE", b""), kept.get(b"tRNS", b"")
-        if colour == PALETTE and not palette:
-            raise damaged(file, "it has no palette")
-        return cls(
+        png = cls(
             file,
             data,
             width,
@@ -94,6 +93,9 @@ class Png:
             transparency,
             pixel_chunks,
         )
+        if fault := png._fault():
+            raise damaged(file, fault)
+        return png
 
     @property
     def size(self) -> tuple[int, int]:
@@ -124,6 +126,19 @@ class Png:
     def compressed(self) -> bytes:
         return b"".join(self._pixel_chunks)
 
+    def _fault(self) -> str | None:
+        """What shows without inflating. No memory is then set aside for a size that is a lie."""
+        if sum(map(len, self._pixel_chunks)) * _BEST_COMPRESSION < self.stream_size():
+            return "its pixels do not fill its size"
+        if self.colour == PALETTE:
+            if len(self.palette) not in range(3, 3 * 256 + 1, 3):
+                return "it has no palette of 1 to 256 colours"
+            fits = len(self.transparency) <= len(self.palette) // 3
+        else:
+            has_alpha = self.colour in (GREY_ALPHA, RGBA)
+            fits = has_alpha or len(self.transparency) in (0, 2 * _SAMPLES[self.colour])
+        return None if fits else "its tRNS chunk does not fit its colours"
+
     def _passes(self) -> Iterator[tuple[int, int]]:
         """The rows of each pass that has pixels, and the bytes of one with its filter's number."""
         for left, top, across, down in _INTERLACE_PASSES if self.interlaced else [(0, 0, 1, 1)]:
@@ -142,7 +157,7 @@ def read_source(source: Source, label: str) -> tuple[bytes, Path]:
     return read_bytes(file), file
 
 
-def require_size(width: int, height: int, file: Path) -> None:
+def _require_size(width: int, height: int, file: Path) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         limits = f"{MAX_PIXELS:,} pixels in all and {MAX_SIDE:,} a side"
         raise InputError(file, f"is {width}x{height}, past the limit of {limits}")
@@ -170,24 +185,43 @@ def assemble(
 
 
 def _chunks(data: bytes, file: Path) -> tuple[dict[bytes, bytes], list[memoryview]]:
-    view = memoryview(data)
+    """Those that decide the pixels. Readers disagree on one that repeats or is out of order."""
     kept: dict[bytes, bytes] = {}
     pixel_chunks = []
-    start, kind = len(SIGNATURE), b""
-    try:
-        while kind != b"IEND":
+    reached = -1
+    for kind, body in _checked_chunks(data, file):
+        if kind in _ORDER:
+            if _ORDER.index(kind) < reached or kind in kept:
+                raise damaged(file, f"its {kind.decode()} chunk repeats or is out of order")
+            reached = _ORDER.index(kind)
+            if kind == b"IDAT":
+                pixel_chunks.append(body)
+            else:
+                kept[kind] = bytes(body)
+        elif kind == b"acTL":
+            raise InputError(file, "is an animated PNG; save the one frame to compare")
+        elif kind[:1].isupper():
+            cause = f"needs the chunk {kind.decode('latin-1')!r}, which is no part of standard PNG"
+            raise InputError(file, cause)
+    return kept, pixel_chunks
+
+
+def _checked_chunks(data: bytes, file: Path) -> Iterator[tuple[bytes, memoryview]]:
+    view, start = memoryview(data), len(SIGNATURE)
+    for _ in range(MAX_CHUNKS):
+        try:
             length, kind = _CHUNK_START.unpack_from(data, start)
             end = start + 8 + length
-            if _CHECKSUM.unpack_from(data, end)[0] != deflate.crc32(view[start + 4 : end]):
-                raise damaged(file, f"the checksum of the chunk at byte {start} is wrong")
-            if kind == b"IDAT":
-                pixel_chunks.append(view[start + 8 : end])
-            elif kind in _KEPT:
-                kept.setdefault(kind, data[start + 8 : end])
-            start = end + 4
-    except struct.error as error:
-        raise damaged(file, f"it is cut short at byte {len(data)}") from error
-    return kept, pixel_chunks
+            [checksum] = _CHECKSUM.unpack_from(data, end)
+        except struct.error as error:
+            raise damaged(file, f"it is cut short at byte {len(data)}") from error
+        if checksum != deflate.crc32(view[start + 4 : end]):
+            raise damaged(file, f"the checksum of the chunk at byte {start} is wrong")
+        yield kind, view[start + 8 : end]
+        if kind == b"IEND":
+            return
+        start = end + 4
+    raise InputError(file, f"has more chunks than the limit of {MAX_CHUNKS:,}")
 
 
 def _not_png(data: bytes) -> str:

@@ -117,9 +117,10 @@ def _decode(png: Png, mode: str, layout: str) -> Image.Image:
 def _colour_key(png: Png) -> tuple[int, ...]:
     """The one colour that `tRNS` makes transparent in a grey or RGB image."""
     channels = {GREY: 1, RGB: 3}.get(png.colour)
-    if not channels or len(png.transparency) != 2 * channels:
+    if not channels or not png.transparency:
         return ()
-    return struct.unpack(f">{channels}H", png.transparency)
+    samples = struct.unpack(f">{channels}H", png.transparency)
+    return tuple(sample % (1 << png.depth) for sample in samples)
 
 
 def _colour_table(png: Png, key: tuple[int, ...]) -> Pixels:

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from ues.errors import InputError
+from ues.errors import InputError, UesError
 from ues.visual import bands
 from ues.visual.box import Box
 from ues.visual.changes import Changes, between
@@ -22,6 +22,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 def changes_that_count(
     expected: Png, actual: Png, threshold: int, ignore: Sequence[Box], *, ignore_antialiasing: bool
 ) -> Changes:
+    if ignore and _covers_all(ignore, expected):
+        raise UesError("the masks cover the whole image, which leaves nothing to compare")
     channels = channels_of(expected)
     if channels and channels == channels_of(actual):
         changes = bands.between(expected, actual, channels, threshold)
@@ -54,6 +56,13 @@ def similarity(expected: Png, actual: Png, ignore: Sequence[Box]) -> float:
             score = _ssim(before[rows], after[rows])
         total += score * strip.height
     return total / windows
+
+
+def _covers_all(boxes: Sequence[Box], png: Png) -> bool:
+    covered = np.zeros((png.height, png.width), np.bool_)
+    for box in boxes:
+        covered[box.slices()] = True
+    return bool(covered.all())
 
 
 def _ssim(one: Pixels, other: Pixels) -> float:
