@@ -1,5 +1,7 @@
 """What all commands share: their common parameters, how they print, and how they exit."""
 
+import atexit
+import gc
 import io
 import json
 import math
@@ -56,6 +58,9 @@ def emit(data: object, text: Callable[[], str], *, as_json: bool, holds: bool = 
 
 def run(command: click.Command) -> NoReturn:
     """Run a command as a program; bad input ends it with one line and no traceback."""
+    # Imports and parsed files are many objects and no garbage, during the run and at its end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
