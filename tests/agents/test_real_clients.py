@@ -167,3 +167,38 @@ def test_a_skill_named_in_the_prompt_counts_as_loaded(
         receipt = agent.run(RunRequest(prompt=prompt, workspace=workspace, skills=skills)).receipt
     shown = [skill for skill in skills if f"BODY OF {skill}." in server.requests[0].text]
     assert receipt.skills_loaded == shown == ["minutes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt", "front"),
+    [("claude", "/minutes", "description: d\nuser-invocable: false"), ("codex", "$minutes", "")],
+)
+def test_a_named_skill_that_the_client_rejects_is_not_loaded(
+    installed_client, workspace, name, prompt, front
+):
+    (folder := workspace.with_name("minutes")).mkdir()
+    (folder / "SKILL.md").write_text(f"---\nname: minutes\n{front}\n---\nTHE BODY\n")
+    with ScriptedModel([]) as server:
+        agent = ClientAgent(installed_client(name).profile(server.url))
+        run = agent.run(RunRequest(prompt=prompt, workspace=workspace, skills={"minutes": folder}))
+    assert not any("THE BODY" in request.text for request in server.requests)
+    assert run.receipt.skills_loaded == []
+
+
+@pytest.mark.parametrize("model", ["scripted", "gpt-6.3-astra"])
+@pytest.mark.parametrize("capabilities", [["shell"], ["shell", "subagents"]])
+def test_codex_has_subagents_only_if_granted(installed_client, workspace, model, capabilities):
+    with ScriptedModel([]) as server:
+        table = {"model": model, "capabilities": capabilities}
+        agent = ClientAgent(installed_client("codex").profile(server.url, **table))
+        agent.run(RunRequest(prompt="Hello", workspace=workspace))
+    assert ("spawn_agent" in server.requests[0].text) == ("subagents" in capabilities)
+
+
+def test_a_skill_that_is_printed_in_the_shell_is_loaded(real_client, workspace, write_skill):
+    skills = {"minutes": write_skill(workspace.with_name("minutes"))}
+    folder = ".claude" if real_client.client == "claude" else ".agents"
+    with ScriptedModel([{"run": f"cat {folder}/skills/minutes/SKILL.md"}]) as server:
+        agent = ClientAgent(real_client.profile(server.url))
+        run = agent.run(RunRequest(prompt="Hello", workspace=workspace, skills=skills))
+    assert run.receipt.skills_loaded == ["minutes"]

@@ -166,7 +166,7 @@ def test_memory_does_not_grow_with_the_stream(tmp_path):
         assert usage.total_tokens == 17 * steps
         return most
 
-    assert peak(15_000) < 1.2 * peak(5_000)
+    assert peak(24_000) < 1.2 * peak(10_000)
 
 
 KEYS = ["part", "item", "message", "usage", "tokens", "content", "error", "state", "modelUsage"]
@@ -183,7 +183,7 @@ def test_events_of_any_shape_give_a_receipt(agent, data):
     reader = READERS[agent](Transcript())
     kind = data.draw(st.sampled_from(sorted(reader.event_types)))
     body = data.draw(st.dictionaries(st.sampled_from(KEYS), VALUES))
-    reader.feed(json.dumps({**body, "type": kind}))
+    reader.feed(json.dumps({**body, "type": kind}).encode())
     receipt = reader.transcript.receipt(agent=agent, source="recorded", output_digest="")
     assert json.loads(json.dumps(receipt.to_json(), allow_nan=False))["usageCoverage"] != "COMPLETE"
 

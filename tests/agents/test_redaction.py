@@ -1,6 +1,7 @@
 import pytest
 
-from ues.agents.redaction import MASK, masked, without
+from ues.agents.redaction import without
+from ues.context.secrets import MASK, masked
 
 
 def test_a_secret_that_holds_another_is_masked_whole():

@@ -1,6 +1,9 @@
 """The one interface behind which every agent runs."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -40,6 +43,15 @@ class ToolUse:
     ok: bool | None
     """None if the tool never returned."""
 
+    def texts(self) -> list[str]:
+        """The JSON, and each string in it without the escapes that would hide it from a search."""
+        texts = [self.arguments]
+        for written in re.findall(r'"((?:[^"\\]++|\\.)*+)"?', self.arguments):
+            # The last may have been cut in the middle of an escape.
+            with suppress(ValueError):
+                texts.append(json.loads(f'"{written}"'))
+        return texts
+
 
 @dataclass(frozen=True)
 class AgentRun:
@@ -48,6 +60,8 @@ class AgentRun:
     """The agent's last words."""
     tool_uses: tuple[ToolUse, ...]
     stderr: str = ""
+    is_text_cut: bool = False
+    """Whether only the two ends of a command's output were kept."""
 
 
 class Agent(Protocol):

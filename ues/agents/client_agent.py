@@ -16,7 +16,7 @@ from ues.agents.clients.client import Client, Launch, isolated_environment, vari
 from ues.agents.clients.codex import Codex
 from ues.agents.clients.command import Command
 from ues.agents.clients.opencode import OpenCode
-from ues.agents.events import OnEvent, Said, SkillLoaded
+from ues.agents.events import OnEvent, Said
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
 from ues.agents.redaction import secrets_in, without
@@ -90,7 +90,8 @@ class ClientAgent:
             duration_ms=done and round(done.duration_ms, 1),
             warnings=warnings,
         )
-        return AgentRun(receipt, transcript.text, tuple(observer.tools.uses), stderr)
+        is_cut = bool(done and done.stdout.truncated and not self._client.reader)
+        return AgentRun(receipt, transcript.text, tuple(observer.tools.uses), stderr, is_cut)
 
     def _launch(self, home: Path, workspace: Path) -> Launch:
         """The client's launch, with the whole command and the whole environment."""
@@ -116,16 +117,13 @@ class ClientAgent:
         secrets = {secret for data in (env, *launch.sign_in) for secret in secrets_in(data)}
         addresses = {launch.base_url, *(env[name] for name in env if name.endswith("_BASE_URL"))}
         transcript.synthetic = any(map(_is_scripted, addresses))
-        reader = self._client.reader(transcript) if self._client.reader else None
+        reader = self._client.reader_for(request, transcript)
         # A plain command may well print nothing until it is done.
         asked_for_idle_limit = "idle_timeout_seconds" in profile.model_fields_set
-        named = [name for name in request.skills if self._client.names_skill(request.prompt, name)]
 
         def read(line: str) -> None:
-            while named:
-                transcript.add(SkillLoaded(named.pop(0)))
             if reader and not transcript.stopped:
-                reader.feed(without(secrets, line))
+                reader.feed(without(secrets, line).encode())
 
         done = run_process(
             launch.arguments,

@@ -1,4 +1,7 @@
-"""What an agent does, told as it happens and alike for every agent."""
+"""What an agent does, told as it happens and alike for every agent.
+
+Events are not frozen, which would triple the time to make one; a stream may hold millions.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +13,12 @@ SCRIPTED_ID = "ues-scripted-"
 """Part of every id that our scripted model gives out, so that a recorded stream shows it too."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Said:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ToolCalled:
     id: str
     name: str
@@ -23,19 +26,19 @@ class ToolCalled:
     arguments: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ToolReturned:
     id: str
     ok: bool
     output: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SkillLoaded:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ModelAnswered:
     """One model request ended. A later event with the same id replaces this one."""
 
@@ -43,7 +46,7 @@ class ModelAnswered:
     usage: Usage | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ContextAssembled:
     """The built-in agent is about to send a request."""
 
@@ -51,12 +54,12 @@ class ContextAssembled:
     """The name, size and hash of each section, and none of their text."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Compacting:
     """The built-in agent's next request lacks its older turns. It is not sent yet."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Hinted:
     """The built-in agent's loop told the model something."""
 

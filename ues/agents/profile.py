@@ -1,7 +1,7 @@
 """Runtime profiles: all that binds an agent. They come from the settings, never from a suite."""
 
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, Self
 
 from pydantic import Field, RootModel, field_validator, model_validator
@@ -92,7 +92,7 @@ class Profile(Record):
     @field_validator("skills_folder")
     @classmethod
     def _inside_the_workspace(cls, folder: str | None) -> str | None:
-        if folder and (PurePosixPath(folder).is_absolute() or ".." in Path(folder).parts):
+        if folder and ((path := PureWindowsPath(folder)).anchor or ".." in path.parts):
             raise ValueError("should be a relative path inside the workspace")
         return folder
 

@@ -86,8 +86,6 @@ class Receipt:
     def from_json(cls, data: Any) -> "Receipt":
         """Raises `ValueError` unless `data` is just what `to_json` gave."""
         try:
-            if data["schemaVersion"] > RECEIPT_VERSION:
-                raise ValueError("was written by a newer version of UES; upgrade to read it")
             values = {field.name: data[_camel(field.name)] for field in fields(cls)}
             counts = (data["usage"][_camel(field.name)] for field in fields(Usage))
             values |= {"usage": Usage.reported(*counts), "warnings": tuple(data["warnings"])}

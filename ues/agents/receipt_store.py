@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.events import OnEvent
-from ues.agents.receipt import Receipt, digest
-from ues.documents import parse_json
+from ues.agents.receipt import RECEIPT_VERSION, Receipt, digest
+from ues.documents import Document, parse_json
 from ues.errors import InputError, UesError
 from ues.files import MEGABYTE
 from ues.settings import Project
@@ -64,13 +64,11 @@ class ReceiptStore:
             if binding != (request.digest(), agent.profile.digest):
                 raise UesError(f"the id {request.id!r} was used for another request or profile")
             return Execution(receipt, None)
-        try:
-            self._insert(self._file(request.id, "started"), b"")
-        except FileExistsError:
+        if not self._insert(self._file(request.id, "started"), b""):
             raise UnfinishedRequestError(
                 f"the request {request.id!r} was started and has no receipt: it is still running, "
                 "or was interrupted; to try again, give it a new id"
-            ) from None
+            )
         run = agent.run(request, on_event=on_event, cancelled=cancelled)
         self.put(request.id, run.receipt)
         return Execution(run.receipt, run)
@@ -79,10 +77,8 @@ class ReceiptStore:
         file, content = self._file(request_id, "json"), json.dumps(receipt.to_json()).encode()
         if len(content) > MAX_RECEIPT_BYTES:
             raise InputError(file, "would be larger than a receipt's limit of 1 MB")
-        try:
-            self._insert(file, content)
-        except FileExistsError:
-            raise InputError(file, "exists, and a receipt is never replaced") from None
+        if not self._insert(file, content):
+            raise InputError(file, "exists, and a receipt is never replaced")
 
     def get(self, request_id: str) -> Receipt | None:
         file = self._file(request_id, "json")
@@ -99,8 +95,10 @@ class ReceiptStore:
             content = stream.read(MAX_RECEIPT_BYTES + 1)
         if len(content) > MAX_RECEIPT_BYTES:
             raise InputError(file, "is larger than a receipt's limit of 1 MB")
+        document = Document(file, parse_json(content, file))
+        document.refuse_newer("schemaVersion", RECEIPT_VERSION)
         try:
-            return Receipt.from_json(parse_json(content, file))
+            return Receipt.from_json(document.data)
         except ValueError as error:
             raise InputError(file, str(error)) from error
 
@@ -118,7 +116,17 @@ class ReceiptStore:
         if _POSIX and (seen.st_mode & 0o077 or seen.st_uid != os.geteuid()):
             raise InputError(self.folder, "must be yours alone to hold receipts: chmod 700 it")
 
-    def _insert(self, file: Path, content: bytes) -> None:
+    def _insert(self, file: Path, content: bytes) -> bool:
+        """False if the file is there already."""
+        try:
+            self._link(file, content)
+        except FileExistsError:
+            return False
+        except OSError as error:
+            raise InputError(self.folder, f"cannot be written: {error.strerror}") from error
+        return True
+
+    def _link(self, file: Path, content: bytes) -> None:
         """Whole, synced and never over another file: a link fails where a rename would replace."""
         if not os.path.lexists(self.folder):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

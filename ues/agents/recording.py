@@ -3,6 +3,8 @@
 import hashlib
 import sys
 from contextlib import nullcontext
+from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 from ues.agents.clients.claude_stream import ClaudeReader
@@ -12,7 +14,7 @@ from ues.agents.receipt import Receipt
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
-from ues.process import CHUNK_BYTES, Lines
+from ues.process import CHUNK_BYTES, MAX_LINE_BYTES
 
 READERS: dict[str, type[StreamReader]] = {
     "opencode": OpenCodeReader,
@@ -24,16 +26,19 @@ READERS: dict[str, type[StreamReader]] = {
 def read_recording(file: Path, agent: str) -> Receipt:
     """`file` may be of any size; `-` is standard input."""
     reader = READERS[agent](Transcript())
-    lines, output_hash, head = Lines(reader.feed), hashlib.sha256(), b""
+    output_hash, head = hashlib.sha256(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
-            while chunk := stream.read(CHUNK_BYTES):
+            is_mid_line = False
+            while chunk := stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE_BYTES):
                 head = head or chunk
                 output_hash.update(chunk)
-                lines.add(chunk)
+                # The reader has had the start of a line that is too long, and is spared the rest.
+                for line in islice(BytesIO(chunk), is_mid_line, None):
+                    reader.feed(line)
+                is_mid_line = not chunk.endswith(b"\n")
     except OSError as error:
         raise InputError(file, f"cannot be read: {error.strerror}") from error
-    lines.close()
     if not reader.transcript.finished and head.strip():
         _require_stream_of(agent, reader.events_read, head, file)
     return reader.transcript.receipt(
@@ -46,7 +51,8 @@ def _require_stream_of(agent: str, events_read: int, head: bytes, file: Path) ->
         raise InputError(file, "is UTF-16, as PowerShell's > writes it; save it as UTF-8")
     for name, reader_type in READERS.items():
         other = reader_type(Transcript())
-        Lines(other.feed).add(head + b"\n")
+        for line in BytesIO(head):
+            other.feed(line)
         if other.events_read > events_read:
             raise InputError(file, f"is not a stream of {agent}; try --agent {name}")
     if not events_read:

@@ -4,18 +4,12 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-MASK = "[redacted]"
+from ues.context.secrets import MASK as MASK
+from ues.context.secrets import masked as masked
+
 _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(
     r"(?i)(key|token|secret|password|authorization|headers|access|refresh)$",
-)
-_LOOKS_SECRET = re.compile(
-    r"\b(?:sk|gh[pousr]|github_pat|gsk|hf|xai)[-_][\w*-]{8,}|\b(?:AIza|AKIA|eyJ)[\w.-]{12,}"
-    r"|\b(?:glpat|xox[abeprs])-[\w-]{10,}|\bnpm_[A-Za-z0-9]{36}|\bpypi-AgE[\w-]+|\b[rs]k_live_\w+"
-    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"
-    r"|(?<=://)[^/\s@]+(?=@)"
-    r"|(?P<label>(?i:bearer\s+|(?:key|token|secret|password)(?: provided)?\W{0,2}[:=]\W{0,3}))"
-    r"[\w.~+/=-]{8,}"
 )
 
 
@@ -37,11 +31,6 @@ def without(secrets: Iterable[str], text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text
-
-
-def masked(text: str) -> str:
-    """Without anything that looks like a credential."""
-    return _LOOKS_SECRET.sub(lambda found: f"{found['label'] or ''}{MASK}", text)
 
 
 def safe_message(text: str) -> str:

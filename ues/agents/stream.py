@@ -1,19 +1,15 @@
 """What the readers of the clients' JSON lines share."""
 
 import json
-import math
-import re
 from abc import ABC, abstractmethod
 from typing import Any
 
 import orjson
 
 from ues.agents.transcript import Transcript
-from ues.models.endpoint_usage import Usage, count
+from ues.models.endpoint_usage import MAX_COUNT, Usage, count
 
 Json = dict[str, Any]
-
-_INSTALLED_SKILL = re.compile(r"\.(?:claude|agents|opencode)/skills?/([^/]+)/SKILL\.md$")
 
 
 class StreamReader(ABC):
@@ -25,15 +21,17 @@ class StreamReader(ABC):
         self.transcript = transcript
         self.events_read = 0
         self.line_number = 0
+        self._run: object = None
+        self._opening: Json = {}
 
-    def feed(self, line: str) -> None:
+    def feed(self, line: bytes) -> None:
         self.line_number += 1
-        # Noise, such as a warning that went to the same file.
-        if '"type"' not in line and not line.startswith('{"'):
-            return
         try:
-            event = _parse(line)
-            if event.get("type") in self.event_types:
+            try:
+                event = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                event = _parse_leniently(line)
+            if type(event) is dict and event.get("type") in self.event_types:
                 self.events_read += 1
                 self.read(event)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -44,38 +42,43 @@ class StreamReader(ABC):
     @abstractmethod
     def read(self, event: Json) -> None: ...
 
+    def belongs_to(self, run: object, event: Json) -> None:
+        """A second run must not lend its ending to a first that broke off, or add to its counts."""
+        if self._run is None:
+            self._run, self._opening = run, event
+        elif (run and run != self._run) or (self.transcript.finished and event == self._opening):
+            self.second_run()
 
-def _parse(line: str) -> Any:
-    try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
-        # A client that cuts its output in the middle of an emoji writes what orjson refuses.
-        return json.loads(line.removeprefix("\ufeff"))
+    def second_run(self) -> None:
+        self.transcript.fail(f"line {self.line_number} of the stream is of a second run", "OTHER")
+        self.transcript.gap("the stream holds more than one run")
+
+
+def _parse_leniently(line: bytes) -> Any:
+    """None for noise, such as a warning that went to the same file."""
+    if b'"type"' not in line and not line.startswith(b'{"'):
+        return None
+    # A client that cuts its output in the middle of an emoji writes what orjson refuses.
+    return json.loads(line.decode("utf-8-sig", errors="replace"))
 
 
 def usage_of_parts(
     fresh: object, cache_read: object, cache_write: object, output: object, reasoning: object = None
 ) -> Usage | None:
     """For clients that count the cache beside their input, and reasoning beside their output."""
-    read, written = _sum(fresh, cache_read, cache_write), _sum(output, reasoning)
-    return Usage.reported(read, written, cache_read, cache_write, reasoning)
-
-
-def _sum(main: object, *details: object) -> int | None:
-    total = count(main)
-    for detail in details:
-        if detail is not None:
-            more = count(detail)
-            total = None if total is None or more is None else total + more
-    return total
+    read, written = count(fresh), count(output)
+    cached, stored, thought = count(cache_read), count(cache_write), count(reasoning)
+    # A part may be left out. One that is there and is no count spoils the sum.
+    if (
+        read is None
+        or written is None
+        or (cached, stored, thought) != (cache_read, cache_write, reasoning)
+    ):
+        return None
+    read += (cached or 0) + (stored or 0)
+    return Usage(read, written + (thought or 0), cached, stored, thought) if read else None
 
 
 def price(value: Any) -> float | None:
     """Clients say 0 for a model whose price they do not know."""
-    return value if type(value) in (int, float) and 0 < value < math.inf else None
-
-
-def skill_read_from(path: object) -> str | None:
-    """Reading an installed SKILL.md loads that skill as surely as the skill tool does."""
-    found = _INSTALLED_SKILL.search(str(path).replace("\\", "/"))
-    return found[1] if found else None
+    return value if type(value) in (int, float) and 0 < value < MAX_COUNT else None

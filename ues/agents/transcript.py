@@ -1,7 +1,7 @@
 """Adds up the events of one run, in bounded memory, and judges how it ended."""
 
 import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,29 +57,24 @@ class Transcript:
         self._tools: Counter[str] = Counter()
         self._skills: dict[str, None] = {}
         self._gaps: dict[str, None] = {}
-        self._answers: dict[str, Usage | None] = {}
+        self._answers: OrderedDict[str, Usage | None] = OrderedDict()
         self._settled: Usage | None = None
         self._first: ModelAnswered | None = None
         self._unmeasured = False
 
     def add(self, event: Event) -> None:
         self._progress, self.retrying, self.has_output = time.monotonic(), None, True
-        match event:
-            case ModelAnswered():
-                self._note_answer(event)
-            case ToolCalled():
-                self.synthetic |= SCRIPTED_ID in event.id
-                name = event.name[:MAX_NAME_CHARS]
-                is_room = name in self._tools or len(self._tools) < MAX_NAMES
-                self._tools[name if is_room else "(others)"] += 1
-                if len(self._running) < MAX_NAMES:
-                    self._running.add(event.id)
-            case ToolReturned():
-                self._running.discard(event.id)
-            case Said():
-                self.text = event.text
-            case SkillLoaded():
-                self._note_skill(event.name[:MAX_NAME_CHARS])
+        # Several times as fast as `match`.
+        if type(event) is ModelAnswered:
+            self._note_answer(event)
+        elif type(event) is ToolCalled:
+            self._note_call(event)
+        elif type(event) is ToolReturned:
+            self._running.discard(event.id)
+        elif type(event) is Said:
+            self.text = event.text
+        elif type(event) is SkillLoaded:
+            self._note_skill(event.name[:MAX_NAME_CHARS])
         if self._on_event and not self.stopped:
             self.stopped = self._on_event(event) is True
 
@@ -118,6 +113,14 @@ class Transcript:
             **facts,
         )
 
+    def _note_call(self, call: ToolCalled) -> None:
+        self.synthetic |= SCRIPTED_ID in call.id
+        name = call.name[:MAX_NAME_CHARS]
+        is_room = name in self._tools or len(self._tools) < MAX_NAMES
+        self._tools[name if is_room else "(others)"] += 1
+        if len(self._running) < MAX_NAMES:
+            self._running.add(call.id)
+
     def _note_skill(self, name: str) -> None:
         if name in self._skills or len(self._skills) < MAX_NAMES:
             self._skills[name] = None
@@ -133,7 +136,7 @@ class Transcript:
             self._settle_oldest()
 
     def _settle_oldest(self) -> None:
-        if usage := self._answers.pop(next(iter(self._answers))):
+        if usage := self._answers.popitem(last=False)[1]:
             self._settled = usage.plus(self._settled)
         else:
             self._unmeasured = True

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+MAX_COUNT = 2**53
+"""Past it, JSON's numbers are not exact."""
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)  # A frozen one takes three times as long to make.
 class Usage:
     """Cache reads and writes are part of input, and reasoning of output. None is not reported."""
 
@@ -49,9 +52,9 @@ class Usage:
 
 def count(value: object) -> int | None:
     """`value` if it is a whole number of zero or more."""
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and value >= 0 else None
+    if type(value) is int:
+        return value if 0 <= value < MAX_COUNT else None
+    return count(int(value)) if type(value) is float and value.is_integer() else None
 
 
 def _sum(first: int | None, second: int | None) -> int | None:

@@ -104,9 +104,7 @@ def load_policy(file: Path | None = None) -> ModelPolicy:
     if not os.path.lexists(file):
         return ModelPolicy()
     document = Document.load(file)
-    if version := document.newer_version("schemaVersion", SCHEMA_VERSION):
-        cause = f"version {version} is newer than this UES reads ({SCHEMA_VERSION}); upgrade UES"
-        raise document.error(cause, "schemaVersion")
+    document.refuse_newer("schemaVersion", SCHEMA_VERSION)
     return document.validate(ModelPolicy)
 
 

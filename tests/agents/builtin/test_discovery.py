@@ -83,3 +83,18 @@ def test_long_output_is_shortened_and_can_be_fetched(play):
 def test_a_workspace_has_no_say_in_the_settings(play, workspace, settings):
     (workspace / settings[0]).write_text(settings[1])
     assert "glob" in play([]).requests[0].tools
+
+
+@pytest.mark.parametrize(
+    ("step", "loaded"),
+    [
+        (("read", {"path": "$UES_SKILLS_DIR/minutes/SKILL.md"}), ["minutes"]),
+        (("read", {"path": "$UES_SKILLS_DIR/absent/SKILL.md"}), []),
+        ({"run": 'cat "$UES_SKILLS_DIR/minutes/SKILL.md"'}, ["minutes"]),
+        ({"run": "cat minutes/SKILL.md"}, []),
+    ],
+)
+def test_to_read_an_installed_skill_loads_it(play, workspace, write_skill, step, loaded):
+    write_skill(workspace / "minutes")
+    skills = {"minutes": write_skill(workspace.with_name("minutes"))}
+    assert play([step], skills=skills).receipt.skills_loaded == loaded

@@ -57,8 +57,7 @@ class Session:
         if not self._file.exists():
             return None
         document = Document.load(self._file)
-        if document.newer_version("version", VERSION):
-            raise document.error("was saved by a newer version of UES; upgrade to resume it")
+        document.refuse_newer("version", VERSION)
         saved = document.validate(Saved)
         write_atomically(self._draft, json.dumps(saved.conversation))
         try:

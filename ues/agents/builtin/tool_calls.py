@@ -12,6 +12,7 @@ from ues.agents.builtin.tool import Result
 from ues.agents.builtin.toolbox import Toolbox
 from ues.agents.events import SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.loop_guard import Loop, LoopGuard
+from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.transcript import Transcript
 from ues.context.envelope import text_hash
 from ues.context.tools import SKILL
@@ -75,6 +76,8 @@ class ToolCalls:
             self._transcript.add(SkillLoaded(skill.name))
             if note := self._toolbox.skills.note_on_files(skill):
                 self._hints[f"skill {skill.name}"] = note
+        for name in _skills_read(call, result):
+            self._transcript.add(SkillLoaded(name))
         return result
 
     def _note(self, call: ToolRequest, result: Result) -> None:
@@ -88,3 +91,12 @@ class ToolCalls:
         stuck: Loop | None = self._guard.after(result.output)
         if loop := repeated if repeated and repeated.code == "UES_DUPLICATE_TOOL" else stuck:
             self._hints["loop"] = loop.hint
+
+
+def _skills_read(call: ToolRequest, result: Result) -> list[str]:
+    arguments = call.arguments or {}
+    if call.name == "read" and result.ok and (name := skill_at(arguments["path"])):
+        return [name]
+    if call.name == "bash" and names_installed_skill(command := str(arguments.get("command"))):
+        return skills_printed(command, result.output, ok=result.ok)
+    return []

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from ues.agents.agent import RunRequest
 from ues.agents.clients.claude_stream import ClaudeReader
 from ues.agents.clients.client import (
     Client,
@@ -14,6 +15,7 @@ from ues.agents.clients.client import (
     variables,
 )
 from ues.agents.profile import Capability
+from ues.agents.transcript import Transcript
 from ues.files import write_atomically
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
@@ -78,8 +80,10 @@ class Claude(Client):
         }
         return Launch(arguments=arguments, env=env, sign_in=sign_in)
 
-    def names_skill(self, prompt: str, name: str) -> bool:
-        return prompt.split(maxsplit=1)[:1] == [f"/{name}"]
+    def reader_for(self, request: RunRequest, transcript: Transcript) -> ClaudeReader:
+        opening = request.prompt.split(maxsplit=1)[:1]
+        invoked = (name for name in request.skills if opening == [f"/{name}"])
+        return ClaudeReader(transcript, next(invoked, None))
 
 
 def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str], list[object]]:

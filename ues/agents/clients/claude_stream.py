@@ -1,7 +1,8 @@
 """Reads `claude -p --output-format stream-json --verbose`."""
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
-from ues.agents.stream import Json, StreamReader, price, skill_read_from, usage_of_parts
+from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
+from ues.agents.stream import Json, StreamReader, price, usage_of_parts
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
 from ues.models.endpoint_failure import classify_failure
 from ues.models.endpoint_usage import Usage, count
@@ -18,14 +19,23 @@ _MODEL_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 class ClaudeReader(StreamReader):
     event_types = frozenset({"system", "assistant", "user", "result"})
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, invoked: str | None = None) -> None:
+        """`invoked` is the skill that the prompt opens with, whose load no event tells."""
         super().__init__(transcript)
+        self._invoked = invoked
         self._awaited_skills: dict[str, str] = {}
+        self._awaited_commands: dict[str, str] = {}
         self._used_subagent = False
-        self._session: object = None
 
     def read(self, event: Json) -> None:
+        # The notices of a hook may come before a resumed session has its id.
+        if event["type"] != "system" or event.get("subtype") == "init":
+            self.belongs_to(event.get("session_id"), event)
         match event["type"]:
+            case "system" if event.get("subtype") == "init":
+                self.transcript.finished = False
+                if self._invoked and self._invoked in event.get("slash_commands", ()):
+                    self.transcript.add(SkillLoaded(self._invoked))
             case "assistant":
                 self._assistant(event)
             case "user":
@@ -44,7 +54,7 @@ class ClaudeReader(StreamReader):
                 self._fail(_text(message.get("content")), event)
             return
         is_subagent = bool(event.get("parent_tool_use_id"))
-        transcript.finished = transcript.accounted = False
+        transcript.finished = False
         if counts := message.get("usage"):
             usage = usage_of_parts(*map(counts.get, _API_KEYS))
             transcript.add(ModelAnswered(str(message.get("id") or self.line_number), usage))
@@ -60,9 +70,12 @@ class ClaudeReader(StreamReader):
         self._used_subagent |= name in ("Agent", "Task")
         skill = arguments.get("skill") if name == "Skill" else None
         if name == "Read":
-            skill = skill_read_from(arguments.get("file_path"))
+            skill = skill_at(arguments.get("file_path"))
         if skill and len(self._awaited_skills) <= MAX_NAMES:
             self._awaited_skills[call_id] = str(skill).removeprefix("/")
+        command = str(arguments.get("command"))
+        if names_installed_skill(command) and len(self._awaited_commands) < MAX_NAMES:
+            self._awaited_commands[call_id] = command
         self.transcript.add(ToolCalled(call_id, name, arguments))
 
     def _tool_results(self, event: Json) -> None:
@@ -71,7 +84,12 @@ class ClaudeReader(StreamReader):
                 call_id, details = str(block.get("tool_use_id")), event.get("tool_use_result")
                 refused = isinstance(details, dict) and details.get("success") is False
                 ok = not block.get("is_error") and not refused
-                self.transcript.add(ToolReturned(call_id, ok, _text(block.get("content"))))
+                output = _text(block.get("content"))
+                self.transcript.add(ToolReturned(call_id, ok, output))
+                for printed in skills_printed(
+                    self._awaited_commands.pop(call_id, ""), output, ok=ok
+                ):
+                    self.transcript.add(SkillLoaded(printed))
                 if (skill := self._awaited_skills.pop(call_id, None)) and ok:
                     self.transcript.add(SkillLoaded(skill))
 
@@ -97,9 +115,6 @@ class ClaudeReader(StreamReader):
 
     def _totals(self, event: Json) -> None:
         transcript, total = self.transcript, None
-        if self._session not in (None, event.get("session_id")):
-            transcript.gap("the stream holds several runs, and only the last is counted")
-        self._session = event.get("session_id")
         by_model = (event.get("modelUsage") or {}).values()
         for counts in by_model:
             if usage := usage_of_parts(*map(counts.get, _MODEL_KEYS)):
@@ -111,8 +126,8 @@ class ClaudeReader(StreamReader):
         transcript.totals = total or _parent_usage(event)
         if transcript.totals is None:
             transcript.gap("the result has no totals, and a message's output count is not final")
-        if all(counts.get("costBasis") != "unknown" for counts in by_model):
-            transcript.cost_usd = price(event.get("total_cost_usd"))
+        is_priced = all(counts.get("costBasis") != "unknown" for counts in by_model)
+        transcript.cost_usd = price(event.get("total_cost_usd")) if is_priced else None
 
     def _fail(self, reason: str, event: Json) -> None:
         self.transcript.fail(reason, classify_failure(reason, count(event.get("api_error_status"))))

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from ues.agents.agent import RunRequest
 from ues.agents.profile import Profile
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
@@ -53,9 +54,8 @@ class Client(ABC):
         """The workspace, then the folders above it that the client searches. Ask after `launch`."""
         return repository_folders(workspace) or [workspace, *workspace.parents]
 
-    def names_skill(self, prompt: str, name: str) -> bool:
-        """Whether the prompt itself makes the client load the skill, which no event then tells."""
-        return False
+    def reader_for(self, request: RunRequest, transcript: Transcript) -> StreamReader | None:
+        return self.reader(transcript) if self.reader else None
 
     def after_run(self, home: Path, transcript: Transcript) -> None:  # noqa: B027 - optional
         """Add what the client left in its home and not in its stream."""

@@ -18,7 +18,7 @@ from ues.agents.clients.client import (
     variables,
 )
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
-from ues.agents.events import ModelAnswered
+from ues.agents.events import ModelAnswered, SkillLoaded
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
 from ues.files import read_text, write_atomically
@@ -54,11 +54,8 @@ class Codex(Client):
             # Other trials lie in /tmp, which the sandbox leaves writable by default.
             "sandbox_workspace_write": {"network_access": online, "exclude_slash_tmp": True},
             "skills": {"bundled": {"enabled": False}},
-            "features": {
-                "plugins": False,
-                "apps": False,
-                "multi_agent": "subagents" in profile.capabilities,
-            },
+            "features": {"plugins": False, "apps": False},
+            "agents": {"enabled": "subagents" in profile.capabilities},
         }
         write_atomically(own_folder / "config.toml", tomli_w.dumps(settings))
         sandbox = "workspace-write" if "edit" in profile.capabilities else "read-only"
@@ -78,11 +75,9 @@ class Codex(Client):
     def reach(self, workspace: Path) -> list[Path]:
         return repository_folders(workspace) or [workspace]
 
-    def names_skill(self, prompt: str, name: str) -> bool:
-        return bool(re.search(rf"\${re.escape(name)}(?![\w:-])", prompt))
-
     def after_run(self, home: Path, transcript: Transcript) -> None:
-        """Only the session log has each request's usage, and any usage at all after a failure."""
+        """Only the session log has each request's usage, any usage at all after a failure, and
+        the skills that a `$name` in the prompt brought in."""
         logs = sorted(home.glob(".codex/sessions/**/rollout-*.jsonl"))
         if len(logs) > 1:
             transcript.gap("Codex may leave a subagent's tokens out of its stream")
@@ -91,6 +86,8 @@ class Codex(Client):
                 for line in lines:
                     if b'"token_count"' in line:
                         _add_request(line, transcript)
+                    elif b'"<skill>' in line:
+                        _add_named_skill(line, transcript)
 
 
 def _add_request(line: bytes, transcript: Transcript) -> None:
@@ -99,6 +96,14 @@ def _add_request(line: bytes, transcript: Transcript) -> None:
         # The log repeats a count now and then, and the running total tells repeats apart.
         request = f"total-{counts['total_token_usage']['total_tokens']}"
         transcript.add(ModelAnswered(request, codex_usage(counts["last_token_usage"])))
+
+
+def _add_named_skill(line: bytes, transcript: Transcript) -> None:
+    with suppress(ValueError, LookupError, TypeError):
+        message = json.loads(line)["payload"]
+        for part in message["content"] if message["role"] == "user" else ():
+            if named := re.match(r"<skill>\n<name>(.+)</name>", part["text"]):
+                transcript.add(SkillLoaded(named[1]))
 
 
 def _provider_settings(file: Path) -> dict[str, Any]:

@@ -1,18 +1,13 @@
 """Reads `codex exec --json`."""
 
-import re
-
 from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.skill_reads import skills_printed
 from ues.agents.stream import Json, StreamReader
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
 from ues.models.endpoint_failure import classify_failure
 from ues.models.endpoint_usage import Usage
 
 _NOT_TOOLS = ("agent_message", "reasoning", "error", "todo_list")
-_READ_COMMAND = re.compile(
-    r"(?i)(?<![\w./-])(?:/usr)?(?:/bin/)?(?:cat|sed|head|tail|nl|awk|bat|less|more|get-content)\s"
-    r"([^;&|>\n]*)"
-)
 
 
 class CodexReader(StreamReader):
@@ -28,6 +23,8 @@ class CodexReader(StreamReader):
     def read(self, event: Json) -> None:
         transcript = self.transcript
         match event["type"]:
+            case "thread.started":
+                self.belongs_to(event.get("thread_id"), event)
             case "turn.started":
                 transcript.finished = False
             case "item.started" | "item.completed":
@@ -41,7 +38,7 @@ class CodexReader(StreamReader):
             case "turn.completed":
                 transcript.finished = True
                 if transcript.totals:
-                    transcript.gap("the stream holds several runs, and only the last is counted")
+                    self.second_run()
                 transcript.totals = codex_usage(event.get("usage") or {})
 
     def _item(self, item: Json, *, done: bool) -> None:
@@ -66,7 +63,8 @@ class CodexReader(StreamReader):
         ok = item.get("status", "completed") == "completed" and not item.get("exit_code")
         output = str(item.get("aggregated_output") or "")
         self.transcript.add(ToolReturned(item_id, ok, output))
-        for skill in _skills_read(str(item.get("command", "")), output, ok):
+        # Codex has no skill event.
+        for skill in skills_printed(str(item.get("command")), output, ok=ok):
             self.transcript.add(SkillLoaded(skill))
 
 
@@ -78,22 +76,3 @@ def codex_usage(counts: Json) -> Usage | None:
         counts.get("cache_write_input_tokens"),
         counts.get("reasoning_output_tokens"),
     )
-
-
-def _skills_read(command: str, output: str, ok: bool) -> list[str]:
-    """Codex has no skill event: a load is a command that prints a SKILL.md."""
-    if "SKILL.md" not in command:
-        return []
-    printed = re.findall(r"(?m)^(?: *\d+\t)?name: *[\"']?([\w.:-]+)", output)
-    skills = []
-    for arguments in _READ_COMMAND.findall(command):
-        for word in re.split(r"[\s'\"]+", arguments.replace("\\", "/")):
-            *folders, file = word.rstrip("/").split("/")
-            if file != "SKILL.md":
-                continue
-            if not folders or not re.fullmatch(r"\w[\w.:-]*", folders[-1]):
-                # After a `cd`, or with a pattern, only the front matter tells which skill it was.
-                skills += printed
-            elif folders[-1] in printed or (ok and f"{word}: No such file" not in output):
-                skills.append(folders[-1])
-    return skills

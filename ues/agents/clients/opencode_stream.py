@@ -1,7 +1,8 @@
 """Reads `opencode run --format json`, of either major version."""
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
-from ues.agents.stream import Json, StreamReader, price, skill_read_from, usage_of_parts
+from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
+from ues.agents.stream import Json, StreamReader, price, usage_of_parts
 from ues.models.endpoint_failure import classify_failure
 from ues.models.endpoint_usage import count
 
@@ -11,6 +12,7 @@ class OpenCodeReader(StreamReader):
     _last_step: str | None = None
 
     def read(self, event: Json) -> None:
+        self.belongs_to(event.get("sessionID"), event)
         match event["type"]:
             case "step_start":
                 self.transcript.finished = False
@@ -34,7 +36,11 @@ class OpenCodeReader(StreamReader):
         self.transcript.add(ToolReturned(call_id, ok, output))
         if name in ("task", "subagent"):
             self.transcript.gap("OpenCode leaves a subagent's tokens out of its stream")
-        if ok and (skill := _skill_loaded_by(name, arguments)):
+        if name in ("bash", "shell"):
+            if names_installed_skill(command := str(arguments.get("command"))):
+                for printed in skills_printed(command, output, ok=ok):
+                    self.transcript.add(SkillLoaded(printed))
+        elif ok and (skill := _skill_loaded_by(name, arguments)):
             self.transcript.add(SkillLoaded(skill))
 
     def _step(self, part: Json) -> None:
@@ -53,10 +59,12 @@ class OpenCodeReader(StreamReader):
         self._last_step = step
         transcript.tool_may_be_running = False
         # A refused permission ends version 1 after `tool-calls`, with exit code 0.
-        transcript.finished = part.get("reason") in ("stop", None)
-        transcript.unfinished_reason = (
-            f"the run broke off after a step that ended in {part.get('reason')!r}"
-        )
+        reason = part.get("reason")
+        transcript.finished = reason in ("stop", None)
+        if not transcript.finished:
+            transcript.unfinished_reason = (
+                f"the run broke off after a step that ended in {reason!r}"
+            )
         transcript.add(ModelAnswered(step, usage))
 
     def _error(self, error: Json | str) -> None:
@@ -75,5 +83,5 @@ class OpenCodeReader(StreamReader):
 
 def _skill_loaded_by(tool: str, arguments: Json) -> str | None:
     if tool == "read":
-        return skill_read_from(arguments.get("filePath") or arguments.get("path"))
+        return skill_at(arguments.get("filePath") or arguments.get("path"))
     return str(arguments.get("name") or arguments["id"]) if tool == "skill" else None
