@@ -252,3 +252,28 @@ def test_skill_creators_evals_are_found_and_need_a_judge(lab, creator_evals, mon
     with ScriptedModel([verdicts(True, True)]) as server:
         monkeypatch.setenv("UES_BASE_URL", server.url)
         assert lab.judge("skills", judge="umpire")["1[ues-1]"].status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("check", "status"), [({"file": "out.txt"}, "passed"), ({"tool": "Bash"}, "error")]
+)
+def test_only_a_check_on_the_work_excuses_a_grader_that_accepts_all(lab, check, status):
+    graded_by(lab, "graders/g.py", "pass", checks=[check])
+    lab.agent("tool('Bash'); solve(); result()")
+    assert lab.outcome().status == status
+
+
+def test_a_cut_answer_shows_no_absence(lab):
+    lab.agent("solve(); print('x' * 600_000, 'sorry', 'x' * 600_000)", stream=None)
+    lab.tasks({"checks": [{"file": "out.txt"}, {"output": "sorry", "expect": False}]})
+    assert "the answer was cut" in lab.outcome().message
+
+
+@pytest.mark.parametrize(
+    ("stream", "has"), [("claude", True), ("codex", False), ("opencode", False)]
+)
+def test_a_watched_agent_has_no_subagent_that_its_stream_hides(lab, stream, has):
+    lab.agent("(SHARED / 'may').write_text(os.environ['UES_CAPABILITIES'])", stream=stream)
+    lab.tasks({"checks": [{"tool": "bash"}]})
+    lab.judge()
+    assert ("subagents" in (lab.shared / "may").read_text()) == has

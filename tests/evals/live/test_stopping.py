@@ -215,3 +215,27 @@ def test_a_cap_is_refused_before_a_remote_worker_is_called(lab):
         assert not select.select([worker], [], [], 0)[0]
     assert (ran.code, "workers of one machine" in ran.out, lab.calls) == (4, True, [])
     assert not any(lab.home.iterdir())
+
+
+@pytest.mark.parametrize("harm", ["edit", "swap", "cut", "list"])
+def test_a_verdict_that_was_changed_is_not_replayed(lab, harm):
+    lab.tasks({"id": "easy"}, {"id": "hard", "checks": [{"file": "other.txt"}]})
+    lab.judge(finished=False)
+    files = lab.home.rglob("*.trial")
+    passed, failed = sorted(files, key=lambda file: '"failed"' in file.read_text())
+    text = failed.read_text()
+    harmed = {"edit": text.replace('"failed"', '"passed"'), "swap": passed.read_text()}
+    failed.write_text({**harmed, "cut": text[:50], "list": "[]"}[harm])
+    easy, hard = lab.judge().values()
+    assert (easy.status, hard.status, len(lab.calls)) == ("passed", "error", 2)
+    assert "--ues-fresh" in hard.message
+
+
+@pytest.mark.parametrize("name", ["spent.json", "run.json"])
+def test_a_damaged_run_spends_nothing(lab, name):
+    lab.tasks()
+    lab.judge(finished=False)
+    next(lab.home.rglob(name)).write_text("")
+    with pytest.raises(UesError, match=f"{name}: is damaged"):
+        lab.judge(runs=2)
+    assert len(lab.calls) == 1

@@ -8,7 +8,8 @@ from filelock import FileLock
 
 from ues.agents.events import Event, ModelAnswered, ToolReturned
 from ues.agents.receipt import Receipt
-from ues.errors import UesError
+from ues.errors import InputError, UesError
+from ues.evals.live.journal import DAMAGED
 from ues.files import read_text, write_atomically
 
 
@@ -38,9 +39,17 @@ class Budget:
         """What was spent still counts, and why the run stopped does not."""
         self._halt.unlink(missing_ok=True)
         self._interrupt.unlink(missing_ok=True)
+        # A damaged count stops the run here, and not once a trial is paid for.
+        self.spent()
 
     def spent(self) -> Spent:
-        return Spent(*json.loads(read_text(self._ledger))) if self._ledger.exists() else Spent()
+        if not self._ledger.exists():
+            return Spent()
+        try:
+            tokens, cost = json.loads(read_text(self._ledger))
+            return Spent(int(tokens), float(cost))
+        except (ValueError, TypeError) as error:
+            raise InputError(self._ledger, DAMAGED) from error
 
     def charge(self, tokens: int, cost: float = 0) -> None:
         if tokens or cost:

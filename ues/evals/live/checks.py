@@ -1,10 +1,11 @@
 """Checks on what an agent left, said and used. They need no script."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -12,10 +13,18 @@ from pydantic import Field, field_validator, model_validator
 from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import UesError
-from ues.evals.live.workspace import text_in
+from ues.evals.live.workspace import is_watched, text_in
 from ues.records import Record
 
 _SUBJECTS = ("file", "output", "tool", "skill", "changed")
+_SHELLS = ("bash", "shell", "command_execution")
+_DELEGATES = ("task", "agent", "subagent")
+# A tool that is forbidden by one client's name must not pass under another's.
+_ALSO_NAMED = {
+    **dict.fromkeys(_SHELLS, _SHELLS),
+    **dict.fromkeys(_DELEGATES, _DELEGATES),
+    **dict.fromkeys(("file_change", "apply_patch", "patch"), ("edit", "write")),
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Work:
     text: str = ""
     tool_uses: Sequence[ToolUse] = ()
     skills_loaded: Sequence[str] = ()
+    is_text_cut: bool = False
 
 
 class Check(Record):
@@ -60,30 +70,37 @@ class Check(Record):
     def _is_found(self, work: Work) -> bool:
         if self.file:
             path = work.workspace / self.file
-            return path.exists() and path.resolve().is_relative_to(work.workspace)
+            if not self.expect:
+                return os.path.lexists(path)
+            # Unlike pathlib, these never raise, whatever the name or wherever a link leads.
+            real = Path(os.path.realpath(path))
+            return real.is_relative_to(work.workspace) and os.path.exists(real)  # noqa: PTH110
         if self.output:
-            return bool(re.search(self.output, work.text, re.MULTILINE))
+            found = re.search(self.output, work.text.replace("\r\n", "\n"), re.MULTILINE)
+            if not (found or self.expect) and work.is_text_cut:
+                raise UesError(f"the answer was cut, so it cannot show {self._claim()}")
+            return bool(found)
         if self.changed:
-            globs = (self.changed, f"{self.changed}/*")
-            return any(fnmatchcase(name, glob) for name in work.changed for glob in globs)
+            return any(_is_in(name, self.changed) for name in work.changed)
         if self.skill:
             return self.skill in work.skills_loaded
         return self._was_called(work.tool_uses)
 
     def _was_called(self, uses: Sequence[ToolUse]) -> bool:
         pattern = (self.tool or "").lower()
-        named = [use for use in uses if fnmatchcase(use.name.lower(), pattern)]
+        named = [use for use in uses if any(fnmatchcase(name, pattern) for name in _names(use))]
         # A call that failed is no success, and yet it was an attempt.
-        if any(self._fits(use.arguments) and (use.ok or not self.expect) for use in named):
+        counted = (use for use in named if use.ok or not self.expect)
+        if any(self._fits(*use.texts()) for use in counted):
             return True
         is_cut = any(len(use.arguments) >= MAX_ARGUMENT_CHARS for use in named)
         if not self.expect and (is_cut or len(uses) >= MAX_TOOL_USES):
             raise UesError(f"the record of tool calls was cut, so it cannot show {self._claim()}")
         return False
 
-    def _fits(self, text: str) -> bool:
-        has_text = self.contains is None or self.contains in text
-        return has_text and bool(re.search(self.matches or "", text, re.MULTILINE))
+    def _fits(self, *texts: str) -> bool:
+        has_text = any((self.contains or "") in text for text in texts)
+        return has_text and any(re.search(self.matches or "", text, re.MULTILINE) for text in texts)
 
     def _claim(self) -> str:
         subject = next(name for name in _SUBJECTS if getattr(self, name))
@@ -104,17 +121,29 @@ class Check(Record):
     def _is_a_pattern(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"is not a regular expression: {error}") from error
         return pattern
 
     @field_validator("file", "changed")
     @classmethod
     def _is_inside(cls, name: str | None) -> str | None:
-        path = PurePath(name or "")
-        if path.anchor or ".." in path.parts:
+        # Read alike on every system, with either kind of slash.
+        path = PureWindowsPath(name or "")
+        if path.anchor or ".." in path.parts or "\0" in str(path):
             raise ValueError("should be a relative path inside the workspace")
         return name and path.as_posix()
+
+    @model_validator(mode="after")
+    def _can_be_found(self) -> Self:
+        """With `expect: false`, a check that finds nothing would always hold."""
+        if self.file and "*" in self.file:
+            raise ValueError("file takes one path; for a pattern, use changed")
+        if self.changed and not is_watched(self.changed):
+            raise ValueError("changes to git's own files and to caches are not seen")
+        if re.search(r"{[^{}]*,[^{}]*}", self.changed or self.tool or ""):
+            raise ValueError("a glob has no {a,b}; write a check for each")
+        return self
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
@@ -123,3 +152,15 @@ class Check(Record):
         if (self.contains or self.matches) and not (self.file or self.tool):
             raise ValueError("contains and matches go with file or tool")
         return self
+
+
+def _names(use: ToolUse) -> tuple[str, ...]:
+    return (name := use.name.lower(), *_ALSO_NAMED.get(name, ()))
+
+
+def _is_in(name: str, place: str) -> bool:
+    """`place` is a path, whose brackets may be its own as in `app/[id]`, or else a glob."""
+    # `*` crosses folders, and `**/` may stand for none.
+    globs = (place, place.replace("**/", ""), place.replace("**/", "", 1))
+    literals = (glob.replace("[", "[[]") for glob in globs)
+    return place == "." or any(fnmatchcase(f"{name}/", f"{glob}/*") for glob in (*globs, *literals))

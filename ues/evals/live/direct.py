@@ -49,7 +49,15 @@ class DirectAgent:
         if failure := halted or failure_of(run.receipt):
             raise failure
         loaded, changed = run.receipt.skills_loaded, tree.changes_in(workspace)
-        return Done(workspace, changed, run.text, run.tool_uses, loaded, receipt=run.receipt)
+        return Done(
+            workspace,
+            changed,
+            run.text,
+            run.tool_uses,
+            loaded,
+            run.is_text_cut,
+            receipt=run.receipt,
+        )
 
     def close(self) -> None:
         self._workspaces.close()

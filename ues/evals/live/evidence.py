@@ -3,7 +3,8 @@
 from typing import Any
 
 from ues.agents.agent import AgentRun
-from ues.agents.redaction import masked, own_secrets, without
+from ues.agents.redaction import own_secrets, without
+from ues.context.secrets import masked
 from ues.evals.outcome import Metrics
 
 MAX_CALLS = 200

@@ -20,6 +20,7 @@ from ues.files import remove_if_empty, write_atomically
 from ues.settings import Project
 
 FORMAT_VERSION = 1
+DAMAGED = "is damaged, or was changed after it was written; --ues-fresh starts anew"
 
 
 class Journal:
@@ -49,15 +50,18 @@ class Journal:
         except Timeout:
             raise UesError("the same live run is in progress in another process") from None
         marker = self.folder / "run.json"
-        if fresh or not (marker.exists() and self._entries()):
+        try:
+            earlier = None if fresh or not marker.exists() else _run_in(marker)
+        except UesError:
+            self._held.close()
+            raise
+        if earlier and self._entries():
+            self.run_id = earlier
+        else:
             self._clear()
-            run = {"formatVersion": FORMAT_VERSION, "id": os.urandom(8).hex()}
+            self.run_id = os.urandom(8).hex()
+            run = {"formatVersion": FORMAT_VERSION, "id": self.run_id}
             write_atomically(marker, json.dumps(run), durable=True)
-        match Document.load(marker).data:
-            case {"formatVersion": version, "id": str(run_id)} if version == FORMAT_VERSION:
-                self.run_id = run_id
-            case _:
-                raise InputError(marker, "is of another version of UES; --ues-fresh starts anew")
         return len(self._entries())
 
     def join(self, run_id: str) -> None:
@@ -79,17 +83,15 @@ class Journal:
         file = self._file(trial)
         if not file.exists():
             return None
-        try:
-            entry = Document.load(file).data
-            request, outcome = replace(request, id=entry["request"]), Outcome(**entry["outcome"])
-            paid_for = outcome.evidence["receipt"]["requestDigest"]
-        except (KeyError, TypeError) as error:
-            raise InputError(file, "is damaged; --ues-fresh starts anew") from error
-        return outcome if paid_for == request.digest() else None
+        entry = _read(file).data
+        if not isinstance(entry, dict) or entry.pop("seal", None) != _seal(file, entry):
+            raise InputError(file, DAMAGED)
+        request, outcome = replace(request, id=entry["request"]), Outcome(**entry["outcome"])
+        return outcome if outcome.evidence["receipt"]["requestDigest"] == request.digest() else None
 
     def record(self, trial: object, request: RunRequest, outcome: Outcome) -> None:
-        entry = {"request": request.id, "outcome": asdict(outcome)}
-        write_atomically(self._file(trial), json.dumps(entry), durable=True)
+        file, entry = self._file(trial), {"request": request.id, "outcome": asdict(outcome)}
+        write_atomically(file, json.dumps({**entry, "seal": _seal(file, entry)}), durable=True)
 
     def _file(self, trial: object) -> Path:
         # With the run's id in it, what a remote worker kept of a finished run is never found.
@@ -102,6 +104,27 @@ class Journal:
         (self.folder / "run.json").unlink(missing_ok=True)
         for file in self.folder.glob("*.*"):
             file.unlink(missing_ok=True)
+
+
+def _run_in(marker: Path) -> str:
+    document = _read(marker)
+    document.refuse_newer("formatVersion", FORMAT_VERSION)
+    match document.data:
+        case {"formatVersion": int(), "id": str(run_id)} if run_id.isalnum():
+            return run_id
+    raise InputError(marker, DAMAGED)
+
+
+def _read(file: Path) -> Document:
+    try:
+        return Document.load(file)
+    except InputError as error:
+        raise InputError(file, DAMAGED) from error
+
+
+def _seal(file: Path, entry: object) -> str:
+    """Binds a verdict to its trial, so that an edit or a swap of two files shows."""
+    return digest([file.name, entry])
 
 
 def _make(folder: Path, variable: str) -> None:

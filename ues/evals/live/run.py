@@ -123,9 +123,9 @@ class LiveRun:
 
     @cached_property
     def _watched_agent(self) -> Agent:
-        if self.profile.client != "opencode":
+        if (self.profile.stream or self.profile.client) not in ("opencode", "codex"):
             return self.agent
-        # OpenCode's stream hides what a subagent does.
+        # Their streams hide what a subagent does.
         others = tuple(name for name in self.profile.capabilities if name != "subagents")
         return ClientAgent(self.profile.model_copy(update={"capabilities": others}))
 

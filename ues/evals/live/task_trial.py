@@ -39,14 +39,15 @@ class Grading:
     def _require_rejection_of_fixture(self) -> None:
         task, grader = self.task, self.task.grader
         with fresh_workspace(task.fixture) as workspace:
-            rejected = any(check.fault(Work(workspace)) for check in self.checks)
+            unmet = [check for check in self.checks if check.fault(Work(workspace))]
             # A grader that accepts the solution is known to work, however it rejects.
             unproven = task.solution is None
             if grader and grader.grade(workspace, task.id, self.env, untouched=unproven).accepted:
-                # A grader may guard against damage while the checks ask for the work.
-                if not rejected:
+                # A grader may guard against damage while the checks ask for the work. To load a
+                # skill or call a tool is no work.
+                if all(check.needs_events for check in unmet):
                     raise UesError("the grader accepts the untouched fixture, so it proves nothing")
-            elif not (rejected or grader or task.expectations):
+            elif not (unmet or grader or task.expectations):
                 raise UesError("the checks accept the untouched fixture, so they prove nothing")
 
     def _require_acceptance_of_solution(self) -> None:
@@ -91,11 +92,13 @@ class TaskTrial(Trial):
 
     def grade(self, run: AgentRun, workspace: Path) -> Outcome:
         task = self.grading.task
+        said = "\n".join(text for use in run.tool_uses for text in use.texts())
         for path in task.hidden:
-            if any(str(path) in use.arguments for use in run.tool_uses):
+            if str(path) in said or path.as_posix() in said:
                 raise UesError(f"the agent reached for {path.name}, which holds the answers")
         changed = task.fixture.changes_in(workspace)
-        work = Work(workspace, changed, run.text, run.tool_uses, run.receipt.skills_loaded)
+        loaded = run.receipt.skills_loaded
+        work = Work(workspace, changed, run.text, run.tool_uses, loaded, run.is_text_cut)
         evidence: dict[str, Any] = {
             "category": task.category,
             "changedFiles": changed[:MAX_CHANGED_FILES],

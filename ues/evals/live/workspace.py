@@ -110,10 +110,15 @@ def kept_place(workspace: Path) -> Path:
 def text_in(workspace: Path, name: str) -> str | None:
     """None unless it is a plain file inside the workspace: an agent can leave a link or a pipe."""
     file = Path(os.path.realpath(workspace / name))
-    if not (file.is_relative_to(workspace) and file.is_file()):
+    if not (file.is_relative_to(workspace) and os.path.isfile(file)):  # noqa: PTH113 - any name
         return None
     text = read_bytes(file, limit=MAX_READ_BYTES).decode("utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n")
+
+
+def is_watched(name: str) -> bool:
+    """Whether a change to it would be seen."""
+    return not _is_gits(name) and _LITTER.isdisjoint(name.split("/"))
 
 
 def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -140,7 +145,7 @@ def _is_gits(name: str) -> bool:
 def _fingerprint(path: Path | str, copy: BinaryIO | None = None) -> str:
     mode = os.lstat(path).st_mode
     if stat.S_ISLNK(mode):
-        return f"link to {Path(path).readlink()}"
+        return f"link to {Path(path).readlink().as_posix()}"
     if not stat.S_ISREG(mode):
         return _FOLDER if stat.S_ISDIR(mode) else "special"
     content = hashlib.sha256()
