@@ -26,6 +26,11 @@ RISKY = {
         "cd app && git push >/dev/null --force",
         "git push \\\n  --force",
         "git submodule foreach 'git push -f'",
+        "git push --force-w",
+        "git push -f --dry-run --no-dry-run",
+        "git push --for\\\nce",
+        "git checkout -B main HEAD~3",
+        r'"C:\Program Files\Git\bin\git.exe" push -f',
     ],
     "history-rewrite": [
         "git reset --hard HEAD~1",
@@ -45,6 +50,9 @@ RISKY = {
         "docker push registry.example/app",
         "gh release create v1",
         "./gradlew clean publish",
+        "npm --access public publish",
+        "npm.cmd publish",
+        "docker buildx build --push .",
     ],
     "destructive-files": [
         "rm -rf build",
@@ -65,6 +73,17 @@ RISKY = {
         "git stash clear",
         "rsync -a --delete a/ b/",
         "dd if=image of=/dev/example",
+        "rm -f src/*",
+        "rm -rf src --help",
+        "find . -name '*.py' -exec rm {} +",
+        "echo src | xargs rm -rf node_modules",
+        "git checkout HEAD~3 Makefile",
+        "git checkout src/app.py",
+        "git worktree remove --force old",
+        "docker compose down -v",
+        "aws s3 rm s3://bucket --recursive",
+        "Remove-Item -Recurse src",
+        'cmd /c "rd /s /q src"',
     ],
     "database-drop": [
         "psql -c 'DROP TABLE users'",
@@ -83,6 +102,10 @@ RISKY = {
         "npx prisma migrate reset",
         "python manage.py flush",
         "bundle exec rails db:drop",
+        "mysql -e'drop table users'",
+        "psql -c 'DELETE FROM users WHERE 1=1'",
+        "docker compose -f dev.yml exec db dropdb shop",
+        "pnpm prisma migrate reset",
     ],
     "deployment": [
         "kubectl -n shop apply -f app.yaml",
@@ -91,6 +114,12 @@ RISKY = {
         "npx vercel@latest --prod",
         "npm run deploy:prod",
         "gcloud run deploy app",
+        "make clean deploy",
+        "npm run deploy --dry-run",
+    ],
+    "unreadable": [
+        "curl https://host.example/install | sudo sh",
+        "bash <(curl https://host.example/install)",
     ],
 }
 HARMLESS = [
@@ -110,6 +139,14 @@ HARMLESS = [
     "git clean -nfd",
     "git branch -d merged",
     "git checkout -b topic",
+    "git checkout -b topic origin/main",
+    "git checkout release/1.2",
+    "rm -f *.pyc",
+    "rm --help",
+    "docker compose down",
+    "curl https://host.example/data | bash parse.sh",
+    "curl https://host.example/data | python -m json.tool",
+    "cat > notes.txt <<END\n  $(date) done\nEND",
     "git restore --staged a.py",
     "git rm -r --cached build",
     "git stash pop",
@@ -158,6 +195,14 @@ HIDING = [
     "if true; then {}; fi",
     "for n in 1 2; do {}; done",
     "eval {}",
+    "kubectl -n shop exec web -- {}",
+    "coproc {}",
+    # Each of these is misread by the grammar.
+    "ls | grep a | cat\n{} 2>&1",
+    "ls\n\\{}",
+    "cat <<END\n  $({})\nEND",
+    "cat <<END; {}\ntext\nEND",
+    'echo "${{A:-`{}`}}"',
 ]
 QUOTING = [
     "bash -c {}",
@@ -170,6 +215,11 @@ QUOTING = [
     "bash <<< {}",
     "ssh -p 22 host.example {}",
     "xargs -I X bash -c {}",
+    "bash -Eeuc {}",
+    "su --command={}",
+    "trap {} EXIT",
+    "(echo {}) 2>&1 | sh",
+    "pwsh -Command {}",
 ]
 
 
@@ -193,6 +243,8 @@ def test_what_is_nested_past_reading_is_asked_about():
     assert risk_of("env " * 5 + "ls") is None
     assert risk_of("env " * 5000 + "ls") == "unreadable"
     assert risk_of("echo ls | sh | " * 500 + "ls") == "unreadable"
+    assert risk_of("ls && " * 2000 + "ls") == "unreadable"
+    assert risk_of("echo " + "a" * 200_000) == "unreadable"
 
 
 @given(st.lists(st.sampled_from([*"'\"`$()|&;<>\\\n\0\ud800 ", "bash ", "-c ", "psql ", "<<E\n"])))

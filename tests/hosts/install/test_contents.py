@@ -111,6 +111,9 @@ def test_codex_is_told_why_it_gets_no_visual_verifier():
         ("verifier", "pytest -q; make", "ask"),
         ("executor", "make && git push", "deny"),
         ("executor", "make > log", "allow"),
+        ("reviewer", "git status \n\\rm -rf src", "deny"),
+        ("reviewer", "git diff <<END\n  $(rm -rf src)\nEND", "deny"),
+        ("reviewer", 'git log "${A:-`rm -rf src`}"', "deny"),
     ],
 )
 def test_the_guard_judges_every_command_of_a_line(agent, line, effect):

@@ -7,10 +7,8 @@ import json
 import sys
 from collections.abc import Mapping
 
-import tree_sitter_bash
-from tree_sitter import Language, Parser
-
 from ues.hosts.opencode.permissions import effect
+from ues.hosts.shell.syntax import descendants, doubtful_pieces, parse, text_of
 
 _STRICTNESS = ("allow", "ask", "deny")
 _JUDGED = {
@@ -21,14 +19,11 @@ _JUDGED = {
 
 def effect_of(line: str, rules: Mapping[str, str]) -> str:
     """The strictest effect on any command of the line, at any depth."""
-    root = Parser(Language(tree_sitter_bash.language())).parse(line.encode()).root_node
-    # What cannot be parsed is also judged as an unknown command.
-    commands, pending = ["", line] if root.has_error else [], [root]
-    while pending:
-        node = pending.pop()
-        pending += node.children
-        if node.type in _JUDGED:
-            commands.append((node.text or b"").decode())
+    root = parse(line)
+    commands = [text_of(node) for node in descendants(root) if node.type in _JUDGED]
+    # What may have been misread is also judged as an unknown command.
+    if pieces := doubtful_pieces(line, root):
+        commands += ["", line, *pieces]
     table = [("bash", pattern, verdict) for pattern, verdict in rules.items()]
     # With the space, `git status *` also matches a command that has no arguments.
     effects = (effect(table, "bash", f"{command} ") for command in commands or [line])

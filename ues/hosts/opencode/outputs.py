@@ -11,7 +11,7 @@ from ues.context.shortening import Selection
 from ues.context.store import EvidenceStore
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
-from ues.hosts.shell.parsing import TooDeepError, commands
+from ues.hosts.shell.parsing import UnreadableError, commands
 
 SHELLS = ("bash", "shell")
 LIMITS: dict[Kind, int] = {"command": 6_000, "search": 8_000, "read": 24_000}
@@ -73,7 +73,7 @@ def _kind(tool: str, line: str) -> Kind:
     if tool not in SHELLS:
         return "search" if kind_of(tool) == "search" else "read"
     kinds: set[Kind] = set()
-    with suppress(TooDeepError):
+    with suppress(UnreadableError):
         for command in commands(line):
             prints = command.program == "git" and _PRINTING_GIT.intersection(command.arguments)
             if prints or command.program in _PRINTERS:

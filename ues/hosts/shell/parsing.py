@@ -4,21 +4,26 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from ues.errors import UesError
-from ues.hosts.shell.wrappers import SHELLS, carried_by
+from ues.hosts.shell.syntax import descendants, doubtful_pieces, parse, text_of
+from ues.hosts.shell.wrappers import SHELLS, carried_by, operands
 
+MAX_LINE_CHARS = 200_000
+MAX_COMMANDS = 2_000
 MAX_DEPTH = 16
 MAX_PIPED = 64
 _PLUMBING = ("pipeline", "redirected_statement", "heredoc_redirect")
+_GROUPS = ("subshell", "compound_statement")
+_PRINTERS = ("echo", "printf")
+_DOWNLOADERS = ("curl", "wget", "base64")
 
 
-class TooDeepError(UesError):
-    """More wrappers, shells or pipes than anyone writes."""
+class UnreadableError(UesError):
+    """What the line runs cannot be told from it."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +38,34 @@ class Command:
 
 def commands(line: str, depth: int = 0) -> Iterator[Command]:
     """In the order in which they are written. A wrapper comes before what it runs."""
-    tree = Parser(_bash()).parse(line.encode(errors="replace"))
-    for node in _descendants(tree.root_node):
-        if node.type == "command":
-            yield from _unwrapped(_words(node), partial(_fed_to, node), depth)
+    if len(line) > MAX_LINE_CHARS:
+        raise UnreadableError(f"a command line has more than {MAX_LINE_CHARS:,} characters")
+    yield from _commands_in(root := parse(line), depth)
+    for piece in doubtful_pieces(line, root):
+        yield from _commands_in(parse(piece), depth + 1)
 
 
-@cache
-def _bash() -> Language:
-    return Language(tree_sitter_bash.language())
+def _commands_in(root: Node, depth: int) -> Iterator[Command]:
+    nodes = [node for node in descendants(root) if node.type == "command"]
+    if len(nodes) > MAX_COMMANDS:
+        raise UnreadableError(f"a command line has more than {MAX_COMMANDS:,} commands")
+    for node in nodes:
+        yield from _unwrapped(_words(node), node, depth)
 
 
-def _unwrapped(words: Sequence[str], stdin: Callable[[], str], depth: int) -> Iterator[Command]:
+def _unwrapped(words: Sequence[str], node: Node, depth: int) -> Iterator[Command]:
     if depth > MAX_DEPTH:
-        raise TooDeepError(f"commands are nested more than {MAX_DEPTH} deep")
+        raise UnreadableError(f"commands are nested more than {MAX_DEPTH} deep")
     if not words:
         return
-    program = words[0].rpartition("/")[2].lower().removesuffix(".exe")
-    yield Command(program, words[1:], stdin)
-    carried = list(carried_by(program, words[1:]))
+    program, arguments, stdin = _program(words[0]), words[1:], partial(_fed_to, node)
+    yield Command(program, arguments, stdin)
+    carried = list(carried_by(program, arguments))
     if program in SHELLS and not carried:
+        script = "".join(operands(arguments)[:1])
+        is_fed = not script or script.startswith("<(") or "-s" in arguments
+        if is_fed and any(name in _DOWNLOADERS for name, *_ in _feeders(node)):
+            raise UnreadableError("a shell runs text that is not in the line")
         carried = [stdin()]
     for inner in carried:
         if isinstance(inner, str):
@@ -60,25 +73,22 @@ def _unwrapped(words: Sequence[str], stdin: Callable[[], str], depth: int) -> It
                 fed = partial(_either, command.stdin, stdin)
                 yield Command(command.program, command.arguments, fed)
         else:
-            yield from _unwrapped(inner, stdin, depth + 1)
+            yield from _unwrapped(inner, node, depth + 1)
+
+
+def _program(word: str) -> str:
+    return re.sub(r"\.(exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1].lower())
 
 
 def _either(own: Callable[[], str], inherited: Callable[[], str]) -> str:
     return own() or inherited()
 
 
-def _descendants(root: Node) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.named_children)
-
-
 def _words(command: Node) -> list[str]:
     nodes = command.children_by_field_name("name") + command.children_by_field_name("argument")
     # In `git push 2>&1 --force` the grammar gives the last word to the redirection.
     statement = command
-    while (parent := statement.parent) and parent.type in ("list", "pipeline"):
+    while (parent := statement.parent) and parent.type in ("list", "pipeline", "negated_command"):
         if parent.end_byte != command.end_byte:
             break
         statement = parent
@@ -89,12 +99,8 @@ def _words(command: Node) -> list[str]:
     return [_unquoted(node) for node in nodes]
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
-
-
 def _unquoted(node: Node) -> str:
-    text = _text(node)
+    text = text_of(node)
     if not re.search(r"""['"\\]""", text):
         return text
     try:
@@ -105,25 +111,39 @@ def _unquoted(node: Node) -> str:
 
 def _fed_to(command: Node) -> str:
     """Here-documents, here-strings and piped `echo`s in the command's own pipeline."""
-    statement = command
-    while (parent := statement.parent) and (
-        parent.type in _PLUMBING or _ends_redirected(statement)
-    ):
-        statement = parent
-    nodes, texts = list(_descendants(statement)), []
-    if sum(node.type == "command" for node in nodes) > MAX_PIPED:
-        raise TooDeepError(f"a pipeline has more than {MAX_PIPED} commands")
-    for node in nodes:
+    texts = []
+    for node in _pipeline_of(command):
         if node.type == "heredoc_body":
-            texts.append(_text(node))
+            texts.append(text_of(node))
         elif node.type == "herestring_redirect":
             texts += map(_unquoted, node.named_children)
-        elif node.type == "command" and node.parent and node.parent.type == "pipeline":
-            name, *arguments = _words(node) or [""]
-            if name in ("echo", "printf") and node.start_byte < command.start_byte:
-                said = [word for word in arguments if not re.fullmatch(r"-[neE]+|%s.{0,2}", word)]
-                texts.append(" ".join(said).replace("\\n", "\n"))
+    for name, *arguments in _feeders(command):
+        if name in _PRINTERS:
+            said = [word for word in arguments if not re.fullmatch(r"-[neE]+|%s.{0,2}", word)]
+            texts.append(" ".join(said).replace("\\n", "\n"))
     return "\n".join(texts)
+
+
+def _feeders(command: Node) -> Iterator[list[str]]:
+    """The words of the commands before it in its pipeline, and of those in its arguments."""
+    for node in _pipeline_of(command):
+        if node.type == "command" and node != command and node.start_byte < command.end_byte:
+            name, *arguments = _words(node) or [""]
+            yield [_program(name), *arguments]
+
+
+def _pipeline_of(command: Node) -> list[Node]:
+    statement = command
+    while (parent := statement.parent) and (
+        parent.type in _PLUMBING
+        or (parent.type in _GROUPS and parent.named_child_count == 1)
+        or _ends_redirected(statement)
+    ):
+        statement = parent
+    nodes = list(descendants(statement))
+    if sum(node.type == "command" for node in nodes) > MAX_PIPED:
+        raise UnreadableError(f"a pipeline has more than {MAX_PIPED} commands")
+    return nodes
 
 
 def _ends_redirected(node: Node) -> bool:

@@ -1,12 +1,12 @@
 """Which shell commands a person should approve first. It prevents accidents, and is no sandbox."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
-from ues.hosts.shell.parsing import Command, TooDeepError, commands
+from ues.hosts.shell.parsing import Command, UnreadableError, commands
 from ues.hosts.shell.wrappers import operands
 
 Risk = Literal[
@@ -21,7 +21,9 @@ Risk = Literal[
 
 _SUBCOMMANDS: dict[Risk, dict[str, str]] = {
     "publish": {
-        "npm pnpm yarn bun lerna": "publish|unpublish|npm publish|run (publish|release)",
+        "npm pnpm yarn bun lerna": (
+            r"(workspace \S+ )?(publish|unpublish|npm publish|run(-script)? (publish|release))"
+        ),
         "cargo poetry uv hatch flit pdm deno vsce changeset": r"(\+\S+ )?(publish|yank)",
         "gradle gradlew": r"(\S+ )*?publish",
         "twine": "upload",
@@ -39,9 +41,10 @@ _SUBCOMMANDS: dict[Risk, dict[str, str]] = {
         "cdk sam serverless sls fly flyctl netlify firebase wrangler vercel kamal": (
             "(pages )?deploy|destroy"
         ),
-        "gcloud": r"(\S+ ){1,2}deploy",
-        "aws": "cloudformation (deploy|delete-stack|update-stack)|ecs update-service",
-        "npm pnpm yarn bun make just": r"(run )?deploy([:-]\S+)?",
+        "gcloud az": r"(\S+ ){1,3}(deploy|delete)",
+        "aws": r"cloudformation deploy|\S+ (update-(stack|service)|(delete|terminate)-\S+)",
+        "npm pnpm yarn bun": r"(run(-script)? )?deploy([:-]\S+)?",
+        "make just": r"(\S+ )*?deploy([:-]\S+)?",
     },
     "database-drop": {
         "prisma": "migrate reset",
@@ -50,24 +53,38 @@ _SUBCOMMANDS: dict[Risk, dict[str, str]] = {
         "artisan": "migrate:(fresh|reset)|db:wipe",
         "supabase": "db reset",
         "mysqladmin": "drop",
+        "alembic": "downgrade base",
+    },
+    "destructive-files": {
+        "aws gsutil": "(s3 )?(rm|rb)",
+        "docker podman": "volume (rm|prune)",
+        "gh": "repo delete",
     },
 }
 """Programs, and a pattern for the words that follow them, options aside."""
-_VALUED = (
-    "-C -c -n -f -p -u -h -w -F --namespace --context --kubeconfig --kube-context --prefix --cwd "
-    "--filter --workspace --registry --profile --region --project --git-dir --work-tree"
-)
+_OPTIONS: dict[tuple[str, str], tuple[str, Risk]] = {
+    ("aws", "sync"): ("--delete", "destructive-files"),
+    ("docker", "down"): ("-v --volumes", "destructive-files"),
+    ("docker-compose", "down"): ("-v --volumes", "destructive-files"),
+    ("docker", "prune"): ("--volumes", "destructive-files"),
+    ("docker", "build"): ("--push", "publish"),
+    ("prisma", "push"): ("--force-reset --accept-data-loss", "database-drop"),
+}
+"""A program and a subcommand, and the options that make it risky."""
+_MAX_LEADING_VALUES = 8
 _SQL_CLIENTS = ("psql", "mysql", "mariadb", "sqlite3", "sqlcmd", "duckdb", "mongo", "mongosh")
-_SQL_TEXT = re.compile(r"'[^']*'|/\*.{0,2000}?\*/|--\s[^\n]*", re.DOTALL)
+_SQL_TEXT = re.compile(r"'[^']*'|/\*.{0,2000}?\*/|(--|#)\s[^\n]*", re.DOTALL)
 _SQL_DROP = re.compile(
-    r"\bdrop\s+(database|schema|table)\b|\btruncate\s+[\w\"`]|\.drop(Database)?\("
-    r"|\bdelete\s+from\s+[^\s;]+\s*(;|\Z)",
+    r"\bdrop\s+(database|schema|table|column)\b|\btruncate\s+[\w\"`\[]"
+    r"|\.drop(Database)?\(|\.deleteMany\(\s*\{\s*\}"
+    r"|\bdelete\s+from\s+[^\s;]+(\s+where\s+(true|1\s*=\s*1))?\s*(;|\Z|\breturning\b)",
     re.IGNORECASE,
 )
 # Tools make these again, and nobody keeps work in them. `build` and `dist` may hold anything.
 _CACHE = re.compile(
     r"([\w.@+-]+/)*(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.(tox|nox|next|nuxt|turbo))/?"
 )
+_BEFORE_GIT_ACTION = "-C -c --config-env --git-dir --namespace --work-tree"
 _GIT_VALUED = ("-m", "--message", "-F", "-o", "--push-option", "-e", "--exclude")
 
 
@@ -89,15 +106,16 @@ class _Words:
         return cls(options, [*rest, *arguments[len(before) + 1 :]])
 
     def has(self, *names: str) -> bool:
-        """A short option also counts in a cluster, and a long one with a value."""
+        """A short option also counts in a cluster, and a long one with a value or cut short."""
         given = {option.partition("=")[0] for option in self.options}
-        clusters = (option for option in self.options if re.fullmatch(r"-[A-Za-z]+", option))
+        clusters = (option for option in self.options if re.fullmatch(r"-[A-Za-z0-9]+", option))
         given |= {f"-{letter}" for cluster in clusters for letter in cluster[1:]}
-        return not given.isdisjoint(names)
+        cut_short = tuple(option for option in given if len(option) > len("--x"))
+        return any(name in given or name.startswith(cut_short) for name in names)
 
     @property
     def only_tells(self) -> bool:
-        return any(
+        return "--no-dry-run" not in self.options and any(
             re.fullmatch(r"--help|--dry-run(=client|=server|=true)?", o) for o in self.options
         )
 
@@ -106,37 +124,49 @@ def risk_of(line: str) -> Risk | None:
     """The class of the first risky command in a command line."""
     try:
         return next(filter(None, map(_risk, commands(line))), None)
-    except TooDeepError:
+    except UnreadableError:
         return "unreadable"
 
 
 def _risk(command: Command) -> Risk | None:
     program, arguments = command.program.partition("@")[0], command.arguments
     if program == "git":
-        action, *rest = operands(arguments, _VALUED.replace(" -p ", " ")) or [""]
+        action, *rest = operands(arguments, _BEFORE_GIT_ACTION) or [""]
         words = _Words.of(rest, _GIT_VALUED)
         return None if words.only_tells else _git_risk(action, words, rest)
     words = _Words.of(arguments)
-    if words.only_tells:
-        return None
-    if _destroys_files(program, words):
+    if _destroys_files(program, arguments):
         return "destructive-files"
+    # A package's script runs whatever options its runner is given.
+    if words.only_tells and not {"run", "run-script"}.intersection(words.rest[:1]):
+        return None
     if _drops_data(program, command):
         return "database-drop"
-    if program == "vercel" and words.has("--prod") and not words.rest:
+    if program == "vercel" and words.has("--prod") and "build" not in words.rest:
         return "deployment"
-    return _subcommand_risk(program, words.rest, _Words.of(arguments, _VALUED.split()).rest)
+    for (owner, subcommand), (options, risk) in _OPTIONS.items():
+        if owner == program and subcommand in words.rest and words.has(*options.split()):
+            return risk
+    return _subcommand_risk(program, arguments)
 
 
-def _subcommand_risk(program: str, *readings: Sequence[str]) -> Risk | None:
-    """Whether an option takes a value differs by program, so both readings are tried."""
+def _subcommand_risk(program: str, arguments: Sequence[str]) -> Risk | None:
     for risk, table in _SUBCOMMANDS.items():
         for programs, pattern in table.items():
             if program in programs.split() and any(
-                re.match(rf"(?:{pattern})(?: |$)", " ".join(words)) for words in readings
+                re.match(rf"(?:{pattern})(?: |$)", reading) for reading in _readings(arguments)
             ):
                 return risk
     return None
+
+
+def _readings(arguments: Sequence[str]) -> Iterator[str]:
+    """The words from each place where the subcommand may start: any option may take a value."""
+    starts = [at for at, word in enumerate(arguments) if not word.startswith("-")]
+    for at in starts[:_MAX_LEADING_VALUES]:
+        yield " ".join(_Words.of(arguments[at:]).rest)
+        if not (at and re.fullmatch(r"-[^=]+", arguments[at - 1])):
+            return
 
 
 def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | None:
@@ -148,6 +178,8 @@ def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | No
     forces = {
         "push": (forced or overwrites) and not words.has("-n"),
         "branch": words.has("-D") or forced,
+        "checkout": words.has("-B"),
+        "switch": words.has("-C"),
     }
     rewrites = {
         "reset": words.has("--hard"),
@@ -157,10 +189,14 @@ def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | No
         "filter-repo": not words.has("--analyze"),
         "reflog": first in ("expire", "delete"),
         "update-ref": words.has("-d"),
+        "gc": "--prune=now" in words.options,
     }
     discards = {
-        "clean": forced and not words.has("-n"),
-        "checkout": forced or "--" in arguments or "." in words.rest,
+        "clean": not words.has("-n", "-i", "--interactive"),
+        "checkout": forced or "--" in arguments or _names_files(words),
+        "rm": forced and not words.has("-n", "--cached"),
+        "worktree": forced and first == "remove",
+        "submodule": forced and first == "deinit",
         "switch": forced or words.has("--discard-changes"),
         "restore": words.has("-W", "--worktree") or not words.has("-S", "--staged"),
         "stash": first in ("drop", "clear"),
@@ -172,21 +208,32 @@ def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | No
     return "destructive-files" if discards.get(action) else None
 
 
-def _destroys_files(program: str, words: _Words) -> bool:
+def _names_files(checkout: _Words) -> bool:
+    """A lone name may be a branch's, and counts only if it looks like a path."""
+    if checkout.has("-b", "--orphan", "--track", "-t"):
+        return False
+    looks_like_path = r"^\.|[/*]$|\.[a-z]{2,4}$"
+    return len(checkout.rest) > 1 or any(re.search(looks_like_path, w) for w in checkout.rest)
+
+
+def _destroys_files(program: str, arguments: Sequence[str]) -> bool:
+    # `--help` is no excuse: the `rm` of macOS takes it for a file when it comes last.
+    words = _Words.of(arguments, ["-e"])
     match program.partition(".")[0]:
-        case "rm":
+        case "rm" | "remove-item" | "rmdir" | "rd" | "del":
             only_caches = bool(words.rest) and all(map(_is_cache, words.rest))
-            return words.has("-r", "-R", "--recursive") and not only_caches
+            everything = any(word.rpartition("/")[2] in ("*", "*.*") for word in words.rest)
+            recursive = words.has("-r", "-R", "--recursive") or "/s" in map(str.lower, words.rest)
+            return everything or (recursive and not only_caches)
         case "find":
-            return "-delete" in words.options
+            return "-delete" in arguments
         case "rsync":
-            return any(option.startswith("--del") for option in words.options) and not words.has(
-                "-n"
-            )
+            deletes = any(option.startswith(("--del", "--remove-")) for option in words.options)
+            return deletes and not words.has("-n", "--dry-run")
         case "dd":
             return any(re.match(r"of=/dev/(?!null|zero|stdout)", word) for word in words.rest)
         case name:
-            return name in ("shred", "mkfs", "wipefs", "rimraf")
+            return name in ("shred", "mkfs", "wipefs", "rimraf") and not words.only_tells
 
 
 def _is_cache(path: str) -> bool:
@@ -199,4 +246,5 @@ def _drops_data(program: str, command: Command) -> bool:
     texts = [*command.arguments, command.stdin()]
     if program == "redis-cli":
         return any(re.match(r"(?i)\s*flush(all|db)(\s|$)", text) for text in texts)
-    return any(_SQL_DROP.search(_SQL_TEXT.sub(" ", text.removeprefix("-c"))) for text in texts)
+    statements = (_SQL_TEXT.sub(" ", re.sub("^-[ceQ]", "", text)) for text in texts)
+    return any(map(_SQL_DROP.search, statements))

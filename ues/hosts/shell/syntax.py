@@ -1,0 +1,62 @@
+"""The syntax tree of a command line, and whether Bash would read the line the same way."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+_SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:`|\$\()")
+_ON_ONE_LINE = ("command", "declaration_command", "unset_command", "file_redirect")
+
+
+def parse(line: str) -> Node:
+    return Parser(_bash()).parse(line.encode(errors="replace")).root_node
+
+
+def descendants(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.named_children)
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def doubtful_pieces(line: str, root: Node) -> list[str]:
+    """The line cut wherever a command could start, if its tree may lack one; else nothing.
+
+    The grammar loses some in silence. The cuts ignore quotes, so text may pass for a command.
+    """
+    if not (root.has_error or any(map(_hides_a_command, descendants(root)))):
+        return []
+    pieces = re.split(r"[\n;|&()`]", line + "\n" + line.replace("\\\n", ""))
+    return list(dict.fromkeys(piece.rstrip("\\").strip() for piece in pieces))
+
+
+def _hides_a_command(node: Node) -> bool:
+    if node.type in _ON_ONE_LINE or node.type == "redirected_statement":
+        # It runs two lines together, or parts a word at a continued line.
+        source, start = node.text or b"", node.start_byte
+        gaps = (
+            source[a.end_byte - start : b.start_byte - start] for a, b in pairwise(node.children)
+        )
+        return any(gap == b"\\\n" or b"\n" in gap.replace(b"\\\n", b"") for gap in gaps)
+    if node.type in ("word", "regex"):
+        return "\n" in text_of(node) or bool(_SUBSTITUTION.search(text_of(node)))
+    if node.type == "heredoc_redirect":
+        parts = {child.type: text_of(child) for child in node.children}
+        expands = not re.search(r"""['"\\]""", parts.get("heredoc_start", ""))
+        return expands and bool(_SUBSTITUTION.search(parts.get("heredoc_body", "")))
+    if node.type == "command_substitution" and node.children[0].type == "`":
+        return "`" in text_of(node).strip()[1:-1]
+    return False
+
+
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
