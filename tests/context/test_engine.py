@@ -162,3 +162,19 @@ def test_a_small_whole_file_and_the_best_test_are_packed_and_not_pointed_at(tmp_
     (tmp_path / "test_pay.py").write_text("from pay import refund\n\nassert refund(1.5) == 2\n")
     pack = ContextEngine(tmp_path).pack("refund and refund_order give the wrong amount")
     assert {each.path for each in pack.excerpts} == {"pay.py", "shop.py", "test_pay.py"}
+
+
+def test_a_file_that_changes_during_a_pack_is_quoted_and_stored_as_one_version(shop, monkeypatch):
+    file, find = shop / "shop" / "discounts.py", Repository.find
+    before = file.read_text()
+
+    def find_then_edit(*arguments, **options):
+        found = find(*arguments, **options)
+        file.write_text("# moved\n" * 99)
+        return found
+
+    monkeypatch.setattr(Repository, "find", find_then_edit)
+    engine = ContextEngine(shop)
+    pack = engine.pack(TASK)
+    assert engine.store.read(pack.refs["shop/discounts.py"]).decode() == before
+    assert not any("# moved" in each.text for each in pack.excerpts)

@@ -11,7 +11,9 @@ from ues.context.budget import EvidenceBudget
 from ues.context.explored import seen_lines
 from ues.context.features import Features
 from ues.context.joining import joined_up
+from ues.context.measures import text_hash
 from ues.context.pack import Pack, Retry
+from ues.context.references import PREFIX
 from ues.context.repository.evidence import Evidence
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
@@ -67,6 +69,7 @@ class ContextEngine:
         self.root = self.repository.root
         self.features = features or Features()
         self.store = (store or _own_store(self.root)) if self.features.evidence_store else None
+        self._stored: set[str] = set()
         self._role = role
         self._router = router
         self._models = models
@@ -190,7 +193,10 @@ class ContextEngine:
         places = (*evidence.excerpts, *evidence.pointers)
         texts = {each.path: evidence.texts[each.path] for each in places}
         known = {path for path in texts if self.store.holds(texts[path])}
-        refs = {path: self.store.put(texts[path], kind="file", source=path).ref for path in texts}
+        refs = {path: PREFIX + text_hash(text) for path, text in texts.items()}
+        for path, ref in refs.items():
+            if path not in known or ref not in self._stored:
+                self._stored.add(self.store.put(texts[path], kind="file", source=path).ref)
         return sum(each.path in known for each in evidence.excerpts), refs
 
     def _skills(self, task: str, limit: int) -> tuple[Skill, ...]:

@@ -77,8 +77,8 @@ def _try_in_project(
             land(item, task.id, now, merged.tree)
     except InTheWayError as error:
         raise AttemptError(str(error), "leave") from error
-    landed = item.snapshots.project.snapshot(named_files(task))
-    after, failure = check(attempt, item.snapshots.project, landed, [*peers, task])
+    # If the project is not `merged.tree` after all, the checks see a change and run again.
+    after, failure = check(attempt, item.snapshots.project, merged.tree, [*peers, task])
     if not failure:
         _complete(attempt, after, draft["report"])
     return failure

@@ -43,6 +43,7 @@ def land(item: WorkItem, task_id: str, old: str, new: str) -> None:
         note = {"slug": item.slug, "task": task_id, "old": old, "new": new}
         write_atomically(_note(item), json.dumps(note), durable=True)
         _apply(item.snapshots, changes, all_or_nothing=True)
+        item.snapshots.project.include(change.path for change in changes)
 
 
 def _settle(item: WorkItem) -> None:

@@ -205,10 +205,14 @@ class Folder:
         self._unseen = [f"--exclude=/{path}" for path in unseen]
         self._known: tuple[bytes, str] | None = None
 
+    def include(self, paths: Iterable[str]) -> None:
+        """From the next snapshot on, even if git ignores them."""
+        self._wanted.update(paths)
+
     def snapshot(self, despite_ignores: Iterable[str] = ()) -> str:
         """The tree of the folder as it is now. Any number of processes may ask at once."""
-        forced = [path for path in {*self._wanted, *despite_ignores} if self._can_hold(path)]
-        self._wanted = set()
+        wanted = set(self._wanted)
+        forced = [path for path in {*wanted, *despite_ignores} if self._can_hold(path)]
         with self.snapshots.scratch_file(self.index.parent) as index:
             # With its time, by which git knows which stamps are too recent to trust.
             with suppress(FileNotFoundError), self.index.open("rb") as source:
@@ -220,12 +224,12 @@ class Folder:
                 update = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
                 self.git(*update, index=index, stdin=joined_paths(stale))
             known = self._known
-            if known and index.exists() and known[0] == _digest(index):
-                return known[1]
-            tree = self.git("write-tree", index=index).decode().strip()
-            self._known = _digest(index), tree
-            index.replace(self.index)
-        return tree
+            if not (known and index.exists() and known[0] == _digest(index)):
+                tree = self.git("write-tree", index=index).decode().strip()
+                known = self._known = _digest(index), tree
+                index.replace(self.index)
+        self._wanted -= wanted
+        return known[1]
 
     def git(self, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
         place = {"GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": index or self.index}

@@ -1,6 +1,8 @@
 import os
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -107,3 +109,15 @@ def test_searches_in_parallel_agree_while_files_change(shop, write):
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(search, range(24)))) == 1
     assert [file.name for file in (shop / INDEX).parent.iterdir()] == ["index"]
+
+
+def test_an_index_that_is_kept_up_equals_one_built_afresh(write, monkeypatch):
+    chance, root = random.Random(1), write({"keep.py": "kept = 1\n"})
+    repository = Repository(root, cache=False)
+    monkeypatch.setattr(index, "_may_change_unseen", lambda _: False)
+    for _ in range(40):
+        for name in chance.sample("abcdefghmz", 3):
+            write({f"{name}.py": f"def word{chance.randrange(99)}(): ...\n" * chance.randrange(70)})
+        (root / f"{chance.choice('abcdefghmz')}.py").unlink(missing_ok=True)
+        kept, fresh = repository.index(), Repository(root, cache=False).index()
+        assert replace(kept, stamps=fresh.stamps).to_bytes() == fresh.to_bytes()

@@ -6,13 +6,14 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ues.context.repository.indexing import Entry, Row, index_file
+from ues.context.repository.indexing import Row, index_file
 from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path
 from ues.context.repository.terms import Integers, Terms, Vocabulary
 from ues.errors import InputError
@@ -21,6 +22,7 @@ from ues.files import read_bytes
 _SECOND_NS = 10**9
 _CLOCK_TICK_NS = 20 * 10**6
 _UNSETTLED = -1
+_NEW = -1
 _LONGEST_MEAN_LINE = 500
 _ARRAY_TYPES = ("u1", "<i8", "u1", "<u4", "<u4", "<u4", "u1")
 
@@ -68,11 +70,12 @@ class Index:
         shifts = self.row_starts[rows] - (np.cumsum(sizes) - sizes)
         return files, self.terms[np.arange(len(files)) + shifts[files]]
 
-    def entry(self, file: int) -> Entry:
-        first, last = self.first_rows[file : file + 2]
-        span = slice(self.row_starts[first], self.row_starts[last])
-        role = int(self.roles[file])
-        return Entry(role, self.row_sizes[first:last], self.terms[span], self.counts[span])
+    def part(self, first: int, end: int) -> tuple[NDArray[Any], ...]:
+        """Those files' roles, row counts, row sizes, terms and counts."""
+        rows = slice(self.first_rows[first], self.first_rows[end])
+        span = slice(self.row_starts[rows.start], self.row_starts[rows.stop])
+        by_file = self.roles[first:end], self.row_counts[first:end]
+        return *by_file, self.row_sizes[rows], self.terms[span], self.counts[span]
 
     def to_bytes(self) -> bytes:
         names = np.frombuffer("\n".join(self.paths).encode(), np.uint8)
@@ -120,23 +123,23 @@ def updated(
     stamps = np.array([_stamp(status) for status in files.values()], np.int64)
     if old and old.paths == paths and np.array_equal(old.stamps, stamps):
         return old
-    entries = []
-    for path, stamp in zip(paths, stamps, strict=True):
-        if old and path in old.numbers and (old.stamps[old.numbers[path]] == stamp).all():
-            entries.append(old.entry(old.numbers[path]))
+    places = np.full(len(paths), _NEW)
+    if old:
+        places = np.array([old.numbers.get(path, _NEW) for path in paths])
+        places[(old.stamps[places] != stamps).any(axis=1)] = _NEW
+    # Unchanged neighbours are copied as one piece.
+    starts = np.flatnonzero(np.r_[True, (np.diff(places) != 1) | (places[:-1] == _NEW)])
+    parts = []
+    for start, end in pairwise([*starts, len(paths)]):
+        if old and places[start] != _NEW:
+            parts.append(old.part(places[start], places[end - 1] + 1))
             continue
-        if _may_change_unseen(files[path]):
-            stamp[1] = _UNSETTLED
-        entries.append(index_file(path, _searchable_content(root, path), vocabulary))
-    return Index(
-        paths,
-        stamps,
-        np.array([entry.role for entry in entries], np.uint8),
-        np.array([len(entry.row_sizes) for entry in entries], np.uint32),
-        np.concatenate([entry.row_sizes for entry in entries]),
-        np.concatenate([entry.terms for entry in entries]),
-        np.concatenate([entry.counts for entry in entries]),
-    )
+        if _may_change_unseen(files[path := paths[start]]):
+            stamps[start, 1] = _UNSETTLED
+        entry = index_file(path, _searchable_content(root, path), vocabulary)
+        by_file = np.array([entry.role], np.uint8), np.array([len(entry.row_sizes)], np.uint32)
+        parts.append((*by_file, entry.row_sizes, entry.terms, entry.counts))
+    return Index(paths, stamps, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int, int]:

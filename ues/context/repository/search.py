@@ -140,11 +140,12 @@ class Repository:
         """Brought up to date with the files. None if there are none."""
         if not (files := walk(self.root)):
             return None
-        old = self._index
-        if old is None and (saved := self._cache.load("index")):
+        old, is_first = self._index, self._index is None
+        if is_first and (saved := self._cache.load("index")):
             old = Index.from_bytes(saved)
         index = self._index = updated(old, self.root, files, self._vocabulary)
-        if index is not old:
+        # Saving costs more than the next process pays to index a few edits again.
+        if is_first and index is not old:
             self._cache.save("index", index.to_bytes())
         return index
 
