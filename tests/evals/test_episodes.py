@@ -199,3 +199,17 @@ def test_a_search_is_recorded_from_the_repository(own, require):
     assert record(own).returncode == 0
     [attempt] = json.loads(own.with_name("log.json").read_text())["attempts"]
     assert attempt["outputs"][0] == "make.sh:1:gzip -dc log.gz\n"
+
+
+def test_a_recording_of_other_files_is_an_error(own):
+    change(own.parent / "repo" / "make.sh", "-dc", "-t")
+    outcome = cases(own)[0].judge()
+    assert outcome.status == "error"
+    assert "of other files" in outcome.message
+
+
+def test_a_windows_checkout_is_the_same_episode(own):
+    before = cases(own)[0].definition(), cases(own)[0].judge().metrics
+    for file in (own.parent / "repo" / "make.sh", own.parent / "log.json"):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert (cases(own)[0].definition(), cases(own)[0].judge().metrics) == before

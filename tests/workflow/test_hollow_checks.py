@@ -42,7 +42,7 @@ def test_a_check_is_refused_just_if_the_shell_would_lose_its_failure(check):
 
 
 def test_a_plan_with_such_a_check_is_not_run(repo):
-    with pytest.raises(InputError, match="would pass though 'pytest . tail' failed: in a pipe"):
+    with pytest.raises(InputError, match=r"though 'pytest \| tail' failed: in a pipe"):
         repo.item(repo.task("a", verification=["pytest | tail"]))
 
 

@@ -52,6 +52,10 @@ def test_a_cycle_is_one_line_with_its_place(cli, tmp_path):
     [
         ([], "has no tasks"),
         ([{"id": "A"}, {"id": "A"}], "duplicate id"),
+        ([{"id": "A"}, {"id": "a"}], "duplicate id"),
+        ([{"id": "A" * 201}], "more than 200 characters"),
+        ([{"id": "A", "files": ["a/" * 501]}], "over 1,000 characters"),
+        ([{"id": "A", "files": ["a\0b"]}], "not inside the repository"),
         ([{"id": "../A"}], "needs an id of letters"),
         ([{"id": "ledger"}, {"id": "B", "dependsOn": ["leger"]}], "did you mean 'ledger'"),
         ([{"id": "A", "dependson": []}], "did you mean 'dependsOn'"),
@@ -68,6 +72,11 @@ def test_a_cycle_is_one_line_with_its_place(cli, tmp_path):
 def test_a_plan_that_cannot_be_scheduled_is_refused(tmp_path, tasks, cause):
     with pytest.raises(InputError, match=cause):
         Plan.load(write_plan(tmp_path, *tasks))
+
+
+def test_a_key_that_is_null_is_absent(tmp_path):
+    [task] = Plan.load(write_plan(tmp_path, {"id": "A", "summary": None, "dependsOn": None})).tasks
+    assert (task.summary, task.depends_on) == ("", ())
 
 
 def test_an_unknown_risk_is_a_broken_rule_and_never_runs(repo, cli):

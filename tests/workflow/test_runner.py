@@ -391,3 +391,15 @@ def test_the_command_shows_progress_and_exits_by_the_verdict(repo, cli):
     assert json.loads(repo.read(".ues-work/demo/STATE.json"))["status"] == "completed"
     unknown = cli("run", "PLAN.json", "--agent", "shh", cwd=repo.root)
     assert (unknown.code, unknown.err) == (2, "error: unknown agent 'shh' (did you mean 'sh'?)\n")
+
+
+def test_a_retry_is_not_shown_text_that_its_worktree_no_longer_holds(repo):
+    repo.write("a.txt", "the first wording\n")
+    repo.write("notes.txt", "a note that stays\n")
+    repo.plan(repo.task("a", files={"modify": ["a.txt"], "read": ["notes.txt"]}))
+    texts = iter(["wrong\n", "ok\n"])
+    assert repo.run(lambda session: session.write("a.txt", next(texts))).completed
+    first, retry = (session.prompt for session in repo.agent.sessions)
+    assert "the first wording" in first
+    assert "the first wording" not in retry
+    assert "a note that stays" in retry

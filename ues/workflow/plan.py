@@ -19,6 +19,7 @@ from ues.workflow.paths import leaves_repository
 
 MAX_TASKS = 20_000
 MAX_ID_CHARS = 200
+MAX_PATH_CHARS = 1_000
 RISKS = ("low", "medium", "high", "critical")
 _TASK_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _MEANS_DEPENDENCY = re.compile(r"dep(?:end|s$)|needs$|requires$|after$|blocked", re.IGNORECASE)
@@ -75,6 +76,12 @@ class _Annotatable(Record):
     """Planners add keys of their own, such as `rollback`, which earn a warning."""
 
     model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        is_mapping = isinstance(given, dict)
+        return {k: v for k, v in given.items() if v is not None} if is_mapping else given
 
     @model_validator(mode="after")
     def _has_no_misspelt_key(self) -> Self:
@@ -215,7 +222,9 @@ class PlanFile:
             if (first := folded.setdefault(task.id.lower(), index)) != index:
                 yield self._fault(index, f"has a duplicate id, first used by entry {first}")
             for path in (*task.files.written, *task.files.read):
-                if not path.strip() or leaves_repository(path):
+                if len(path) > MAX_PATH_CHARS:
+                    yield self._fault(index, f"names a path of over {MAX_PATH_CHARS:,} characters")
+                elif not path.strip() or "\0" in path or leaves_repository(path):
                     yield self._fault(index, f"names {path!r}, which is not inside the repository")
         yield from self._dependency_errors(indexes)
 
