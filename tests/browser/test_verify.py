@@ -108,6 +108,11 @@ def test_what_cannot_be_judged_is_an_error(visual, serve):
     home = serve({"/gone": (404, "<p id=there>"), "/stuck": (200, stuck)})
     with pytest.raises(UesError, match="status 404"):
         visual().check(spec({"id": "there"}), f"{home.url}/gone")
+    closed = serve()
+    closed.shutdown()
+    closed.server_close()
+    with pytest.raises(UesError, match="start its server"):
+        visual().check(spec({"id": "there"}), closed.url)
     with pytest.raises(UesError, match=r'"p]" is not a valid CSS selector'):
         visual().check(spec({"id": "a", "selector": "p]"}), home.url)
     with pytest.raises(UesError, match=r"did not answer|Timeout"):
@@ -274,3 +279,66 @@ def test_a_page_that_fails_a_later_step_gives_no_baseline(visual, html, tmp_path
     verification = visual(update=True).check(spec, html("<button id=a>Save</button>"))
     assert (verification.passed, "wrote" in verification.describe()) == (False, False)
     assert not (tmp_path / "baselines").exists()
+
+
+CUT_AWAY = [
+    "clip-path: inset(50%)",
+    "clip-path: inset(0 0 calc(100% - 10px) round 4px)",
+    "clip-path: xywh(0 0 0 0)",
+    "clip-path: circle(0)",
+    "clip-path: ellipse(50% 0% at 10px 10px)",
+    "clip-path: polygon(evenodd, 0 0, 100% 0, 100% 10px, 0 10%)",
+    "clip-path: inset(0 0 90px); scale: 0.5",
+    "clip-path: inset(50%); overflow: auto",
+    "position: absolute; clip: rect(0, auto, 10px, 0)",
+    "contain: paint; height: 10px",
+    "filter: blur(1px) opacity(0)",
+]
+STILL_SHOWN = [
+    "clip-path: inset(0 round 50%)",
+    "clip-path: inset(-100px); height: 0",
+    "clip-path: inset(0 0 70px); scale: 0.5",
+    "clip-path: circle(at 0 0)",
+    "clip-path: circle(50px at 0 0)",
+    "clip-path: polygon(0 0, 100% 0, min(50%, 40px) 100%)",
+    "clip-path: inset(0); overflow: auto; height: 10px",
+    "clip: rect(0, 0, 0, 0)",
+    "filter: opacity(0.5)",
+]
+
+
+def test_an_element_that_is_wholly_cut_away_is_hidden(visual, tab):
+    box = "<div style='height: 100px; {}'><p id='{}' style='margin: 0; translate: 0 20px'>x</div>"
+    styles = CUT_AWAY + STILL_SHOWN
+    tab.set_content("".join(box.format(style, style) for style in styles))
+    found = visual().check(spec(*({"id": style} for style in styles)), tab)
+    assert keys(found) == [f"{style}.hidden" for style in CUT_AWAY]
+
+
+def test_an_app_is_drafted_accepted_and_laid_out_once_its_data_has_come(
+    visual, real_browser, serve
+):
+    app = """<h1>Shop</h1><main id=main>Loading</main><script>
+      setTimeout(async () => main.innerHTML = await (await fetch("/data")).text(), 300)</script>"""
+    home = serve({"/": (200, app), "/data": (200, "<button>Buy</button>")})
+    with visit(real_browser, Site.of(home.url), Viewport(**SMALL), BrowserSettings()) as opened:
+        draft = draft_spec(opened, Viewport(**SMALL))
+    assert [element["name"] for element in draft["elements"]] == ["Shop", "Buy"]
+    visual(update=True).assert_matches(home.url, viewport=(300, 200))
+    visual().assert_matches(home.url, viewport=(300, 200))
+    matrix = spec(draft["elements"][0], responsive={"viewports": ["mobile"]})
+    assert [one.check for one in visual().check(matrix, home.url).findings] == [
+        "small-touch-target"
+    ]
+    home.routes["/data"] = (200, "Sold out")
+    with pytest.raises(AssertionError, match=r"pixels\.changed"):
+        visual().assert_matches(home.url, viewport=(300, 200))
+
+
+def test_a_changed_region_goes_by_the_name_that_the_spec_gives_its_element(visual, tab):
+    wanted = spec({"id": "buy", "role": "button", "name": "Buy"}, pixels=True)
+    tab.set_content("<button>Buy</button>")
+    visual(update=True).verify(wanted, tab)
+    tab.set_content("<button style='color: red'>Buy</button>")
+    with pytest.raises(AssertionError, match="pixels, on buy\n"):
+        visual().verify(wanted, tab)

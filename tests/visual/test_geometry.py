@@ -104,7 +104,7 @@ def test_an_invalid_spec_lists_every_error_and_exits_1(cli, write):
         ({"elements": [{"id": "menu"}], "steps": [{"click": "manu"}]}, "did you mean 'menu'"),
         ({"elements": [{"id": "a"}], "steps": [{"click": "a", "press": "b"}]}, "give one of"),
         ({"elements": [{"id": "a"}], "responsive": {"viewports": ["mobil"]}}, "did you mean"),
-        ({"schemaVersion": 2}, "schemaVersion"),
+        ({"elements": [{"id": "a"}], "responsive": {"viewports": ["wide"] * 2}}, "duplicate id"),
     ],
 )
 def test_a_faulty_spec_names_its_cause(write, spec, cause):
@@ -145,10 +145,32 @@ def test_every_form_of_capture_is_read(findings, boxes):
         ({"state": {"checked": False}}, [{**BUY, "state": {}}], ["buy.checked"]),
         ({"required": False}, [], ["spec.empty"]),
         ({"required": False, "x": 0}, [BUY], ["buy.x"]),
+        ({"required": False, "x": 0}, [{**BUY, "visible": False}], ["spec.empty"]),
+        ({}, [{**BUY, "width": 0}], ["buy.hidden"]),
+        ({}, [{**BUY, "height": 0}], ["buy.hidden"]),
     ],
 )
 def test_nothing_passes_for_lack_of_data(findings, wanted, boxes, found):
     assert keys(findings([{"id": "buy", **wanted}], boxes)) == found
+
+
+@pytest.mark.parametrize(
+    ("state", "wrapper", "found"),
+    [
+        ({"visible": False}, {}, []),
+        ({"visible": False}, {"omitted": 0}, ["toast.unknown"]),
+        ({}, {"omitted": 0}, []),
+        ({}, {"omitted": 1}, ["toast.unknown"]),
+    ],
+)
+def test_a_part_of_a_page_does_not_show_that_an_element_is_absent(findings, state, wrapper, found):
+    wanted = [{"id": "buy"}, {"id": "toast", "required": False, "state": state}]
+    assert keys(findings(wanted, {"elements": [BUY], **wrapper})) == found
+
+
+def test_a_capture_of_an_error_page_is_refused(findings):
+    with pytest.raises(UesError, match="answered with status 400"):
+        findings([{"id": "buy"}], {"elements": [BUY], "status": 400})
 
 
 def test_a_capture_of_another_viewport_fails(findings):

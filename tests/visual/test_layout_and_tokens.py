@@ -105,6 +105,31 @@ def test_the_sweep_finds_what_trying_every_pair_finds(boxes):
     assert {(issue["a"], issue["b"]) for issue in issues(*boxes, ratio=0.25)} == wanted
 
 
+@given(st.data())
+def test_no_box_collides_with_an_ancestor_another_layer_or_flowing_text(data):
+    elements, ancestors = [], []
+    for index in range(8):
+        parent = data.draw(st.sampled_from([None, *range(index)]))
+        ancestors.append(set() if parent is None else {parent, *ancestors[parent]})
+        layer, inline = (data.draw(st.integers(0, 4)) == 4 for _ in range(2))
+        box = Box(8 - index, 8 - index, 99, 99)
+        elements.append(Element(id=str(index), box=box, parent=parent, layer=layer, inline=inline))
+    wanted = {
+        (one.id, other.id)
+        for (first, one), (second, other) in combinations(enumerate(elements), 2)
+        if first not in ancestors[second]
+        if one.layer == other.layer and not (one.inline or other.inline)
+    }
+    found = check_layout(elements, 390, 844).to_json()["issues"]
+    assert {(issue["a"], issue["b"]) for issue in found} == wanted
+
+
+def test_a_long_row_is_checked_and_a_heap_of_boxes_is_refused():
+    assert issues(*[(column / 100, 0, 0.005, 10) for column in range(10_001)]) == []
+    with pytest.raises(UesError, match="50,005,000 pairs of boxes may overlap"):
+        issues(*[(0, 0, 10, 10)] * 10_001)
+
+
 def test_viewports(cli):
     sizes = [tuple(viewport.values()) for viewport in cli("visual", "viewports").json]
     assert sizes == [

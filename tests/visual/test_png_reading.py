@@ -131,17 +131,22 @@ def test_damage_under_a_right_checksum_is_refused(make_png, rows, other_is_rgba)
         compare_images(other, make_png(4, 4, rows))
 
 
-@pytest.mark.parametrize("rows", [bytes(39), bytes(65), bytes(39) + b"\x09" + bytes(12)])
+@pytest.mark.parametrize(
+    ("rows", "colour"),
+    [(bytes(39), 2), (bytes(65), 2), (bytes(39) + b"\x09" + bytes(12), 2), (bytes(19) + b"\1", 3)],
+)
 def test_equal_files_that_no_decoder_reads_neither_pass_nor_become_a_baseline(
-    cli, write, make_png, rows
+    cli, write, make_png, rows, colour
 ):
-    bad = write("bad.png", make_png(4, 4, rows))
+    bad = write("bad.png", make_png(4, 4, rows, colour=colour, extra={b"PLTE": bytes(3)}))
     done = cli("visual", "compare", bad, bad)
     assert (done.code, "is a damaged PNG" in done.err) == (2, True)
     check = PixelCheck(bad.with_name("baseline.png"), {}, accept=write_atomically)
     with pytest.raises(UesError, match="is a damaged PNG"):
         check.of_image(Checkpoint(), bad.read_bytes())
     assert not check.expected.exists()
+    with pytest.raises(UesError, match="is a damaged PNG"):
+        PixelCheck(bad, {}).of_image(Checkpoint(), bad.read_bytes())
 
 
 def test_an_image_that_lacks_its_palette_is_refused_even_against_itself(make_png):

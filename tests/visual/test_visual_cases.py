@@ -30,7 +30,7 @@ def case(tmp_path, write):
 
     def read(**entry):
         document = Document.load(write("cases.json", {"visual": [{"id": "shop", **entry}]}))
-        return read_cases(document, RunOptions(project=Project(tmp_path)))[0]
+        return read_cases(document, RunOptions(project=Project.find(tmp_path)))[0]
 
     return read
 
@@ -73,6 +73,12 @@ def test_a_missing_file_is_an_error_and_no_catch(case):
 def test_editing_what_is_expected_changes_the_digest(case, tmp_path, name):
     before = case(**SHIFTED).digest()
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + b" ")
+    assert case(**SHIFTED).digest() != before
+
+
+def test_loosening_the_pixel_rule_in_the_settings_changes_the_digest(case, write):
+    before = case(**SHIFTED).digest()
+    write("ues.toml", "[visual]\nmaxDiffRatio = 1")
     assert case(**SHIFTED).digest() != before
 
 

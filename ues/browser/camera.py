@@ -3,14 +3,16 @@
 import base64
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from playwright.sync_api import Locator, Page
 
-from ues.browser.probe import Probe, browser_name
+from ues.browser.probe import Probe, browser_name, wait_for_requests
 from ues.visual.box import Box
+from ues.visual.elements import Judged
 from ues.visual.png import MAX_PIXELS, Png
-from ues.visual.verification import Shot
+from ues.visual.verification import Landmarks, Shot
 
 MAX_OVERVIEW_HEIGHT = 20_000
 _LEAST_SHOTS = 4
@@ -24,7 +26,9 @@ class Exposure(NamedTuple):
 
 
 class Camera:
-    def __init__(self, page: Page, probe: Probe | None) -> None:
+    def __init__(self, page: Page, probe: Probe | None, *, fresh: bool = False) -> None:
+        """A page is `fresh` if we loaded it, so that no caller has waited for its content."""
+        self._fresh = fresh
         self._page = page
         self._probe = probe
         self.browser = browser_name(page)
@@ -43,9 +47,14 @@ class Camera:
     ) -> Exposure:
         """Shoot until two shots are equal. The expected file counts as an earlier shot."""
         hidden = [self._page.locator(mask) if isinstance(mask, str) else mask for mask in masks]
+        shoot = partial(self._shoot, part, hidden, full_page=full_page)
+        if (previous := shoot()) == expected:
+            return Exposure(previous, None)
+        if self._fresh:
+            wait_for_requests(self._page)
         deadline = time.monotonic() + _STEADYING_SECONDS
-        previous, shots = expected, 0
-        while (png := self._shoot(part, hidden, full_page=full_page)) != previous:
+        shots = 1
+        while (png := shoot()) not in (previous, expected):
             shots += 1
             if shots >= _LEAST_SHOTS and time.monotonic() > deadline:
                 return Exposure(png, previous)
@@ -63,8 +72,10 @@ class Camera:
         scale = self._probe.call("scale")
         return Shot(png, Box(0, 0, png.width / scale, png.height / scale) if full_page else view)
 
-    def landmarks(self, shot: Shot | None) -> list[tuple[str, Box]]:
-        return shot.landmarks(self._probe.landmarks(shot.shown)) if shot and self._probe else []
+    def landmarks(self, shot: Shot | None, judged: Sequence[Judged]) -> Landmarks:
+        if not (shot and self._probe):
+            return []
+        return shot.landmarks(self._probe.landmarks(shot.shown), judged)
 
     def overview(self, height: float = MAX_OVERVIEW_HEIGHT) -> Shot:
         """The page from its top, at one pixel to a CSS pixel."""

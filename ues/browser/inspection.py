@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from typing import Any
 
-from ues.browser.camera import Camera
 from ues.browser.evidence import DEFAULT_MAX_ELEMENTS, Inspection
 from ues.browser.visit import Visit
 from ues.context.trust import Untrusted
@@ -28,6 +27,7 @@ def inspect_page(
 ) -> Inspection:
     """`target` keeps the elements whose words contain it; `layout` takes every visible box."""
     probe = opened.probe
+    opened.wait_for_content()
     probe.settle()
     if layout:
         elements = probe.layout([], _ANY_SIZE)
@@ -51,7 +51,7 @@ def inspect_page(
 
 
 def screenshot(opened: Visit, *, viewport_only: bool) -> bytes:
-    camera = Camera(opened.page, opened.probe)
+    camera = opened.camera()
     return camera.steady().png if viewport_only else camera.overview().png.data
 
 

@@ -28,12 +28,72 @@ function onPage({ left, top, right, bottom }) {
   };
 }
 
+// The parts of a CSS value between separators, leaving `calc(1px + 2%)` whole.
+const words = (text) => text.match(/[\w-]+\((?:[^()]|\([^()]*\))*\)|[^\s,]+/g) ?? [];
+
+// A computed length in pixels, with 100% as `whole`. NaN for a keyword, or what cannot be summed.
+function length(text, whole, zoom) {
+  try {
+    const [pixels, percent] = CSSNumericValue.parse(text).toSum("px", "percent").values;
+    return pixels.value * zoom + (percent.value * whole) / 100;
+  } catch {
+    return NaN;
+  }
+}
+
+// The bounds of a `clip-path` of a basic shape, from the top left of a box. NaN is an open side.
+function shapeBounds(clipPath, across, down) {
+  const [, shape, inside] = clipPath.match(/^(inset|circle|ellipse|polygon)\((.*)\)/) ?? [];
+  if (shape === "inset") {
+    const [top, right = top, bottom = top, left = right] = words(inside.split(" round ")[0]);
+    return [across(left), down(top), across("100%") - across(right), down("100%") - down(bottom)];
+  }
+  if (shape === "polygon") {
+    const numbers = words(inside.replace(/^(nonzero|evenodd|round)[^,]*,/, ""));
+    const xs = numbers.filter((_, at) => at % 2 === 0).map(across);
+    const ys = numbers.filter((_, at) => at % 2 === 1).map(down);
+    return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+  }
+  const vanishes = shape && words(inside.split(/\bat /)[0]).some((radius) => across(radius) === 0);
+  return vanishes ? [0, 0, 0, 0] : [NaN, NaN, NaN, NaN];
+}
+
+// Where an element and all inside it may paint, by `clip-path`, `clip`, `contain` and `filter`.
+function paintArea(element) {
+  const { clipPath, clip, position, contain, filter, display } = getComputedStyle(element);
+  if (display === "contents") return EVERYWHERE;
+  const areas = filter.includes("opacity(0)") ? [[0, 0, 0, 0]] : [];
+  const clips = clip !== "auto" && ["absolute", "fixed"].includes(position);
+  const contains = /paint|content|strict/.test(contain) && display !== "inline";
+  if (!(areas.length || clips || contains || clipPath !== "none")) return EVERYWHERE;
+
+  const rect = element.getBoundingClientRect();
+  const across = (text) => length(text, rect.width, rect.width / element.offsetWidth || 1);
+  const down = (text) => length(text, rect.height, rect.height / element.offsetHeight || 1);
+  areas.push(shapeBounds(clipPath, across, down));
+  if (contains) areas.push([0, 0, rect.width, rect.height]);
+  if (clips) {
+    const [top, right, bottom, left] = words(clip.slice("rect(".length, -1));
+    areas.push([across(left), down(top), across(right), down(bottom)]);
+  }
+  const known = (side, open) => (Number.isNaN(side) ? open : side);
+  return areas
+    .map(([left, top, right, bottom]) => ({
+      left: known(rect.left + left, -Infinity),
+      top: known(rect.top + top, -Infinity),
+      right: known(rect.left + right, Infinity),
+      bottom: known(rect.top + bottom, Infinity),
+    }))
+    .reduce(intersection);
+}
+
 // One look at the page. What it works out is kept, since ancestors are asked about again and again.
 class Survey {
   roots = [document];
   elements = [];
   #uses = new Map();
   #clips = new Map();
+  #paintAreas = new Map();
   #paths = new Map();
 
   constructor() {
@@ -121,11 +181,28 @@ class Survey {
   isVisible(element) {
     const page = { ...EVERYWHERE, top: -scrollY, left: -scrollX };
     if (getComputedStyle(document.documentElement).direction === "rtl") page.left = -Infinity;
-    const room = intersection(page, this.clipAround(element).reachable);
+    const room = [page, this.clipAround(element).reachable, this.#painted(element).own].reduce(
+      intersection,
+    );
     return (
       element.checkVisibility({ opacityProperty: true, visibilityProperty: true }) &&
       !isEmpty(intersection(element.getBoundingClientRect(), room))
     );
+  }
+
+  // Unlike `overflow`, these cut fixed and absolute descendants too. What a box can scroll into
+  // view counts as painted, as long as the box itself is.
+  #painted(element) {
+    if (!this.#paintAreas.has(element)) {
+      const parent = parentOf(element);
+      const around = parent ? this.#painted(parent).inside : EVERYWHERE;
+      const own = intersection(around, paintArea(element));
+      const reveals =
+        /auto|scroll/.test(getComputedStyle(element).overflow) &&
+        !isEmpty(intersection(own, element.getBoundingClientRect()));
+      this.#paintAreas.set(element, { own, inside: reveals ? EVERYWHERE : own });
+    }
+    return this.#paintAreas.get(element);
   }
 
   #holdsAbsolute(element) {

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ues.errors import InputError, location
 from ues.files import read_bytes
 from ues.visual.findings import Finding
-from ues.visual.pixels import compare_images
-from ues.visual.png import Png
+from ues.visual.pixels import compare_images, require_readable
+from ues.visual.png import Png, Source
 from ues.visual.verification import Checkpoint
 
 if TYPE_CHECKING:
@@ -36,37 +36,42 @@ class PixelCheck:
         masks: Sequence["str | Locator"],
         full_page: bool,
     ) -> None:
-        png, previous = camera.steady(part, masks=masks, full_page=full_page, expected=self._read())
+        # A new baseline is held to two equal shots, whatever the old one shows.
+        known = None if self.accept else self._read()
+        png, previous = camera.steady(part, masks=masks, full_page=full_page, expected=known)
         if previous:
             checkpoint.diff = compare_images(previous, png, threshold=0)
             problem = "the page keeps changing; the diff is between its last two screenshots"
             fix = "mask what keeps changing, or stop it"
             checkpoint.faults.append(Finding("pixels", "pixels", "unstable", problem, fix))
         else:
-            self.of_image(checkpoint, png)
+            self._judge(checkpoint, Png.load(png, label="the screenshot"))
         if checkpoint.diff is not None and not checkpoint.diff.passed:
             shot = camera.locate(checkpoint.diff.actual, part, full_page=full_page)
-            checkpoint.landmarks = camera.landmarks(shot)
+            checkpoint.landmarks = camera.landmarks(shot, checkpoint.elements)
 
-    def of_image(self, checkpoint: Checkpoint, png: bytes) -> None:
+    def of_image(self, checkpoint: Checkpoint, source: Source) -> None:
+        """No browser vouches for this image, so it is decoded even if it equals the baseline."""
+        actual = Png.load(source, label="the actual image")
+        require_readable(actual)
+        self._judge(checkpoint, actual)
+
+    def _judge(self, checkpoint: Checkpoint, actual: Png) -> None:
         expected = self.expected
         # A page that fails its spec is no baseline, and one that passes needs no new one.
         if self.accept and isinstance(expected, Path) and not checkpoint.findings:
-            actual = Png.load(png, label="the actual image")
-            # From now on, equal bytes pass without being inflated.
-            actual.inflate()
             with suppress(InputError):
                 checkpoint.diff = compare_images(expected, actual, **self.options)
             if not checkpoint.diff:
-                self.accept(expected, png)
+                self.accept(expected, actual.data)
                 checkpoint.diff, checkpoint.accepted = None, expected
         elif isinstance(expected, Path) and not expected.exists():
             problem = f"there is no baseline {location(expected)}"
             fix = "look at the actual image; if it is right, run again with --ues-update"
             checkpoint.faults.append(Finding("pixels", "pixels", "baseline", problem, fix))
-            checkpoint.unmatched = png
+            checkpoint.unmatched = actual.data
         else:
-            checkpoint.diff = compare_images(expected, png, **self.options)
+            checkpoint.diff = compare_images(expected, actual, **self.options)
 
     def _read(self) -> bytes | None:
         if isinstance(self.expected, bytes):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
@@ -16,6 +17,7 @@ from ues.visual.spec import ElementSpec, State
 
 _TOKENS = {"true": True, "false": False, "mixed": "mixed"}
 _NAVIGATION_RETRIES = 3
+_LONGEST_REQUEST_MS = 5000
 
 
 class Probe:
@@ -132,6 +134,15 @@ class Probe:
             raise UesError(str(told).partition("\n")[0])
         result: dict[str, Any] = reply["result"]
         return result
+
+
+def wait_for_requests(page: Page) -> None:
+    """Until half a second has passed with none: an app fetches its data after it has loaded.
+
+    A page that polls or streams never gets there, and is then taken as it is.
+    """
+    with suppress(PlaywrightTimeoutError):
+        page.wait_for_load_state("networkidle", timeout=_LONGEST_REQUEST_MS)
 
 
 def browser_name(page: Page) -> str:

@@ -1,5 +1,6 @@
 """What to open: an http(s) address, or an HTML file that is served on loopback."""
 
+import mimetypes
 import os
 import re
 import threading
@@ -20,6 +21,7 @@ LOOPBACK = "127.0.0.1"
 PAGE_SUFFIXES = (".html", ".htm", ".xhtml", ".svg")
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+:|localhost\b(?![.\w-])")
 _STOP_POLL_SECONDS = 0.01
+_TYPES = mimetypes.MimeTypes()
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Site:
     def name(self, folder: Path) -> str:
         """A file's path from `folder`, or a URL without its host and port, which may move."""
         if isinstance(self.target, Path):
-            path = os.path.relpath(self.target.with_suffix(""), folder.resolve())
+            page, folder = self.target.with_suffix(""), folder.resolve()
+            # On Windows no relative path leads to another drive.
+            path = os.path.relpath(page, folder) if page.drive == folder.drive else page
             return Path(path).as_posix() + self.query
         parts = urlsplit(self.target)
         return urlunsplit(("", "", *parts[2:])).strip("/") or "index"
@@ -85,6 +89,10 @@ class _QuietServer(ThreadingHTTPServer):
 
 
 class _FolderHandler(SimpleHTTPRequestHandler):
+    def guess_type(self, path: Any) -> str:
+        """Not by the machine's table: Windows' may call a script text, which Chromium refuses."""
+        return _TYPES.guess_type(Path(path).name)[0] or super().guess_type(path)
+
     def send_head(self) -> Any:
         file = Path(self.translate_path(self.path))
         file = file / "index.html" if file.is_dir() else file

@@ -8,7 +8,7 @@ from playwright.sync_api import Error
 from ues.browser.camera import Camera
 from ues.browser.steps import left_the_origins, perform
 from ues.browser.visit import Visit
-from ues.visual.elements import NOTHING_CHECKED, Judged, judge_elements
+from ues.visual.elements import Judged, judge_elements, unchecked
 from ues.visual.findings import Finding
 from ues.visual.spec import ElementSpec, Responsive, Step, VisualSpec
 from ues.visual.verification import Checkpoint
@@ -27,13 +27,12 @@ class Walk:
         self._opened = opened
         self._spec = spec
         self._shoot = shoot
-        self._camera = Camera(opened.page, opened.probe)
+        self._camera = opened.camera()
         self._known: dict[str, ElementSpec] = {}
 
     def checkpoints(self) -> list[Checkpoint]:
         first = Checkpoint(elements=self._judge(self._spec.elements))
-        if not first.findings and not any(judged.element for judged in first.elements):
-            first.faults.append(NOTHING_CHECKED)
+        first.faults += unchecked(first.elements)
         checkpoints = [self._photographed(first, pixels=True)]
         stopped_at = None
         for scope, step in zip(self._spec.step_ids(), self._spec.steps, strict=True):
@@ -98,11 +97,13 @@ def responsive_matrix(opened: Visit, limits: Responsive) -> Iterator[Checkpoint]
         if index:
             opened.resize(viewport)
             opened.load()
+        opened.require_success()
+        opened.wait_for_content()
         opened.probe.settle()
         elements = opened.probe.layout(limits.ignore, touch_size(viewport.width, limits.min_touch))
         report = check_viewport(elements, viewport, limits)
         checkpoint = Checkpoint(scope=viewport.label, layout=report)
-        _shoot_for_crops(checkpoint, Camera(opened.page, opened.probe))
+        _shoot_for_crops(checkpoint, opened.camera())
         yield checkpoint
 
 

@@ -7,10 +7,11 @@ from http import HTTPStatus
 
 from playwright.sync_api import Browser, Error, Page
 
+from ues.browser.camera import Camera
 from ues.browser.guard import Guard
 from ues.browser.launch import first_line
 from ues.browser.origins import Origins, origin_of
-from ues.browser.probe import Probe
+from ues.browser.probe import Probe, wait_for_requests
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import LOOPBACK, Site
 from ues.browser.tabs import tab
@@ -30,15 +31,25 @@ class Visit:
     def page(self) -> Page:
         return self.probe.page
 
+    def camera(self) -> Camera:
+        return Camera(self.page, self.probe, fresh=self.url is not None)
+
+    def wait_for_content(self) -> None:
+        """The caller has waited for that of its own page."""
+        if self.url is not None:
+            wait_for_requests(self.page)
+
     def load(self) -> None:
         if self.url is None:
             return
         try:
             response = self.page.goto(self.url)
-        except Error:
+        except Error as error:
             if origin := self.refused_navigation():
                 cure = "name that origin with --allow-origin or browser.allowOrigins"
                 raise UesError(f"{self.url} leads to {origin}; to go there, {cure}") from None
+            if "ERR_CONNECTION_REFUSED" in error.message:
+                raise UesError(f"nothing answers at {self.url}; start its server") from None
             raise
         self.status = response.status if response else None
 

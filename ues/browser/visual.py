@@ -14,7 +14,6 @@ from ues.documents import Document
 from ues.errors import UesError
 from ues.visual.baselines import Baselines
 from ues.visual.box import Box
-from ues.visual.png import read_source
 from ues.visual.spec import PixelRule, Viewport, VisualSpec
 from ues.visual.verification import Checkpoint, Verification
 
@@ -58,10 +57,10 @@ class Visual:
         __tracebackhide__ = True
         name = self._name(name)
         masks = [masks] if isinstance(masks, str) else masks
-        on_page = [mask for mask in masks if not isinstance(mask, tuple)]
+        on_page = [mask for mask in masks if not isinstance(mask, tuple | list)]
         overrides = [Document(Path("assert_matches"), rule).validate(PixelRule)] if rule else []
         options = self.baselines.settings.options(*overrides)
-        options["ignore"] = [mask for mask in masks if isinstance(mask, tuple)]
+        options["ignore"] = [mask for mask in masks if isinstance(mask, tuple | list)]
         checkpoint = Checkpoint()
         notes: Sequence[Untrusted] = ()
         if isinstance(subject, bytes) or (
@@ -69,8 +68,7 @@ class Visual:
         ):
             if on_page:
                 raise UesError("a mask on a PNG must be a box: (x, y, width, height)")
-            png, _ = read_source(subject, "the actual image")
-            self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, png)
+            self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, subject)
         else:
             with self._camera_on(subject, viewport) as (camera, part, notes):
                 check = self._check(self.baselines.claim(name, camera.browser), options)
@@ -100,6 +98,7 @@ class Visual:
         The expected pixels are those of the `reference` page, rendered now; or the `baseline`
         file; or else this test's own baselines.
         """
+        __tracebackhide__ = True
         require_playwright()
         from ues.browser.verify import Walk, responsive_matrix
 
@@ -168,7 +167,7 @@ class Visual:
             site, viewport = Site.of(subject), Viewport(width=size[0], height=size[1])
             with visit(self._browser(), site, viewport, self.settings, reuse=True) as opened:
                 opened.require_success()
-                yield Camera(opened.page, opened.probe), None, opened.guard.notes
+                yield opened.camera(), None, opened.guard.notes
             return
         page, part = (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
         if page not in self._cameras:
@@ -189,6 +188,7 @@ class Visual:
             shots[checkpoint.scope] = png
 
         with self._open(reference, spec) as opened:
+            opened.require_success()
             findings = Verification(Walk(opened, spec, shoot).checkpoints()).findings
         if findings:
             keys = ", ".join(finding.key for finding in findings)
@@ -220,6 +220,11 @@ class Visual:
 
 
 def _loaded(spec: Spec) -> VisualSpec:
-    if isinstance(spec, dict):
-        return VisualSpec.of(Document(Path("the spec"), spec))
-    return spec if isinstance(spec, VisualSpec) else VisualSpec.load(Path(spec))
+    __tracebackhide__ = True
+    try:
+        if isinstance(spec, dict):
+            return VisualSpec.of(Document(Path("the spec"), spec))
+        return spec if isinstance(spec, VisualSpec) else VisualSpec.load(Path(spec))
+    except UesError as error:
+        # The one line says it all, and pytest would bury it under pydantic's frames.
+        raise error.with_traceback(None) from None

@@ -63,12 +63,14 @@ class BrowserCase(ListedCase):
         reference = self.entry.reference and re.split("[?#]", self.entry.reference)[0]
         named = (self.entry.spec, reference)
         entry = self.entry.model_dump(mode="json")
-        kept = Baselines(self.project, owner_of(self.project, self.file, self.id)).kept()
+        baselines = Baselines(self.project, owner_of(self.project, self.file, self.id))
         digests = [content_digest(self.file.parent / name) if name else None for name in named]
-        return [entry, digests, [content_digest(file) for file in kept]]
+        kept = [content_digest(file) for file in baselines.kept()]
+        return [entry, digests, kept, baselines.settings.options()]
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:
+    document.refuse_newer("version", 1)
     entries = document.validate(PagesFile).pages
     document.require_unique((entry.id for entry in entries), "pages")
     return [

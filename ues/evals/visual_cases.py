@@ -20,6 +20,7 @@ from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
 from ues.visual.pixels import compare_images
 from ues.visual.png import Png
+from ues.visual.settings import VisualSettings
 from ues.visual.spec import PixelRule, Responsive, Text, VisualSpec
 from ues.visual.verification import Checkpoint, Shot, Verification
 
@@ -71,6 +72,7 @@ class VisualCase(ListedCase):
         return [
             self.recorded.model_dump(),
             [name and content_digest(self.file.parent / name) for name in named],
+            VisualSettings.of(self.options.project).options(),
         ]
 
     def _checkpoint(self, rule: PixelRule) -> Checkpoint:
@@ -98,7 +100,7 @@ class VisualCase(ListedCase):
             actual = Png.load(folder / case.actual)
             scale = viewport.device_scale_factor if viewport else 1
             checkpoint.shot = shot = Shot(actual, Box(0, 0, *(n / scale for n in actual.size)))
-            checkpoint.landmarks = shot.landmarks(capture.elements)
+            checkpoint.landmarks = shot.landmarks(capture.elements, checkpoint.elements)
             if case.expected:
                 options = rule.options(*([spec.pixels] if spec and spec.pixels else []), case)
                 expected = folder / case.expected
@@ -128,6 +130,7 @@ def content_digest(file: Path) -> str | None:
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:
+    document.refuse_newer("version", 1)
     cases = document.validate(VisualFile).visual
     document.require_unique((case.id for case in cases), "visual")
     return [

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -69,11 +70,14 @@ class Capture:
     """The indexes of what each CSS selector matched, for selectors that were tried on the page."""
     omitted: int = 0
     """How many more elements the page has, which `browser inspect` left out."""
+    selective: bool = False
+    """It is one of `browser inspect`, which looks only at some kinds of element."""
 
     @classmethod
     def load(cls, file: Path) -> "Capture":
         """A list of boxes, an object of them, or what `browser inspect` prints."""
         document = Document.load(file)
+        document.refuse_newer("schemaVersion", 1)
         places = _places(document)
         if len(places) > MAX_BOXES:
             raise document.error(f"has {len(places):,} boxes, past the limit of {MAX_BOXES:,}")
@@ -83,7 +87,10 @@ class Capture:
                 raise document.error("a parent must come before its child", *places[index])
         is_wrapped = isinstance(document.data, dict) and ("viewport",) not in places
         wrapper = document.validate(_Wrapper) if is_wrapped else _Wrapper()
-        return cls(elements, wrapper.viewport, omitted=wrapper.omitted)
+        if isinstance(wrapper.status, int) and wrapper.status >= HTTPStatus.BAD_REQUEST:
+            raise document.error(f"shows a page that answered with status {wrapper.status}")
+        selective = "omitted" in wrapper.model_fields_set
+        return cls(elements, wrapper.viewport, omitted=wrapper.omitted, selective=selective)
 
     def find(self, wanted: ElementSpec) -> list[Element]:
         """By selector; else by id or test id; else by role and name."""
@@ -140,6 +147,7 @@ class _Viewport(Viewport):
 class _Wrapper(_Lenient):
     viewport: _Viewport | None = None
     omitted: int = Field(default=0, ge=0)
+    status: Any = None
 
 
 class _Sides(_Lenient):
@@ -179,13 +187,14 @@ class _Entry(_Sides):
             key: Untrusted(text, PAGE) for key, text in words.items() if text is not None
         }
         off = dict.fromkeys(FLAGS, False)
+        box = (self.box or self).as_box()
         return Element(
-            box=(self.box or self).as_box(),
+            box=box,
             id=self.id,
             test_id=self.test_id,
             selector=self.selector,
             role=self.role,
-            visible=self.visible,
+            visible=self.visible and 0 not in (box.width, box.height),
             state=off | self.state.model_dump(exclude_none=True) if self.state else {},
             tag=self.tag,
             style=self.style,

@@ -13,14 +13,6 @@ from ues.visual.geometry import Check, check_relation, check_sides
 from ues.visual.semantics import check_semantics
 from ues.visual.spec import ElementSpec, Viewport, VisualSpec
 
-NOTHING_CHECKED = Finding(
-    "geometry",
-    "spec",
-    "empty",
-    "no element was checked, and that is no pass",
-    "name at least one element that is on the page",
-)
-
 
 @dataclass(frozen=True)
 class Judged:
@@ -28,7 +20,7 @@ class Judged:
     element: Element | None
     checks: list[Check]
     reason: str | None = None
-    """Why it could not be measured: `missing`, `ambiguous` or `hidden`."""
+    """Why it could not be measured: `missing`, `unknown`, `ambiguous` or `hidden`."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -81,14 +73,22 @@ def check_capture(spec: VisualSpec, capture: Capture, *, semantics: bool) -> Geo
     known = {wanted.id: wanted for wanted in spec.elements}
     judged = judge_elements(spec.elements, known, capture, semantics=semantics)
     findings = [finding for one in judged for finding in one.findings]
-    if not findings and not any(one.element for one in judged):
-        findings.append(NOTHING_CHECKED)
+    findings += unchecked(judged)
     if capture.viewport and "viewport" in spec.model_fields_set:
         seen, wanted = (f"{at.width}x{at.height}" for at in (capture.viewport, spec.viewport))
         if seen != wanted:
             problem = f"the capture was taken at {seen}, and the spec is for {wanted}"
             findings.append(Finding("geometry", "spec", "viewport", problem, f"capture {wanted}"))
     return GeometryReceipt(spec.viewport, judged, findings)
+
+
+def unchecked(judged: Sequence[Judged]) -> list[Finding]:
+    """The finding for a spec whose elements, if it has any, are all optional and not shown."""
+    if any(one.findings or not one.reason for one in judged):
+        return []
+    problem = "no element was checked, and that is no pass"
+    fix = "name at least one element that is on the page"
+    return [Finding("geometry", "spec", "empty", problem, fix)]
 
 
 def judge_elements(
@@ -115,7 +115,7 @@ def judge_elements(
     for wanted in elements:
         found = capture.find(known[wanted.id])
         element = found[0] if len(found) == 1 else None
-        if unusable := _unusable(wanted, found):
+        if unusable := _unusable(wanted, found, capture):
             reason, finding = unusable
             judged.append(Judged(wanted, element, [(reason, finding)], reason))
         elif element:
@@ -123,7 +123,9 @@ def judge_elements(
     return judged
 
 
-def _unusable(wanted: ElementSpec, found: list[Element]) -> tuple[str, Finding | None] | None:
+def _unusable(
+    wanted: ElementSpec, found: list[Element], capture: Capture
+) -> tuple[str, Finding | None] | None:
     """Why the matches are not the one element to measure, and whether that is a failure."""
 
     def fails(reason: str, problem: str, fix: str) -> tuple[str, Finding]:
@@ -135,9 +137,12 @@ def _unusable(wanted: ElementSpec, found: list[Element]) -> tuple[str, Finding |
         fix = f"give {wanted.id} a selector or an id that only it has"
         return fails("ambiguous", f"{len(found)} elements match {_sought(wanted)}", fix)
     if not found:
-        if not wanted.required:
-            return "missing", None
-        return fails("missing", f"nothing matches {_sought(wanted)}", f"add {wanted.id}")
+        if wanted.required:
+            return fails("missing", f"nothing matches {_sought(wanted)}", f"add {wanted.id}")
+        if capture.omitted or (capture.selective and should_show is False):
+            problem = "is not in the capture, but that lists only a part of the page"
+            return fails("unknown", problem, f"check {wanted.id} with `ues visual verify`")
+        return "missing", None
     if should_show is False:
         shown = fails("visible", "is visible, expected hidden", f"hide {wanted.id}")
         return shown if found[0].visible else None

@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ues.context.trust import Untrusted
-from ues.errors import counted
+from ues.errors import UesError, counted
 from ues.visual.box import Box, plain
 from ues.visual.capture import PAGE, Element
 from ues.visual.findings import Finding
@@ -18,6 +19,7 @@ from ues.visual.viewports import MIN_TOUCH, OVERLAP_RATIO, touch_size
 
 TOUCH_ROLES = {"button", "checkbox", "link", "menuitem", "radio", "switch", "tab"}
 MAX_OVERLAPS = 1000
+MAX_PAIRS = 50_000_000
 _ROUNDING = 1e-6
 
 
@@ -128,14 +130,18 @@ def _own_faults(element: Element, min_touch: float) -> Iterator[Issue]:
 
 
 def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> Iterator[Issue]:
-    """A sweep down the page, which meets only the pairs that share some rows."""
-    solid = [index for index in shown if elements[index].box.area > 0]
-    solid = [index for index in solid if elements[index].box.measured]
-    solid.sort(key=lambda index: elements[index].box.y)
-    boxes = np.array([elements[index].box for index in solid]).reshape(-1, 4)
-    texts = np.array([elements[index].text_only for index in solid], np.bool_)
+    """A sweep along the page, which meets only the pairs that share some rows, or columns."""
+    # Boxes that cross are no fault in a flow of text.
+    solid = [at for at in shown if elements[at].box.measured and not elements[at].inline]
+    solid = [at for at in solid if elements[at].box.area > 0]
+    order, stops = _sweep(np.array([elements[at].box for at in solid]).reshape(-1, 4))
+    solid = [solid[at] for at in order]
+    boxes = np.array([elements[at].box for at in solid]).reshape(-1, 4)
     starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
-    for one, stop in enumerate(np.searchsorted(starts[:, 1], ends[:, 1]).tolist()):
+    texts = np.array([elements[at].text_only for at in solid], np.bool_)
+    layers = np.array([elements[at].layer for at in solid])
+    first, last = _branches(elements)[:, solid]
+    for one, stop in enumerate(stops):
         if stop <= one + 1:
             continue
         later = slice(one + 1, stop)
@@ -144,21 +150,39 @@ def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> 
         # A ratio of 1 is a box inside the other, which is a fault only for text on text.
         not_nested = (ratios < 1 - _ROUNDING) | (texts[one] & texts[later])
         crossing = (ratios >= least_ratio) & (ratios > _ROUNDING) & not_nested
-        for offset in np.flatnonzero(crossing).tolist():
-            first, second = sorted((solid[one], solid[one + 1 + offset]))
-            if _collide(elements, first, second):
-                yield _overlap(elements[first], elements[second], float(ratios[offset]))
+        unrelated = (last[one] < first[later]) | (last[later] < first[one])
+        for offset in np.flatnonzero(crossing & unrelated & (layers[one] == layers[later])):
+            pair = sorted((solid[one], solid[one + 1 + offset]))
+            yield _overlap(elements[pair[0]], elements[pair[1]], float(ratios[offset]))
 
 
-def _collide(elements: list[Element], first: int, second: int) -> bool:
-    """Boxes that cross are no fault in one flow of text, in two layers, or in one branch."""
-    one, other = elements[first], elements[second]
-    if one.layer != other.layer or one.inline or other.inline:
-        return False
-    ancestor = other.parent
-    while ancestor is not None and ancestor > first:
-        ancestor = elements[ancestor].parent
-    return ancestor != first
+def _sweep(boxes: NDArray[np.float64]) -> tuple[list[int], list[int]]:
+    """The boxes in order along the axis where fewest meet, and for each the first one past it."""
+    sweeps = []
+    for axis in (1, 0):
+        order = np.argsort(boxes[:, axis], kind="stable")
+        starts = boxes[order, axis]
+        stops = np.searchsorted(starts, starts + boxes[order, axis + 2])
+        sweeps.append((int(stops.sum()) - math.comb(len(boxes) + 1, 2), order, stops))
+    pairs, order, stops = min(sweeps, key=lambda sweep: sweep[0])
+    if pairs > MAX_PAIRS:
+        raise UesError(f"{pairs:,} pairs of boxes may overlap, past the limit of {MAX_PAIRS:,}")
+    return order.tolist(), stops.tolist()
+
+
+def _branches(elements: list[Element]) -> NDArray[np.intp]:
+    """A first and a last number for each element. An ancestor's range holds its descendants'."""
+    sizes = [1] * len(elements)
+    for index in reversed(range(len(elements))):
+        if (parent := elements[index].parent) is not None:
+            sizes[parent] += sizes[index]
+    firsts: list[int] = []
+    free: dict[int | None, int] = {None: 0}
+    for index, element in enumerate(elements):
+        firsts.append(free[element.parent])
+        free[element.parent] += sizes[index]
+        free[index] = firsts[index] + 1
+    return np.array([firsts, np.add(firsts, sizes) - 1], np.intp)
 
 
 def _overlap(one: Element, other: Element, ratio: float) -> Issue:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.errors import UesError, counted
 from ues.visual.box import Box
-from ues.visual.png import Png, Source, read_source
+from ues.visual.png import PALETTE, Png, Source
 
 if TYPE_CHECKING:
     from ues.visual.changes import Changes
@@ -106,13 +106,12 @@ def compare_images(
     _require_range("min_ssim", min_ssim or 0, 1)
     boxes = [_ignored_box(sides) for sides in ignore]
     before = Png.load(expected, label="the expected image")
-    data, file = read_source(actual, "the actual image")
-    after = before if data == before.data else Png.parse(data, file)
+    after = Png.load(actual, label="the actual image", like=before)
 
     changes, ssim = None, None
     if after is before:
         if inflate_equal:
-            before.inflate()
+            require_readable(before)
         count, bounds = 0, None
         ssim = None if min_ssim is None else 1.0
     elif before.size != after.size:
@@ -137,6 +136,17 @@ def compare_images(
         actual=after,
         changes=changes,
     )
+
+
+def require_readable(png: Png) -> None:
+    """Refuse pixels that were written wrongly under a right checksum."""
+    png.inflate()
+    if png.colour == PALETTE:
+        from ues.visual.raster import Raster, strips
+
+        raster = Raster(png)
+        for strip in strips(raster.bounds):
+            raster.read(strip)
 
 
 def _ignored_box(sides: Sequence[float]) -> Box:

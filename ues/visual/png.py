@@ -62,13 +62,16 @@ class Png:
     _pixel_chunks: list[memoryview]
 
     @classmethod
-    def load(cls, source: Source, *, label: str = "image") -> "Png":
+    def load(cls, source: Source, *, label: str = "image", like: "Png | None" = None) -> "Png":
+        """`label` names bytes in an error. A file that equals `like` gives that, unparsed."""
         if isinstance(source, Png):
-            return source
-        return cls.parse(*read_source(source, label))
+            return like if like and like.data == source.data else source
+        file = Path(label if isinstance(source, bytes) else source)
+        data = source if isinstance(source, bytes) else read_bytes(file)
+        return like if like and like.data == data else cls._parse(data, file)
 
     @classmethod
-    def parse(cls, data: bytes, file: Path) -> "Png":
+    def _parse(cls, data: bytes, file: Path) -> "Png":
         if not data.startswith(SIGNATURE):
             raise InputError(file, _not_png(data))
         kept, pixel_chunks = _chunks(data, file)
@@ -145,16 +148,6 @@ class Png:
             bits = len(range(left, self.width, across)) * _SAMPLES[self.colour] * self.depth
             if bits and top < self.height:
                 yield len(range(top, self.height, down)), 1 + (bits + 7) // 8
-
-
-def read_source(source: Source, label: str) -> tuple[bytes, Path]:
-    """The bytes of an image, unchecked, and what to call it."""
-    if isinstance(source, Png):
-        return source.data, source.file
-    if isinstance(source, bytes):
-        return source, Path(label)
-    file = Path(source)
-    return read_bytes(file), file
 
 
 def _require_size(width: int, height: int, file: Path) -> None:

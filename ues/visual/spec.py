@@ -229,6 +229,7 @@ class VisualSpec(Record):
 
     @classmethod
     def of(cls, document: Document) -> "VisualSpec":
+        document.refuse_newer("schemaVersion", 1)
         spec = document.validate(cls)
         for fault in spec.faults(document):
             raise fault
@@ -242,6 +243,9 @@ class VisualSpec(Record):
         known: set[str] = set()
         yield from _element_faults(document, self.elements, known, ("elements",))
         yield from _repeats(document, self.step_ids(), ("steps",))
+        if self.responsive:
+            labels = [viewport.label for viewport in self.responsive.viewports]
+            yield from _repeats(document, labels, ("responsive", "viewports"))
         for index, step in enumerate(self.steps):
             if step.target and step.target not in known:
                 yield document.error(_unknown(step.target, known), "steps", index)

@@ -6,6 +6,7 @@ from ues.visual.spec import MAX_ELEMENTS, ElementSpec, VisualSpec
 
 
 def spec_errors(document: Document) -> list[str]:
+    document.refuse_newer("schemaVersion", 1)
     try:
         spec = document.validate(VisualSpec)
     except InputError as error:

@@ -27,6 +27,8 @@ NOT_NAMED = "is not a named origin"
 MAX_OUTLINES = 10
 _SEMANTIC_CHECKS = ("role", "name", "text", "value", "state")
 
+Landmarks = Sequence[tuple[str, Box]]
+
 
 @dataclass(frozen=True)
 class Shot:
@@ -37,9 +39,11 @@ class Shot:
     def place(self, box: Box) -> Box:
         return box.in_image(self.shown, self.png.width / self.shown.width)
 
-    def landmarks(self, elements: Sequence[Element]) -> list[tuple[str, Box]]:
+    def landmarks(self, elements: Sequence[Element], judged: Sequence[Judged]) -> Landmarks:
+        """An element that the spec names goes by that name."""
+        ids = {one.element.label: one.wanted.id for one in judged if one.element}
         seen = (element for element in elements if element.visible and element.box.measured)
-        return [(element.label, self.place(element.box)) for element in seen]
+        return [(ids.get(one.label, one.label), self.place(one.box)) for one in seen]
 
 
 @dataclass(kw_only=True)
@@ -55,7 +59,7 @@ class Checkpoint:
     """Those that belong to no element."""
     shot: Shot | None = None
     """What failed elements are cropped from."""
-    landmarks: Sequence[tuple[str, Box]] = ()
+    landmarks: Landmarks = ()
     """Labelled boxes in the compared image, to say what lies under a change."""
     unmatched: bytes | None = None
     """A screenshot that has no baseline."""
@@ -166,7 +170,9 @@ class Verification:
         """A layer that nothing asked about is None."""
         wanted = [one.wanted for at in self.checkpoints for one in at.elements if not one.reason]
         asked = {
-            "semantics": any(getattr(one, key) for one in wanted for key in _SEMANTIC_CHECKS),
+            "semantics": any(
+                getattr(one, key) is not None for one in wanted for key in _SEMANTIC_CHECKS
+            ),
             "geometry": any(one.measures() or one.relations for one in wanted),
             "pixels": any(at.diff is not None for at in self.checkpoints),
             "interaction": any(at.action for at in self.checkpoints),
