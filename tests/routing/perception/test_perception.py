@@ -3,12 +3,15 @@
 import json
 from base64 import b64encode
 from contextlib import ExitStack
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from ues.agents.scripted.server import ScriptedModel
 from ues.context.repository import safety
 from ues.errors import UesError
+from ues.models.endpoint import Reply
 from ues.models.policy import update_policy
 from ues.models.policy_location import policy_file
 from ues.routing.perception import answer, choice, delegation, media
@@ -106,6 +109,10 @@ def test_the_command_exits_1_without_observations_and_2_without_a_question(cli, 
         ({"say": json.dumps(SEEN | {"observations": [" "]})}, "unusable_output", 1),
         ({"say": json.dumps(SEEN | {"observations": [{"a": 1}]})}, "unusable_output", 1),
         ({"say": json.dumps(SEEN | {"basis": "none"})}, "unusable_output", 1),
+        ({"say": json.dumps(SEEN | {"observations": ["..."]})}, "unusable_output", 1),
+        ({"say": '{"basis": "none", ' + json.dumps(SEEN)[1:]}, "unusable_output", 1),
+        ({"say": f"<think>I might say {json.dumps(SEEN)}"}, "unusable_output", 1),
+        ({"say": f"Say {json.dumps(SEEN)}?</think>I see no image."}, "unusable_output", 1),
     ],
 )
 def test_a_failure_is_classed_and_retried_only_if_it_may_pass(
@@ -117,6 +124,14 @@ def test_a_failure_is_classed_and_retried_only_if_it_may_pass(
     assert report.observations == ()
     assert report.limitations[0].startswith(f"{failure}: ")
     assert ("Do not retry" in report.next_action[0]) == (requests == 2)
+
+
+def test_a_reply_that_was_cut_short_is_not_grounded(project):
+    cut = Reply(json.dumps(SEEN), (), "length", None, True, {})
+    model = SimpleNamespace(chat=lambda _: cut)
+    perceiver = replace(Perceiver.of(Project(project), safety), connect=lambda _: model)
+    report = perceiver.perceive(Handoff.of("docs/chart.png", ["What is it?"]))
+    assert report.limitations == ("unusable_output: the reply was cut short (length)",)
 
 
 def test_a_retry_happens_only_on_request(project, serve):
@@ -227,6 +242,11 @@ def test_a_faulty_overlay_is_refused(project, tables, complaint):
 def test_without_a_hint_the_choice_goes_by_the_files_name(locator, route):
     caller = choice.Caller(frozenset({"image"}), has_media=True)
     assert choice.choose(Handoff.of(locator, ["What is it?"]), caller).route == route
+
+
+def test_a_hint_does_not_turn_sound_into_a_picture():
+    caller = choice.Caller(frozenset({"image"}), has_media=True)
+    assert choice.choose(Handoff.of("a.mp3", ["What is it?"], "image"), caller).route == "delegate"
 
 
 def test_locators_are_read_with_or_without_a_label():

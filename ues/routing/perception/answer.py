@@ -1,11 +1,13 @@
 """What a specialist is asked to reply, and how its reply or its failure is read."""
 
-import json
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from ues.documents import parse_json
+from ues.errors import InputError
 from ues.models.endpoint_failure import ProviderError
 from ues.records import first_fault
 from ues.routing.perception.report import Basis, FailureClass, PerceptionError, Status
@@ -36,11 +38,11 @@ _FETCH_FAILED = re.compile(
 
 
 def _as_lines(value: Any) -> Any:
-    """Models write a lone entry as a string, and none as null or as a blank."""
+    """Models write a lone entry as a string, and none as null, a blank or a dash."""
     entries = [value] if isinstance(value, str) else value or []
     if not isinstance(entries, list):
         return value
-    return [entry for entry in entries if not isinstance(entry, str) or entry.strip()]
+    return [entry for entry in entries if not isinstance(entry, str) or entry.strip(" \t\n.-…")]
 
 
 Lines = Annotated[tuple[str, ...], BeforeValidator(_as_lines)]
@@ -73,14 +75,16 @@ def _parse(text: str) -> Answer:
     if len(text) > MAX_ANSWER_CHARS:
         raise PerceptionError("unusable_output", f"the reply is over {MAX_ANSWER_CHARS:,} long")
     # Models put reasoning, a sentence or a code fence around the object.
-    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    if not text.lstrip().startswith(("{", "```")):
+        # A draft in the reasoning is no answer. A server may drop its first tag, or a cut its last.
+        text = text.rpartition("</think>")[2].partition("<think>")[0]
     try:
-        return Answer.model_validate(json.loads(text[text.find("{") : text.rfind("}") + 1]))
+        return Answer.model_validate(parse_json(text[text.find("{") : text.rfind("}") + 1], Path()))
     except ValidationError as error:
         steps, cause = first_fault(error, Answer)
         place = ".".join(map(str, steps))
         raise PerceptionError("unusable_output", f"the report's {place}: {cause}") from error
-    except (ValueError, RecursionError) as error:
+    except InputError as error:
         raise PerceptionError("unusable_output", "the reply is not a report in JSON") from error
 
 

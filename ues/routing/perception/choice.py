@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality
-from ues.routing.perception.media import modality_by_name
+from ues.routing.perception.media import modality_by_name, with_hint
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Choice:
 
 def choose(handoff: Handoff, caller: Caller) -> Choice:
     named = modality_by_name(handoff.locator.value) if handoff.locator else None
-    modality = named if handoff.modality == "unknown" else handoff.modality
+    hinted = None if handoff.modality == "unknown" else handoff.modality
+    modality = with_hint(named, handoff.modality) if named else hinted
     if modality is None:
         reason = "the modality is unknown, so the caller's model may lack it"
     elif modality not in caller.perceives:

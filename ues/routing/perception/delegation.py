@@ -67,6 +67,9 @@ class Perceiver:
             specialist = find_specialist(media.modality, self.settings, self.policy)
             spent.model = specialist.model
             reply = self._ask(specialist, handoff, media, spent, tries=2 if retry else 1)
+            if reply.finish_reason in ("length", "content_filter"):
+                cause = f"the reply was cut short ({reply.finish_reason})"
+                raise PerceptionError("unusable_output", cause)
             answer = grounded_answer(reply.text)
         except PerceptionError as error:
             return _failed(error, given, spent)

@@ -72,7 +72,7 @@ def load_media(locator: Locator | None, hint: Hint, root: Path, secrets: Secrets
         part = {"type": "input_audio", "input_audio": sound}
     else:
         part = _linked(family, f"data:{kind};base64,{encoded}")
-    return Media(Locator("path", path), _modality(family, hint), part)
+    return Media(Locator("path", path), with_hint(family, hint), part)
 
 
 def _read(root: Path, path: str, secrets: Secrets) -> tuple[str, bytes]:
@@ -105,7 +105,7 @@ def _remote(locator: Locator, hint: Hint, secrets: Secrets) -> Media:
     family = modality_by_name(url.path) or (
         hint if hint in ("document", "audio", "video") else "image"
     )
-    return Media(locator, _modality(family, hint), _linked(family, locator.value))
+    return Media(locator, with_hint(family, hint), _linked(family, locator.value))
 
 
 def modality_by_name(path: str) -> Modality | None:
@@ -125,7 +125,7 @@ def _family(mime_type: str) -> Modality | None:
     return "document" if is_pdf else _FAMILIES.get(mime_type.partition("/")[0])
 
 
-def _modality(family: Modality, hint: Hint) -> Modality:
+def with_hint(family: Modality, hint: Hint) -> Modality:
     """A hint says what a picture shows. For the rest, the format outranks it."""
     return hint if family == "image" and hint != "unknown" and hint in PICTURES else family
 
