@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -251,3 +252,8 @@ def test_a_compaction_checkpoints_the_sessions_own_task(plugin, approved_work):
     assert approved_work.state.header["checkpoint"]["resumedAt"] is None
     plugin.before("s", "read", {})
     assert approved_work.state.header["checkpoint"]["resumedAt"]
+
+    shutil.copytree(approved_work.folder, damaged := approved_work.folder.with_name("damaged"))
+    (damaged / "EVENTS.jsonl").write_text("not an event\n" * 2)
+    lost, kept = plugin.compacting("s")
+    assert ("damaged got no checkpoint" in lost, kept) == (True, note)

@@ -3,12 +3,13 @@ import os
 import re
 import shutil
 import zlib
+from importlib import import_module
 
 import pytest
 
 from ues.bundled import FIXTURES
 from ues.context.store import EvidenceStore
-from ues.hosts.tools.table import TOOLS
+from ues.hosts.tools.table import TOOLS, tool_named
 from ues.hosts.tools.tool import REPLY_CHARS
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -115,6 +116,53 @@ def test_bad_arguments_get_one_line(use_tool):
     assert "lines: should be a valid integer" in use_tool("view_file", file="a", lines="x").text
     assert "no work item 'none'" in use_tool("work_status", slug="none").text
     assert "outside the project" in use_tool("work_status", slug="../../x").text
+
+
+@pytest.mark.parametrize(
+    ("tool", "key"),
+    [("task_policy", "text"), ("semantic_search", "query"), ("references", "symbol")],
+)
+def test_blank_text_gets_no_answer(use_tool, tool, key):
+    assert use_tool(tool, **{key: " \n"}) == (f"{tool}: {key}: must not be empty", True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "command"),
+    [
+        ("workflow_plan", "workflow_plan"),
+        ("ui_layout", "ui.layout"),
+        ("browser_inspect", "browser.inspect"),
+    ],
+)
+def test_a_tool_takes_the_same_numbers_as_its_command(tool, command):
+    options = {each.name: each.type for each in import_module(f"ues.cli.{command}").command.params}
+    bounds = {
+        name: tuple(getattr(rule, "ge", None) or getattr(rule, "le", 0) for rule in field.metadata)
+        for name, field in tool_named(tool).arguments.model_fields.items()
+        if hasattr(options.get(name), "min")
+    }
+    assert bounds
+    for name, own in bounds.items():
+        assert own == tuple(n for n in (options[name].min, options[name].max) if n is not None)
+
+
+def test_a_threshold_that_no_pixel_could_pass_is_refused(use_tool):
+    files = {"expectedFile": "shop.png", "actualFile": "shop.shifted.png"}
+    assert use_tool("visual_compare", **files, threshold=256).is_error
+    assert use_tool("visual_compare", **files, maxDiffRatio=5).is_error
+
+
+def test_a_file_compared_with_itself_is_said_to_prove_nothing(use_tool):
+    reply = use_tool("visual_compare", expectedFile="shop.png", actualFile="./shop.png")
+    assert "proves nothing" in json.loads(reply.text)["warning"]
+
+
+def test_no_match_names_the_files_that_were_not_searched(use_tool, host_project):
+    (host_project / "huge.py").write_text("refund()\n" * 300_000)
+    assert (
+        "too large to search, or unreadable: huge.py"
+        in use_tool("references", symbol="refund").text
+    )
 
 
 def test_a_partial_capture_does_not_pass(use_tool, host_project):

@@ -27,7 +27,7 @@ def save_checkpoints(root: Path, session: str) -> Iterator[Checkpoint]:
         with suppress(UesError):  # its lease has ended since
             checkpoint_resumed(item, task, run)
 
-    for item in (WorkItem(root, slug) for slug in WorkItem.slugs(root)):
+    def of_item(item: WorkItem) -> Iterator[Checkpoint]:
         for task in sorted(item.state.running) if item.exists() else ():
             record = item.state.tasks[task]
             if record["owner"] and record["owner"]["sessionID"] == session:
@@ -35,3 +35,9 @@ def save_checkpoints(root: Path, session: str) -> Iterator[Checkpoint]:
                 instruction = checkpoint(item, task, run)["nextAction"]["instruction"]
                 note = f"Keep this in the summary: work item {item.slug}, run {run}. {instruction}"
                 yield Checkpoint(note, partial(mark_resumed, item, task, run))
+
+    for slug in WorkItem.slugs(root):
+        try:
+            yield from of_item(WorkItem(root, slug))
+        except UesError as error:  # The other items still get theirs.
+            yield Checkpoint(f"Work item {slug} got no checkpoint: {error}", lambda: None)

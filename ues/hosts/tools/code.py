@@ -1,7 +1,6 @@
 """Finds and shows the project's code."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,16 +8,16 @@ from pydantic import Field
 
 from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
 from ues.context.trust import Priority, Untrusted
-from ues.errors import InputError, counted
+from ues.errors import InputError, counted, first_few
 from ues.files import read_bytes
-from ues.hosts.tools.tool import Arguments, Call, Permission
+from ues.hosts.tools.tool import Arguments, Call, Permission, Words
 
 _SEARCH_CHARS = 8_000
 _LINE_CHARS = 200
 
 
 class Search(Arguments):
-    query: str = Field(min_length=1)
+    query: Words
     limit: int = Field(default=12, ge=1)
 
     def permissions(self) -> list[Permission]:
@@ -26,7 +25,7 @@ class Search(Arguments):
 
 
 class Symbol(Arguments):
-    symbol: str = Field(min_length=1, max_length=_LINE_CHARS)
+    symbol: Words = Field(max_length=_LINE_CHARS)
     limit: int = Field(default=40, ge=1, le=1_000)
 
     def permissions(self) -> list[Permission]:
@@ -51,10 +50,11 @@ def semantic_search(call: Call, given: Search) -> Untrusted:
 
 
 def references(call: Call, given: Symbol) -> Untrusted:
-    found = list(_uses(call.root, given.symbol))
+    found, unread = _uses(call.root, given.symbol)
     more = len(found) - given.limit
     lines = found[: given.limit] + ([f"({more:,} more)"] if more > 0 else [])
-    return _knowledge("\n".join(lines) or "(no match)", "references")
+    note = f"\n(too large to search, or unreadable: {first_few(unread)})" if unread else ""
+    return _knowledge(("\n".join(lines) or "(no match)") + note, "references")
 
 
 def view_file(call: Call, given: View) -> Untrusted:
@@ -66,16 +66,24 @@ def view_file(call: Call, given: View) -> Untrusted:
     return _knowledge("\n".join([*numbered, f"(of {counted(len(lines), 'line')})"]), given.file)
 
 
-def _uses(root: Path, symbol: str) -> Iterator[str]:
+def _uses(root: Path, symbol: str) -> tuple[list[str], list[str]]:
+    """The lines, and the files that could not be searched."""
     from ues.context.repository.walk import walk
 
     whole_word = re.compile(rf"(?<!\w){re.escape(symbol)}(?!\w)")
+    found, unread = [], []
     for path in walk(root):
-        with suppress(InputError):  # secret, binary or too large
-            if symbol.encode(errors="replace") in read_bytes(root / path, limit=MAX_FILE_BYTES):
+        try:
+            data = read_bytes(root / path, limit=MAX_FILE_BYTES)
+        except InputError:
+            unread.append(path)
+            continue
+        with suppress(InputError):  # secret or binary
+            if symbol.encode(errors="replace") in data:
                 for number, line in enumerate(read_for_prompt(root, path).split("\n"), 1):
                     if whole_word.search(line):
-                        yield f"{path}:{number}: {line.strip()[:_LINE_CHARS]}"
+                        found.append(f"{path}:{number}: {line.strip()[:_LINE_CHARS]}")
+    return found, unread
 
 
 def _knowledge(text: str, source: str) -> Untrusted:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ues.errors import InputError, UesError
 from ues.files import CACHE_FOLDER, write_atomically
-from ues.hosts.tools.tool import Arguments, Call, Result
+from ues.hosts.tools.tool import Arguments, Call, Result, Words
 from ues.settings import Project
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -23,8 +23,8 @@ class Geometry(Arguments):
 class Comparison(Arguments):
     expected_file: str
     actual_file: str
-    threshold: int | None = Field(default=None, ge=0, le=255)
-    max_diff_ratio: float | None = Field(default=None, ge=0, le=1)
+    threshold: int | None = None
+    max_diff_ratio: float | None = None
 
 
 class Layout(Arguments):
@@ -45,7 +45,7 @@ class Visit(Arguments):
 
 
 class Inspection(Arguments):
-    url: str = Field(min_length=1)
+    url: Words
     selector: str | None = None
     width: int = Field(default=1440, ge=240, le=7680)
     height: int = Field(default=900, ge=240, le=4320)
@@ -59,9 +59,11 @@ def visual_geometry(call: Call, given: Geometry) -> Result:
     from ues.visual.findings import repair_plan
     from ues.visual.spec import VisualSpec
 
-    spec = VisualSpec.load(call.file(given.spec_file))
-    receipt = check_capture(spec, Capture.load(call.file(given.actual_file)), semantics=False)
-    return receipt.to_json() | {"repairPlan": repair_plan(receipt.findings)}
+    spec, actual = call.file(given.spec_file), call.file(given.actual_file)
+    receipt = check_capture(VisualSpec.load(spec), Capture.load(actual), semantics=False)
+    return (
+        receipt.to_json() | {"repairPlan": repair_plan(receipt.findings)} | _warning(spec, actual)
+    )
 
 
 def visual_compare(call: Call, given: Comparison) -> Result:
@@ -69,7 +71,7 @@ def visual_compare(call: Call, given: Comparison) -> Result:
 
     files = call.file(given.expected_file), call.file(given.actual_file)
     limits = given.chosen("threshold", "max_diff_ratio")
-    return compare_images(*files, inflate_equal=True, **limits).to_json()
+    return compare_images(*files, inflate_equal=True, **limits).to_json() | _warning(*files)
 
 
 def ui_layout(call: Call, given: Layout) -> Result:
@@ -130,6 +132,11 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
     seen = replace(seen, screenshot=picture.relative_to(call.root).as_posix())
     write_atomically(boxes, json.dumps(seen.to_json(full=True)))
     return f"boxes: {boxes.relative_to(call.root).as_posix()}\n{seen.for_prompt()}"
+
+
+def _warning(wanted: Path, actual: Path) -> dict[str, str]:
+    same = wanted.samefile(actual)
+    return {"warning": "a file was compared with itself, which proves nothing"} if same else {}
 
 
 def _require_allowed(url: str, allowed: list[str]) -> None:

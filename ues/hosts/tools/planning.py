@@ -2,11 +2,11 @@
 
 from pydantic import AliasChoices, Field
 
-from ues.hosts.tools.tool import Arguments, Call, Permission, Result
+from ues.hosts.tools.tool import Arguments, Call, Permission, Result, Words
 
 
 class Text(Arguments):
-    text: str = Field(min_length=1)
+    text: Words
 
 
 class Graph(Arguments):

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 
 from ues.context.repository.safety import MAX_FILE_BYTES, holds_secret, is_secret_path
 from ues.context.store import EvidenceStore
@@ -23,6 +23,15 @@ _ERROR_CHARS = 1_000
 Result = dict[str, Any] | Untrusted | str
 """JSON and other people's text are bounded for the tool. One that gives a `str` has done it."""
 Given = TypeVar("Given", bound="Arguments")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Words = Annotated[str, AfterValidator(_not_blank)]
 
 
 class Permission(NamedTuple):
