@@ -4,6 +4,7 @@ import click
 
 from ues.cli.output import emit, json_option
 from ues.hosts.install.doctor import Check, diagnose
+from ues.schemas import SECTIONS
 from ues.settings import Project
 
 
@@ -11,7 +12,7 @@ from ues.settings import Project
 @json_option
 def command(as_json: bool) -> None:
     """Check the clients, the installs and the settings. Changes nothing; exits 1 on a problem."""
-    checks = diagnose(Project.find())
+    checks = diagnose(Project.find(), SECTIONS)
     healthy = all(check.status != "problem" for check in checks)
     emit(
         {"schemaVersion": 1, "ok": healthy, "checks": [check._asdict() for check in checks]},

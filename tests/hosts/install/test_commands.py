@@ -137,3 +137,39 @@ def test_the_doctor_names_each_problem_with_its_cure(
         "run `ues install --client claude --project`"
     ]
     assert "1.19.5, without UES" in run_ues("doctor", "--text").out
+
+
+def problems(run_ues):
+    done = run_ues("doctor")
+    found = [each["detail"] for each in done.json["checks"] if each["status"] == "problem"]
+    assert done.code == bool(found)
+    return "\n".join(found)
+
+
+def test_the_doctor_reads_the_values_of_the_settings(run_ues, project):
+    (project / "ues.toml").write_text('[endpoint]\ntimeout_seconds = "soon"')
+    assert "endpoint.timeout_seconds: should be a valid number" in problems(run_ues)
+    (project / "ues.toml").write_text("[endpoint]\ntimeout_seconds = 5")
+    assert problems(run_ues) == ""
+
+
+def test_the_doctor_finds_a_plugin_that_cannot_work(run_ues, project, tmp_path, monkeypatch):
+    run_ues("install", "--project", "--skills", "git-safety")
+    (tmp_path / "tree_sitter.py").write_text("raise ImportError('built for another Python')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert problems(run_ues) == "the plugin does not start: ImportError: built for another Python"
+    (project / ".opencode/.ues/state.json").unlink()
+    assert problems(run_ues) == "its state file is missing or not ours"
+
+
+def test_status_tells_of_a_broken_router_switch(run_ues):
+    run_ues("install", "--skills", "git-safety")
+    Path(run_ues("router", "on").json["file"]).write_text("{")
+    assert "routes no prompt" in run_ues("status", "--text").out
+
+
+def test_the_router_switch_stays_a_link(run_ues, home):
+    file = Path(run_ues("router", "on").json["file"])
+    file.symlink_to(dotfile := file.rename(home / "dotfile.json"))
+    run_ues("router", "off")
+    assert json.loads(dotfile.read_text())["enabled"] is False

@@ -255,13 +255,6 @@ def test_a_foreign_state_stops_all_but_force_and_comes_back(content, snapshot):
     assert snapshot() == before
 
 
-def test_a_newer_state_is_refused():
-    target = Target("opencode")
-    write(target.state_file, '{"package": "pytest-ues", "schemaVersion": 2}')
-    with pytest.raises(UesError, match="upgrade UES"):
-        install(target, force=True)
-
-
 def test_another_interpreter_is_an_update(target, monkeypatch, snapshot):
     before = snapshot()
     install(target, FEW)

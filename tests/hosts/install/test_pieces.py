@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.hosts.install.marks import LeaveAlone
+from ues.hosts.install.marks import DIGEST_SLOT, LeaveAlone
 from ues.hosts.install.mcp_entry import ClaudeEntry, CodexEntry
-from ues.hosts.install.pieces import BEGIN, END, InstructionBlock
+from ues.hosts.install.pieces import BEGIN, END, InstructionBlock, WholeFile
 
 FILE = Path("file")
 VALUES = st.recursive(
@@ -60,6 +60,11 @@ def test_the_json_entry_comes_out_without_a_trace(data, servers, indent, mark):
     assert json.loads(take(ClaudeEntry, json.dumps(parsed, indent=4, sort_keys=True))) == data
 
 
+def test_what_comes_from_a_checkout_with_windows_line_ends_is_still_ours():
+    written = WholeFile(FILE, "a", f"# {DIGEST_SLOT}\r\nText\r\n").revise(None).text
+    assert WholeFile(FILE, "a", None).revise(written).text is None
+
+
 def test_what_the_client_added_since_stays():
     parsed = json.loads(put(ClaudeEntry, None))
     assert json.loads(take(ClaudeEntry, json.dumps(parsed | {"theme": 1}))) == {"theme": 1}
@@ -89,6 +94,7 @@ def test_the_toml_entry_comes_out_without_a_trace(text):
         (CodexEntry, '[mcp_servers.ues]\ncommand = "mine"\n'),
         (CodexEntry, 'mcp_servers = { other = { command = "x" } }\n'),
         (CodexEntry, "a = \n"),
+        (CodexEntry, "[[mcp_servers]]\n"),
         (InstructionBlock, "Mine".encode("utf-16").decode(errors="surrogateescape")),
     ],
 )

@@ -12,6 +12,7 @@ from ues.errors import UesError, counted
 from ues.hosts.install.pages import Page
 from ues.hosts.install.plan import ORIGINAL_PLUGIN, Plan
 from ues.hosts.install.target import Target
+from ues.hosts.router_config import read_config
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HOSTS
 from ues.skills.listing import listing
@@ -27,6 +28,11 @@ def warnings_for(target: Target, skills: list[Page], plan: Plan) -> Iterator[str
     yield from _overflow(target, skills)
     if not shutil.which("ues"):
         yield "`ues` is not on the PATH, and the skills tell agents to run it"
+    if target.client == "opencode":
+        try:
+            read_config()
+        except UesError as error:
+            yield f"the plugin routes no prompt until this is mended: {error}"
     changes = {change.file: change for change in plan.changes}
     old_plugin = target.folder / ORIGINAL_PLUGIN / "index.js"
     if old_plugin.exists() and old_plugin not in changes:

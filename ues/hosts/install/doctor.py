@@ -1,28 +1,33 @@
 """Checks of the set-up, each with its cure."""
 
-import os
 import platform
 import shutil
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic import RootModel
 
 from ues.errors import UesError
-from ues.hosts.install import render
+from ues.hosts.install import mcp_entry, render
 from ues.hosts.install.operations import status
 from ues.hosts.install.state import PACKAGE
 from ues.hosts.install.target import Target
 from ues.hosts.install.versions import client_version
+from ues.hosts.opencode import shim
 from ues.hosts.router_config import read_config
 from ues.models.policy import load_policy
+from ues.process import run_process
 from ues.settings import Project
 from ues.skills.hosts import HOSTS
 
+_START_SECONDS = 60
 _EXTRAS = {
     "mcp": ("mcp", "the helper tools in Claude Code and Codex"),
     "model": ("openai", "calling a model"),
-    "browser": ("playwright", "browser checks"),
+    "browser": ("playwright", "browser checks; `ues browser capability` tries Chromium"),
     "semantic": ("onnxruntime", "the semantic router"),
 }
 
@@ -35,12 +40,13 @@ class Check(NamedTuple):
     cure: str | None = None
 
 
-def diagnose(project: Project) -> list[Check]:
+def diagnose(project: Project, sections: Mapping[str, Any]) -> list[Check]:
+    """`sections` gives the shape of each section of the settings."""
     return [
         Check("ues", "ok", f"{version(PACKAGE)} on Python {platform.python_version()}"),
         _git(),
         *_extras(),
-        _readable("settings", lambda: _settings(project)),
+        _readable("settings", lambda: _settings(project, sections)),
         _readable("model policy", lambda: "on" if load_policy().enabled else "off"),
         _readable("router", lambda: "on" if read_config().enabled else "off"),
         *_clients(project),
@@ -63,8 +69,10 @@ def _extras() -> Iterator[Check]:
             )
 
 
-def _settings(project: Project) -> str:
-    project.has_section("router")  # Reads the file, and checks the names of its sections.
+def _settings(project: Project, sections: Mapping[str, Any]) -> str:
+    for name, shape in sections.items():
+        if project.has_section(name):
+            project.section(name, RootModel[shape])  # type: ignore[valid-type]
     return f"readable in {project.root}"
 
 
@@ -79,10 +87,12 @@ def _clients(project: Project) -> Iterator[Check]:
     for client, host in HOSTS.items():
         # In the home folder, the project's places are the user's.
         scopes = {each.folder: each for each in (Target(client, project.root), Target(client))}
-        installed = [each for each in scopes.values() if os.path.lexists(each.state_file)]
+        installed = [each for each in scopes.values() if each.has_install]
         found = client_version(client)
         if found is None:
-            yield Check(host.title, "warning" if installed else "absent", "not found on the PATH")
+            broken = shutil.which(client)
+            detail = f"{broken} does not say its version" if broken else "not found on the PATH"
+            yield Check(host.title, "warning" if installed or broken else "absent", detail)
         elif installed:
             yield Check(host.title, "ok", found)
         else:
@@ -92,10 +102,10 @@ def _clients(project: Project) -> Iterator[Check]:
             detail = "OpenCode 1 needs it to load a skill offline"
             yield Check("rg", "warning", detail, "install ripgrep")
         for target in installed:
-            yield from _install(target)
+            yield from _install(target, project)
 
 
-def _install(target: Target) -> Iterator[Check]:
+def _install(target: Target, project: Project) -> Iterator[Check]:
     try:
         result = status(target)
     except UesError as error:
@@ -103,9 +113,25 @@ def _install(target: Target) -> Iterator[Check]:
         return
     if result.in_sync:
         yield Check(target.title, "ok", render.verdict(result))
+        yield from _helper_process(target, project)
     else:
         yield Check(target.title, "problem", render.verdict(result), render.cure(result))
     for kept in result.plan.kept:
         yield Check(target.title, "warning", f"{kept.file} is left alone: {kept.reason}")
     for warning in result.warnings:
         yield Check(target.title, "warning", warning)
+
+
+def _helper_process(target: Target, project: Project) -> Iterator[Check]:
+    """Starts what the client would. With no input, a sound one ends at once."""
+    if target.client == "opencode":
+        name, arguments = "the plugin", [*shim.ARGUMENTS]
+    elif find_spec("mcp"):
+        name, arguments = "the MCP server", mcp_entry.ARGUMENTS
+    else:
+        return
+    done = run_process([sys.executable, *arguments], cwd=project.root, timeout=_START_SECONDS)
+    if done.exit_code != 0:
+        cause = done.stderr.text.strip().rpartition("\n")[2] or "it gave no reason"
+        cure = f"pip install --force-reinstall {PACKAGE}"
+        yield Check(target.title, "problem", f"{name} does not start: {cause}", cure)

@@ -24,6 +24,7 @@ class LeaveAlone(Exception):  # noqa: N818 - an outcome, not a fault
 
 def signed(text: str, label: str) -> str:
     """Fill the `DIGEST_SLOT` of `text`. A copy under another `label` is the user's."""
+    text = with_lf(text)
     unsigned = f"{label}\n{text}".encode(errors="surrogateescape")
     return text.replace(DIGEST_SLOT, f"ues-digest:{hashlib.sha256(unsigned).hexdigest()[:16]}", 1)
 

@@ -38,7 +38,7 @@ class ClaudeEntry:
             if self.python is None and "ues-digest" not in str(entry):
                 return Revision(current)
             raise LeaveAlone(_NOT_OURS)
-        if entry["command"] == self.python:
+        if (entry["command"], entry["args"]) == (self.python, ARGUMENTS):
             return Revision(current)
         bare = _taken_out(current or "", entry, last=len(servers) == 1)
         return Revision(self._added(bare) if self.python else bare)
@@ -115,7 +115,9 @@ class CodexEntry:
 
     @staticmethod
     def _checked(text: str) -> str:
-        _entry_in(text, "its mcp_servers is written in a way that no table can be added to")
+        fault = "its mcp_servers is written in a way that no table can be added to"
+        if _entry_in(text, fault) is None:
+            raise LeaveAlone(fault)
         return text
 
 

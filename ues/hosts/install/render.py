@@ -57,7 +57,11 @@ def verdict(result: Result) -> str:
     if result.in_sync:
         return "installed and current"
     if result.found is None:
-        return "not installed"
+        return (
+            "its state file is missing or not ours"
+            if result.target.has_install
+            else "not installed"
+        )
     if result.found.package != PACKAGE:
         return f"installed by {result.found.package} {result.found.version}"
     counts = Counter(_FAULTS[change.action] for change in result.plan.changes)

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from ues.documents import Document
-from ues.errors import InputError
+from ues.errors import InputError, NewerFormatError
 from ues.records import Record
 
 PACKAGE = "pytest-ues"
@@ -52,10 +52,10 @@ def read_state(file: Path) -> State | None:
             return State(package=data["package"], version=str(data.get("version")))
         if data.get("package") != PACKAGE:
             raise InputError(file, f"belongs to the package {data.get('package')!r:.60}")
-        if not (version := document.newer_version("schemaVersion", SCHEMA_VERSION)):
-            return document.validate(State)
+        document.refuse_newer("schemaVersion", SCHEMA_VERSION)
+        return document.validate(State)
+    except NewerFormatError:
+        raise
     except InputError as error:
         cause = f"{error.cause}; --force goes on, and keeps this file"
         raise ForeignStateError(file, cause, line=error.line, place=error.place) from error
-    cause = f"version {version} is newer than this UES reads ({SCHEMA_VERSION}); upgrade UES"
-    raise document.error(cause, "schemaVersion")

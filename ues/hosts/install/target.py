@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ues.hosts.opencode import shim
 from ues.models.policy_location import config_folder, folder_from
 from ues.skills.hosts import HOSTS, HostName
 
@@ -37,6 +38,11 @@ class Target:
     @property
     def state_file(self) -> Path:
         return self.folder / ".ues" / "state.json"
+
+    @property
+    def has_install(self) -> bool:
+        """Even without its state, which a clone lacks if `.ues/` is ignored."""
+        return os.path.lexists(self.state_file) or (self.folder / shim.FILE).is_file()
 
     @property
     def instruction_files(self) -> list[Path]:
@@ -73,7 +79,10 @@ class Target:
         if self.project is None:
             return True
         root, real = Path(os.path.realpath(self.project)), Path(os.path.realpath(path))
-        return real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+        # Where case does not count, `.GIT` is the same folder.
+        return real.is_relative_to(root) and ".git" not in map(
+            str.lower, real.relative_to(root).parts
+        )
 
     def name_of(self, path: Path) -> str:
         """Relative, so that a project's state names no machine's folders."""

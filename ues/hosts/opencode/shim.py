@@ -12,10 +12,10 @@ FILE = "plugins/ues-router.js"
 _TEMPLATE = Path(__file__).with_name("shim.js")
 _COMMAND_SLOT = '["python3"]'
 # -P keeps the user's project off the import path, where it could stand in for a library.
-_ARGUMENTS = ("-P", "-m", "ues.hosts.opencode.server")
+ARGUMENTS = ("-P", "-m", "ues.hosts.opencode.server")
 
 
 def source(python: str | Path = sys.executable) -> str:
     """`python` is an interpreter that has UES; it is not resolved, as that would leave a venv."""
-    command = json.dumps([str(python), *_ARGUMENTS])
+    command = json.dumps([str(python), *ARGUMENTS])
     return read_text(_TEMPLATE).replace(_COMMAND_SLOT, command, 1)
