@@ -111,6 +111,12 @@ def test_a_faulty_spec_names_its_cause(write, spec, cause):
     assert cause in spec_errors(Document.load(write("spec.json", spec)))[0]
 
 
+@pytest.mark.parametrize("fault", [{"x": "left"}, {"relations": [{"above": "gone"}]}])
+def test_at_most_a_hundred_errors_are_listed(write, fault):
+    spec = {"elements": [{"id": number, **fault} for number in range(101)]}
+    assert len(spec_errors(Document.load(write("spec.json", spec)))) == 100
+
+
 @pytest.mark.parametrize(
     "boxes",
     [

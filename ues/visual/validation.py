@@ -1,8 +1,12 @@
 """Everything that is wrong with a spec, where loading it stops at the first fault."""
 
+from itertools import islice
+
 from ues.documents import Document
 from ues.errors import InputError
 from ues.visual.spec import MAX_ELEMENTS, ElementSpec, VisualSpec
+
+MAX_LISTED = 100
 
 
 def spec_errors(document: Document) -> list[str]:
@@ -10,8 +14,8 @@ def spec_errors(document: Document) -> list[str]:
     try:
         spec = document.validate(VisualSpec)
     except InputError as error:
-        return list(dict.fromkeys([str(error), *_element_errors(document)]))
-    errors = [str(fault) for fault in spec.faults(document)]
+        return list(dict.fromkeys([str(error), *_element_errors(document)]))[:MAX_LISTED]
+    errors = [str(fault) for fault in islice(spec.faults(document), MAX_LISTED)]
     if not spec.elements:
         errors.append(str(document.error("has no elements, and an empty spec never passes")))
     return errors
