@@ -49,7 +49,10 @@ class ContractCase(ListedCase):
 
     def run(self, **fixtures: Any) -> Outcome:
         function = self._function()
-        with tempfile.TemporaryDirectory(prefix="ues-contract-") as folder:
+        # Windows cannot remove a file that a scenario left open, and that is no verdict.
+        with tempfile.TemporaryDirectory(
+            prefix="ues-contract-", ignore_cleanup_errors=True
+        ) as folder:
             scenario = Scenario(Path(folder).resolve())
             try:
                 function(scenario)

@@ -1,9 +1,10 @@
 """What a contract's function is given: a folder to work in, and checks that are counted."""
 
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FunctionType, MethodType
 
 
 @dataclass
@@ -16,6 +17,11 @@ class Scenario:
     broken: list[str] = field(default_factory=list)
 
     def check(self, condition: object, claim: str) -> None:
+        # Each of these slips would hold whatever the code does.
+        if not isinstance(claim, str):
+            raise TypeError("check takes the condition first, and then its claim as text")
+        if isinstance(condition, Iterator | Coroutine | FunctionType | MethodType):
+            raise TypeError(f"a {type(condition).__name__} is always true: {claim}")
         if not condition:
             self.broken.append(claim)
             raise AssertionError(claim)
