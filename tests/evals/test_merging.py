@@ -2,9 +2,11 @@ import json
 
 import pytest
 
-from ues.errors import InputError
+from ues.errors import InputError, UesError
 from ues.evals.merging import merge
 from ues.evals.provenance import suite_digest
+from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import write_summary
 
 WHOLE = suite_digest({f"s/cases.json::{task}": task for task in "abc"})
 
@@ -30,6 +32,96 @@ def test_a_lost_or_interrupted_shard_shows(shard):
     assert not merge([shard("ab"), shard("c", complete=False)])["provenance"]["complete"]
 
 
+@pytest.mark.parametrize("flaw", ["updated", "uncommittedChanges"])
+def test_a_flaw_of_one_shard_is_a_flaw_of_all(shard, flaw):
+    shards = [shard("ab", **{flaw: False}), shard("c", **{flaw: True})]
+    assert merge(shards)["provenance"][flaw] is True
+
+
+def test_other_suites_add_up_and_are_whole_only_if_each_is(shard, make_summary, make_runs):
+    digests = {"t/cases.json::x": "x"}
+    other = make_summary("t.json", make_runs("x", suite="t"), suiteDigest=suite_digest(digests))
+    whole = merge([shard("abc"), other])["provenance"]
+    digests |= {f"s/cases.json::{task}": task for task in "abc"}
+    assert (whole["filtered"], whole["suiteDigest"]) == (False, suite_digest(digests))
+    part = merge([shard("ab"), other])["provenance"]
+    assert part["filtered"]
+    assert merge([shard("ab")])["provenance"]["suiteDigest"] == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("task", "fields", "message"),
+    [
+        ("a", {"digest": "edited"}, "the definition of s/cases.json::a"),
+        ("a", {"judge": "codex, m2"}, "the judge of s/cases.json::a"),
+        ("b", {"judge": "claude, m1"}, "the judge of live cases"),
+    ],
+)
+def test_trials_that_were_judged_otherwise_are_refused(
+    make_summary, make_runs, task, fields, message
+):
+    def run(name, task, **fields):
+        fields = {"judge": "codex, m1", **fields}
+        return make_summary(name, make_runs(task, "PP", source="live", fields=fields))
+
+    with pytest.raises(InputError, match=message):
+        merge([run("1.json", "a"), run("2.json", task, **fields)])
+
+
+def test_a_deterministic_case_counts_once_whatever_it_measured(shard, make_summary, make_runs):
+    with pytest.raises(InputError, match="repeats"):
+        merge([shard("a"), make_summary("again.json", make_runs("a", totalTokens=1))])
+    [case] = merge([make_summary("sum.json", make_runs("1+2"))])["cases"]
+    assert case["id"] == "s/cases.json::1+2"
+
+
+def test_only_trials_that_never_started_may_look_alike(make_summary, make_runs):
+    def twice(evidence):
+        runs = make_runs("a", "EE", source="live", fields={"evidence": evidence})
+        return merge([make_summary("1.json", runs), make_summary("2.json", runs)])
+
+    assert twice({})["totalResults"] == 4
+    receipt = {"usage": {}, "usageCoverage": "UNAVAILABLE", "costUsd": None, "warnings": []}
+    with pytest.raises(InputError, match="repeats"):
+        twice({"receipt": receipt | {"failureClass": "timeout"}})
+
+
+def test_a_merged_summary_takes_more_trials_and_knows_its_own(make_summary, make_runs, tmp_path):
+    runs = [
+        make_summary(f"{n}.json", make_runs("a", "PF", source="live", cost=n)) for n in (1, 2, 3)
+    ]
+    merged = tmp_path / "merged.json"
+    write_summary(merge(runs[:2]), merged)
+    with pytest.raises(InputError, match="repeats"):
+        merge([merged, runs[1]])
+    write_summary(merge([merged, runs[2]]), merged)
+    summary = StoredSummary.load(merged)
+    assert (len(summary.results), list(summary.defects())) == (6, [])
+
+
+def test_what_holds_no_cases_is_refused(tmp_path):
+    with pytest.raises(UesError, match="holds no JSON file"):
+        merge([tmp_path])
+    (tmp_path / "means.json").write_text('{"modes": {"ues": {"passRate": 1}}}')
+    with pytest.raises(InputError, match="means cannot be merged"):
+        merge([tmp_path])
+
+
+@pytest.mark.parametrize("evidence", ['{"receipt": {"usage": 1}}', '{"score": NaN}'])
+def test_damaged_evidence_is_refused_by_its_file(make_summary, make_runs, evidence):
+    file = make_summary("s.json", make_runs("a", "PP", source="live"))
+    file.write_text(file.read_text().replace('"evidence": {}', f'"evidence": {evidence}'))
+    with pytest.raises(InputError, match=r"s\.json: has evidence that no run writes"):
+        merge([file])
+
+
+def test_a_refused_merge_leaves_no_earlier_result_and_every_input(cli, shard):
+    earlier, part = shard("abc"), shard("a")
+    assert cli("eval-report", part, part, "--out", earlier).code == 2
+    assert cli("eval-report", part, part, "--out", part).code == 2
+    assert (earlier.exists(), part.exists()) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("tasks", "origin", "message"),
     [
@@ -37,6 +129,7 @@ def test_a_lost_or_interrupted_shard_shows(shard):
         ("c", {"commit": "beef"}, "the commit is beef here"),
         ("c", {"profile": "v10"}, "the profile is v10 here and v11 there"),
         ("c", {"without": ["dedupe"]}, "v11 without dedupe"),
+        ("c", {"uesVersion": "9"}, "the UES version is 9 here"),
     ],
 )
 def test_runs_that_do_not_belong_together_are_refused(shard, tasks, origin, message):

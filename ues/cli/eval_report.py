@@ -19,7 +19,11 @@ DEFAULT_FOLDER = Path(".ues-evals")
 @json_option
 def command(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Merge summaries, or the original's result files, into one. The default is .ues-evals."""
-    summary = merge(paths or [DEFAULT_FOLDER])
+    paths = paths or (DEFAULT_FOLDER,)
+    # A merge that is refused must not leave an earlier result to be gated. An input stays.
+    if out and {out.resolve(), out.resolve().parent}.isdisjoint(path.resolve() for path in paths):
+        out.unlink(missing_ok=True)
+    summary = merge(paths)
     if out:
         write_summary(summary, out)
     emit(summary, lambda: _describe(summary), as_json=as_json)

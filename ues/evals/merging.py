@@ -1,6 +1,7 @@
 """One summary from several: the shards of a run, other suites, or more trials of the same tasks."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ues.documents import Document
-from ues.errors import InputError, UesError, location
+from ues.errors import InputError, UesError, location, seen_from
+from ues.evals.live.figures import live_figures
 from ues.evals.original_results import is_result_file, read_result_file
 from ues.evals.provenance import Provenance, overall_source, suite_digest
 from ues.evals.results import CaseResult
 from ues.evals.stored_summary import StoredSummary
-from ues.evals.summary import summarise
+from ues.evals.summary import FORMAT_VERSION, summarise
+from ues.evals.triggers.figures import trigger_figures
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def merge(paths: Iterable[Path]) -> dict[str, Any]:
     _require_same_conditions(parts)
     results = list(_each_trial_once(parts))
     summary = summarise(results, _provenance(parts, results))
-    return {"files": [location(file) for file in files], **summary}
+    return {"files": [seen_from(Path.cwd(), file).as_posix() for file in files], **summary}
 
 
 def _files(path: Path) -> list[Path]:
@@ -58,6 +61,7 @@ def _files(path: Path) -> list[Path]:
 
 def _read(file: Path) -> _Part:
     document = Document.load(file)
+    document.refuse_newer("formatVersion", FORMAT_VERSION)  # a later one may have any key
     if is_result_file(document):
         return _Part(file, *read_result_file(document))
     summary = StoredSummary.of(document)
@@ -66,6 +70,12 @@ def _read(file: Path) -> _Part:
     # Merging works the means out afresh, which must not launder a summary that was edited.
     for fault in summary.faults():
         raise InputError(file, fault)
+    try:
+        # The schema lets evidence be any JSON, and these are what read it.
+        figures = trigger_figures(summary.results), live_figures(summary.results)
+        json.dumps([figures, [result["evidence"] for result in summary.results]], allow_nan=False)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(file, f"has evidence that no run writes: {error!r:.100}") from error
     return _Part(file, summary.provenance, summary.results)
 
 
@@ -84,13 +94,20 @@ def _each_trial_once(parts: Sequence[_Part]) -> Iterator[CaseResult]:
     first: dict[str, _Part] = {}
     uses: Counter[str] = Counter()
     for part in parts:
-        for result in part.results:
+        for result in map(_unnumbered, part.results):
             mark = _measurement(result)
             if mark and (other := first.setdefault(mark, part)) is not part:
                 raise InputError(part.file, f"repeats {result['id']} of {location(other.file)}")
             uses[result["id"]] += 1
             number = uses[result["id"]]
             yield result if number == 1 else {**result, "id": f"{result['id']}+{number}"}
+
+
+def _unnumbered(result: CaseResult) -> CaseResult:
+    """A trial without the `+2` that an earlier merge gave it, so that a copy is still known."""
+    if result["id"] == result["task"]:
+        return result
+    return {**result, "id": re.sub(r"\+\d+$", "", result["id"])}
 
 
 def _measurement(result: CaseResult) -> str | None:
