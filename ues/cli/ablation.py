@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from ues.cli.output import FILE, Number, emit, json_option, run
-from ues.evals.ablation.check import Rules
+from ues.evals.ablation.check import LIMITS, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.ablation.output import to_json, to_text
 from ues.evals.report.destination import claim, is_wanted
@@ -17,6 +17,7 @@ from ues.settings import Project
 
 SHARE = Number(0, 1)
 FACTOR = Number(min=0, min_open=True)
+_SPENDING_LIMITS = (*LIMITS["efficiency"], *LIMITS["targets"])
 
 
 @click.command("ues-ablation")
@@ -48,6 +49,9 @@ FACTOR = Number(min=0, min_open=True)
     show_default=True,
     help="The share of live runs, on each side, that may end unjudged.",
 )
+@click.option(
+    "--pass-rate-only", is_flag=True, help="Gate no tokens or time, as for cases that spend none."
+)
 @click.option("--allow-filtered", is_flag=True, help="Accept a run of only some cases.")
 @click.option("--allow-other-model", is_flag=True, help="Accept another model, agent or router.")
 @click.option("--allow-other-source", is_flag=True, help="Accept live against synthetic, say.")
@@ -69,6 +73,9 @@ def command(
     gc.disable()  # a large summary is millions of objects, and none of them is garbage
     if report:
         claim(report, beside=[reference, candidate])
+    for name in _SPENDING_LIMITS if rules["pass_rate_only"] else ():
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--pass-rate-only would not check --{name.replace('_', '-')}")
     ablation = ablate(StoredSummary.load(reference), StoredSummary.load(candidate), Rules(**rules))
     if is_wanted(report):
         from ues.evals.report.content import Report

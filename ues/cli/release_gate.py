@@ -4,8 +4,13 @@ import click
 
 from ues.cli.output import emit, json_option
 from ues.evals.release.collecting import collect
+from ues.evals.release.settings import ReleaseSettings
 from ues.evals.release.verdict import Release, decide
 from ues.settings import Project
+
+_UNDECLARED = (
+    "These are the gates of UES's own releases. Declare yours as [[release.gates]] in ues.toml."
+)
 
 
 @click.command("release-gate")
@@ -22,6 +27,8 @@ from ues.settings import Project
 def command(collecting: bool, promote: bool, accept_changed_cases: bool, as_json: bool) -> None:
     """Decide each release gate from evidence of this commit. Missing evidence fails."""
     project = Project.find()
+    if not ReleaseSettings.are_declared(project):
+        click.echo(_UNDECLARED, err=True)
     if collecting:
         collect(project, lambda step: click.echo(f"> {step}", err=True))
     release = decide(project, promote=promote, accept_changed_cases=accept_changed_cases)

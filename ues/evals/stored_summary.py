@@ -6,21 +6,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, create_model
 
 from ues.documents import Document
-from ues.errors import InputError, counted
+from ues.errors import counted
 from ues.evals.provenance import Provenance, overall_source
 from ues.evals.results import CaseResult
-from ues.evals.summary import FORMAT_VERSION, KIND, MEANS, grouped, mode_figures
+from ues.evals.summary import FORMAT_VERSION, KIND, MEANS, grouped, is_run, mode_figures
 
 # The original rounds its rates, so a rate may be this far from its counts.
 _ROUNDING = 0.005
+# Past any real count, and far enough from infinity that no sum of figures overflows.
+_LARGEST = 1e18
 _NUMBER_KEYS = ("passed", "total", "passRate", *(names.key for names in MEANS.values()))
-_SHARES = {"passRate", "cacheableRatio", "repeatedStableRatio", "evidenceReuseRatio"}
-_SHARE_KEYS = _SHARES | {MEANS[metric].key for metric in _SHARES & MEANS.keys()}
+_CEILINGS = {
+    key: 1 if key.endswith(("Rate", "Ratio")) else _LARGEST for key in (*_NUMBER_KEYS, *MEANS)
+}
 
 
 class _Means(BaseModel):
@@ -36,6 +39,7 @@ _MODE = create_model("mode", __base__=_Means, **_FIELDS)
 class _Full(BaseModel):
     model_config = ConfigDict(strict=True)
 
+    formatVersion: Literal[1]  # noqa: N815
     provenance: Provenance
     cases: list[CaseResult]
 
@@ -56,14 +60,12 @@ class StoredSummary:
     @classmethod
     def of(cls, document: Document) -> "StoredSummary":
         file = document.file
+        document.refuse_newer("formatVersion", FORMAT_VERSION)
         steps = _steps_to_means(document)
         means = document.validate(_MODE, *steps).model_dump()
         data = document.data
         if data.get("kind") != KIND and not data.keys() & {"formatVersion", "provenance", "cases"}:
             return cls(file, means)
-        if data.get("formatVersion") != FORMAT_VERSION:
-            cause = f"has format version {data.get('formatVersion')}, and this UES reads"
-            raise InputError(file, f"{cause} {FORMAT_VERSION}; upgrade UES, or run the suite again")
         full = document.validate(_Full)
         return cls(file, means, full.provenance, tuple(full.cases))
 
@@ -96,10 +98,10 @@ class StoredSummary:
 
     def faults(self) -> Iterator[str]:
         """The defects that no run leaves: the file was damaged or edited."""
-        unsound = list(_unsound({key: self.means[key] for key in _NUMBER_KEYS}))
+        unsound = _unsound({key: self.means[key] for key in _NUMBER_KEYS})
         unsound += [
             f"{fault} in {result['id']}"
-            for result in self.results
+            for result in filter(is_run, self.results)
             for fault in _unsound(result["metrics"])
         ]
         if unsound:
@@ -126,20 +128,21 @@ class StoredSummary:
 
 
 def is_sound(key: str, value: float | None) -> bool:
-    ceiling = 1 if key in _SHARE_KEYS else math.inf
-    return value is not None and math.isfinite(value) and 0 <= value <= ceiling
+    return value is not None and 0 <= value <= _CEILINGS[key]
 
 
 def sound_values(runs: Sequence[CaseResult], metric: str) -> list[float]:
     """Of those runs that measured it."""
     found: list[Any] = [run["metrics"].get(metric) for run in runs]
-    return [value for value in found if is_sound(metric, value)]
+    return [value for value in found if value is not None and 0 <= value <= _CEILINGS[metric]]
 
 
-def _unsound(figures: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in figures.items():
-        if value is not None and not is_sound(key, value):
-            yield f"{key} = {value}"
+def _unsound(figures: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key} = {value}"
+        for key, value in figures.items()
+        if value is not None and not 0 <= value <= _CEILINGS[key]
+    ]
 
 
 def _same(one: float | None, other: float | None) -> bool:

@@ -25,7 +25,9 @@ def test_the_report_has_the_originals_shape_and_the_log_gets_the_table(ablation)
     assert report["thresholds"]["maxTotalTokenRatio"] == 1.05
     assert report["checks"]["totalTokensBounded"] is None
     assert report["checks"]["repeatedStableTarget"] is True
-    assert "not paired" in run.err
+    assert "changed by +0.000, not paired" in run.err
+    assert report["notes"] == ["The cases were not paired: only means were compared."]
+    assert "initial input tokens 5,000 4,000" in " ".join(run.err.split())
     assert "metric reference candidate limit verdict why" in " ".join(run.err.split())
 
 
@@ -61,6 +63,23 @@ def test_means_against_a_full_summary_must_be_allowed(gate, make_summary, make_r
     full = make_summary("full.json", make_runs("a", initialInputTokens=1))
     assert not gate(means, full).passes
     assert gate(means, full, allow_means_only=True).passes
+    assert "only one summary has its cases" in gate(full, means).reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"passRate": 0.91}, "has a pass rate of 0.91 for 18 passed of 20"),
+        ({"passRate": None}, "pass rate: nothing was measured"),
+        ({"avgInitialInputTokens": 0}, "the reference is 0"),
+        ({"avgInitialInputTokens": float("inf")}, "the reference did not measure it"),
+        ({"telemetryCoverage": {"initialInputTokens": 0}}, "the reference did not measure it"),
+    ],
+)
+def test_a_reference_that_cannot_be_believed_blocks(gate, tmp_path, changes, reason):
+    for name, means in (("r.json", REFERENCE | changes), ("c.json", CANDIDATE)):
+        (tmp_path / name).write_text(json.dumps({"modes": {"ues": means}}))
+    assert reason in " ".join(gate(tmp_path / "r.json", tmp_path / "c.json").reasons)
 
 
 def test_a_candidate_that_spent_nothing_lost_its_telemetry(ablation):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.git import git_in
-from ues.errors import InputError
+from ues.errors import InputError, UesError
 from ues.evals.release.collecting import collect
 from ues.evals.release.verdict import decide
 from ues.settings import Project
@@ -78,6 +78,9 @@ def test_with_no_evidence_the_specs_ten_gates_are_missing(repository, cli):
     gates = run.json["gates"]
     assert (run.code, run.json["promoted"]) == (1, False)
     assert [gate["status"] for gate in gates] == ["missing"] * 10
+    assert "Declare yours as [[release.gates]]" in run.err
+    assert gates[0]["evidence"] == "it has not been run"
+    assert gates[3]["evidence"].endswith("v11.json: does not exist")
     assert gates[3]["next"] == "pytest --ues-suite v11 --ues-summary=reports/release/v11.json"
 
 
@@ -99,6 +102,7 @@ def test_one_command_collects_real_runs_and_promotes(repository, cli):
     "changes",
     [
         {"commit": "0" * 40},
+        {"commit": None},
         {"uncommittedChanges": True},
         {"filtered": True},
         {"complete": False},
@@ -110,6 +114,117 @@ def test_evidence_that_is_not_a_whole_run_of_this_commit_is_missing(project, cha
     assert project.statuses()[1:3] == ["passed", "passed"]
     project.summarise(**changes)
     assert project.statuses()[1:3] == ["missing", "missing"]
+
+
+def test_a_folder_with_no_commit_has_no_release(tmp_path):
+    with pytest.raises(UesError, match="a release is a commit"):
+        Repository(tmp_path).decide()
+
+
+def test_a_summary_with_means_only_is_no_evidence(project):
+    project.summarise()
+    (project.root / "out/new.json").write_text('{"modes": {"ues": {"passRate": 1}}}')
+    assert "has means only" in project.decide().findings[1][1].evidence
+
+
+def test_only_the_named_cases_decide_a_gate_and_each_must_pass(project):
+    project.summarise("PF")
+    assert project.decide().findings[1][1].evidence.startswith("1 case in ")
+    assert project.decide().findings[1][1].evidence.endswith("new.json")
+    for trials in ("FP", "EP"):
+        project.summarise(trials)
+        assert project.statuses()[1] == "failed"
+
+
+def test_once_promoted_the_baseline_is_the_reference(project, make_summary, make_runs):
+    make_summary("first.json", make_runs("a", suite="mine"), make_runs("b", "F", suite="mine"))
+    origin = project.commit({})
+    collect(Project(project.root), lambda _: None)
+    project.summarise("PF", **origin)
+    assert project.statuses()[2] == "passed"
+    project.summarise(**origin)
+    assert project.decide(promote=True).promoted
+    project.summarise("PF", **origin)
+    assert project.statuses()[2] == "failed"
+
+
+def test_every_case_may_change_at_once(project, make_summary, make_runs):
+    make_summary("first.json", make_runs("a", suite="mine", fields={"digest": "earlier"}))
+    project.summarise(**project.commit({}))
+    assert project.statuses(accept_changed_cases=True)[2] == "passed"
+
+
+@pytest.fixture
+def compare(repository, make_summary, make_runs):
+    """What a gate with these settings finds of two runs that each have one case."""
+
+    def find(settings, before=None, after=None, source="deterministic", **options):
+        gate = f"[[release.gates]]\nname = 'n'\nablation = {{ candidate = 'new', {settings} }}"
+        summaries = "release.summaries = { old = 'x --ues-profile v11', new = 'x' }"
+        origin = repository.commit({"ues.toml": f"{summaries}\n{gate}"})
+        for name, changes in (("old", before), ("new", after)):
+            fields, more = changes or ({}, {})
+            runs = make_runs(
+                "a", source=source, fields=fields, initialInputTokens=9, cacheableRatio=0.5
+            )
+            make_summary(f"reports/release/{name}.json", runs, **origin, **more)
+        return repository.decide(**options).findings[0][1]
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "ending"),
+    [
+        (
+            "reference = 'old'",
+            "failed",
+            "json: initial input tokens (<= 0.9 x reference): 1.000 x reference",
+        ),
+        ("reference = 'old', limits.min_initial_reduction = 0", "passed", "1.000 x reference"),
+        ("reference = 'new', checks = ['targets']", "missing", "no target is set"),
+        (
+            "reference = 'new', checks = ['targets'], limits.min_cacheable_ratio = 0.5",
+            "passed",
+            "to spare",
+        ),
+        (
+            "reference = 'new', checks = ['targets'], limits.min_evidence_reuse_ratio = 0",
+            "missing",
+            "MISSING (>= 0): the candidate did not measure it",
+        ),
+        (
+            "reference = 'accepted'",
+            "missing",
+            "accepted.json: cannot be read: No such file or directory",
+        ),
+    ],
+)
+def test_a_comparison_holds_to_its_own_checks_and_limits(compare, settings, status, ending):
+    found = compare(settings)
+    assert (found.status, found.evidence.endswith(ending)) == (status, True), found
+    assert "synthetic" not in found.evidence
+
+
+def test_two_sides_of_one_commit_must_be_what_was_declared(compare):
+    settings = "reference = 'old', checks = ['pass-rate']"
+    assert (
+        "has the profile v10, not v11"
+        in compare(settings, before=({}, {"profile": "v10"})).evidence
+    )
+    changed = compare(settings, after=({"digest": "edited"}, {}), accept_changed_cases=True)
+    assert (changed.status, changed.next_step) == (
+        "failed",
+        "x --ues-summary=reports/release/new.json",
+    )
+
+
+def test_scripted_evidence_is_called_so(compare, project):
+    project.summarise(
+        fields={"source": "synthetic", "task": "mine/other.json::a"}, source="synthetic"
+    )
+    assert project.decide().findings[1][1].evidence.endswith("(synthetic)")
+    assert "old.json (synthetic)" in compare("reference = 'old'", source="synthetic").evidence
 
 
 def test_a_command_counts_only_for_the_commit_that_it_passed_on(project):
@@ -146,7 +261,8 @@ def test_the_baseline_moves_only_when_all_else_passes_and_an_edit_is_caught(proj
 
 def test_changed_cases_need_a_flag_and_must_then_pass(project):
     project.summarise(fields={"digest": "edited"})
-    assert project.statuses()[2] == "failed"
+    changed = project.decide().findings[2][1]
+    assert (changed.status, "--accept-changed-cases" in changed.next_step) == ("failed", True)
     assert project.statuses(accept_changed_cases=True)[2] == "passed"
     project.summarise("PF", fields={"digest": "edited"})
     assert project.statuses(accept_changed_cases=True)[2] == "failed"
@@ -168,7 +284,7 @@ def test_gate_8_needs_a_real_model(
     origin = repository.commit({})
     for name, trials in (("real-v10", before), ("real-v11", after)):
         tasks = [make_runs(f"t{number}", trials, source=source) for number in range(30)]
-        make_summary(f"reports/release/{name}.json", *tasks, **origin)
+        make_summary(f"reports/release/{name}.json", *tasks, profile=name[-3:], **origin)
     assert repository.statuses()[7] == status
 
 

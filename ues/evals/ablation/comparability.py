@@ -4,11 +4,15 @@ from collections.abc import Iterator
 
 from ues.errors import counted, first_few
 from ues.evals.ablation.check import Rules
+from ues.evals.ablation.pairs import was_changed
 from ues.evals.provenance import Provenance
 from ues.evals.stored_summary import StoredSummary
 
 
 def blockers(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Iterator[str]:
+    # A release gate that only reads targets gives one summary, loaded once, as both sides.
+    if reference is not candidate and reference.file.samefile(candidate.file):
+        yield "the reference and the candidate are the same file"
     for side, summary in (("reference", reference), ("candidate", candidate)):
         yield from (f"the {side} {defect}" for defect in summary.defects())
         if summary.provenance and summary.provenance["filtered"] and not rules.allow_filtered:
@@ -19,7 +23,8 @@ def blockers(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -
         only_filtered = candidate.provenance["filtered"] and (
             reference.provenance["suiteDigest"] == candidate.provenance["suiteDigest"]
         )
-        yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
+        if not rules.allow_changed_cases:
+            yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
     elif (reference.provenance or candidate.provenance) and not rules.allow_means_only:
         yield "only one summary has its cases (--allow-means-only compares the means)"
 
@@ -46,11 +51,7 @@ def _other_cases(
     reference: StoredSummary, candidate: StoredSummary, *, may_be_fewer: bool
 ) -> Iterator[str]:
     dropped = [task for task in reference.tasks if task not in candidate.tasks]
-    changed = [
-        task
-        for task, runs in reference.tasks.items()
-        if any(run["digest"] != runs[0]["digest"] for run in candidate.tasks.get(task, ()))
-    ]
+    changed = [task for task, runs in candidate.tasks.items() if was_changed(reference, runs)]
     if dropped and not may_be_fewer:
         yield f"the candidate dropped {counted(len(dropped), 'case')}: {first_few(dropped)}"
     elif dropped and len(dropped) == len(reference.tasks):

@@ -26,8 +26,9 @@ def check_deterministic(pairs: Sequence[Pair]) -> Check:
     before = _pass_rate([run for pair in pairs for run in pair.reference])
     after = _pass_rate([run for pair in pairs for run in pair.candidate])
     row = (KEY, "pass rate", before, after, "no new failure")
-    unjudged = [pair.task for pair in pairs if count(pair.candidate, "error")]
-    broken = [pair.task for pair in pairs if pair.newly_broken and count(pair.candidate, "failed")]
+    missed = [pair for pair in pairs if not pair.passes]
+    unjudged = [pair.task for pair in missed if count(pair.candidate, "error")]
+    broken = [pair.task for pair in missed if pair.newly_broken and count(pair.candidate, "failed")]
     if broken:
         why = f"{counted(len(broken), 'new failure')}: {first_few(broken)}"
         return Check(*row, "REGRESSED", why)
@@ -40,7 +41,8 @@ def check_deterministic(pairs: Sequence[Pair]) -> Check:
 
 def check_must_pass(pairs: Sequence[Pair]) -> Iterator[Check]:
     # The reference's mark counts too, so that removing it does not get a failure through.
-    marked = [p for p in pairs if any(run["mustPass"] for run in (*p.reference, *p.candidate))]
+    tasks = {run["task"] for p in pairs for run in (*p.reference, *p.candidate) if run["mustPass"]}
+    marked = [pair for pair in pairs if pair.task in tasks]
     if marked:
         before = _pass_rate([run for pair in marked for run in pair.reference])
         after = _pass_rate([run for pair in marked for run in pair.candidate])

@@ -29,7 +29,7 @@ class Reading:
 
     @property
     def ratio(self) -> float | None:
-        """No run costs nothing, so a 0 on either side is a figure that was lost."""
+        """A mean of 0, on either side, is no measurement."""
         if not self.reference or not self.candidate or self.gap:
             return None
         return self.candidate / self.reference
@@ -54,21 +54,34 @@ class _Side(NamedTuple):
     """Those that were judged. An error stopped early, so its figures would flatter a mean."""
     values: list[float]
 
+    def without_zeros(self) -> "_Side":
+        """No run costs nothing, so a 0 is a figure that was lost, and would lower the mean."""
+        return self._replace(values=list(filter(None, self.values))) if 0 in self.values else self
+
 
 class PairedMeter:
     def __init__(self, pairs: Sequence[Pair]) -> None:
+        spending = {
+            run["task"] for p in pairs for run in (*p.reference, *p.candidate) if is_run(run)
+        }
         self._tasks = [
             (pair.is_live, judged(pair.reference), judged(pair.candidate))
             for pair in pairs
-            if any(map(is_run, pair.reference)) or any(map(is_run, pair.candidate))
+            if pair.task in spending
         ]
+        self._named = {
+            name
+            for _, before, after in self._tasks
+            for run in before + after
+            for name in run["metrics"]
+        }
         self._compared: dict[str, Reading] = {}
 
     def compared(self, metric: str) -> Reading:
         """Over the tasks of both sides, so that adding cheap cases cannot lower a mean."""
         if metric not in self._compared:
             tasks = [
-                (before, after)
+                (before.without_zeros(), after.without_zeros())
                 for before, after in self._sides(metric)
                 if before.runs and (before.values or after.values)
             ]
@@ -83,6 +96,8 @@ class PairedMeter:
         return _reading(tasks, _gap("candidate", [after for _, after in tasks], metric))
 
     def _sides(self, metric: str) -> list[tuple[_Side, _Side]]:
+        if metric not in self._named:
+            return []
         return [
             (
                 _Side(is_live, before, sound_values(before, metric)),
@@ -145,7 +160,8 @@ def _bounded(key: str, label: str, reading: Reading, limit: float, *, asked: boo
         holds = reading.ratio <= limit + EPSILON
         return Check(*row, "PASS" if holds else "FAIL", f"{reading.ratio:.3f} x reference")
     if reading.reference is None and reading.candidate is None:
-        return Check(*row, "MISSING" if asked else "not required", "measured on neither side")
+        is_owed = asked or reading.gap
+        return Check(*row, "MISSING" if is_owed else "not required", "measured on neither side")
     if reading.reference is None or reading.candidate is None:
         side = "candidate" if reading.candidate is None else "reference"
         return Check(*row, "MISSING", f"the {side} did not measure it")
@@ -181,10 +197,8 @@ def _gap(name: str, sides: Sequence[_Side], metric: str) -> str:
     live_runs = sum(len(side.runs) for side in sides if side.is_live)
     if all(side.is_live for side in short) and lost <= (1 - LIVE_COVERAGE) * live_runs + EPSILON:
         return ""
-    bare = [
-        run["id"]
-        for side in short
-        for run in side.runs
-        if not (side.values and sound_values([run], metric))
-    ]
+    bare: list[str] = []
+    for side in short:
+        measured = set(side.values)
+        bare += [run["id"] for run in side.runs if run["metrics"].get(metric) not in measured]
     return f"the {name} did not measure it in {first_few(bare)}"

@@ -1,13 +1,14 @@
 """Puts every check together into one verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ues.errors import first_few
 from ues.evals.ablation import comparability, correctness, efficiency
 from ues.evals.ablation.check import Check, Rules
-from ues.evals.ablation.efficiency import MeansMeter, PairedMeter
+from ues.evals.ablation.efficiency import MeansMeter, PairedMeter, Reading
 from ues.evals.ablation.live import LiveChange, check_live, live_changes
-from ues.evals.ablation.pairs import Pair, pair_up
+from ues.evals.ablation.pairs import Pair, judged, pair_up
 from ues.evals.stored_summary import StoredSummary
 
 
@@ -55,6 +56,11 @@ class Ablation:
         notes = []
         if self.pairs is None:
             notes.append("The cases were not paired: only means were compared.")
+        if unpaired := [p.task for p in self.pairs or () if p.is_live and not judged(p.reference)]:
+            notes.append(f"The reference judged no run of {first_few(unpaired)}: not compared.")
+        initial = self.meter.compared("initialInputTokens")
+        if initial == Reading(None, None) and not self.rules.pass_rate_only:
+            notes.append("Neither run counted tokens; --pass-rate-only gates without them.")
         sides = (self.reference, self.candidate)
         if any(side.provenance and side.provenance["source"] == "synthetic" for side in sides):
             notes.append("SYNTHETIC: a scripted model answered, so this measures no real model.")
@@ -77,5 +83,7 @@ def ablate(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> 
     else:
         pairs, live, meter = None, [], MeansMeter(reference, candidate)
         checks = [correctness.check_means(reference, candidate, rules)]
-    checks += efficiency.check_efficiency(meter, rules)
+    for check in efficiency.check_efficiency(meter, rules):
+        waived = replace(check, limit="", verdict="not required", why="--pass-rate-only")
+        checks.append(waived if rules.pass_rate_only else check)
     return Ablation(reference, candidate, rules, blockers, checks, pairs, live, meter)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ues.errors import counted
+from ues.errors import counted, first_few
 from ues.evals.ablation.check import EPSILON, Check, Rules
 from ues.evals.ablation.correctness import KEY
 from ues.evals.ablation.pairs import Pair, count, judged
@@ -74,6 +74,11 @@ def check_live(
     if not changes:
         why = "the reference judged none of the live tasks"
         yield Check(KEY, "live pass rate", None, None, "paired tasks", "MISSING", why)
+    # They are in no pair, so without this a failing task could be edited out of the statistics.
+    failing = [pair.task for pair in pairs if not pair.reference and not pair.passes]
+    if failing and rules.allow_changed_cases:
+        row = (KEY, "new live tasks", None, None, "most runs pass")
+        yield Check(*row, "FAIL", f"mostly did not pass: {first_few(failing)}")
     sides = [
         [run for pair in pairs for run in getattr(pair, side)]
         for side in ("reference", "candidate")
@@ -81,8 +86,8 @@ def check_live(
     before, after = (count(runs, "error") / len(runs) if runs else None for runs in sides)
     holds = max(before or 0, after or 0) <= rules.max_error_rate + EPSILON
     why = " and ".join(f"{count(runs, 'error')} of {len(runs)}" for runs in sides)
-    row = ("errorsBounded", "live errors", before, after, f"<= {rules.max_error_rate:g}")
-    yield Check(*row, "PASS" if holds else "FAIL", f"{why} runs could not be judged")
+    errors = ("errorsBounded", "live errors", before, after, f"<= {rules.max_error_rate:g}")
+    yield Check(*errors, "PASS" if holds else "FAIL", f"{why} runs could not be judged")
 
 
 def _change(suite: str | None, pairs: Sequence[Pair], margin: float) -> LiveChange:

@@ -6,14 +6,13 @@ from typing import Any
 from tabulate import tabulate
 
 from ues.errors import first_few, location
-from ues.evals.ablation.check import Check
+from ues.evals.ablation.check import KEYS, Check
 from ues.evals.ablation.efficiency import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO
 from ues.evals.ablation.gate import Ablation
 from ues.evals.stored_summary import StoredSummary
 from ues.evals.summary import MEANS
 
 COLUMNS = ("metric", "reference", "candidate", "limit", "verdict", "why")
-_TARGETS = ("cacheableRatioTarget", "evidenceReuseTarget", "repeatedStableTarget")
 
 
 def to_json(ablation: Ablation) -> dict[str, Any]:
@@ -39,7 +38,7 @@ def to_json(ablation: Ablation) -> dict[str, Any]:
         "ratios": ratios,
         "checks": checks,
         "telemetrySufficient": ratios["initialInput"] is not None,
-        "optionalTargetsSatisfied": all(checks[key] is not False for key in _TARGETS),
+        "optionalTargetsSatisfied": all(checks[key] is not False for key in KEYS["targets"]),
         "live": [change.to_json() for change in ablation.live],
         "newlyBroken": ablation.newly_broken,
         "newlyFixed": ablation.newly_fixed,

@@ -1,20 +1,22 @@
 """The runs of each task in the candidate, beside those of the same task in the reference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ues.evals.outcome import Status
 from ues.evals.results import CaseResult
 from ues.evals.stored_summary import StoredSummary
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
+class Pair(NamedTuple):
     task: str
     reference: Sequence[CaseResult]
-    """Empty for a task that the candidate added."""
+    """Empty for a task that the candidate added or changed."""
     candidate: Sequence[CaseResult]
     is_live: bool
+    passed_before: bool
+    passes: bool
+    """Most of its runs if it is live, and else all of them."""
 
     @property
     def suite(self) -> str:
@@ -23,23 +25,30 @@ class Pair:
     @property
     def newly_broken(self) -> bool:
         if self.is_live:
-            return _mostly_passed(self.reference) and not _mostly_passed(self.candidate)
+            return self.passed_before and not self.passes
         # A case that the reference lacks, or could not judge, is not known to have failed before.
-        return not _mostly_passed(self.candidate) and not count(self.reference, "failed")
+        return not self.passes and not count(self.reference, "failed")
 
     @property
     def newly_fixed(self) -> bool:
-        failed_before = count(self.reference, "failed") and not _mostly_passed(self.reference)
-        return bool(failed_before) and _mostly_passed(self.candidate)
+        return self.passes and not self.passed_before and count(self.reference, "failed") > 0
 
 
 def pair_up(reference: StoredSummary, candidate: StoredSummary) -> list[Pair]:
     pairs = []
     for task, runs in candidate.tasks.items():
-        before = reference.tasks.get(task, [])
-        is_live = any(run["source"] != "deterministic" for run in (*before, *runs))
-        pairs.append(Pair(task, before, runs, is_live))
+        before = [] if was_changed(reference, runs) else reference.tasks.get(task, [])
+        is_live = {run["source"] for run in before + runs} != {"deterministic"}
+        pairs.append(
+            Pair(task, before, runs, is_live, _passes(before, is_live), _passes(runs, is_live))
+        )
     return pairs
+
+
+def was_changed(reference: StoredSummary, runs: list[CaseResult]) -> bool:
+    """Whether the task of these runs is defined otherwise in the reference."""
+    before = reference.tasks.get(runs[0]["task"])
+    return before is not None and len({run["digest"] for run in before + runs}) > 1
 
 
 def count(runs: Sequence[CaseResult], status: Status) -> int:
@@ -50,5 +59,6 @@ def judged(runs: Sequence[CaseResult]) -> list[CaseResult]:
     return [run for run in runs if run["status"] != "error"]
 
 
-def _mostly_passed(runs: Sequence[CaseResult]) -> bool:
-    return 2 * count(runs, "passed") > len(runs)
+def _passes(runs: Sequence[CaseResult], is_live: bool) -> bool:
+    passed = count(runs, "passed")
+    return 2 * passed > len(runs) if is_live else 0 < passed == len(runs)

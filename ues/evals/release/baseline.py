@@ -41,7 +41,9 @@ class Baseline:
         return None
 
     def seal(self) -> Seal:
-        return Document.load(self.seal_file).validate(Seal)
+        document = Document.load(self.seal_file)
+        document.refuse_newer("formatVersion", 1)
+        return document.validate(Seal)
 
     def promote(self, summary: Path, commit: str) -> None:
         content = read_bytes(summary)

@@ -1,25 +1,18 @@
 """Each gate as passed, failed or missing, with its evidence and what to do next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from ues.errors import InputError, counted, first_few, location
-from ues.evals.ablation.check import Check, Rules
+from ues.errors import counted, first_few, location
+from ues.evals.ablation.check import KEYS, Check, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.release.baseline import Baseline
-from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError
-from ues.evals.release.settings import ACCEPTED, Aspect, Comparison, Gate
+from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError, missing_on_bad_input
+from ues.evals.release.settings import ACCEPTED, Comparison, Gate
 from ues.evals.stored_summary import StoredSummary
-from ues.evals.summary import mode_figures
 
 BASELINE_GATE = "The accepted baseline moves only by --promote"
-
-_ASPECTS: dict[Aspect, tuple[str, ...]] = {
-    "pass-rate": ("passRatePreserved", "errorsBounded", "mustPassHeld"),
-    "efficiency": ("initialInputReduced", "totalTokensBounded", "durationBounded"),
-    "targets": ("cacheableRatioTarget", "evidenceReuseTarget", "repeatedStableTarget"),
-}
 
 
 class Finding(NamedTuple):
@@ -77,14 +70,15 @@ class Judge:
         candidate = self._side(comparison.candidate, comparison)
         command = self.evidence.summary_command(comparison.candidate)
         if comparison.reference == ACCEPTED:
-            reference = self._accepted(comparison, candidate)
+            reference = self._accepted(comparison)
         else:
             reference = self._side(comparison.reference, comparison)
             if comparison.real_model and reference.results == candidate.results:
                 raise MissingEvidenceError("the reference is a copy of the candidate", command)
         limits = comparison.limits.model_dump(by_alias=False, exclude_none=True)
-        ablation = ablate(reference, candidate, Rules(**limits))
-        keys = [key for aspect in comparison.checks for key in _ASPECTS[aspect]]
+        may_change = self.accept_changed_cases and comparison.reference == ACCEPTED
+        ablation = ablate(reference, candidate, Rules(**limits, allow_changed_cases=may_change))
+        keys = [key for aspect in comparison.checks for key in KEYS[aspect]]
         checks = [c for c in ablation.checks if c.key in keys and c.verdict != "not required"]
         blocking = [check for check in checks if check.blocks]
         sides = f"{location(candidate.file)} against {location(reference.file)}"
@@ -92,7 +86,7 @@ class Judge:
             sides += " (synthetic)"
         if ablation.blockers:
             meant = "if cases were changed on purpose, add --accept-changed-cases"
-            next_step = meant if comparison.reference == ACCEPTED else command
+            next_step = meant if comparison.reference == ACCEPTED and not may_change else command
             return Finding("failed", f"{sides}: {'; '.join(ablation.blockers)}", next_step)
         if not checks:
             return Finding("missing", "no target is set", "give the gate a limit in the settings")
@@ -109,16 +103,13 @@ class Judge:
             raise MissingEvidenceError(why, self.evidence.summary_command(name))
         return summary
 
-    def _accepted(self, comparison: Comparison, candidate: StoredSummary) -> StoredSummary:
+    def _accepted(self, comparison: Comparison) -> StoredSummary:
         file = self.baseline.file
         if not self.baseline.was_promoted and comparison.first_reference:
             file = self.evidence.root / comparison.first_reference
-        try:
-            reference = StoredSummary.load(file)
-        except InputError as error:
-            cure = "restore it from git, or commit a summary and name it as first_reference"
-            raise MissingEvidenceError(str(error), cure) from error
-        return _still_defined(reference, candidate) if self.accept_changed_cases else reference
+        cure = "restore it from git, or commit a summary and name it as first_reference"
+        with missing_on_bad_input(cure):
+            return StoredSummary.load(file)
 
     def unmoved(self) -> Finding:
         baseline = self.baseline
@@ -133,11 +124,3 @@ class Judge:
 def _told(check: Check) -> str:
     verdict = "" if check.verdict in ("PASS", "FAIL") else f" {check.verdict}"
     return f"{check.metric}{verdict} ({check.limit}): {check.why}"
-
-
-def _still_defined(reference: StoredSummary, candidate: StoredSummary) -> StoredSummary:
-    """Without the cases that were changed or dropped. A changed one then counts as added."""
-    current = {(run["task"], run["digest"]) for run in candidate.results}
-    kept = tuple(run for run in reference.results if (run["task"], run["digest"]) in current)
-    means = mode_figures([run for run in kept if run["mode"] == "ues"])
-    return replace(reference, results=kept, means=means)

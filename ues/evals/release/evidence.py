@@ -1,13 +1,16 @@
 """The folder of evidence, and what in it counts for the commit that is checked out."""
 
 import hashlib
+import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from ues.documents import Document
-from ues.errors import InputError, UesError
+from ues.errors import InputError, NewerFormatError, UesError
 from ues.evals.provenance import git_state
 from ues.evals.release.settings import Gate, ReleaseSettings
 from ues.evals.stored_summary import StoredSummary
@@ -15,12 +18,24 @@ from ues.records import Record
 from ues.settings import Project
 
 COLLECT = "ues release-gate --collect"
+_PROFILE = re.compile(r"--ues-profile[= ]+(\w+)")
 
 
 class MissingEvidenceError(Exception):
     def __init__(self, why: str, next_step: str) -> None:
         super().__init__(why)
         self.next_step = next_step
+
+
+@contextmanager
+def missing_on_bad_input(next_step: str) -> Iterator[None]:
+    """A file of a newer UES stays an error, or `--collect` would write over it."""
+    try:
+        yield
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        raise MissingEvidenceError(str(error), next_step) from error
 
 
 class RunRecord(Record):
@@ -65,25 +80,23 @@ class Evidence:
     def summary(self, name: str) -> StoredSummary:
         """A whole, unfiltered run of this commit."""
         if name not in self._summaries:
-            file = self.summary_file(name)
-            try:
-                self._summaries[name] = self._usable_summary(file)
-            except InputError as error:
-                raise MissingEvidenceError(str(error), self.summary_command(name)) from error
+            with missing_on_bad_input(self.summary_command(name)):
+                self._summaries[name] = self._usable_summary(name)
         return self._summaries[name]
 
     def record(self, gate: Gate) -> RunRecord:
         file = self.record_file(gate)
         if not file.exists():
             raise MissingEvidenceError("it has not been run", COLLECT)
-        try:
-            record = Document.load(file).validate(RunRecord)
+        with missing_on_bad_input(COLLECT):
+            document = Document.load(file)
+            document.refuse_newer("formatVersion", 1)
+            record = document.validate(RunRecord)
             self._require_this_commit(file, record.commit, record.uncommitted_changes)
-        except InputError as error:
-            raise MissingEvidenceError(str(error), COLLECT) from error
         return record
 
-    def _usable_summary(self, file: Path) -> StoredSummary:
+    def _usable_summary(self, name: str) -> StoredSummary:
+        file = self.summary_file(name)
         if not file.exists():
             raise InputError(file, "does not exist")
         summary = StoredSummary.load(file)
@@ -95,6 +108,10 @@ class Evidence:
             raise InputError(file, defect)
         if origin["filtered"]:
             raise InputError(file, "is of a filtered run")
+        # A summary that was made by hand may be of the other side of its comparison.
+        for profile in _PROFILE.findall(self.settings.summaries[name])[-1:]:
+            if profile != origin["profile"]:
+                raise InputError(file, f"has the profile {origin['profile']}, not {profile}")
         return summary
 
     def _require_this_commit(self, file: Path, commit: str | None, dirty: bool | None) -> None:

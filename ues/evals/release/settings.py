@@ -4,11 +4,12 @@ import re
 import shlex
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ues.errors import suggestion
+from ues.evals.ablation.check import LIMITS, Aspect
 from ues.files import read_text
 from ues.records import Record
 from ues.settings import Project
@@ -16,6 +17,8 @@ from ues.settings import Project
 ACCEPTED = "accepted"
 """As a reference, the baseline that `--promote` last wrote."""
 
+# Read at import, since a gate's command may reinstall the very package that runs it.
+_SPEC_GATES = read_text(Path(__file__).with_name("spec_gates.toml"))
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[;&|<>\n]+")
 
@@ -28,7 +31,6 @@ def _needs_no_shell(command: str) -> str:
     return command.strip()
 
 
-Aspect = Literal["pass-rate", "efficiency", "targets"]
 Command = Annotated[str, Field(pattern=r"\S"), AfterValidator(_needs_no_shell)]
 Patterns = Annotated[list[str], Field(min_length=1)]
 SummaryName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -48,18 +50,6 @@ class Limits(Record):
     max_error_rate: Share = None
 
 
-_ASPECT_OF: dict[str, Aspect] = {
-    "pass_rate_tolerance": "pass-rate",
-    "max_error_rate": "pass-rate",
-    "min_initial_reduction": "efficiency",
-    "max_token_ratio": "efficiency",
-    "max_duration_ratio": "efficiency",
-    "min_cacheable_ratio": "targets",
-    "min_evidence_reuse_ratio": "targets",
-    "max_repeated_stable_ratio": "targets",
-}
-
-
 class Comparison(Record):
     reference: str
     candidate: str
@@ -73,9 +63,10 @@ class Comparison(Record):
     def _can_fail(self) -> Self:
         if self.reference == self.candidate and self.checks != ["targets"]:
             raise ValueError(f"{self.candidate!r} is compared with itself")
-        for limit in self.limits.model_dump(by_alias=False, exclude_none=True):
-            if (aspect := _ASPECT_OF[limit]) not in self.checks:
-                raise ValueError(f"{limit} would not be checked: add {aspect!r} to checks")
+        for aspect, limits in LIMITS.items():
+            for limit in () if aspect in self.checks else limits:
+                if getattr(self.limits, limit) is not None:
+                    raise ValueError(f"{limit} would not be checked: add {aspect!r} to checks")
         return self
 
 
@@ -118,11 +109,15 @@ class ReleaseSettings(Record):
         return self
 
     @classmethod
+    def are_declared(cls, project: Project) -> bool:
+        return bool(project.section("release", cls).gates)
+
+    @classmethod
     def of(cls, project: Project) -> "ReleaseSettings":
         own = project.section("release", cls)
         if own.gates:
             return own
-        spec = tomllib.loads(read_text(Path(__file__).with_name("spec_gates.toml")))
+        spec = tomllib.loads(_SPEC_GATES)
         summaries = spec["summaries"] | own.summaries
         return cls.model_validate({**dict(own), "gates": spec["gates"], "summaries": summaries})
 
