@@ -4,6 +4,7 @@ Seeded. It exits 1 if any setting lets more than 5% of the worse candidates thro
 """
 
 import argparse
+import math
 import sys
 from itertools import product
 
@@ -33,6 +34,47 @@ def few_break(tasks, rate, loss):
     """The whole loss falls on as few tasks as can bear it."""
     before = np.full(tasks, rate)
     return before, before - np.clip(loss * tasks - rate * np.arange(tasks), 0, rate)
+
+
+def some_flaky(tasks, rate):
+    """A fifth of the tasks have all the failures, on both sides."""
+    rates = np.where(np.arange(tasks) < tasks // 5, 1 - 5 * (1 - rate), 1)
+    return rates, rates
+
+
+def most_passed(runs, rate):
+    """The share of unchanged candidates that no rule can beat, with `runs` in all on each side.
+
+    By the Neyman-Pearson lemma, the best rule against one worse candidate passes the counts with
+    the highest likelihood ratio. A rule must hold against all, so the least of these bounds it.
+    """
+
+    def chances(*rates):
+        sides = [
+            [math.comb(runs, k) * p**k * (1 - p) ** (runs - k) for k in range(runs + 1)]
+            for p in rates
+        ]
+        return np.outer(*sides).ravel()
+
+    def best_against(before):
+        worse, unchanged = chances(before, before - DEFAULT_MARGIN), chances(rate, rate)
+        order = np.argsort(worse / unchanged)
+        return np.interp(ALLOWED, worse[order].cumsum(), unchanged[order].cumsum())
+
+    return min(map(best_against, np.linspace(rate, rate + DEFAULT_MARGIN, 100, endpoint=False)))
+
+
+def power(rng, repeats):
+    """What passes an unchanged candidate more often, at 20 tasks and a pass rate of 0.9."""
+    return [
+        ["5 runs, every task at 0.9", share_passed(rng, alike(20, 0.9, 0), (5, 5), repeats)],
+        ["the same, the best that any rule could do", most_passed(20 * 5, 0.9)],
+        ["10 runs, every task at 0.9", share_passed(rng, alike(20, 0.9, 0), (10, 10), repeats)],
+        [
+            "5 runs, 16 tasks at 1 and 4 at 0.5",
+            share_passed(rng, some_flaky(20, 0.9), (5, 5), repeats),
+        ],
+    ]
 
 
 def share_passed(rng, rates, runs, repeats):
@@ -71,6 +113,8 @@ def main():
         rows.append([tasks, worst, where, *unchanged])
     headers = ["tasks", "worse, passed", "worst setting", "unchanged at 0.9, passed", "at 0.5"]
     print(tabulate(rows, headers, "github", ".1%"))
+    rows_of_power = power(np.random.default_rng(0), 10 * repeats)
+    print("", tabulate(rows_of_power, ["20 tasks", "unchanged, passed"], "github", ".1%"), sep="\n")
     sys.exit(any(row[1] > ALLOWED for row in rows))
 
 
