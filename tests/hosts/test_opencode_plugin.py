@@ -221,6 +221,12 @@ def test_a_definition_that_has_changed_is_left_alone(plugin, monkeypatch):
     assert plugin.definition(known.format(500), ["command", "background"]) is None
 
 
+def test_a_system_prompt_that_is_not_known_is_left_alone(plugin):
+    theirs = "  - tools.shop.order(): Promise<{\n  id: string,\n}> // Orders."
+    parts = [f"You are opencode. Never on Fridays.\nYou are powered by the model named a\n{theirs}"]
+    assert plugin.system("s", parts) == parts
+
+
 def test_the_gateway_hides_neither_a_permission_nor_a_loop(plugin, host_project):
     call = {"name": "ues_view_file", "arguments": {"file": "b.py"}}
     needed = plugin.permissions("ues_tool", call, str(host_project))

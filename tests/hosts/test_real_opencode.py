@@ -146,11 +146,15 @@ def test_version_1_asks_a_user_who_is_there(installed_client, host_project):
                 host.kill()
 
 
-def test_only_the_wording_of_the_hosts_tools_changes(opencode, host_project):
+def test_only_the_hosts_own_wording_changes(opencode, host_project):
+    (host_project / "AGENTS.md").write_text(rules := "Indent with tabs.\n\n<example>a</example>")
+    systems = []
+
     def tools(short_tools):
         write_config(RouterConfig(short_tools=short_tools))
         env = {"OPENCODE_CONFIG_DIR": str(config_folder())}
         [request] = run(opencode, host_project, [], env=env)
+        systems.append(request.body["messages"][0]["content"])
         return {tool["function"]["name"]: tool["function"] for tool in request.body["tools"]}
 
     def shape(schema):
@@ -159,6 +163,10 @@ def test_only_the_wording_of_the_hosts_tools_changes(opencode, host_project):
         return schema["type"], schema.get("required"), inner, items
 
     whole, short = tools(short_tools=False), tools(short_tools=True)
+    assert len(systems[1]) < 0.8 * len(systems[0])
+    assert all(rules in system and str(host_project) in system for system in systems)
+    before, after = (re.findall(r"tools\.opencode\.\w+| // .*", each) for each in systems)
+    assert after == before
     own = [name for name in whole if not name.startswith("ues_")]
     assert len(whole) - len(own) == len(TOOLS)
     assert len(own) == 9

@@ -13,7 +13,7 @@ from ues.routing.router import MAX_SKILLS
 @click.option(
     "--short-tools/--no-short-tools",
     default=None,
-    help="Shorten the tool definitions in each request, from OpenCode's next start.",
+    help="Shorten OpenCode's tool definitions and system prompt, from OpenCode's next start.",
 )
 @json_option
 def command(action: str, limit: int | None, short_tools: bool | None, as_json: bool) -> None:
@@ -27,7 +27,7 @@ def command(action: str, limit: int | None, short_tools: bool | None, as_json: b
     if action != "status" or limit or config != old:
         write_config(config)
     switch = "on" if config.enabled else "off"
-    whole = "" if config.short_tools else "; tool definitions are left whole"
+    whole = "" if config.short_tools else "; OpenCode's wording is left whole"
     emit(
         config.model_dump() | {"file": str(config_file())},
         lambda: f"routing is {switch}; skills for one prompt: {config.max_skills} at most{whole}",

@@ -1,4 +1,4 @@
-"""Short wording for OpenCode's own tools, whose definitions are sent with every request."""
+"""Short wording for OpenCode's own tools and instructions, which are sent with every request."""
 
 import json
 import re
@@ -43,6 +43,11 @@ def in_short(description: str, arguments: Json | Sequence[str]) -> Json | None:
         if isinstance(arguments, dict)
         else {"type": "object", **ours["input"]},
     }
+
+
+def short_instructions(instructions: str) -> str | None:
+    """None unless these very instructions are known."""
+    return _wording().get(fingerprint(instructions, []), {}).get("instructions")
 
 
 def _undescribed(schema: Json) -> Json:

@@ -16,7 +16,8 @@ from ues.hosts.opencode.gateway import GATEWAY, PREFIX
 from ues.hosts.opencode.loops import CHANGING_NOTHING, EXPLORING, Explorer
 from ues.hosts.opencode.outputs import SHELLS, shortened
 from ues.hosts.opencode.permissions import Rule, answers_questions, effect, marked, with_ask_rule
-from ues.hosts.opencode.prompts import PromptRouter, as_loaded, with_names_only
+from ues.hosts.opencode.prompts import PromptRouter, as_loaded
+from ues.hosts.opencode.system_prompt import in_fewer_words, with_names_only
 from ues.hosts.router_config import read_config
 from ues.hosts.shell.risk import risk_of
 from ues.hosts.tools.table import TOOLS, tool_named
@@ -118,7 +119,9 @@ class Plugin:
         }
 
     def system(self, session: str, parts: list[str]) -> list[str]:
-        return list(map(with_names_only, parts)) if self._session(session).routed else parts
+        if self._session(session).routed:
+            parts = list(map(with_names_only, parts))
+        return list(map(in_fewer_words, parts)) if self._shortens else parts
 
     def before(self, session: str, tool: str, arguments: Json) -> Json:
         """`refuse` stops the call and `ask` has the user asked; `command` and `call` change it."""

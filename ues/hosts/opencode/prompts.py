@@ -1,6 +1,5 @@
-"""Picks the skills for a prompt, and trims the list that the picking makes needless."""
+"""Picks the skills for a prompt."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +10,7 @@ from ues.routing.router import Router
 from ues.routing.task_policy import task_policy
 from ues.skills.catalog import Catalog
 from ues.skills.reader import read_skill
-from ues.skills.skill import INSTALL_PREFIX, Skill
-
-_OUR_ENTRY = re.compile(
-    rf"^  <skill>\n    <(?:id|name)>({INSTALL_PREFIX}[\w-]+)<.*\n(?:    <.*\n)*+  </skill>\n",
-    re.MULTILINE,
-)
-_LIST_END = "</available_skills>"
+from ues.skills.skill import Skill
 
 
 @dataclass(frozen=True)
@@ -62,16 +55,3 @@ def as_loaded(skill: Skill) -> str:
     """In the form that OpenCode's own skill tool gives."""
     place = f"Base directory for this skill: {skill.folder}"
     return f'<skill_content name="{skill.name}">\n{skill.body.strip()}\n\n{place}\n</skill_content>'
-
-
-def with_names_only(system: str) -> str:
-    """Our own skills lose their descriptions: the router reads those, and the names say enough."""
-    names = _OUR_ENTRY.findall(system)
-    if not names or _LIST_END not in system:
-        return system
-    line = (
-        "  These are attached to a prompt when they fit it, and can also be loaded by name: "
-        f"{', '.join(names)}\n"
-    )
-    before, end, after = _OUR_ENTRY.sub("", system).rpartition(_LIST_END)
-    return f"{before}{line}{end}{after}"
