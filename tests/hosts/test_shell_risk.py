@@ -200,6 +200,9 @@ HIDING = [
     # Each of these is misread by the grammar.
     "ls | grep a | cat\n{} 2>&1",
     "ls\n\\{}",
+    "ls == ; {}; ls ]",
+    "ls 2>&1 $\n{}",
+    r"ls $'\\'; {}; ls \'",
     "cat <<END\n  $({})\nEND",
     "cat <<END; {}\ntext\nEND",
     'echo "${{A:-`{}`}}"',

@@ -9,6 +9,11 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:`|\$\()")
+_MISREAD_IF_IT_HOLDS = {
+    **dict.fromkeys(("word", "regex"), re.compile(rf"\n|{_SUBSTITUTION.pattern}")),
+    "simple_expansion": re.compile(r"\n"),
+    "ansi_c_string": re.compile(r"\\\\'"),
+}
 _ON_ONE_LINE = ("command", "declaration_command", "unset_command", "file_redirect")
 
 
@@ -39,6 +44,8 @@ def doubtful_pieces(line: str, root: Node) -> list[str]:
 
 
 def _hides_a_command(node: Node) -> bool:
+    if node.type == "command" and any(child.type == "regex" for child in node.children):
+        return True  # After an argument `==`, it takes the rest of the line for a pattern.
     if node.type in _ON_ONE_LINE or node.type == "redirected_statement":
         # It runs two lines together, or parts a word at a continued line.
         source, start = node.text or b"", node.start_byte
@@ -46,8 +53,8 @@ def _hides_a_command(node: Node) -> bool:
             source[a.end_byte - start : b.start_byte - start] for a, b in pairwise(node.children)
         )
         return any(gap == b"\\\n" or b"\n" in gap.replace(b"\\\n", b"") for gap in gaps)
-    if node.type in ("word", "regex"):
-        return "\n" in text_of(node) or bool(_SUBSTITUTION.search(text_of(node)))
+    if misreading := _MISREAD_IF_IT_HOLDS.get(node.type):
+        return bool(misreading.search(text_of(node)))
     if node.type == "heredoc_redirect":
         parts = {child.type: text_of(child) for child in node.children}
         expands = not re.search(r"""['"\\]""", parts.get("heredoc_start", ""))
