@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -58,7 +59,14 @@ def test_other_sizes_fail_whatever_ratio_is_allowed():
 
 
 @pytest.mark.parametrize(
-    "rule", [{"threshold": 256}, {"max_diff_ratio": float("nan")}, {"min_ssim": -1}]
+    "rule",
+    [
+        {"threshold": 256},
+        {"max_diff_ratio": float("nan")},
+        {"max_diff_ratio": 2},
+        {"min_ssim": -1},
+        {"min_ssim": 2},
+    ],
 )
 def test_a_rule_out_of_range_is_refused(rule):
     with pytest.raises(UesError, match="must be from 0 to"):
@@ -119,6 +127,46 @@ def test_antialiasing_is_forgiven_and_a_real_change_is_not(actual, forgiven, mon
     pair = encode(drawn()), encode(drawn(**actual))
     assert not compare_images(*pair).passed
     assert compare_images(*pair, ignore_antialiasing=True).passed is forgiven
+
+
+def stripes(*shades):
+    return encode(np.array([[(shade, shade, shade, 255) for shade in shades]], np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "different"),
+    [
+        ((0, 0, 0), (0, 200, 0), 1),
+        ((0, 99, 99), (0, 0, 83), 0),
+        ((0, 99, 99), (0, 0, 82), 2),
+        ((200, 99, 99), (200, 200, 115), 0),
+        ((200, 99, 99), (200, 200, 116), 2),
+    ],
+)
+def test_a_blend_must_hold_both_ways_and_within_the_threshold(one, other, different):
+    for pair in permutations((stripes(*one), stripes(*other))):
+        assert compare_images(*pair, ignore_antialiasing=True).different_pixels == different
+
+
+def test_ssim_is_one_where_nothing_counts_as_changed_and_null_unless_asked():
+    blotted = picture(100, 7, (0, 0, 5, 5))
+    for actual in (picture(100, 7), blotted):
+        diff = compare_images(picture(100, 7), actual, ignore=[(0, 0, 5, 5)], min_ssim=1)
+        assert (diff.ssim, diff.different_pixels, diff.to_json()["verdict"]) == (1, 0, "PASS")
+        assert compare_images(picture(100, 7), actual).ssim is None
+    with pytest.raises(UesError, match="too small for SSIM"):
+        compare_images(picture(100, 6), picture(100, 6, (0, 0, 5, 5)), min_ssim=0)
+
+
+def test_a_difference_is_told_in_one_line():
+    diff = compare_images(picture(), picture(100, 50, (10, 5, 20, 5)), max_diff_ratio=0.01)
+    assert (
+        diff.describe()
+        == "100 pixels changed by more than 16 (2%, allowed 1%), within 20x5 at 10,5"
+    )
+    other_size = compare_images(picture(), picture(9, 8), min_ssim=0)
+    assert other_size.describe() == "the image is 9x8, expected 100x50"
+    assert not other_size.similar_enough
 
 
 def test_ssim_in_strips_equals_ssim_of_the_whole(monkeypatch):

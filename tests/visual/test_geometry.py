@@ -3,7 +3,9 @@
 import pytest
 
 from ues import UesError
+from ues.context.trust import Untrusted
 from ues.documents import Document
+from ues.visual.box import Box
 from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
 from ues.visual.spec import VisualSpec
@@ -98,7 +100,9 @@ def test_an_invalid_spec_lists_every_error_and_exits_1(cli, write):
         ({}, "has no elements"),
         ({"elements": [{"x": 1}]}, "'id' is missing"),
         ({"elements": [{"id": "a", "x": True}]}, "should be a number"),
+        ({"elements": [{"id": "a", "x": {}}]}, "should be a number"),
         ({"elements": [{"id": "a", "x": [5, 1]}]}, "[min, max]"),
+        ({"elements": [{"id": "a", "x": [1, 2, 3]}]}, "[min, max]"),
         ({"elements": [{"id": "a", "relations": [{"leftOf": "b"}]}]}, "no element has the id 'b'"),
         ({"elements": [{"id": "a", "relations": [{"alignedWith": "a"}]}]}, "needs an edge"),
         ({"elements": [{"id": "menu"}], "steps": [{"click": "manu"}]}, "did you mean 'menu'"),
@@ -182,6 +186,7 @@ def test_a_capture_of_an_error_page_is_refused(findings):
 def test_a_capture_of_another_viewport_fails(findings):
     capture = {"viewport": {"width": 1440, "height": 900}, "elements": [BUY]}
     assert keys(findings([{"id": "buy"}], capture, viewport=CART["viewport"])) == ["spec.viewport"]
+    assert findings([{"id": "buy"}], capture | {"viewport": CART["viewport"]}) == []
 
 
 @pytest.mark.parametrize(
@@ -192,15 +197,21 @@ def test_a_capture_of_another_viewport_fails(findings):
         ({"rightOf": "b"}, "move a right by 70 px"),
         ({"above": "b"}, "move a up by 15 px"),
         ({"below": "b"}, "move a down by 15 px"),
+        ({"leftOf": "b", "gap": [11, 20]}, "move a left by 1 px"),
+        ({"leftOf": "b", "gap": [10, 10]}, None),
+        ({"leftOf": "b", "gap": 9}, None),
+        ({"leftOf": "b", "gap": 9.5, "tolerance": 0}, "move a right by 0.5 px"),
+        ({"above": "b", "tolerance": 15}, None),
         ({"inside": "page"}, None),
+        ({"inside": "b", "tolerance": 30}, None),
+        ({"alignedWith": "b", "edge": "left"}, "move a right by 30 px"),
+        ({"alignedWith": "b", "edge": "centerX"}, "move a right by 40 px"),
+        ({"alignedWith": "b", "edge": "right"}, "move a right by 50 px"),
+        ({"alignedWith": "b", "edge": "bottom"}, "move a up by 5 px"),
         ({"inside": "b"}, "move or shrink a by 30 px to fit in b"),
         ({"alignedWith": "b", "edge": "centerY"}, None),
         ({"alignedWith": "b", "edge": "top"}, "move a down by 5 px"),
         ({"alignedWith": "b", "edge": "top", "tolerance": 5}, None),
-        (
-            {"leftOf": "gone"},
-            "capture one whole box for both it and gone, so that a can be checked",
-        ),
     ],
 )
 def test_a_relation_names_the_narrowest_fix(findings, relation, fix):
@@ -209,9 +220,87 @@ def test_a_relation_names_the_narrowest_fix(findings, relation, fix):
         {"id": "b", "x": 40, "y": 15, "width": 40, "height": 10},
         {"id": "page", "x": 0, "y": 0, "width": 100, "height": 100},
     ]
-    others = [{"id": "b"}, {"id": "page"}, {"id": "gone", "required": False}]
+    others = [{"id": "b"}, {"id": "page"}]
     found = findings([{"id": "a", "relations": [relation]}, *others], boxes)
     assert [finding.fix for finding in found] == ([fix] if fix else [])
+
+
+OTHER = {**BUY, "id": "other"}
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [BUY],
+        [BUY, OTHER | {"visible": False}],
+        [BUY, OTHER | {"y": None}],
+        [BUY | {"y": None}, OTHER],
+    ],
+)
+def test_a_relation_needs_two_whole_visible_boxes(findings, boxes):
+    wanted = [{"id": "buy", "relations": [{"inside": "other"}]}, {"id": "other", "required": False}]
+    [found] = findings(wanted, boxes)
+    assert found.problem == "the capture lacks one whole box for both it and other"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "seen", "problem"),
+    [
+        ({"text": "Buy now"}, {"text": " Buy\n now"}, None),
+        ({"text": "Buy"}, {"text": "Café"}, 'text is "Café", expected "Buy"'),
+        ({"text": ""}, {"text": "x" * 181}, f'text is "{"x" * 180}…", expected ""'),
+        ({"name": ""}, {}, 'name is unknown, expected ""'),
+        ({"value": "a b"}, {"value": "a  b"}, 'value is "a  b", expected "a b"'),
+        ({"x": [1.0, 2]}, {"x": 2.12345}, "x is 2.123, expected 1 to 2 (off by +0.123 px)"),
+        (
+            {"relations": [{"below": "other", "gap": 5}]},
+            {"y": 244},
+            "is 0 px below other, expected 5 ± 1",
+        ),
+        (
+            {"relations": [{"below": "other"}]},
+            {"y": 242},
+            "is not below other: the gap is -2 px, expected 0 or more",
+        ),
+        (
+            {"required": False, "state": {"visible": True}},
+            {"visible": False},
+            "is on the page but not visible",
+        ),
+        ({"selector": ".buy"}, {"id": None}, "nothing matches the selector '.buy'"),
+        ({"name": "Buy"}, {"id": None}, "nothing matches the id or test id 'buy'"),
+        (
+            {"role": "link", "name": "Buy"},
+            {"id": None},
+            "nothing matches the id or test id 'buy', or a link named 'Buy'",
+        ),
+    ],
+    ids=range(12),
+)
+def test_a_finding_says_what_was_seen(findings, wanted, seen, problem):
+    found = findings([{"id": "buy", **wanted}, {"id": "other"}], [BUY | seen, OTHER])
+    assert [finding.bare_problem for finding in found] == ([problem] if problem else [])
+    if "text" in seen and problem:
+        assert isinstance(found[0].problem, Untrusted)
+
+
+def test_a_receipt_gives_the_reason_where_nothing_could_be_measured(write):
+    spec = VisualSpec.load(write("spec.json", {"elements": [{"id": "buy", "required": False}]}))
+    receipt = check_capture(spec, Capture([]), semantics=True).to_json()
+    assert (receipt["verdict"], receipt["reason"]) == (
+        "FAIL",
+        "no element was checked, and that is no pass",
+    )
+    assert (receipt["elements"][0]["reason"], receipt["elements"][0]["actual"]) == ("missing", None)
+
+
+def test_the_arithmetic_of_boxes():
+    box = Box(10, 20, 30, 40)
+    assert box.union(Box(5, 25, 10, 50)) == (5, 20, 35, 55)
+    assert box.padded(3) == (7, 17, 36, 46)
+    assert box.in_image(Box(4, 8, 99, 99), 2) == (12, 24, 60, 80)
+    assert Box(1.5, 2.5, 1, 1).slices() == (slice(2, 4), slice(1, 3))
+    assert Box(-9, -9, 1, 1).slices() == (slice(0, 0), slice(0, 0))
 
 
 def test_a_bad_box_names_its_place(write):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ues import UesError
 from ues.visual.box import Box
-from ues.visual.capture import Element
+from ues.visual.capture import Element, read_element
 from ues.visual.layout import check_layout
 from ues.visual.tokens import DesignTokens
 
@@ -81,6 +81,36 @@ def test_no_viewport_is_an_error(cli, write):
 )
 def test_the_fold_is_no_edge_and_no_data_is_no_pass(boxes, kinds):
     assert [issue["kind"] for issue in issues(*boxes)] == kinds
+
+
+WIDE = {"x": 0, "y": 0, "width": 400, "height": 20}
+LINK = BOX | {"role": "link", "height": 20}
+TEXT = BOX | {"textOnly": True}
+
+
+@pytest.mark.parametrize(
+    ("entries", "kinds"),
+    [
+        ([WIDE, BOX | {"parent": 0}, WIDE | {"parent": 1}], ["viewport-overflow"]),
+        ([WIDE | {"visible": False}], ["no-elements"]),
+        ([BOX | {"clippedText": 1}], ["clipped-text"]),
+        ([LINK], ["small-touch-target"]),
+        ([LINK | {"inline": True}], []),
+        ([LINK | {"labelBox": BOX}], []),
+        ([TEXT, TEXT], ["element-overlap"]),
+        ([TEXT, BOX], []),
+        ([BOX, BOX | {"x": 25, "y": None}], ["missing-coordinates"]),
+    ],
+)
+def test_each_fault_and_its_exceptions(entries, kinds):
+    report = check_layout([read_element(entry) for entry in entries], 390, 844)
+    assert [finding.check for finding in report.findings] == kinds
+
+
+def test_an_overlap_is_cured_along_its_shorter_side():
+    pair = [read_element(BOX), read_element(BOX | {"x": 30})]
+    report = check_layout(pair, 390, 844)
+    assert (report.pair_checks, report.findings[0].fix.endswith(" 20 px apart")) == (1, True)
 
 
 def test_an_overlap_is_found_among_millions_of_pairs():
