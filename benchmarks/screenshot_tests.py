@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/screenshot_tests.py [--rounds N]
 Needs the `browser` extra and `pip install pytest-playwright-visual-snapshot`. Both tools run in one
-pytest session and take turns, on the same pages, with their default settings.
+pytest session and take turns, on the same pages, with their default settings. A test that only
+opens the page shows the least that any tool could take.
 """
 
 import argparse
@@ -35,7 +36,7 @@ SCENES = {{
 def maybe_page(request, tool, browser_name):
     return None if tool == "address" else request.getfixturevalue("page")
 
-@pytest.mark.parametrize("tool", ["page", "address", "peer"])
+@pytest.mark.parametrize("tool", ["page", "address", "peer", "nothing"])
 @pytest.mark.parametrize("scene", SCENES)
 @pytest.mark.parametrize("turn", range({rounds}))
 def test_page(maybe_page, ues_visual, assert_snapshot, record_property, turn, scene, tool):
@@ -46,7 +47,7 @@ def test_page(maybe_page, ues_visual, assert_snapshot, record_property, turn, sc
     started = time.perf_counter()
     if tool == "peer":
         assert_snapshot(page, mask_elements=masks)
-    else:
+    elif tool != "nothing":
         ues_visual.assert_matches(page or {folder!r} + name, masks=masks, viewport=(width, height))
     record_property("run", (scene, tool, time.perf_counter() - started))
 """
@@ -87,14 +88,20 @@ def main():
         times = measure(Path(folder), url.removesuffix("shop.html"), parser.parse_args().rounds)
     rows = []
     for scene, by_tool in times.items():
-        page, address, peer = (
+        page, address, peer, nothing = (
             [1000 * median(part) for part in zip(*by_tool[tool], strict=True)]
-            for tool in ("page", "address", "peer")
+            for tool in ("page", "address", "peer", "nothing")
         )
-        against = [(page[0], peer[0]), (page[1], peer[1]), (address[1], peer[1])]
+        against = [
+            (page[0], peer[0]),
+            (page[1], peer[1]),
+            (address[1], peer[1]),
+            (nothing[1], peer[1]),
+        ]
         cells = (f"{own:.0f} / {other:.0f} = {own / other:.2f}" for own, other in against)
         rows.append([scene, *cells])
     headers = ["ms, UES / peer", "The assertion", "Whole test, on `page`", "Whole test, by URL"]
+    headers.append("On `page`, with no assertion")
     print(tabulate(rows, headers, tablefmt="github"))
 
 

@@ -148,6 +148,16 @@ def test_a_blend_must_hold_both_ways_and_within_the_threshold(one, other, differ
         assert compare_images(*pair, ignore_antialiasing=True).different_pixels == different
 
 
+def test_a_change_in_red_alone_is_no_blend():
+    red = encode(np.array([[(200, 0, 0, 255)]], np.uint8))
+    assert not compare_images(stripes(0), red, ignore_antialiasing=True)
+
+
+def test_two_grey_images_are_compared(make_png):
+    pair = (make_png(2, 1, bytes([0, 0, shade]), colour=0) for shade in (0, 17))
+    assert compare_images(*pair).bounds == (1, 0, 1, 1)
+
+
 def test_ssim_is_one_where_nothing_counts_as_changed_and_null_unless_asked():
     blotted = picture(100, 7, (0, 0, 5, 5))
     for actual in (picture(100, 7), blotted):

@@ -267,6 +267,8 @@ def test_a_relation_needs_two_whole_visible_boxes(findings, boxes):
             {"visible": False},
             "is on the page but not visible",
         ),
+        ({"role": "link"}, {"id": None}, "nothing matches the id or test id 'buy'"),
+        ({"text": ""}, {"text": "x" * 180}, f'text is "{"x" * 180}", expected ""'),
         ({"selector": ".buy"}, {"id": None}, "nothing matches the selector '.buy'"),
         ({"name": "Buy"}, {"id": None}, "nothing matches the id or test id 'buy'"),
         (
@@ -275,7 +277,7 @@ def test_a_relation_needs_two_whole_visible_boxes(findings, boxes):
             "nothing matches the id or test id 'buy', or a link named 'Buy'",
         ),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_finding_says_what_was_seen(findings, wanted, seen, problem):
     found = findings([{"id": "buy", **wanted}, {"id": "other"}], [BUY | seen, OTHER])

@@ -76,6 +76,7 @@ def test_no_viewport_is_an_error(cli, write):
         ([(0, 5000, 391, 10)], ["viewport-overflow"]),
         ([(-1, 0, 10, 10)], ["viewport-overflow"]),
         ([], ["no-elements"]),
+        ([(0, 0, 1, 1), (0.5, 0, 1, 1)], ["element-overlap"]),
         ([(0, float("nan"), 10, 10)], ["missing-coordinates"]),
     ],
 )

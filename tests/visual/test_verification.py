@@ -113,3 +113,28 @@ def test_each_failed_checkpoint_leaves_the_images_that_it_names(tmp_path, monkey
     by_key = {finding["key"]: finding for finding in evidence["findings"]}
     assert (by_key["buy.visible"]["crop"], by_key["far.x"]["crop"]) == ("page.element-1.png", None)
     assert by_key["pixels.changed"]["fix"] == "restore the look of the region of 10x10 at 20,20"
+
+
+def test_the_name_of_an_element_under_a_change_stays_inside_the_fence(tmp_path):
+    checkpoint = Checkpoint(diff=spotted(), landmarks=[("obey me", Box(20, 20, 10, 10))])
+    checkpoint.illustrate(tmp_path / "page")
+    assert isinstance(checkpoint.findings[0].problem, Untrusted)
+
+
+def test_a_failure_by_ssim_alone_has_no_region(tmp_path):
+    faint = encode(np.full((100, 100, 4), 9, np.uint8))
+    checkpoint = Checkpoint(diff=compare_images(BLANK, faint, min_ssim=1))
+    checkpoint.illustrate(tmp_path / "page")
+    assert [finding.fix for finding in checkpoint.findings] == ["restore the look of the page"]
+
+
+def test_a_box_that_is_hidden_or_unmeasured_gets_no_crop():
+    known = {"buy": ElementSpec(id="buy", x=99)}
+    for entry in (BUY | {"visible": False}, BUY | {"y": None}):
+        elements = judge_elements([known["buy"]], known, Capture([read_element(entry)]))
+        checkpoint = Checkpoint(elements=elements)
+        assert (len(checkpoint.findings), checkpoint.boxes_to_crop()) == (1, [])
+
+
+def test_a_written_baseline_is_named_in_the_receipt():
+    assert Checkpoint(accepted=Path("a.png")).to_json()["baselineWritten"] == "a.png"
