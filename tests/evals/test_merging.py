@@ -184,3 +184,8 @@ def test_a_run_without_the_skills_does_not_make_shards_whole(shard, make_summary
     baseline = make_runs("c", fields={"mode": "baseline"})
     other = make_summary("other.json", baseline, filtered=True, suiteDigest=WHOLE)
     assert merge([shard("ab"), other])["provenance"]["filtered"]
+
+
+def test_a_whole_run_stays_whole_with_only_baselines_or_several_judges(make_summary, make_runs):
+    runs = (make_runs(task, fields={"mode": "baseline", "judge": task}) for task in "abc")
+    assert not merge([make_summary("s.json", *runs, suiteDigest=WHOLE)])["provenance"]["filtered"]

@@ -7,6 +7,7 @@ def test_the_figures_of_each_mode(make_summary, make_runs):
     without = make_runs("a[baseline]", "PFFF", fields={"mode": "baseline"})
     file = make_summary("s.json", make_runs("a", "PPPF", totalTokens=6), without)
     summary = json.loads(file.read_text())
+    assert (summary["schemaVersion"], summary["formatVersion"]) == (1, 1)
     ues, baseline = summary["modes"]["ues"], summary["modes"]["baseline"]
     assert (summary["passRateDelta"], ues["avgTokens"], ues["tokenBasis"]) == (0.5, 6, "measured")
     assert (baseline["avgTokens"], baseline["telemetryCoverage"]["tokens"]) == (None, 0)

@@ -76,7 +76,10 @@ def read_found_tasks(file: Path, planner: "Planner") -> list[Case]:
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+    def refuse(error: OSError) -> None:
+        raise InputError(Path(error.filename), f"cannot be read: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if name[0] != "." and name not in MATERIAL_FOLDERS]
         for name in names:
             if name[0] != "." and name.lower().endswith(CASE_SUFFIXES):

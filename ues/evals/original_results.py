@@ -66,7 +66,7 @@ class _ResultFile(_Part):
     suite_version: int | str | None = None
     model: str | None = None
     variant: str | None = None
-    results: list[_Row] = Field(min_length=1)
+    results: list[_Row] = Field(min_length=1, fail_fast=True)
 
 
 def is_result_file(document: Document) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from ues.documents import Document
 from ues.errors import counted
@@ -41,7 +41,8 @@ class _Full(BaseModel):
 
     formatVersion: Literal[1]  # noqa: N815
     provenance: Provenance
-    cases: list[CaseResult]
+    # Or a megabyte of bad cases becomes gigabytes of complaints, of which one is shown.
+    cases: list[CaseResult] = Field(fail_fast=True)
 
 
 @dataclass(frozen=True)

@@ -223,7 +223,7 @@ def test_an_empty_run_says_that_nothing_was_measured(gate, make_summary):
     result = gate(make_summary("r.json"), make_summary("c.json"))
     assert not result.passes
     assert "nothing was measured" in result.reasons[0]
-    assert result.checks[0].verdict == "MISSING"
+    assert "pass rate: nothing was measured" in result.reasons
 
 
 @pytest.mark.parametrize(
@@ -272,3 +272,9 @@ def test_a_side_on_which_no_case_was_judged_has_no_rate(gate, make_summary, make
     result = gate(*sides)
     assert [result.reference.pass_rate, result.candidate.pass_rate][trials.index("E")] is None
     assert "nothing was measured" in result.blockers[0]
+
+
+def test_checking_a_summary_stops_at_its_first_bad_case(gate, reference, candidate):
+    with pytest.raises(InputError) as raised:
+        gate(reference, edit(candidate(), lambda data: data.update(cases=[1] * 1000)))
+    assert raised.value.__cause__.error_count() == 1

@@ -122,6 +122,21 @@ def test_a_tenth_of_live_runs_may_lose_a_figure(gate, make_summary, make_runs, s
     assert verdict == "MISSING" or total.reference == total.candidate == 100
 
 
+def test_that_tenth_is_of_the_live_runs_that_are_compared(gate, make_summary, make_runs):
+    def task(name, lost=0, source="live", runs=10):
+        trials = make_runs(name, "P" * runs, source=source, totalTokens=5)
+        return [run | {"metrics": {"totalTokens": None}} for run in trials[:lost]] + trials[lost:]
+
+    def verdict(*tasks):
+        reference = make_summary("r.json", task("a"), task("exact", 0, "deterministic", 1))
+        checks = gate(reference, make_summary("c.json", *tasks)).checks
+        return next(check.verdict for check in checks if check.metric == "total tokens")
+
+    assert verdict(task("a", lost=1)) == "PASS"
+    assert verdict(task("a", lost=2), task("added")) == "MISSING"
+    assert verdict(task("a"), task("exact", 1, "deterministic", 1)) == "MISSING"
+
+
 def test_a_live_task_with_no_reference_is_named_and_not_compared(live):
     steady, added = (40, "PPPPP", "PPPPP", {}), (1, "", "PF", {})
     result = live(steady, added)
@@ -195,6 +210,7 @@ def test_a_tenth_of_the_candidates_runs_may_be_errors(live, errors, verdict):
 def test_errors_never_pass_and_prove_no_regression(live):
     result = live((40, "PPPPP", "PPPPE", {}), max_error_rate=0.5)
     assert result.verdict == "INCONCLUSIVE"
+    assert "more runs would not settle it" in result.reasons[0]
     assert live((40, "PP", "EE", {})).live[0].verdict == "INCONCLUSIVE"
     flaky_reference = live((40, "PPPPE", "PPPPP", {}))
     assert flaky_reference.reasons == [

@@ -20,6 +20,7 @@ def test_the_report_has_the_originals_shape_and_the_log_gets_the_table(ablation)
     run = ablation("--require-gate", "--max-repeated-stable-ratio", 0.2)
     report = run.json
     assert (run.code, report["gateEligible"], report["paired"]) == (0, True, False)
+    assert (report["schemaVersion"], report["kind"]) == (1, "ues-eval-ablation")
     assert report["ratios"] == {"initialInput": 0.8, "totalTokens": None, "duration": None}
     assert report["delta"]["avgInitialInputTokens"] == -1000
     assert report["thresholds"]["maxTotalTokenRatio"] == 1.05
@@ -64,6 +65,7 @@ def test_means_against_a_full_summary_must_be_allowed(gate, make_summary, make_r
     assert not gate(means, full).passes
     assert gate(means, full, allow_means_only=True).passes
     assert "only one summary has its cases" in gate(full, means).reasons[0]
+    assert gate(full, means, allow_means_only=True).pairs is None
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 @dataclass(frozen=True)
 class Judge:
     evidence: Evidence
-    accept_changed_cases: bool = False
+    accept_changed_cases: bool
 
     @property
     def baseline(self) -> Baseline:
