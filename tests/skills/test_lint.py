@@ -259,3 +259,23 @@ def test_every_folder_that_is_named_must_hold_a_skill(repo):
     repo.write("more/README.md", "")
     repo.write("ues.toml", '[skills]\npaths = ["skills", "more"]')
     assert [(f.issue, f.path) for f in repo.lint().errors] == [("no-skills", "more")]
+
+
+def test_an_emptied_skill_does_not_pass_for_a_stub(repo):
+    repo.skill("skills/minutes")
+    repo.write("skills/calendar/SKILL.md", "\n")
+    assert repo.issues() == [("unreadable-file", "error")]
+
+
+def test_frontmatter_has_a_limit(repo):
+    repo.skill("skills/minutes", more="# remark\n" * 12_000)
+    assert [f.message for f in repo.lint().errors] == [
+        "the frontmatter is past the limit of 100,000 characters"
+    ]
+
+
+@pytest.mark.parametrize("path", ["x" * 300, "\ud800"], ids=["too long", "half a character"])
+def test_a_path_that_no_file_can_have_spoils_its_manifest_alone(repo, path):
+    repo.skill("skills/minutes")
+    repo.plugin(".", "notes", skills=[path])
+    assert repo.issues() == [("unreadable-manifest", "error")]

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from ues.errors import InputError
 from ues.yaml_reader import parse_yaml
 
 BYTE_ORDER_MARK = "\ufeff"
+MAX_FRONTMATTER_CHARS = 100_000
 
 FlawKind = Literal[
     "unreadable-file",
@@ -66,6 +68,14 @@ class Frontmatter:
         """The whole file, with `\\n` for every line end. Not stored: bodies are most of memory."""
         return self.head + self.body
 
+    @cached_property
+    def chars(self) -> int:
+        return count_chars(self.head) + self.body_chars
+
+    @cached_property
+    def body_chars(self) -> int:
+        return count_chars(self.body)
+
     @property
     def body_start(self) -> int:
         return len(self.head)
@@ -78,13 +88,20 @@ class Frontmatter:
         return self.entries[key].line if key in self.entries else 1
 
 
+def count_chars(text: str) -> int:
+    """In UTF-16 units, as the hosts that are written in JavaScript count."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def parse_frontmatter(text: str, file: Path) -> Frontmatter:
     """Never raises: one unreadable skill must not hide the rest."""
     parsed = Frontmatter()
     if text.startswith(BYTE_ORDER_MARK):
         parsed.flaws.append(Flaw("byte-order-mark", 1, "the file starts with a byte order mark"))
     text = text.removeprefix(BYTE_ORDER_MARK)
-    parsed.body = text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:  # far quicker than a search for two characters
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    parsed.body = text
 
     opening = _OPENING.match(text)
     if not opening:
@@ -102,6 +119,10 @@ def parse_frontmatter(text: str, file: Path) -> Frontmatter:
     if not closing:
         message = "no line of just --- closes the frontmatter"
         parsed.flaws.append(Flaw("unclosed-frontmatter", opening_line, message))
+        return parsed
+    if closing.start() > MAX_FRONTMATTER_CHARS:
+        message = f"the frontmatter is past the limit of {MAX_FRONTMATTER_CHARS:,} characters"
+        parsed.flaws.append(Flaw("unreadable-file", opening_line, message))
         return parsed
     parsed.head, parsed.body = text[: closing.end()], text[closing.end() :]
     _read_fields(parsed, text[opening.end() : closing.start() + 1], file, opening_line + 1)

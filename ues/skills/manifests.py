@@ -34,22 +34,11 @@ def read_manifests(tree: Tree) -> Manifests:
     offered: list[Plugin] = []
     for file, root in _manifest_files(tree):
         try:
-            document = Document.load(file)
-            if not isinstance(document.data, dict):
-                raise document.error("should be an object with keys")
-            if rb"\u0000" in document.source:
-                raise document.error("holds a NUL character, which no name or path may have")
+            (own if file.name == "plugin.json" else offered).extend(_plugins(file, root, found))
         except InputError as error:
             found.unreadable.append(error)
-            continue
-        for steps, entry, source in _entries(document, root):
-            name = entry.get("name")
-            paths = tuple(_listed_paths(document, steps, entry, source, found))
-            if not (paths or source.is_dir()):
-                cause = f"it offers the plugin {name!r:.60}, whose source is no folder"
-                found.dead_paths.append(document.error(cause, *steps, "source"))
-            declared = own if file.name == "plugin.json" else offered
-            declared.append(Plugin(name if isinstance(name, str) else source.name, source, paths))
+        except (OSError, ValueError):
+            found.unreadable.append(InputError(file, "lists a path that no file can have"))
 
     # A plugin that lists no skills ships its `skills/`, unless a marketplace lists them for it.
     spoken_for = {plugin.root for plugin in offered if plugin.paths}
@@ -61,6 +50,21 @@ def read_manifests(tree: Tree) -> Manifests:
             default = os.path.realpath(plugin.root / "skills")
             found.plugins.append(Plugin(plugin.name, plugin.root, (default,)))
     return found
+
+
+def _plugins(file: Path, root: Path, found: Manifests) -> Iterator[Plugin]:
+    document = Document.load(file)
+    if not isinstance(document.data, dict):
+        raise document.error("should be an object with keys")
+    if rb"\u0000" in document.source:
+        raise document.error("holds a NUL character, which no name or path may have")
+    for steps, entry, source in _entries(document, root):
+        name = entry.get("name")
+        paths = tuple(_listed_paths(document, steps, entry, source, found))
+        if not (paths or source.is_dir()):
+            cause = f"it offers the plugin {name!r:.60}, whose source is no folder"
+            found.dead_paths.append(document.error(cause, *steps, "source"))
+        yield Plugin(name if isinstance(name, str) else source.name, source, paths)
 
 
 def _manifest_files(tree: Tree) -> list[tuple[Path, Path]]:

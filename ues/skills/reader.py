@@ -1,5 +1,6 @@
 """From a SKILL.md to a `Skill`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,10 @@ def _read_frontmatter(file: Path) -> Frontmatter:
     try:
         if not file.is_file():  # reading a pipe would never end
             raise InputError(file, "is a dead link, or not a regular file")
-        return parse_frontmatter(read_bytes(file, limit=MAX_ENTRYPOINT_BYTES).decode(), file)
+        text = read_bytes(file, limit=MAX_ENTRYPOINT_BYTES).decode()
+        if not text or text.isspace():  # without frontmatter, it would pass for a stub
+            raise InputError(file, "is empty")
+        return parse_frontmatter(text, file)
     except UnicodeDecodeError as error:
         fault = not_utf8(file, error)
     except InputError as error:
@@ -52,10 +56,12 @@ def _is_on(value: Any) -> bool:
 
 
 def _codex_may_invoke(file: Path) -> bool:
-    side_file = file.parent / CODEX_SIDE_FILE
-    if not side_file.is_file():
+    side_file = str(file).removesuffix(file.name) + CODEX_SIDE_FILE
+    if not os.path.isfile(side_file):  # noqa: PTH113 - few skills have one, and a Path is slow
         return True
     try:
-        return Document.load(side_file).data["policy"]["allow_implicit_invocation"] is not False
+        return (
+            Document.load(Path(side_file)).data["policy"]["allow_implicit_invocation"] is not False
+        )
     except (InputError, KeyError, TypeError):
         return True  # Codex loads the skill without a side file that it cannot use

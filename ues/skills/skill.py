@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,6 +38,6 @@ class Skill:
     def id(self) -> str:
         return f"{self.plugin}:{self.name}" if self.plugin else self.name
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.file.parent

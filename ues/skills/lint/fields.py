@@ -29,17 +29,12 @@ _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _COMMENT_AFTER_TEXT = re.compile(r"\s(#.*)")
 
 
-def count_chars(text: str) -> int:
-    """In UTF-16 units, as the hosts that are written in JavaScript count."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
-def estimate_tokens(text: str) -> int:
-    return math.ceil(count_chars(text) / CHARS_PER_TOKEN)
+def estimate_tokens(chars: int) -> int:
+    return math.ceil(chars / CHARS_PER_TOKEN)
 
 
 def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Fault]:
-    tokens = estimate_tokens(frontmatter.text)
+    tokens = estimate_tokens(frontmatter.chars)
     if tokens > max_tokens:
         message = f"about {tokens:,} tokens, over the limit of {max_tokens:,}"
         yield Fault("large-entrypoint", 1, message, details={"estimatedTokens": tokens})

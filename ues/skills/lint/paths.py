@@ -15,6 +15,8 @@ class Shortener:
 
     def always(self, file: Path) -> str:
         """From the base, by way of `..` if need be."""
-        if str(file).startswith(self._prefix) or file.drive != self._base.drive:
+        if file.drive != self._base.drive:
+            return file.as_posix()
+        if str(file).startswith(self._prefix):
             return self.if_inside(file)
         return os.path.relpath(file, self._base).replace(os.sep, "/")

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from ues.skills.catalog import Catalog
-from ues.skills.lint.fields import count_chars, estimate_tokens
+from ues.skills.frontmatter import Frontmatter
+from ues.skills.lint.fields import estimate_tokens
 from ues.skills.lint.finding import Finding
 from ues.skills.lint.paths import Shortener
 from ues.skills.lint.rivalry import COLLISION
@@ -55,7 +56,7 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Paths are as an editor opens them from the current folder."""
-        shown = Shortener(Path.cwd()).if_inside
+        shown = cache(Shortener(Path.cwd()).if_inside)
 
         def listed(findings: list[Finding]) -> list[dict[str, Any]]:
             return [_finding_json(finding, shown(finding.file)) for finding in findings]
@@ -101,13 +102,13 @@ def _finding_json(finding: Finding, file: str) -> dict[str, Any]:
 
 
 def _skill_json(skill: Skill, label: str, file: str) -> dict[str, Any]:
-    text = skill.frontmatter.text if skill.frontmatter else skill.body
+    parsed = skill.frontmatter or Frontmatter(body=skill.body)
     return {
         "id": label,
         "description": skill.description,
-        "chars": count_chars(text),
-        "bodyChars": count_chars(skill.body),
-        "estimatedTokens": estimate_tokens(text),
+        "chars": parsed.chars,
+        "bodyChars": parsed.body_chars,
+        "estimatedTokens": estimate_tokens(parsed.chars),
         "file": file,
         "role": skill.role,
     }

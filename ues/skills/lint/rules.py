@@ -33,7 +33,9 @@ RULES = {
         "error", "The file's name is not exactly SKILL.md", "Rename it to SKILL.md, with `git mv`."
     ),
     "unreadable-file": Rule(
-        "error", "The file cannot be read as text", "Make it readable, as UTF-8 text of under 5 MB."
+        "error",
+        "The file is empty, or cannot be read as text",
+        "Make it readable UTF-8 text of under 5 MB.",
     ),
     "missing-frontmatter": Rule(
         "error",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from ues.settings import Project
@@ -40,7 +41,7 @@ class _Run:
         self._catalog = catalog
         self._options = options
         self._root = project.root.resolve()
-        self._shorten = Shortener(self._root).always
+        self._shorten = cache(Shortener(self._root).always)
         self._links = LinkChecker()
         self._places = {
             file: place for layout in catalog.layouts for file, place in layout.places.items()
@@ -130,6 +131,8 @@ class _Run:
         )
 
     def _is_ignored(self, issue: str, label: str, path: str) -> bool:
+        if not self._options.ignore_in:
+            return issue in self._options.ignore
         names = (label, label.rpartition(":")[2], path, path.rpartition("/")[0])
         return issue in self._options.ignore or any(
             issue in codes and any(fnmatchcase(name, pattern) for name in names)
