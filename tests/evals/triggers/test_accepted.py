@@ -5,8 +5,10 @@ import json
 import pytest
 
 from ues.errors import InputError
+from ues.evals.options import RunOptions
 from ues.evals.triggers.accepted import FILE, Accepted, accept
 from ues.evals.triggers.figures import digest
+from ues.evals.triggers.suite import SkillCases
 from ues.settings import Project
 
 
@@ -91,6 +93,57 @@ def test_an_error_is_never_accepted(repo):
     assert new_failures(repo).keys() == {"a"}
 
 
+def test_a_miss_of_one_more_skill_is_new_and_an_accepted_misfire_is_not(repo):
+    labels = {"include": ["minutes", "invoices"], "exclude": ["calendar"]}
+    repo.cases({"id": "a", "prompt": f"{repo.MINUTES}, then {repo.CALENDAR}", **labels})
+    update(repo)
+    [row] = [row for row in repo.results() if row["accepted"]]
+    assert row["message"] == "invoices did not fire; calendar fired, and should not have"
+    repo.skill("minutes", "Sort stamps.", extra="disable-model-invocation: true\n")
+    assert "worse than the miss" in new_failures(repo)["a"]
+    assert not any("worse" in row["message"] for row in repo.results(update=True))
+
+
+def test_entries_go_with_their_files_and_the_rest_stay_in_order(repo, misses):
+    repo.cases({"prompt": "où", "include": ["minutes"]}, name="evals/a.json")
+    for name in ("mail", "alarm", "zoo"):
+        repo.skill(name, "")
+        update(repo)
+    (repo.root / "skills/zoo/SKILL.md").unlink()
+    assert "(0 added, 1 dropped)" in update(repo, keep=lambda row: False)[0]
+    text = (repo.root / FILE).read_text(encoding="utf-8")
+    assert '"où"' in text
+    assert [*json.loads(text)["misses"]["lexical"]] == ["evals/a.json", "evals/cases.json"]
+    assert [*json.loads(text)["lint"]] == ["skills/alarm/SKILL.md", "skills/mail/SKILL.md"]
+    (repo.root / "evals/cases.json").unlink()
+    update(repo)
+    assert stored(repo) == {}
+
+
+def test_only_an_update_run_accepts_and_a_mended_lint_error_is_dropped(repo, misses):
+    repo.skill("mail", "")
+    assert accept(Project(repo.root), repo.results()) == []
+    update(repo)
+    assert new_failures(repo) == {}
+    repo.skill("mail", "Send mail.")
+    update(repo)
+    repo.skill("mail", "")
+    assert new_failures(repo).keys() == {"lint"}
+
+
+def test_an_update_does_not_point_out_what_it_drops(repo, misses):
+    repo.skill("calendar", "Wax a surfboard, with surfboard wax.")
+    assert "now pass" not in "".join(digest(repo.results(update=True), update_command=""))
+
+
+def test_a_bundled_suite_neither_reads_nor_writes_the_baseline(repo):
+    repo.write(str(FILE), "damaged")
+    file = repo.write("c.json", [{"prompt": repo.UNRELATED, "include": ["git-safety"]}])
+    suite = SkillCases(RunOptions(project=Project(repo.root), update=True), bundled=True)
+    outcome = suite.read(file)[0].judge()
+    assert (outcome.status, outcome.accepted) == ("failed", False)
+
+
 def test_lint_errors_are_accepted_one_by_one(repo, cli):
     file = repo.skill("mail", "")
     assert "cure:" in new_failures(repo)["lint"]
@@ -106,10 +159,15 @@ def test_lint_errors_are_accepted_one_by_one(repo, cli):
     [
         ({"version": "1"}, "'version' is missing or damaged"),
         ({"misses": {"lexical": {"f": {"a": {"prompt": "p"}}}}}, "'missed' is missing"),
+        ({"version": 2}, "a newer version than this UES reads"),
+        (
+            {"misses": {"j": {"f": {"a": {"prompt": "p", "missed": [[]]}}}}},
+            "'missed' is missing or",
+        ),
         ({"lint": {"f": 1}}, "should be an object"),
     ],
 )
-def test_a_damaged_baseline_is_refused(repo, misses, change, complaint):
+def test_a_damaged_or_newer_baseline_is_refused(repo, misses, change, complaint):
     repo.write(str(FILE), json.loads((repo.root / FILE).read_text()) | change)
     with pytest.raises(InputError, match=complaint):
         repo.results()

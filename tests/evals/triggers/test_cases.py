@@ -1,12 +1,17 @@
-"""Judging, and what the results add up to."""
+"""Judging one case, and what is said of a miss."""
 
+from pathlib import PureWindowsPath
 from types import SimpleNamespace
 
 import pytest
 
-from ues.evals.triggers.figures import digest, percent, trigger_figures
+from ues.agents.scripted.server import ScriptedModel
+from ues.errors import UesError
+from ues.evals.options import RunOptions
+from ues.evals.triggers.judging import Baseline
 from ues.evals.triggers.scoring import score
 from ues.routing.router import Router
+from ues.settings import Project
 
 
 @pytest.mark.parametrize(
@@ -49,6 +54,93 @@ def test_labels_that_cannot_be_judged_are_an_error_of_that_case_alone(repo, labe
     assert complaint in first.message
 
 
+@pytest.mark.parametrize(
+    ("labels", "headline", "wanted"),
+    [
+        ({"include": "minutes"}, "minutes did not fire", "minutes"),
+        ({"exclude": "calendar"}, "calendar fired, and should not have", "not calendar"),
+        ({"exclude": "*"}, "calendar fired, and should not have", "nothing"),
+        (
+            {"include": "minutes", "exclude": "*"},
+            "minutes did not fire; calendar fired, and should not have",
+            "minutes and nothing else",
+        ),
+    ],
+)
+def test_each_sort_of_miss_is_told_in_its_own_words(repo, labels, headline, wanted):
+    [case] = repo.read("c.json", [{"prompt": repo.CALENDAR, **labels}])
+    lines = case.judge().message.splitlines()
+    assert lines[:3] == [headline, f'prompt: "{repo.CALENDAR}"', f"wanted: {wanted}"]
+    assert len(lines[4:]) == len(headline.split(";"))
+    assert case.judge(explain=False).message == headline
+    assert case.judge().source == "deterministic"
+
+
+def test_a_long_prompt_is_shortened_and_a_tie_is_told(repo):
+    cases = [{"query": "é" * length, "should_trigger": True} for length in (400, 401)]
+    whole, cut = (case.judge().message.splitlines() for case in repo.read("minutes.json", cases))
+    assert (whole[1], cut[1]) == (f'prompt: "{"é" * 400}"', f'prompt: "{"é" * 400}..."')
+    assert cut[2:4] == [
+        "wanted: minutes (tied by the file's name)",
+        "fired:  nothing (judged by lexical, among 3)",
+    ]
+
+
+def test_the_order_of_labels_is_no_part_of_a_case(repo):
+    repo.skill("mail", "Send mail.")
+    labels = [("minutes,mail", "calendar,invoices"), ("mail,minutes", "invoices,calendar")]
+    one, two = repo.read("c.json", [{"prompt": "a", "include": i, "exclude": e} for i, e in labels])
+    assert (one.digest(), one.definition()) == (two.digest(), two.definition())
+
+
+def test_a_case_that_cannot_be_judged_has_a_line_and_a_digest_of_its_prompt(repo):
+    repo.write("evals/a.jsonl", '\n{"id": "a", "prompt": "one", "include": "x"}')
+    repo.write("evals/b.json", {"cases": [{"id": "a", "prompt": "one", "include": "x"}]})
+    repo.write("evals/c.jsonl", '{"id": "a", "prompt": "two", "include": "x"}')
+    repo.write("evals/d.json", "\n\n{")
+    unreadable, a, b, c = repo.discover()[0]
+    assert (unreadable.line(), a.line()) == (3, 2)
+    assert a.digest() == b.digest() != c.digest()
+
+
+def test_a_router_that_cannot_start_is_tried_once_and_passes_no_case(repo, monkeypatch):
+    tries = []
+
+    def refuse(*_):
+        tries.append(1)
+        raise UesError("no such model")
+
+    monkeypatch.setattr(Router, "route_many", refuse)
+    repo.cases({"prompt": "a", "exclude": ["*"]}, {"prompt": "b", "exclude": ["*"]})
+    assert [case.judge().status for case in repo.discover()[0]] == ["error", "error"]
+    assert len(tries) == 1
+
+
+def test_a_model_is_asked_case_by_case_and_a_scripted_one_is_marked(repo, monkeypatch):
+    repo.cases(
+        *({"prompt": prompt, "exclude": ["*"]} for prompt in ("mumbled", "answered", "spare"))
+    )
+    with ScriptedModel(
+        lambda asked: '{"skills": []}' * (asked.prompt == "answered") or "hm"
+    ) as model:
+        monkeypatch.setenv("UES_BASE_URL", model.url)
+        first, second = (case.judge() for case in repo.discover(router="model", model="m")[0][:2])
+    assert (first.status, second.status, second.source) == ("error", "passed", "synthetic")
+    assert len(model.requests) == 2
+
+
+def test_a_file_outside_the_project_has_a_key_of_its_own_even_on_another_drive(
+    repo, tmp_path_factory
+):
+    baseline = Baseline(RunOptions(project=Project(repo.root)), applies=True)
+    files = (repo.root / "a/b.json", repo.root.parent / "b.json", PureWindowsPath("D:/b.json"))
+    marks = [baseline.mark_if_outside(baseline.key(file)).get("outsideFile") for file in files]
+    assert marks == [None, "../b.json", "D:/b.json"]
+    file = tmp_path_factory.mktemp("elsewhere") / "c.csv"
+    file.write_text("prompt,include\na,minutes\n")
+    assert repo.suite().read(file)[0].judge().evidence["outsideFile"].startswith("../")
+
+
 def test_a_file_is_routed_at_its_own_limit(repo):
     both = {"prompt": f"{repo.MINUTES}, then {repo.CALENDAR}", "include": ["minutes", "calendar"]}
     repo.cases(both, name="evals/a.json")
@@ -81,68 +173,6 @@ def test_a_skill_that_only_people_can_call_is_said_once_and_answers_to_its_comma
     assert [case.judge().status for case in cases] == ["failed", "failed", "passed"]
     assert notes.count("deploy cannot trigger") == 1
     assert "wanted by 2 cases" in notes
-
-
-def test_figures(repo):
-    repo.cases(
-        {"prompt": repo.MINUTES, "include": ["minutes"]},
-        {"prompt": repo.CALENDAR, "include": ["minutes"]},
-        {"prompt": repo.CALENDAR + ".", "exclude": ["*"]},
-        {"prompt": repo.UNRELATED, "include": ["unknown"], "exclude": ["minutes"]},
-    )
-    results = repo.results()
-    figures = trigger_figures(results)
-    assert (figures["passed"], figures["failed"], figures["errors"]) == (1, 2, 1)
-    assert (figures["recall"], figures["precision"], figures["unlabelledFires"]) == (0.5, 0.5, 1)
-    assert figures["skills"]["calendar"]["precision"] == 0
-    assert figures["skills"]["calendar"]["recall"] is None
-    assert figures["skills"]["invoices"]["precision"] is None
-    assert figures["steals"] == [{"by": "calendar", "from": "minutes", "prompts": 1}]
-    assert figures["skillsWithoutCases"] == ["calendar", "invoices"]
-    assert figures["skillsWithoutNegatives"] == ["minutes"]
-    assert digest(results, update_command="AGAIN")[-1].endswith("only on new ones: AGAIN")
-
-
-def test_when_nothing_fires_precision_is_undefined_and_the_set_up_is_doubted(repo):
-    repo.cases(*({"prompt": f"giraffe {n}", "include": ["minutes"]} for n in range(300)))
-    lines = digest(repo.results(), update_command="AGAIN")
-    assert len(lines) < 12
-    assert "precision undefined" in "\n".join(lines)
-    assert "check the set-up" in "\n".join(lines)
-
-
-def test_with_no_prompts_there_are_no_figures(repo):
-    results = repo.results()
-    assert trigger_figures(results) is None
-    assert "triggers: not tested" in digest(results, update_command="")[-1]
-
-
-def test_only_a_perfect_rate_shows_as_perfect():
-    assert [*map(percent, (0.99999, 1, 0.29, None))] == ["99.9%", "100%", "29%", "undefined"]
-
-
-@pytest.mark.parametrize(
-    ("floors", "verdicts"),
-    [
-        ("minutes = 0.5", ["passed"]),
-        ("minutes = 0.51", ["failed"]),
-        ('"*" = 0.9', ["passed", "failed"]),
-        ('"*" = 0.9, ues-minutes = 0.5', ["passed", "passed"]),
-        ("minutes = 0.9, ues-minutes = 0.1, MINUTES = 0.2", ["failed"]),
-        ("invoices = 0.1", ["error"]),
-        ("minuts = 0.1", ["error"]),
-    ],
-)
-def test_recall_floors_hold_even_while_misses_are_accepted(repo, floors, verdicts):
-    repo.write("ues.toml", f"[cases]\nrecall_floors = {{ {floors} }}")
-    repo.cases(
-        {"prompt": repo.MINUTES, "include": ["minutes"]},
-        {"prompt": repo.UNRELATED, "include": ["minutes"]},
-        {"prompt": repo.CALENDAR, "include": ["calendar"]},
-    )
-    rows = [row for row in repo.results(update=True) if row["kind"] == "recall"]
-    assert [row["status"] for row in rows] == verdicts
-    assert not any(row["accepted"] for row in rows)
 
 
 def test_a_real_catalog_is_judged_whole(repo, shared_data):

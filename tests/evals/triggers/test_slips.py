@@ -18,6 +18,11 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
         ("evals/a.json", {"cases": [{"prompt": "a", "includes": ["x"]}]}, "did you mean 'include'"),
         ("cases.yaml", [{"prompt": "a", "exlude": ["x"], "owner": "b"}], "unknown key"),
         ("evals/a.json", '{"cases": [', "not valid JSON"),
+        ("evals/a.json", [{"promt": "a", "include": ["minutes"]}], "did you mean 'prompt'"),
+        ("evals/a.yaml", {"version": 2, "cases": []}, "has no cases"),
+        ("evals/minutes.json", [], "has no cases"),
+        ("evals/a.csv", "prompt,include\n", "has no cases"),
+        ("evals/a.csv", "ask,should_trigger\na,yes\n", "has no header row"),
         ("skills/minutes/cases.json", '[{"query": "a", "should_trigger": true},]', "not valid"),
         ("skills/minutes/minutes.eval.yaml", "cases: [{task: a", "not valid YAML"),
         (

@@ -1,7 +1,5 @@
 """`ues skills test`."""
 
-import atexit
-import gc
 import os
 import shlex
 from pathlib import Path
@@ -50,7 +48,7 @@ def command(
     CASES are case files or folders of them. With none, the project's skills are linted and the
     case files that their authors keep are found.
     """
-    _spare_a_short_process()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool takes longer than our sums
     options = RunOptions(
         project=Project.find(),
         skills=tuple(folder.resolve() for folder in folders),
@@ -68,11 +66,3 @@ def command(
         word.replace(os.sep, "/") for word in ("ues", "skills", "test", *names, *flags)
     )
     emit(run.to_json(), lambda: run.as_text(again), as_json=as_json, holds=run.holds)
-
-
-def _spare_a_short_process() -> None:
-    # numpy's pool takes longer to start than our sums do.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Searching thousands of live objects for garbage would be a fifth of a run.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)

@@ -95,7 +95,7 @@ def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], 
             key = (row["judge"] or "", file, row["case"])
             if row["status"] == "passed":
                 misses.pop(key, None)
-            elif row["status"] == "failed" and row["accepted"]:
+            elif row["accepted"]:
                 found = row["evidence"] | {"digest": row["digest"]}
                 misses[key] = {name: found[name] for name in _MISS_KEYS}
     return misses

@@ -110,9 +110,8 @@ class _FileLabels:
                 )
         except UesError as error:
             return str(error)
-        for skill in wanted:
-            if any(other.name == skill.name for other in unwanted):
-                return f"{skill.name} is both included and excluded"
+        if both := {skill.name for skill in wanted} & {skill.name for skill in unwanted}:
+            return f"{min(both)} is both included and excluded"
         named = wanted + unwanted
         rivals = self._names.rivals(named) if named else self._names.rivals_near(self._file)
         return _Meaning(

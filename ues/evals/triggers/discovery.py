@@ -11,7 +11,7 @@ from ues.errors import InputError
 from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
-from ues.evals.triggers.recognition import how_to_map, nearly_ours, recognise
+from ues.evals.triggers.recognition import how_to_map, nearly_ours, recognise, was_emptied
 from ues.evals.triggers.shapes import PLUGIN_EVAL, SHAPES, TRIGGERS
 from ues.files import MEGABYTE, read_bytes
 from ues.ignoring import IgnoreRules
@@ -28,6 +28,7 @@ _PROMPT_KEYS = {path for shape in SHAPES for path in shape.prompt}
 _TELLING_LABELS = {
     word for shape in SHAPES for word in shape.marks[1] if "skill" in word or "trigger" in word
 }
+_CASE_KEYS = _PROMPT_KEYS | _TELLING_LABELS
 _USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
 _USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
 _CASES_BY_NAME = re.compile(
@@ -118,16 +119,15 @@ class Finder:
 
     def _examine(self, file: Path, found: Found) -> None:
         place = _Place.of(self._parts(file))
-        if place.is_look_alike or not (place.expects_cases or _is_small(file)):
+        # Reading a pipe would wait for ever.
+        if place.is_look_alike or not (place.expects_cases or _is_small(file)) or file.is_fifo():
             return
-        if file.is_fifo():
-            return  # reading it would wait for ever
         if place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file)):
             found.case_files.append(self.read(file))
             return
         words = _Words(file)
         is_suspect = file.stem == "promptfooconfig"
-        is_suspect |= place.is_usual and (words.is_blank or words.has_any(_PROMPT_KEYS))
+        is_suspect |= place.is_usual and (words.is_blank or words.has_any(_CASE_KEYS))
         is_suspect |= place.is_among_evals and not words.is_yaml_stream
         if file.suffix.lower() in formats.SUFFIXES and (is_suspect or words.has_labelled_prompts()):
             try:
@@ -140,6 +140,8 @@ class Finder:
             if shape := recognise(document.data):
                 found.case_files.append(reading.read(document, shape))
                 return
+            if is_suspect and was_emptied(document.data):
+                raise InputError(file, "has no cases")
         if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
             found.live_only.append(file)
         elif place.is_usual:

@@ -79,7 +79,7 @@ def _steals(rows: list["CaseResult"]) -> list[dict[str, Any]]:
 
 def percent(rate: float | None) -> str:
     """Rounded down, so that only a perfect rate shows as 100%."""
-    return "undefined" if rate is None else f"{int(rate * 1000 + 1e-9) / 10:g}%"
+    return "undefined" if rate is None else f"{int(rate * 1000) / 10:g}%"
 
 
 def digest(results: Sequence["CaseResult"], *, update_command: str) -> list[str]:

@@ -32,7 +32,7 @@ class FloorCase(Case):
         return None
 
     def run(self, **fixtures: Any) -> Outcome:
-        if self.fault or not self.cases:
+        if not self.cases:
             raise UesError(self.fault or f"{self.skill} has a recall floor, and no case to count")
         hits = sum(self.skill in case.route().skills for case in self.cases)
         recall = hits / len(self.cases)
@@ -65,7 +65,7 @@ def floor_cases(
         for name, label in zip(case.include, case.contest.labels(case.include), strict=True):
             by_label.setdefault(label, []).append(case)
             bare[label] = name
-    wanted = dict.fromkeys(by_label, floors["*"]) if "*" in floors and by_label else {}
+    wanted = dict.fromkeys(by_label, floors["*"]) if "*" in floors else {}
     faults = {"*": "no skill has a case to count"} if "*" in floors and not by_label else {}
     # Of two spellings of one skill's name, the higher floor comes last and stands.
     for name in sorted(floors.keys() - {"*"}, key=floors.__getitem__):

@@ -29,8 +29,7 @@ class Baseline:
 
     def mark_if_outside(self, key: str) -> dict[str, str]:
         """A result names a file outside the project by its suite, which `accept` cannot use."""
-        # A file on another drive has no relative path.
-        is_outside = key.startswith(("../", "/")) or key[1:3] == ":/"
+        is_outside = key.startswith("../") or ":/" in key  # another drive has no relative path
         return {"outsideFile": key} if self.applies and is_outside else {}
 
 

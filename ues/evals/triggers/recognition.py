@@ -11,7 +11,7 @@ _RESULT_KEYS = {"trigger_rate", "triggered", "observed_owner", "actual_skill", "
 
 
 def recognise(data: object) -> Shape | None:
-    return next((shape for shape in SHAPES if _fits(data, shape)), None) or _misspelt_label(data)
+    return next((shape for shape in SHAPES if _fits(data, shape)), None) or _misspelt(data)
 
 
 def nearly_ours(data: object) -> Shape | None:
@@ -24,6 +24,11 @@ def nearly_ours(data: object) -> Shape | None:
     keys = first if isinstance(first, dict) else {"": None}
     is_near = all(suggestion(str(key), shape.own_keys) for key in keys)
     return shape if is_near and isinstance(data, dict | list) else None
+
+
+def was_emptied(data: object) -> bool:
+    """It has a list of cases, and none in it."""
+    return list_at(data, (*TRIGGERS.cases, *ROUTING.cases, "queries"))[1] == []
 
 
 def how_to_map(data: object) -> str:
@@ -63,9 +68,13 @@ def _is_promptfoo(config: dict[str, Any]) -> bool:
     return "prompts" in config or "providers" in config or "skill-used" in tests
 
 
-def _misspelt_label(data: object) -> Shape | None:
-    """Our own shape, if a case has a prompt and what is nearly `include` or `exclude`."""
+def _misspelt(data: object) -> Shape | None:
+    """Our own shape, if a case has a prompt and a label, but one of their keys is misspelt."""
     items = getter(TRIGGERS.cases)(data)
     cases = [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-    keys = {key for case in cases if "prompt" in case for key in case}
-    return TRIGGERS if any(misspells(key, TRIGGERS.labels) for key in keys) else None
+    beside_prompt = {key for case in cases if "prompt" in case for key in case}
+    beside_label = {key for case in cases if case.keys() & TRIGGERS.labels for key in case}
+    is_slip = any(misspells(key, TRIGGERS.labels) for key in beside_prompt) or any(
+        misspells(key, TRIGGERS.prompt) for key in beside_label
+    )
+    return TRIGGERS if is_slip else None
