@@ -1,7 +1,9 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -85,6 +87,16 @@ def _add_live_options(add: Callable[..., None]) -> None:
     add("--ues-max-tokens", type=int, metavar="N", help="Stop the live run at this many tokens.")
     add("--ues-fresh", action="store_true", default=None, help="Do not resume a stopped live run.")
     add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """An unknown option or a broken conftest ends a run before it is configured."""
+    given = early_config.known_args_namespace
+    is_worker = "PYTEST_XDIST_WORKER" in os.environ
+    if getattr(given, "ues_suite", None) and given.ues_summary and not (given.help or is_worker):
+        with suppress(OSError):  # the run meets the same fault, and reports it
+            (early_config.invocation_params.dir / given.ues_summary).unlink()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ues.errors import InputError, NewerFormatError
-from ues.files import not_utf8, read_bytes
+from ues.files import MEGABYTE, not_utf8, read_bytes
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ues.yaml_reader import Outline
 
 YAML_SUFFIXES = (".yaml", ".yml")
+# An outline takes 40 times a file's size in memory. Past this, errors name the place but no line.
+_MAX_OUTLINED_BYTES = 8 * MEGABYTE
 
 Model = TypeVar("Model", bound="BaseModel")
 
@@ -69,7 +71,8 @@ class Document:
 
     def line(self, *steps: str | int) -> int | None:
         """The line of a value. The first call parses the file again, so ask only on a failure."""
-        return self._outline.line(steps) if steps else None
+        is_worth_it = steps and len(self.source) <= _MAX_OUTLINED_BYTES
+        return self._outline.line(steps) if is_worth_it else None
 
     def newer_version(self, key: str, known: int) -> int | None:
         """The format version under `key`, if it is past the last that we know."""
