@@ -1,5 +1,6 @@
 import json
 import os
+import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -7,8 +8,10 @@ from dataclasses import replace
 import pytest
 
 from ues.agents.agent import RunRequest
+from ues.agents.receipt import Receipt
 from ues.agents.receipt_store import ReceiptStore, UnfinishedRequestError
 from ues.errors import UesError
+from ues.settings import Project
 
 COUNTING = """
     open("runs", "a").write("x")
@@ -116,3 +119,66 @@ def test_a_changed_receipt_is_refused(store, job, stored, change, message):
     stored.write_text(json.dumps(json.loads(stored.read_text()) | change))
     with pytest.raises(UesError, match=message):
         store.get(job.id)
+
+
+def test_another_requests_receipt_is_not_replayed(store, job, stored, fake_agent):
+    other = replace(job, id="task/2")
+    store.execute(fake_agent("result(is_error=True)"), other)
+    [file] = set(store.folder.glob("*.json")) - {stored}
+    assert store.get(other.id).usage is None
+    file.write_bytes(stored.read_bytes())
+    with pytest.raises(UesError, match="another request or profile"):
+        store.execute(fake_agent(COUNTING), other)
+
+
+def test_the_order_of_keys_is_no_change(store, job, stored):
+    written = replace(store.get(job.id), tools={"b": 1, "a": 1}).to_json()
+    assert Receipt.from_json(json.loads(json.dumps(written, sort_keys=True))).tool_calls == 2
+
+
+def test_nothing_runs_that_could_not_be_stored(store, job, fake_agent, tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "open").mkdir()
+    (tmp_path / "open").chmod(0o750)
+    for folder, cause in (("file/below", "cannot be written"), ("open", "chmod 700")):
+        with pytest.raises(UesError, match=cause):
+            ReceiptStore(tmp_path / folder).execute(fake_agent(COUNTING), job)
+    with pytest.raises(UesError, match="needs an id"):
+        store.execute(fake_agent(COUNTING), replace(job, id=""))
+    assert not (job.workspace / "runs").exists()
+
+
+def test_a_receipt_that_could_not_be_read_back_is_not_stored(store, job, stored):
+    with pytest.raises(UesError, match="would be larger"):
+        store.put("large", replace(store.get(job.id), error="x" * 2**20))
+
+
+def test_another_users_folder_is_refused(store, job, stored, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: stored.stat().st_uid + 1)
+    with pytest.raises(UesError, match="yours alone"):
+        store.get(job.id)
+
+
+def test_a_receipt_that_is_swapped_after_its_check_is_refused(store, job, stored, monkeypatch):
+    (copy := stored.with_name("copy")).write_bytes(stored.read_bytes())
+    monkeypatch.setattr(stat, "S_ISREG", lambda _: copy.replace(stored))
+    with pytest.raises(UesError, match="was replaced"):
+        store.get(job.id)
+
+
+def test_the_whole_receipt_is_synced_and_then_its_folder(store, job, stored, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda handle: synced.append(os.fstat(handle)))
+    store.put("again", store.get(job.id))
+    file, folder = synced
+    assert (file.st_size, folder.st_ino) == (stored.stat().st_size, store.folder.stat().st_ino)
+
+
+@pytest.mark.parametrize(("state", "under"), [("", "home/.local/state"), ("state", "state")])
+def test_a_projects_store_is_in_the_state_folder(
+    job, fake_agent, tmp_path, monkeypatch, state, under
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", state and str(tmp_path / state))
+    ReceiptStore.of(Project(tmp_path)).execute(fake_agent(COUNTING), job)
+    assert len(list((tmp_path / under).glob("ues/receipts/*/*.json"))) == 1

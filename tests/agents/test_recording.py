@@ -87,7 +87,7 @@ def test_a_last_step_that_did_not_stop_is_an_error(read, reason):
 def test_noise_is_skipped_and_a_damaged_event_is_not(read):
     clean = read("opencode", "\ufeff" + json.dumps(step()) + "\r", "", "warning: x", "{ a: 1 }")
     assert (clean.status, clean.usage_coverage) == ("completed", "COMPLETE")
-    for damaged in (json.dumps(step())[:30], "oops" + json.dumps(step())):
+    for damaged in (json.dumps(step())[:30], '{"ty', "oops" + json.dumps(step())):
         receipt = read("opencode", damaged, step())
         assert (receipt.error, receipt.usage_coverage) == (
             ("line 1 of the stream is unreadable", "PARTIAL")
@@ -153,7 +153,20 @@ def test_the_wrong_file_or_agent_is_named(read, tmp_path):
     (tmp_path / "wide").write_text(json.dumps(step()), encoding="utf-16")
     with pytest.raises(InputError, match="UTF-16"):
         read_recording(tmp_path / "wide", "opencode")
+    with pytest.raises(InputError, match="cannot be read"):
+        read_recording(tmp_path, "codex")
     assert read("claude").status == "error"
+
+
+def test_a_line_past_the_limit_is_cut_and_the_rest_is_read(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("ues.agents.recording.CHUNK_BYTES", 100)
+    monkeypatch.setattr("ues.agents.recording.MAX_LINE_BYTES", 200)
+    assert read("opencode", "x" * 400 + '"type"', step(), step()).usage.total_tokens == 34
+    assert read("opencode", "x" * 400 + '"type"', step()).error is None
+    receipt = read("opencode", "", {"type": "text", "part": {"text": "x" * 900}}, step())
+    assert receipt.error == "line 2 of the stream is unreadable"
+    whole = (tmp_path / "run.jsonl").read_bytes()
+    assert receipt.output_digest == hashlib.sha256(whole).hexdigest()
 
 
 def test_memory_does_not_grow_with_the_stream(tmp_path):

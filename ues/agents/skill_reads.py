@@ -22,7 +22,8 @@ def names_installed_skill(command: str) -> bool:
 def skills_printed(command: str, output: str, *, ok: bool) -> list[str]:
     if "SKILL.md" not in command:
         return []
-    printed = re.findall(r"(?m)^(?: *\d+\t)?name: *[\"']?([\w.:-]+)", output)
+    printed = dict.fromkeys(re.findall(r"(?m)^(?: *\d+\t)?name: *[\"']?([\w.:-]+)", output))
+    missing = set(re.findall(r"(?<!\S)(\S+): No such file", output))
     skills: dict[str, None] = {}
     paths = (
         word
@@ -30,13 +31,13 @@ def skills_printed(command: str, output: str, *, ok: bool) -> list[str]:
         for word in re.split(r"[\s'\"]+", arguments.replace("\\", "/"))
     )
     is_unnamed = False
-    for path in dict.fromkeys(paths):
+    for path in paths:
         *folders, file = path.rstrip("/").split("/")
         if file != "SKILL.md":
             continue
         if not folders or not re.fullmatch(r"\w[\w.:-]*", folders[-1]):
             is_unnamed = True
-        elif folders[-1] in printed or (ok and f"{path}: No such file" not in output):
+        elif folders[-1] in printed or (ok and path not in missing):
             skills[folders[-1]] = None
     # After a `cd`, or with a pattern, only the front matter tells which skill it was.
     return [*skills, *(printed if is_unnamed else ())]

@@ -21,11 +21,16 @@ class StreamReader(ABC):
         self.transcript = transcript
         self.events_read = 0
         self.line_number = 0
+        self._last_line = b""
         self._run: object = None
         self._opening: Json = {}
 
     def feed(self, line: bytes) -> None:
         self.line_number += 1
+        # With the same time on it, this is one event that was written twice.
+        if line == self._last_line and b'"timestamp"' in line:
+            return
+        self._last_line = line
         try:
             try:
                 event = orjson.loads(line)

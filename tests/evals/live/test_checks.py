@@ -94,6 +94,14 @@ def test_an_answer_is_searched_by_lines_and_a_cut_one_shows_only_presence(tmp_pa
     assert sees(Work(tmp_path, text="one\r\ntwo\r\n", is_text_cut=True), output="^two$")
     assert not sees(Work(tmp_path, text="one"), output="two")
     assert Check(output="two").fault(Work(tmp_path, text="one", is_text_cut=True))
+    with pytest.raises(UesError, match="the answer was cut"):
+        Check(output="two", expect=False).fault(Work(tmp_path, text="one", is_text_cut=True))
+
+
+def test_only_tools_and_skills_need_events_and_null_is_absent():
+    subjects = ("file", "output", "changed", "tool", "skill")
+    checks = (Check(**dict.fromkeys(subjects) | {each: "a"}) for each in subjects)
+    assert [check.needs_events for check in checks] == [False, False, False, True, True]
 
 
 def test_a_skill_is_found_by_its_whole_name(tmp_path):
@@ -107,6 +115,7 @@ def test_a_files_text_is_searched_by_lines(tmp_path):
     assert sees(work, file="a")
     assert sees(work, file="a", matches="^one$")
     assert not sees(work, file="a", contains="three")
+    assert not sees(work, file="a", matches="three")
     fault = Check(file="a", contains="one", matches="x").fault(work)
     assert fault == "expected some file a that contains 'one' that matches 'x'"
 

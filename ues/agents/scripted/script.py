@@ -63,7 +63,9 @@ class Script(Record):
 
     @classmethod
     def load(cls, file: Path) -> "Script":
-        return Document.load(file).validate(cls)
+        document = Document.load(file)
+        document.refuse_newer("version", 1)
+        return document.validate(cls)
 
 
 class Player:

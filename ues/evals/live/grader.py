@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -24,6 +24,8 @@ _INTERPRETERS = {
     ".sh": ("sh",),
     **dict.fromkeys((".js", ".mjs", ".cjs"), _NODE),
 }
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.M)
+_NODE_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]?["'](\.\.?/[^"'\n]+)""")
 _UNCAUGHT = re.compile(r'^(Traceback \(most recent call|Node\.js v\d|  File ".*", line \d+$)', re.M)
 _OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b", re.M)
 _REJECTION = re.compile(r"AssertionError|(No such file or directory|ENOENT)[^'\n]*'(?![/\\]|\w:)")
@@ -39,7 +41,7 @@ class Verdict:
 class Grader:
     command: tuple[str, ...]
     files: Tree
-    """The scripts that the command names, and those beside them that they name in turn."""
+    """The command's scripts, the code that they import, and files beside them that they name."""
     timeout: float
     fail_codes: tuple[int, ...]
 
@@ -69,8 +71,10 @@ class Grader:
         output = "\n".join(filter(None, [done.stdout.text.strip(), done.stderr.text.strip()]))
         if done.exit_code == 0:
             return Verdict(True, output)
-        if done.ending != "exited":
-            cause = f"passed its limit of {self.timeout:g} s, or of output"
+        if done.ending == "timeout":
+            cause = f"passed its limit of {self.timeout:g} s"
+        elif done.ending != "exited":
+            cause = f"printed more than {_OUTPUT_LIMIT_BYTES // MEGABYTE} MB"
         elif done.exit_code not in self.fail_codes:
             cause = (
                 f"ended with exit code {done.exit_code}, which is not among the task's failCodes"
@@ -118,7 +122,17 @@ def _with_helpers(scripts: Iterable[Path]) -> Tree:
             found[f"{len(found)} {script.name}"] = script
             text = read_bytes(script).decode(errors="replace")
             pending += [file for file in sorted(script.parent.iterdir()) if _is_named(file, text)]
+            pending += sorted(_imported(script.parent, text))
     return Tree.of(found)
+
+
+def _imported(folder: Path, text: str) -> Iterator[Path]:
+    """The code in other folders: a Python package beside the script, or a relative path in Node."""
+    for name in set(_PYTHON_IMPORT.findall(text)):
+        if os.path.isfile(folder / name / "__init__.py"):  # noqa: PTH113 - any name
+            yield from (folder / name).rglob("*.py")
+    for name in set(_NODE_IMPORT.findall(text)):
+        yield from filter(os.path.isfile, (folder / name, folder / f"{name}.js"))
 
 
 def _is_named(file: Path, text: str) -> bool:
