@@ -12,19 +12,19 @@ def skill(name, **declared):
 
 
 def fired(skills, matched, prompt="a prompt", limit=6):
-    return [pick.name for pick in Policy(skills).apply(prompt, matched, limit)]
+    return [pick.name for pick in Policy(skills).decide(prompt, matched, limit).picks]
 
 
 def test_other_peoples_metadata_is_no_policy():
     foreign = Skill("a", metadata={"tags": ["x"], "priority": {"of": 1}, 2024: None})
     policy = Policy([foreign, Skill("b")])
     assert not policy
-    assert policy.apply("fix the bug", ["b", "a"], 1) == [Pick("b")]
+    assert policy.decide("fix the bug", ["b", "a"], 1).picks == [Pick("b")]
 
 
 def test_companions_follow_the_matches_and_bring_none_of_their_own():
     skills = [skill("a", companions="b, absent"), skill("b", companions="c"), *map(skill, "cd")]
-    assert Policy(skills).apply("x", ["a", "d"], 6) == [
+    assert Policy(skills).decide("x", ["a", "d"], 6).picks == [
         Pick("a"),
         Pick("d"),
         Pick("b", "it is a companion of a"),
@@ -42,10 +42,10 @@ def test_names_still_resolve_once_installed_with_the_prefix():
 
 def test_a_task_class_calls_for_a_skill():
     policy = Policy([skill("doctor", task_classes="review, debug")])
-    assert policy.apply("The parser crashes", [], 6) == [
+    assert policy.decide("The parser crashes", [], 6).picks == [
         Pick("doctor", "the task class 'debug' calls for it")
     ]
-    assert policy.apply("The parser is fine", [], 6) == []
+    assert policy.decide("The parser is fine", [], 6).picks == []
 
 
 def test_a_replaced_skill_goes_with_its_companions_and_frees_its_place():

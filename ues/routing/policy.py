@@ -52,9 +52,6 @@ class Policy:
     def __bool__(self) -> bool:
         return bool(self._declared)
 
-    def apply(self, prompt: str, matched: Sequence[str], limit: int) -> list[Pick]:
-        return self.decide(prompt, matched, limit).picks
-
     def decide(self, prompt: str, matched: Sequence[str], limit: int) -> Decision:
         """`matched` is best first. It may be longer than `limit`, since some may be replaced."""
         picks = {name: Pick(name) for name in matched}
