@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import anyio
 import pytest
@@ -60,8 +61,10 @@ def test_a_tool_answers_in_a_real_client(installed_client, host_project, tmp_pat
             arguments += ["--mcp-config", json.dumps({"mcpServers": {"ues": SERVER}})]
             arguments += ["--allowedTools", "mcp__ues__ui_tokens"]
         else:
-            with (home / ".codex" / "config.toml").open("ab") as settings:
-                tomli_w.dump({"mcp_servers": {"ues": SERVER}}, settings)
+            file = home / ".codex" / "config.toml"
+            # Else, on a busy machine, its first request goes out before the server is up.
+            ours = {"mcp_servers": {"ues": SERVER}, "mcp_optional_startup_grace_ms": 30_000}
+            file.write_text(tomli_w.dumps(tomllib.loads(file.read_text()) | ours))
         subprocess.run(
             [client.executable, *arguments],
             cwd=host_project,
