@@ -19,6 +19,8 @@ def read_bytes(file: Path, *, limit: int = MAX_FILE_BYTES) -> bytes:
             data = b"" if size > limit else stream.read(size or limit + 1)
     except OSError as error:
         raise InputError(file, f"cannot be read: {error.strerror}") from error
+    except ValueError as error:  # a name that came out of a file may hold a NUL
+        raise InputError(file, f"cannot be read: {error}") from error
     if max(size, len(data)) > limit:
         raise InputError(file, f"is larger than the limit of {limit / MEGABYTE:g} MB")
     return data

@@ -26,8 +26,10 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# A date stays the text that was typed, so that all data can be written as JSON.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# All data can be written as JSON: a date stays the text that was typed, and the rest is refused.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+for _tag in ("binary", "set"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_undefined)
 
 
 def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
@@ -40,7 +42,7 @@ def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
         raise InputError(file, f"not valid YAML: {cause}", line=line) from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(file, f"not valid YAML: {str(error).splitlines()[0]}") from error
-    except LookupError as error:  # how PyYAML fails on `!!bool maybe`
+    except (LookupError, TypeError) as error:  # how PyYAML fails on `!!bool maybe`
         raise InputError(file, "not valid YAML: a value does not suit its tag") from error
 
 

@@ -88,7 +88,7 @@ class Selection:
         for case in cases:
             planned = PlannedCase(case, suite.name, *names[case.file])
             first = self.cases.setdefault(planned.id, planned).case
-            if first.file != case.file:
+            if first is not case and (first.file, first.digest()) != (case.file, case.digest()):
                 cause = f"has the same id, {planned.id}, as {location(first.file)}; rename one"
                 raise InputError(case.file, cause)
 
