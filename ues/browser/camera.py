@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playwright.sync_api import Locator, Page
 
-from ues.browser.probe import Probe, browser_name, wait_for_requests
+from ues.browser.probe import Probe, browser_name
 from ues.visual.box import Box
 from ues.visual.elements import Judged
 from ues.visual.png import MAX_PIXELS, Png
@@ -50,8 +50,8 @@ class Camera:
         shoot = partial(self._shoot, part, hidden, full_page=full_page)
         if (previous := shoot()) == expected:
             return Exposure(previous, None)
-        if self._fresh:
-            wait_for_requests(self._page)
+        if self._fresh and self._probe:
+            self._probe.wait_for_content()
         deadline = time.monotonic() + _STEADYING_SECONDS
         shots = 1
         while (png := shoot()) not in (previous, expected):

@@ -114,6 +114,21 @@ globalThis.uesProbe = {
   scale: () => devicePixelRatio,
   takesText: () => focused()?.matches(":read-write, select, iframe") ?? false,
 
+  // Resolves once no node has come or gone, and nothing has been fetched, for `quietMs`.
+  async quiet(quietMs, longestMs) {
+    let busy = true;
+    const watchers = [MutationObserver, PerformanceObserver].map(
+      (Watcher) => new Watcher(() => (busy = true)),
+    );
+    watchers[0].observe(document, { childList: true, subtree: true });
+    watchers[1].observe({ type: "resource" });
+    for (let left = longestMs; busy && left > 0; left -= quietMs) {
+      busy = false;
+      await new Promise((resolve) => setTimeout(resolve, Math.min(quietMs, left)));
+    }
+    for (const watcher of watchers) watcher.disconnect();
+  },
+
   pick(element) {
     if (element instanceof Element && !picked.includes(element)) picked.push(element);
   },

@@ -17,7 +17,8 @@ from ues.visual.spec import ElementSpec, State
 
 _TOKENS = {"true": True, "false": False, "mixed": "mixed"}
 _NAVIGATION_RETRIES = 3
-_LONGEST_REQUEST_MS = 5000
+_QUIET_MS = 500
+_LONGEST_WAIT_MS = 3000
 
 
 class Probe:
@@ -45,6 +46,17 @@ class Probe:
         script = {"expression": _source("settle.js"), "awaitPromise": True}
         reply = self._retried(lambda: self.send("Runtime.evaluate", **script)["result"])
         return reply.get("value") is True
+
+    def wait_for_content(self) -> None:
+        """An app fetches and renders its data after it has loaded.
+
+        A page that polls, streams or keeps rendering is taken as it is when the time is up.
+        """
+        longest = min(_LONGEST_WAIT_MS, self._timeout_ms / 2)
+        times = [{"value": _QUIET_MS}, {"value": longest}]
+        self._retried(lambda: self._call("quiet", times, awaitPromise=True))
+        with suppress(PlaywrightTimeoutError):
+            self.page.wait_for_load_state("networkidle", timeout=longest)
 
     def call(self, function: str, *arguments: object) -> Any:
         """Run a function of `probe.js`."""
@@ -134,15 +146,6 @@ class Probe:
             raise UesError(str(told).partition("\n")[0])
         result: dict[str, Any] = reply["result"]
         return result
-
-
-def wait_for_requests(page: Page) -> None:
-    """Until half a second has passed with none: an app fetches its data after it has loaded.
-
-    A page that polls or streams never gets there, and is then taken as it is.
-    """
-    with suppress(PlaywrightTimeoutError):
-        page.wait_for_load_state("networkidle", timeout=_LONGEST_REQUEST_MS)
 
 
 def browser_name(page: Page) -> str:

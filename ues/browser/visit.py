@@ -11,7 +11,7 @@ from ues.browser.camera import Camera
 from ues.browser.guard import Guard
 from ues.browser.launch import first_line
 from ues.browser.origins import Origins, origin_of
-from ues.browser.probe import Probe, wait_for_requests
+from ues.browser.probe import Probe
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import LOOPBACK, Site
 from ues.browser.tabs import tab
@@ -37,7 +37,7 @@ class Visit:
     def wait_for_content(self) -> None:
         """The caller has waited for that of its own page."""
         if self.url is not None:
-            wait_for_requests(self.page)
+            self.probe.wait_for_content()
 
     def load(self) -> None:
         if self.url is None:

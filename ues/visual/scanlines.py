@@ -14,7 +14,7 @@ from ues.visual.png import RGB, RGBA, Png
 Rows: TypeAlias = NDArray[np.uint8]
 """Each row is its filter's number, then the bytes of its pixels."""
 
-NONE, SUB, UP, AVERAGE, PAETH = range(5)
+NONE, SUB, UP, AVERAGE = range(4)
 STRIP_BYTES = 1 << 20
 
 
