@@ -74,11 +74,6 @@ class Document:
         is_worth_it = steps and len(self.source) <= _MAX_OUTLINED_BYTES
         return self._outline.line(steps) if is_worth_it else None
 
-    def newer_version(self, key: str, known: int) -> int | None:
-        """The format version under `key`, if it is past the last that we know."""
-        version = self.data.get(key) if isinstance(self.data, dict) else None
-        return version if isinstance(version, int) and version > known else None
-
     def refuse_newer(self, key: str, known: int) -> None:
         """Call it before `validate`, which would blame the keys that a later version added."""
         version = self.data.get(key) if isinstance(self.data, dict) else None

@@ -27,9 +27,11 @@ class _Loader(yaml.CSafeLoader):
 
 
 # All data can be written as JSON: a date stays the text that was typed, and the rest is refused.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
-for _tag in ("binary", "set"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_undefined)
+_Loader.yaml_constructors = _Loader.yaml_constructors | {
+    "tag:yaml.org,2002:timestamp": _Loader.construct_yaml_str,
+    "tag:yaml.org,2002:binary": _Loader.construct_undefined,
+    "tag:yaml.org,2002:set": _Loader.construct_undefined,
+}
 
 
 def parse_yaml(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:

@@ -3,11 +3,11 @@
 import click
 
 from ues.cli.output import emit, json_option
-from ues.cli.task_policy import task_argument
+from ues.cli.task_policy import FLAGS_ARE_TEXT, task_argument
 from ues.models.requirements import CAPABILITIES, Requirements, infer_requirements
 
 
-@click.command("capabilities")
+@click.command("capabilities", context_settings=FLAGS_ARE_TEXT)
 @task_argument
 @json_option
 def command(text: str, as_json: bool) -> None:

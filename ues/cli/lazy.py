@@ -17,10 +17,12 @@ class LazyGroup(click.Group):
         package: str,
         summaries: dict[str, str],
         aliases: dict[str, str] | None = None,
+        replaced: dict[str, str] | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
         self._aliases = aliases or {}
+        self._replaced = replaced or {}
         self._package = package
         self._summaries = summaries
 
@@ -31,6 +33,8 @@ class LazyGroup(click.Group):
         if cmd_name in self.commands:
             return self.commands[cmd_name]
         cmd_name = self._aliases.get(cmd_name, cmd_name)
+        if cmd_name in self._replaced:
+            ctx.fail(f"there is no command {cmd_name!r}; {self._replaced[cmd_name]}")
         if cmd_name not in self._summaries:
             ctx.fail(f"unknown command {cmd_name!r}{suggestion(cmd_name, self._summaries)}")
         module = import_module(f"{self._package}.{cmd_name.replace('-', '_')}")

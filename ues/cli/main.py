@@ -42,9 +42,17 @@ COMMANDS = {
     "workflow-plan": "Schedule a plan into bounded waves.",
 }
 ALIASES = {"sync": "install", "uninstall": "remove"}
+# Commands of the original ocskill whose job is done another way.
+REPLACED = {
+    "eval": "run: ues skills test",
+    "eval-live": "run: pytest --ues-suite live --ues-agent NAME --ues-model ID",
+    "update": "upgrade with pip, then run: ues install",
+}
 
 
-@click.group(cls=LazyGroup, package="ues.cli", summaries=COMMANDS, aliases=ALIASES)
+@click.group(
+    cls=LazyGroup, package="ues.cli", summaries=COMMANDS, aliases=ALIASES, replaced=REPLACED
+)
 @click.version_option(package_name="pytest-ues", message="%(version)s")
 def ues() -> None:
     """Verify coding agents and their skills.

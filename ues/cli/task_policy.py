@@ -11,9 +11,10 @@ def _joined(context: click.Context, _: click.Parameter, words: tuple[str, ...]) 
 
 
 task_argument = click.argument("text", nargs=-1, required=True, callback=_joined)
+FLAGS_ARE_TEXT = {"ignore_unknown_options": True}  # as in: add a --force flag
 
 
-@click.command("task-policy")
+@click.command("task-policy", context_settings=FLAGS_ARE_TEXT)
 @task_argument
 @json_option
 def command(text: str, as_json: bool) -> None:
