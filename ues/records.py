@@ -50,6 +50,8 @@ def _cause(fault: ErrorDetails, shape: Any) -> str:
             return f"should be a list, not {fault['input']!r:.60}"
         case "too_short" | "string_too_short" if not fault["input"]:
             return "must not be empty"
+        case "too_long":
+            return f"has more than the limit of {fault['ctx']['max_length']:,} entries"
         case _:
             return f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}"
 
