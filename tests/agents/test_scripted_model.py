@@ -59,7 +59,7 @@ def test_a_fault_in_the_script_is_a_400_that_names_it(script, cause):
     [
         ("steps:\n- say: a\n- {say: a, run: b}", r":3: steps\[1\]: a step has exactly one"),
         ("steps:\n- skil: a", "did you mean 'skill'"),
-        ("version: 2", "version: should be 1"),
+        ("version: 2", "newer version"),
     ],
 )
 def test_a_bad_script_names_the_place(tmp_path, text, message):

@@ -20,7 +20,6 @@ from ues.files import MEGABYTE
 from ues.settings import Project
 
 MAX_RECEIPT_BYTES = MEGABYTE
-_POSIX = sys.platform != "win32"
 
 
 class UnfinishedRequestError(UesError):
@@ -113,7 +112,7 @@ class ReceiptStore:
         seen = self.folder.lstat()
         if not stat.S_ISDIR(seen.st_mode):
             raise InputError(self.folder, "is a link or a file, and not a folder for receipts")
-        if _POSIX and (seen.st_mode & 0o077 or seen.st_uid != os.geteuid()):
+        if sys.platform != "win32" and (seen.st_mode & 0o077 or seen.st_uid != os.geteuid()):
             raise InputError(self.folder, "must be yours alone to hold receipts: chmod 700 it")
 
     def _insert(self, file: Path, content: bytes) -> bool:
@@ -141,7 +140,7 @@ class ReceiptStore:
                 os.link(draft, file)
             finally:
                 Path(draft).unlink()
-        if _POSIX:
+        if sys.platform != "win32":
             folder = os.open(self.folder, os.O_RDONLY)
             try:
                 os.fsync(folder)

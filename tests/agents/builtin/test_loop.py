@@ -102,12 +102,15 @@ def test_the_turn_limit_is_an_error_with_its_own_ending(play):
     assert (len(played.requests), played.receipt.usage_coverage) == (2, "COMPLETE")
 
 
-def test_reengagement_starts_a_fresh_attempt_from_the_last_failure(play):
-    played = play([{"run": "echo broken; exit 3"}, READ, READ], max_turns=2, reengagements=1)
+def test_reengagement_starts_a_fresh_attempt_from_the_last_failure(play, workspace):
+    (workspace / "tax.py").write_text("def rate():\n    return 7\n")
+    fails = {"run": "echo tax.py:2: broken; exit 3"}
+    played = play([fails, READ, READ], max_turns=2, reengagements=1)
     assert (played.receipt.status, played.receipt.context.expansions) == ("completed", 1)
     third = played.requests[2]
     assert third.turn == 0
     assert "attempt 2" in third.prompt
+    assert "return 7" in third.prompt
     assert "broken\n[exit code 3]" in third.prompt
 
 

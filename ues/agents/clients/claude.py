@@ -97,6 +97,7 @@ def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str
     env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(folder.absolute())
     state = read_user_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
     account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
-    own_settings |= {key: settings[key] for key in ("apiKeyHelper",) if key in settings}
+    if "apiKeyHelper" in settings:
+        own_settings["apiKeyHelper"] = settings["apiKeyHelper"]
     write_atomically(home / ".claude/.claude.json", json.dumps(account))
     return env, [account, read_user_json(folder / ".credentials.json")]

@@ -3,6 +3,7 @@
 import json
 import socket
 import socketserver
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -87,7 +88,8 @@ class ScriptedModel:
 
 class _Server(socketserver.ThreadingTCPServer):
     model: ScriptedModel
-    allow_reuse_address = True
+    # On Windows it would let a second server take a port that is in use.
+    allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN
 
