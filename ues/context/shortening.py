@@ -61,15 +61,12 @@ def reference_mark(ref: str) -> str:
 class Selection:
     """An output in pieces (its lines, long ones split), each of them shown or left out."""
 
-    def __init__(
-        self, output: str, kind: Kind, ref: str | None, *, first_line: int = 1, first_byte: int = 0
-    ) -> None:
+    def __init__(self, output: str, kind: Kind, ref: str | None, *, first_line: int = 1) -> None:
         self._kind = kind
         self._ref = ref
         self._pieces: list[str] = _PIECE.findall(output)
         self._fates: list[Fate] = ["shown"] * len(self._pieces)
         self._first_line = first_line
-        self._first_byte = first_byte
 
     def hide_repeats(self, earlier: Sequence[str]) -> None:
         """Leave out runs of lines that are in one of the `earlier` texts.
@@ -130,7 +127,7 @@ class Selection:
 
     def text(self) -> str:
         parts: list[str] = []
-        line, byte = self._first_line, self._first_byte
+        line, byte = self._first_line, 0
         for fate, text in self._runs():
             if fate == "shown":
                 parts.append(text)

@@ -69,10 +69,14 @@ def _next_action(item: "WorkItem", status: str) -> str:
         return f"Clear the blockers, then `ues work unblock {slug}`"
     if ready := ready_tasks(item):
         return f"Start the next task: `ues work start {slug} {ready[0]}`"
+    is_strict = (state.header["evidencePolicy"] or {}).get("strict")
+    word = "--receipt-file FILE" if is_strict else "--evidence TEXT"
+    approve = f"ues work approve-plan {slug} {word}"
+    verify = f"ues work verify-integration {slug} --verdict PASS|FAIL {word}"
     return {
         "planning": f"Write a plan, then `ues work plan {slug} PLAN.json`",
-        "awaiting-plan-approval": f"Check the plan, then `ues work approve-plan {slug}`",
-        "integration-verification": f"Check the whole: `ues work verify-integration {slug}`",
-        "ready-to-finalize": f"Close the item: `ues work finalize {slug}`",
+        "awaiting-plan-approval": f"Check the plan, then `{approve}`",
+        "integration-verification": f"Check the whole: `{verify}`",
+        "ready-to-finalize": f"Close the item: `ues work finalize {slug} --evidence TEXT`",
         "completed": "Nothing: the work is done",
     }.get(status, f"Verify and complete what is running: {', '.join(sorted(state.running))}")
