@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ues import process
-from ues.process import LaunchError, Lines, Output, run_process
+from ues.process import LaunchError, run_process
+from ues.streams import Lines, Output
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests use sh")
 
@@ -116,7 +117,7 @@ def test_a_missing_program_is_one_line(tmp_path):
 
 
 def test_an_endless_line_is_cut(monkeypatch):
-    monkeypatch.setattr(process, "MAX_LINE_BYTES", 5)
+    monkeypatch.setattr("ues.streams.MAX_LINE_BYTES", 5)
     seen = []
     lines = Lines(seen.append)
     for chunk in (b"abc", b"defg", b"hi\nnext"):

@@ -25,8 +25,9 @@ from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
-from ues.process import Finished, LaunchError, Output, run_process
+from ues.process import Finished, LaunchError, run_process
 from ues.settings import Project
+from ues.streams import Output
 
 _CLIENTS: dict[str, Callable[[Profile], Client]] = {
     "opencode": OpenCode,

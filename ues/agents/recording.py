@@ -14,7 +14,7 @@ from ues.agents.receipt import Receipt
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
-from ues.process import CHUNK_BYTES, MAX_LINE_BYTES
+from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 
 READERS: dict[str, type[StreamReader]] = {
     "opencode": OpenCodeReader,

@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ues.context.secrets import MASK as MASK
-from ues.context.secrets import masked as masked
+from ues.context.secrets import MASK, masked
 
 _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(

@@ -31,9 +31,9 @@ from ues.context.telemetry import Telemetry
 from ues.errors import UesError
 from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
-from ues.process import Output
 from ues.routing.router import Router
 from ues.settings import Project
+from ues.streams import Output
 
 _INTERRUPTED = "error: the run was interrupted. This call may or may not have been carried out."
 

@@ -14,7 +14,7 @@ from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
 from ues.context.conversation import Conversation
 from ues.errors import counted
-from ues.process import Output
+from ues.streams import Output
 
 
 @dataclass

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.agents.redaction import masked, secrets_in, without
+from ues.agents.redaction import secrets_in, without
+from ues.context.secrets import masked
 from ues.errors import UesError
 from ues.evals.provenance import git_state_since
 from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from ues.agents.redaction import MASK, is_secret_name
+from ues.agents.redaction import is_secret_name
+from ues.context.secrets import MASK
 from ues.errors import UesError
 from ues.evals.ablation.pairs import count
 from ues.evals.report.content import STANDINGS, Report

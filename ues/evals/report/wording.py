@@ -7,7 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ues.agents.redaction import masked, own_secrets, without
+from ues.agents.redaction import own_secrets, without
+from ues.context.secrets import masked
 from ues.errors import counted
 from ues.evals.ablation.output import figure
 from ues.evals.report.content import STANDINGS
