@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ues.context.envelope import text_hash
+from ues.measures import text_hash
 
 Code = Literal["UES_DUPLICATE_TOOL", "UES_LOOP_DETECTED"]
 

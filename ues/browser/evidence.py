@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ues.context.envelope import text_hash
 from ues.context.trust import Untrusted
 from ues.errors import InputError
 from ues.files import cache_folder
+from ues.measures import text_hash
 from ues.visual.capture import FLAGS, Element
 from ues.visual.verification import TRUST_LEVEL
 

@@ -11,7 +11,6 @@ from ues.context.budget import EvidenceBudget
 from ues.context.explored import seen_lines
 from ues.context.features import Features
 from ues.context.joining import joined_up
-from ues.context.measures import text_hash
 from ues.context.pack import Pack, Retry
 from ues.context.references import PREFIX
 from ues.context.repository.evidence import Evidence
@@ -22,6 +21,7 @@ from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
 from ues.context.tools import FETCH, SKILL
 from ues.errors import InputError, UesError
 from ues.files import cache_is_linked
+from ues.measures import text_hash
 from ues.models.policy_location import policy_file
 from ues.models.requirements import Requirements, infer_requirements
 from ues.routing.router import Router

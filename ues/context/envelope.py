@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ues.context.measures import text_hash, utf16_length
 from ues.documents import compact_json
-
-__all__ = ["Envelope", "canonical_json", "text_hash"]
+from ues.measures import text_hash, utf16_length
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ues.context.features import Features
-from ues.context.measures import text_hash
 from ues.context.repository.evidence import BUCKETS, Lines
 from ues.context.salience import Kind, kind_of, reports_failure
 from ues.context.shortening import Selection, reference_mark
@@ -14,6 +13,7 @@ from ues.context.telemetry import Telemetry
 from ues.context.transcript import Turn
 from ues.context.trust import Untrusted
 from ues.errors import UesError
+from ues.measures import text_hash
 from ues.models.endpoint import ToolRequest
 
 FETCH_BYTES = 12_000

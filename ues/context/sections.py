@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ues.context.measures import estimated_tokens, text_hash
 from ues.context.trust import Priority, Untrusted, defuse
+from ues.measures import estimated_tokens, text_hash
 
 
 @dataclass(frozen=True)

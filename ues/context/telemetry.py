@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ues.context.measures import estimated_tokens
 from ues.context.sections import Section
+from ues.measures import estimated_tokens
 
 
 @dataclass

@@ -4,7 +4,7 @@ import json
 import re
 from enum import IntEnum
 
-from ues.context.measures import text_hash
+from ues.measures import text_hash
 
 _TAG = "untrusted"
 _MAX_SOURCE_CHARS = 200

@@ -13,6 +13,7 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.report.images import pinned
 from ues.files import read_bytes
+from ues.measures import without_crlf
 from ues.records import Record
 from ues.visual.baselines import Baselines, owner_of
 from ues.visual.box import Box
@@ -126,7 +127,7 @@ def content_digest(file: Path) -> str | None:
     """None for what is no file. Line endings do not count, since git may change them."""
     if not file.is_file():
         return None
-    return hashlib.sha256(read_bytes(file).replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(without_crlf(read_bytes(file))).hexdigest()
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ues.errors import InputError
+from ues.measures import utf16_length
 from ues.yaml_reader import parse_yaml
 
 BYTE_ORDER_MARK = "\ufeff"
@@ -70,11 +71,11 @@ class Frontmatter:
 
     @cached_property
     def chars(self) -> int:
-        return count_chars(self.head) + self.body_chars
+        return utf16_length(self.head) + self.body_chars
 
     @cached_property
     def body_chars(self) -> int:
-        return count_chars(self.body)
+        return utf16_length(self.body)
 
     @property
     def body_start(self) -> int:
@@ -86,11 +87,6 @@ class Frontmatter:
 
     def line(self, key: str) -> int:
         return self.entries[key].line if key in self.entries else 1
-
-
-def count_chars(text: str) -> int:
-    """In UTF-16 units, as the hosts that are written in JavaScript count."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def parse_frontmatter(text: str, file: Path) -> Frontmatter:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from ues.context.measures import text_hash
 from ues.documents import Document
 from ues.errors import UesError
 from ues.files import write_atomically
+from ues.measures import text_hash
 from ues.records import Record
 from ues.workflow.checks import Checked, Checker, first_failure, proof
 from ues.workflow.item import WorkItem

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import orjson
 
-from ues.context.measures import text_hash
 from ues.context.references import WORK_FOLDER
 from ues.context.store import EvidenceStore
 from ues.documents import Document, compact_json
 from ues.errors import InputError, UesError, suggestion
 from ues.files import write_atomically
+from ues.measures import text_hash
 from ues.settings import Project
 from ues.workflow.adoption import adopted_changes
 from ues.workflow.journal import EVENT_VERSION, Journal

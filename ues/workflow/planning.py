@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from ues.context.measures import text_hash
 from ues.errors import seen_from
 from ues.files import write_atomically
+from ues.measures import text_hash
 from ues.workflow.item import WorkItem, plan_hash
 from ues.workflow.leases import UNVERIFIED, recover
 from ues.workflow.plan import Plan, PlanFile, Task

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ues.context.measures import text_hash
 from ues.errors import UesError
+from ues.measures import text_hash
 from ues.workflow import foreign_edits, gates, leases
 from ues.workflow.checks import first_failure
 from ues.workflow.dispatch import Dispatched, Dispatcher, OnProgress, dispatching

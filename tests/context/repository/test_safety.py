@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from ues.context.repository.safety import MAX_FILE_BYTES, holds_secret, read_for_prompt
+from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
 from ues.context.repository.search import Repository
+from ues.context.secrets import holds_secret
 from ues.errors import InputError
 
 # Put together here, so that no scanner takes this file for a leak.

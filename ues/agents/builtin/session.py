@@ -13,12 +13,12 @@ from ues.agents.builtin.replies import Mask
 from ues.agents.loop_guard import LoopGuard
 from ues.context.conversation import Conversation, Listener
 from ues.context.engine import ContextEngine
-from ues.context.envelope import text_hash
 from ues.context.store import Content, EvidenceStore
 from ues.context.store_records import EvidenceRecord
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.files import read_text, write_atomically
+from ues.measures import text_hash
 from ues.records import Record
 
 VERSION = 1

@@ -14,8 +14,8 @@ from ues.agents.events import SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.loop_guard import Loop, LoopGuard
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.transcript import Transcript
-from ues.context.envelope import text_hash
 from ues.context.tools import SKILL
+from ues.measures import text_hash
 from ues.models.endpoint import ToolRequest
 
 SIDE_BY_SIDE = 8

@@ -4,11 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from ues.context.secrets import holds_secret
+from ues.context.secrets import holds_secret as holds_secret  # so this module screens media
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_text
-
-__all__ = ["MAX_FILE_BYTES", "holds_secret", "is_secret_path", "read_for_prompt"]
 
 MAX_FILE_BYTES = 2 * MEGABYTE
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ues.context.features import Features, select_features
-from ues.context.measures import without_crlf
 from ues.documents import Document
 from ues.errors import InputError
 from ues.evals.case import Case, ListedCase
@@ -16,6 +15,7 @@ from ues.evals.episodes.script import Episode, EpisodeFile, Recording
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Metrics, Outcome
 from ues.files import read_bytes
+from ues.measures import without_crlf
 
 if TYPE_CHECKING:
     from ues.context.telemetry import Telemetry

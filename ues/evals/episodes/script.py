@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from ues.context.measures import without_crlf
 from ues.context.tiers import TierName
 from ues.documents import Document
 from ues.errors import UesError
 from ues.files import read_bytes, read_text, write_atomically
+from ues.measures import without_crlf
 from ues.records import Record
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]

@@ -8,6 +8,7 @@ from typing import Literal
 from ues.documents import Document
 from ues.errors import location
 from ues.files import read_bytes, write_atomically
+from ues.measures import without_crlf
 from ues.records import Record
 
 
@@ -54,4 +55,4 @@ class Baseline:
 
 def _digest(content: bytes) -> str:
     """A checkout on Windows may change the line ends, and that is no edit."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(without_crlf(content)).hexdigest()

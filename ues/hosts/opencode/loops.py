@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.agents.loop_guard import MAX_TRACKED_CALLS, Loop, LoopGuard
-from ues.context.envelope import text_hash
+from ues.measures import text_hash
 
 EXPLORING = ("read", "grep", "glob", "list")
 CHANGING_NOTHING = ("skill", "todowrite", "webfetch", "websearch")

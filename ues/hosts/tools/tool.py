@@ -10,7 +10,8 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, ValidationError
 
-from ues.context.repository.safety import MAX_FILE_BYTES, holds_secret, is_secret_path
+from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path
+from ues.context.secrets import holds_secret
 from ues.context.store import EvidenceStore
 from ues.context.trust import Untrusted
 from ues.documents import compact_json

@@ -1,10 +1,10 @@
 """Checks of one skill's frontmatter and size."""
 
-import math
 import re
 from collections.abc import Iterator
 
 from ues.errors import suggestion
+from ues.measures import estimated_tokens
 from ues.skills.frontmatter import Frontmatter
 from ues.skills.hosts import HOSTS
 from ues.skills.lint.finding import Fault
@@ -14,7 +14,6 @@ from ues.skills.skill import Skill
 
 MAX_NAME_CHARS = 64
 MAX_COMPATIBILITY_CHARS = 500
-CHARS_PER_TOKEN = 4
 
 _SPECIFIED_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 _CLAUDE_KEYS = {
@@ -29,12 +28,8 @@ _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _COMMENT_AFTER_TEXT = re.compile(r"\s(#.*)")
 
 
-def estimate_tokens(chars: int) -> int:
-    return math.ceil(chars / CHARS_PER_TOKEN)
-
-
 def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Fault]:
-    tokens = estimate_tokens(frontmatter.chars)
+    tokens = estimated_tokens(frontmatter.chars)
     if tokens > max_tokens:
         message = f"about {tokens:,} tokens, over the limit of {max_tokens:,}"
         yield Fault("large-entrypoint", 1, message, details={"estimatedTokens": tokens})

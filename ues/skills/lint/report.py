@@ -6,9 +6,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from ues.measures import estimated_tokens
 from ues.skills.catalog import Catalog
 from ues.skills.frontmatter import Frontmatter
-from ues.skills.lint.fields import estimate_tokens
 from ues.skills.lint.finding import Finding
 from ues.skills.lint.paths import Shortener
 from ues.skills.lint.rivalry import COLLISION
@@ -108,7 +108,7 @@ def _skill_json(skill: Skill, label: str, file: str) -> dict[str, Any]:
         "description": skill.description,
         "chars": parsed.chars,
         "bodyChars": parsed.body_chars,
-        "estimatedTokens": estimate_tokens(parsed.chars),
+        "estimatedTokens": estimated_tokens(parsed.chars),
         "file": file,
         "role": skill.role,
     }

@@ -1,7 +1,5 @@
 """The size and the hash of a text, the same on every machine."""
 
-import hashlib
-
 CHARS_PER_TOKEN = 4
 
 
@@ -11,11 +9,13 @@ def estimated_tokens(chars: int) -> int:
 
 def utf16_length(text: str) -> int:
     """As JavaScript counts."""
-    return len(text.encode("utf-16-le", errors="surrogatepass")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def text_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    from hashlib import sha256  # loads OpenSSL, which a lint can do without
+
+    return sha256(text.encode(errors="replace")).hexdigest()
 
 
 def without_crlf(content: bytes) -> bytes:
