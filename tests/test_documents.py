@@ -26,6 +26,11 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, name, encoding):
     assert load(tmp_path, name, content).data == {"word": "caf\u00e9"}
 
 
+def test_yaml_gives_only_what_json_can_hold(tmp_path):
+    data = load(tmp_path, "a.yaml", "[2026-01-02, !!binary aGk=, !!set {b}]").data
+    assert data == ["2026-01-02", "aGk=", {"b": None}]
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 
 
@@ -39,7 +44,6 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.yaml", "a: 1\na: 2", "a.yaml:2: .* 'a' is given twice"),
         ("a.yaml", "a: !!map [b]", "does not suit its tag"),
-        ("a.yaml", "a: !!set {b}", "a.yaml:1: not valid YAML: .*:set"),
         ("a.yaml", "a: !!timestamp [b]", "a.yaml:1: not valid YAML: expected a scalar"),
         ("a.yaml", "[" * 101, "past the limit"),
         ("a.yaml", "&a [*a]", "past the limit"),

@@ -1,9 +1,9 @@
 """The base of the files that users write, and the wording of what is wrong with one."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, FailFast, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -25,6 +25,13 @@ class Record(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """Only the first fault is told, and a million of them would take gigabytes to list."""
+        for field in cls.model_fields.values():
+            if get_origin(field.annotation) in (list, tuple):
+                field.metadata = [FailFast(), *field.metadata]
 
 
 def first_fault(error: ValidationError, shape: Any) -> tuple[Steps, str]:

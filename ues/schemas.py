@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
 from ues.agents.profile import Profile
@@ -96,6 +97,12 @@ class _ForEditors(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
         whole = super().model_schema(schema)
+        if not self.by_alias and "properties" in whole:  # settings take either spelling
+            whole["properties"] |= {
+                to_camel(key): each for key, each in whole["properties"].items()
+            }
+        if schema["cls"] is Profile:  # a profile's name implies its client
+            del whole["required"]
         return {key: value for key, value in whole.items() if key not in ("title", "description")}
 
 
@@ -104,7 +111,6 @@ def schema_of(name: str) -> dict[str, Any]:
         known = ", ".join(MODELS)
         raise UesError(f"no schema is called {name!r}{suggestion(name, MODELS)}; there are {known}")
     model = MODELS[name]
-    # Settings are written in snake_case, and all else in camelCase.
     schema = model.model_json_schema(by_alias=model is not Settings, schema_generator=_ForEditors)
     if model is not Settings:
         schema["properties"]["$schema"] = {"type": "string"}

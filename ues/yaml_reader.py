@@ -26,11 +26,11 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# All data can be written as JSON: a date stays the text that was typed, and the rest is refused.
+# All data can be written as JSON: dates and bytes stay as typed, and a set is a mapping.
 _Loader.yaml_constructors = _Loader.yaml_constructors | {
     "tag:yaml.org,2002:timestamp": _Loader.construct_yaml_str,
-    "tag:yaml.org,2002:binary": _Loader.construct_undefined,
-    "tag:yaml.org,2002:set": _Loader.construct_undefined,
+    "tag:yaml.org,2002:binary": _Loader.construct_yaml_str,
+    "tag:yaml.org,2002:set": _Loader.construct_yaml_map,
 }
 
 

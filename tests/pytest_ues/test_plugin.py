@@ -132,7 +132,8 @@ def test_a_run_that_dies_leaves_no_summary(suite, run):
 
 
 @pytest.mark.parametrize("slip", ["--bogus", "--ues-runs=2"])
-def test_a_mistyped_command_leaves_no_summary(suite, run, slip):
+def test_a_mistyped_command_leaves_no_summary(suite, run, monkeypatch, slip):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     suite("holds")
     assert run()[1]
     result, summary = run(slip)

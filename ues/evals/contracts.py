@@ -36,7 +36,7 @@ class Contract(Record):
 class ContractFile(Record):
     version: Literal[1] = 1
     description: str = ""
-    tasks: list[Contract] = Field(min_length=1, fail_fast=True)
+    tasks: list[Contract] = Field(min_length=1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -196,8 +196,6 @@ def _json_safe(value: Any) -> Any:
         return value
     if isinstance(value, dict):
         return {str(key): _json_safe(item) for key, item in value.items()}
-    if isinstance(value, set):
-        return sorted(map(str, value))
     if isinstance(value, list | tuple):
         return [_json_safe(item) for item in value]
     return str(value)

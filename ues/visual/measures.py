@@ -33,8 +33,9 @@ def _measure(value: object) -> float | tuple[float, float]:
 
 
 _AS_WRITTEN = PlainSerializer(lambda value: value)
-Length = Annotated[float, PlainValidator(_length), _AS_WRITTEN]
-Measure = Annotated[float | tuple[float, float], PlainValidator(_measure), _AS_WRITTEN]
+Length = Annotated[float, PlainValidator(_length, float), _AS_WRITTEN]
+_NumberOrRange = float | tuple[float, float]
+Measure = Annotated[_NumberOrRange, PlainValidator(_measure, _NumberOrRange), _AS_WRITTEN]
 """A number, give or take a tolerance, or an inclusive range with none."""
 
 

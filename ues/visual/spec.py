@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from ues.documents import Document
 from ues.errors import InputError, suggestion
@@ -144,22 +144,6 @@ class Screenshot(PixelRule):
     full_page: bool = False
 
 
-class Responsive(Record):
-    viewports: list[Viewport] = Field(default=list(MATRIX), min_length=1, max_length=MAX_VIEWPORTS)  # type: ignore[arg-type]
-    min_touch: Length = MIN_TOUCH
-    overlap_ratio: float = Field(default=OVERLAP_RATIO, ge=0, le=1)
-    ignore: list[Text] = Field(default_factory=list)
-
-    model_config = ConfigDict(validate_default=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _look_up_names(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or not isinstance(data.get("viewports"), list):
-            return data
-        return data | {"viewports": [_named_viewport(entry) for entry in data["viewports"]]}
-
-
 def _named_viewport(entry: object) -> object:
     if not isinstance(entry, str):
         return entry
@@ -167,6 +151,22 @@ def _named_viewport(entry: object) -> object:
     if entry not in known:
         raise ValueError(f"unknown viewport {entry!r}{suggestion(entry, known)}")
     return known[entry]
+
+
+NamedViewport = Annotated[Viewport, BeforeValidator(_named_viewport, Viewport | str)]
+
+
+class Responsive(Record):
+    viewports: list[NamedViewport] = Field(
+        default=list(MATRIX),  # type: ignore[arg-type]
+        min_length=1,
+        max_length=MAX_VIEWPORTS,
+    )
+    min_touch: Length = MIN_TOUCH
+    overlap_ratio: float = Field(default=OVERLAP_RATIO, ge=0, le=1)
+    ignore: list[Text] = Field(default_factory=list)
+
+    model_config = ConfigDict(validate_default=True)
 
 
 class Step(Record):
@@ -199,29 +199,26 @@ class Step(Record):
         return self
 
 
+def _switch(value: object) -> object:
+    """`true` is a section with its defaults, and `false` is none."""
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
 class VisualSpec(Record):
-    json_schema: str | None = Field(default=None, alias="$schema")
     schema_version: Literal[1] = 1
     name: str | None = None
     description: str | None = None
     viewport: Viewport = Field(default_factory=Viewport)
     elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
-    pixels: Screenshot | None = Field(default_factory=Screenshot)
+    pixels: Annotated[Screenshot | None, BeforeValidator(_switch, Screenshot | bool)] = Field(
+        default_factory=Screenshot
+    )
     steps: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
-    responsive: Responsive | None = None
+    responsive: Annotated[Responsive | None, BeforeValidator(_switch, Responsive | bool)] = None
     wait_ms: int = Field(default=2000, ge=0, le=120_000)
     regions: Any = None
     tokens: Any = None
     metadata: Any = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand_switches(cls, data: Any) -> Any:
-        """`true` is a section with its defaults, and `false` is none."""
-        if not isinstance(data, dict):
-            return data
-        switches = [key for key in ("pixels", "responsive") if isinstance(data.get(key), bool)]
-        return data | {key: {} if data[key] else None for key in switches}
 
     @classmethod
     def load(cls, file: Path) -> "VisualSpec":

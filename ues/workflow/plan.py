@@ -39,7 +39,7 @@ def _all_written(value: Any) -> Any:
     return {"modify": value} if isinstance(value, list | str) else value
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed, list[str] | str)]
 Risk = Annotated[str, BeforeValidator(_lower)]
 
 
@@ -99,7 +99,9 @@ class Task(_Annotatable):
     id: str
     title: str = ""
     summary: str = ""
-    files: Annotated[TaskFiles, BeforeValidator(_all_written)] = Field(default_factory=TaskFiles)
+    files: Annotated[TaskFiles, BeforeValidator(_all_written, TaskFiles | list[str] | str)] = Field(
+        default_factory=TaskFiles
+    )
     depends_on: Texts = Field((), validation_alias=AliasChoices("dependsOn", "dependencies"))
     acceptance: Texts = ()
     verification: Texts = ()
