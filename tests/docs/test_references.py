@@ -1,0 +1,77 @@
+"""What a page names must exist: links, commands, options and settings, run or not."""
+
+import re
+import tomllib
+from urllib.parse import urlsplit
+
+import click
+import pytest
+
+from tests.docs.manual import PAGES, ROOT, Page
+from ues.cli import ablation, main
+from ues.schemas import Settings
+
+# Not named `page`, which is a fixture of pytest-playwright.
+each_page = pytest.mark.parametrize("doc", PAGES, ids=lambda doc: doc.file.name)
+
+
+def unknown_words(line):
+    """Those of a command line that its program does not have."""
+    program, *words = re.sub(r"\"[^\"]*\"|'[^']*'| (#|--|&&|\|) .*", " ", line).split()
+    command = ablation.command if program == "ues-ablation" else main.ues
+    while isinstance(command, click.Group) and words and re.fullmatch(r"[a-z][a-z-]+", words[0]):
+        try:
+            command = command.get_command(click.Context(command), words[0])
+        except click.UsageError:
+            command = None
+        if command is None:
+            return words[:1]
+        words.pop(0)
+    known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+    return sorted(
+        set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", " ".join(words))) - known - {"--help"}
+    )
+
+
+def test_a_wrong_command_or_option_is_noticed():
+    assert unknown_words("ues skills lnit") == ["lnit"]
+    assert unknown_words("ues store gc . --max-entires 3") == ["--max-entires"]
+
+
+@each_page
+def test_commands_and_options_exist(doc):
+    lines = [line for block in doc.blocks for line, _ in block.commands()]
+    lines += [token.content for token in doc.inline("code_inline")]
+    ours = [line for line in lines if re.match(r"ues(-ablation)? ", line)]
+    assert {line: words for line in ours if (words := unknown_words(line))} == {}
+
+
+@each_page
+def test_pytest_options_and_benchmarks_exist(doc, pytestconfig):
+    text = doc.file.read_text("utf-8")
+    for option in re.findall(r"--ues-[a-z][a-z-]*", text):
+        pytestconfig.getoption(option)  # raises for an unknown one
+    for script in re.findall(r"benchmarks/[\w/]+\.py", text):
+        assert (ROOT / script).is_file()
+
+
+@each_page
+def test_settings_are_valid(doc):
+    for block in doc.blocks:
+        if block.language == "toml":
+            Settings.model_validate(tomllib.loads(block.text))  # raises for a wrong key or value
+
+
+@each_page
+def test_links_lead_somewhere(doc):
+    for token in doc.inline("link_open", "image"):
+        link = urlsplit(token.attrs.get("href") or token.attrs["src"])
+        if not link.scheme:
+            target = doc.file.parent / (link.path or doc.file.name)
+            assert target.exists()
+            assert not link.fragment or link.fragment in Page(target).anchors, link.geturl()
+
+
+def test_the_readme_lists_every_page():
+    linked = {token.attrs["href"] for token in PAGES[0].inline("link_open")}
+    assert {f"docs/{page.file.name}" for page in PAGES[1:]} <= linked
