@@ -31,6 +31,18 @@ def test_yaml_gives_only_what_json_can_hold(tmp_path):
     assert data == ["2026-01-02", "aGk=", {"b": None}]
 
 
+def test_a_file_of_very_many_values_is_not_parsed_again_for_a_line(tmp_path):
+    document = load(tmp_path, "a.json", '{"rows": [' + "{}," * 500_000 + "{}]}")
+    with pytest.raises(InputError, match=r"a.json: rows\[0\]: the key 'maxSkills' is missing"):
+        document.validate(Table)
+
+
+def test_nesting_is_refused_only_past_the_limit(tmp_path):
+    load(tmp_path, "a.json", '{"a": [[1]]}').refuse_deep(3)
+    with pytest.raises(InputError, match="past the limit of 3 levels"):
+        load(tmp_path, "a.json", '{"a": [[[1]]]}').refuse_deep(3)
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ues.errors import InputError, NewerFormatError
-from ues.files import MEGABYTE, not_utf8, read_bytes
+from ues.files import not_utf8, read_bytes
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from ues.yaml_reader import Outline
 
 YAML_SUFFIXES = (".yaml", ".yml")
-# An outline takes 40 times a file's size in memory. Past this, errors name the place but no line.
-_MAX_OUTLINED_BYTES = 8 * MEGABYTE
 
 Model = TypeVar("Model", bound="BaseModel")
 
@@ -71,14 +69,26 @@ class Document:
 
     def line(self, *steps: str | int) -> int | None:
         """The line of a value. The first call parses the file again, so ask only on a failure."""
-        is_worth_it = steps and len(self.source) <= _MAX_OUTLINED_BYTES
-        return self._outline.line(steps) if is_worth_it else None
+        return self._outline.line(steps) if steps else None
 
     def refuse_newer(self, key: str, known: int) -> None:
         """Call it before `validate`, which would blame the keys that a later version added."""
         version = self.data.get(key) if isinstance(self.data, dict) else None
         if isinstance(version, int) and version > known:
             raise NewerFormatError(self.file, version, known)
+
+    def refuse_deep(self, levels: int) -> None:
+        """For data of any shape that we must write out again."""
+        values = [self.data]
+        for _ in range(levels + 1):
+            lists = (
+                each.values() if isinstance(each, dict) else each
+                for each in values
+                if isinstance(each, dict | list)
+            )
+            values = [value for inner in lists for value in inner]
+        if values:
+            raise InputError(self.file, f"is nested past the limit of {levels} levels")
 
     def require_unique(self, ids: Iterable[str], *steps: str | int) -> None:
         """Refuse the list at `steps` if two of its entries have the same id."""

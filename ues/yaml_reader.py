@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from ues.errors import InputError
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
+_MAX_OUTLINED_VALUES = 400_000
 _DEEP_INDENT = re.compile(rb"[ \t\0?:-]{25}")
 
 
@@ -81,12 +83,12 @@ class Outline:
     """The line of each value in a YAML text, and so in a JSON text too."""
 
     def __init__(self, source: bytes) -> None:
-        self._root: yaml.Node | None
-        try:
-            check_limits(source)
-            self._root = yaml.compose(source, _Loader)
-        except yaml.YAMLError:
-            self._root = None  # a little JSON is not YAML; its errors name the place but no line
+        self._root: yaml.Node | None = None
+        # Errors in a huge file, and in the little JSON that is not YAML, name a place but no line.
+        if source.count(b",") + source.count(b"\n") <= _MAX_OUTLINED_VALUES:
+            with suppress(yaml.YAMLError):
+                check_limits(source)
+                self._root = yaml.compose(source, _Loader)
 
     def line(self, steps: Iterable[str | int]) -> int | None:
         node, start = self._root, None

@@ -32,7 +32,7 @@ def write_json(file, value):
 def write_repository(folder, size, chance):
     for number, source in enumerate(chance.choices(sources(), k=size)):
         file = folder / f"src/part{number // 40}/{source.stem}_{number}.py"
-        write_atomically(file, source.read_bytes() + f"\nCOPY = {number}\n".encode())
+        write_atomically(file, source.read_bytes() + f"\nCOPY_{number} = 1\n".encode())
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
 
 

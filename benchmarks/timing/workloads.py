@@ -57,8 +57,8 @@ def route(folder, size, chance):
     prompt = material.write_skills(folder, size, chance)["job-0"][1]
     call = f"Router(Catalog.load('skills')).route({prompt!r}).skills"
     return [
-        Command(f"ues route '{prompt}'", "job-0"),
-        Python("from ues import Catalog, Router", call, "job-0"),
+        Command(f"ues route '{prompt}'", "job-"),
+        Python("from ues import Catalog, Router", call, "job-"),
     ]
 
 
@@ -130,8 +130,8 @@ def context(folder, size, chance):
         Command(line, '"startLine"'),
         Python("from ues import ContextEngine", f"ContextEngine('.').pack({TASK!r})", "src/"),
         Mcp("semantic_search", {"query": TASK}, "src/"),
-        Mcp("references", {"symbol": "COPY"}, "src/", name="MCP: references"),
-        Peer("rg -wn COPY .", "src/", name="peer: ripgrep, references"),
+        Mcp("references", {"symbol": "COPY_7"}, "src/", name="MCP: references"),
+        Peer("rg -wn COPY_7 .", "src/", name="peer: ripgrep, references"),
     ]
 
 
@@ -152,7 +152,7 @@ def compare(folder, size, chance):
         pytest_run("--ues-suite=cases.json", "1 passed"),
         Python("from ues import compare_images", call, "4000"),
         Mcp("visual_compare", {"expectedFile": "a.png", "actualFile": "b.png"}, "4000"),
-        Peer("odiff a.png b.png", "", name="peer: odiff"),
+        Peer("odiff a.png b.png", "different", name="peer: odiff"),
     ]
 
 

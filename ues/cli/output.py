@@ -7,6 +7,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from ues.errors import UesError
 CHECK_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+_MAX_INDENTED_CHARS = 100_000
 
 FILE = click.Path(path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -49,11 +51,15 @@ def text_or_stdin(argument: str) -> str:
 
 def emit(data: object, text: Callable[[], str], *, as_json: bool, holds: bool = True) -> None:
     """Print a result as JSON or as `text()`, and exit 1 unless it holds."""
-    click.echo(
-        json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) if as_json else text()
-    )
+    click.echo(_json_text(data) if as_json else text())
     if not holds:
         raise click.exceptions.Exit(CHECK_FAILED)
+
+
+def _json_text(data: object) -> str:
+    """Indenting is five times slower, so it is kept for what a person might read."""
+    dumps = partial(json.dumps, data, ensure_ascii=False, allow_nan=False)
+    return one_line if len(one_line := dumps()) > _MAX_INDENTED_CHARS else dumps(indent=2)
 
 
 def run(command: click.Command) -> NoReturn:

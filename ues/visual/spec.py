@@ -17,6 +17,7 @@ SIDES = ("x", "y", "width", "height")
 RELATIONS = ("left_of", "right_of", "above", "below", "inside", "aligned_with")
 ACTIONS = ("click", "hover", "type", "press")
 MAX_ELEMENTS = 5000
+MAX_LEVELS = 100
 MAX_STEPS = 100
 
 
@@ -226,11 +227,16 @@ class VisualSpec(Record):
 
     @classmethod
     def of(cls, document: Document) -> "VisualSpec":
-        document.refuse_newer("schemaVersion", 1)
+        cls.screen(document)
         spec = document.validate(cls)
         for fault in spec.faults(document):
             raise fault
         return spec
+
+    @staticmethod
+    def screen(document: Document) -> None:
+        document.refuse_newer("schemaVersion", 1)
+        document.refuse_deep(MAX_LEVELS)
 
     def step_ids(self) -> list[str]:
         return [step.id or f"step-{number}" for number, step in enumerate(self.steps, 1)]

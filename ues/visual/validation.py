@@ -10,7 +10,7 @@ MAX_LISTED = 100
 
 
 def spec_errors(document: Document) -> list[str]:
-    document.refuse_newer("schemaVersion", 1)
+    VisualSpec.screen(document)
     try:
         spec = document.validate(VisualSpec)
     except InputError as error:

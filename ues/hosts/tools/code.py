@@ -50,9 +50,8 @@ def semantic_search(call: Call, given: Search) -> Untrusted:
 
 
 def references(call: Call, given: Symbol) -> Untrusted:
-    found, unread = _uses(call.root, given.symbol)
-    more = len(found) - given.limit
-    lines = found[: given.limit] + ([f"({more:,} more)"] if more > 0 else [])
+    found, unread = _uses(call.root, given.symbol, given.limit)
+    lines = found[: given.limit] + ["(there are more)"] * (len(found) > given.limit)
     note = f"\n(too large to search, or unreadable: {first_few(unread)})" if unread else ""
     return _knowledge(("\n".join(lines) or "(no match)") + note, "references")
 
@@ -66,20 +65,26 @@ def view_file(call: Call, given: View) -> Untrusted:
     return _knowledge("\n".join([*numbered, f"(of {counted(len(lines), 'line')})"]), given.file)
 
 
-def _uses(root: Path, symbol: str) -> tuple[list[str], list[str]]:
-    """The lines, and the files that could not be searched."""
+def _uses(root: Path, symbol: str, limit: int) -> tuple[list[str], list[str]]:
+    """The lines, until there are more than `limit`, and the files that could not be searched."""
     from ues.context.repository.walk import walk
 
-    whole_word = re.compile(rf"(?<!\w){re.escape(symbol)}(?!\w)")
-    found, unread = [], []
+    # Starting with the literal lets the search skip ahead.
+    whole_word = re.compile(rf"{re.escape(symbol)}(?<!\w{re.escape(symbol)})(?!\w)")
+    found: list[str] = []
+    unread = []
     for path in walk(root):
+        if len(found) > limit:
+            break
         try:
             data = read_bytes(root / path, limit=MAX_FILE_BYTES)
         except InputError:
             unread.append(path)
             continue
         with suppress(InputError):  # secret or binary
-            if symbol.encode(errors="replace") in data:
+            if symbol.encode(errors="replace") in data and whole_word.search(
+                data.decode(errors="replace")
+            ):
                 for number, line in enumerate(read_for_prompt(root, path).split("\n"), 1):
                     if whole_word.search(line):
                         found.append(f"{path}:{number}: {line.strip()[:_LINE_CHARS]}")
