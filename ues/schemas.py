@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
-from ues.agents.profile import Profile
+from ues.agents.profile import Profile, Profiles
 from ues.agents.scripted.script import Script
 from ues.browser.settings import BrowserSettings
 from ues.context.settings import ContextSettings
@@ -29,8 +29,8 @@ from ues.visual.spec import VisualSpec
 from ues.workflow.plan import Plan
 from ues.workflow.settings import WorkflowSettings
 
-SECTIONS: dict[str, Any] = {
-    "agents": dict[str, Profile],
+SECTIONS: dict[str, type[BaseModel]] = {
+    "agents": Profiles,
     "browser": BrowserSettings,
     "cases": CasesSection,
     "context": ContextSettings,

@@ -1,4 +1,4 @@
-"""What does not grow with an input: small commands, the bundled suites, and the idle plugin."""
+"""What does not grow with an input: small commands, and the main job."""
 
 import shutil
 import sys
@@ -6,7 +6,6 @@ import sys
 from timing.interfaces import Command, pytest_run
 
 from ues.bundled import FIXTURES
-from ues.files import write_atomically
 
 SMALL_COMMANDS = {
     "--help": "Commands",
@@ -32,9 +31,6 @@ def groups(folder):
     """In each group, the first call is the one that the others are set against."""
     for source in ("visual", "plans"):
         shutil.copytree(FIXTURES / source, folder, dirs_exist_ok=True)
-    for size in (1, 100):
-        tests = "".join(f"def test_{number}(): pass\n" for number in range(size))
-        write_atomically(folder / f"test_{size}.py", tests)
     yield [
         Command(f"{sys.executable} -c 'import pydantic'", "", name="`import pydantic`"),
         Command(
@@ -51,10 +47,4 @@ def groups(folder):
             name="`ues install`",
         ),
     ]
-    for size in (1, 100):
-        file, expect = f"test_{size}.py", f"{size} passed"
-        yield [
-            pytest_run(f"-p no:ues {file}", expect, name=f"pytest on {size}, without the plugin"),
-            pytest_run(file, expect, name="with it, idle"),
-        ]
     yield [pytest_run("--ues-suite=v11", " passed", name="`pytest --ues-suite v11`")]

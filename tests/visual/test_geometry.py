@@ -8,6 +8,7 @@ from ues.documents import Document
 from ues.visual.box import Box
 from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
+from ues.visual.findings import directives
 from ues.visual.spec import VisualSpec
 from ues.visual.validation import spec_errors
 
@@ -308,3 +309,16 @@ def test_the_arithmetic_of_boxes():
 def test_a_bad_box_names_its_place(write):
     with pytest.raises(UesError, match=r"boxes\.json:\d+: \[1\]\.x: should be a valid number"):
         Capture.load(write("boxes.json", [BUY, {"id": "b", "x": "12px"}]))
+
+
+@pytest.mark.parametrize(
+    ("buy", "advice"), [({"x": 32}, "move buy right by 12 px"), ({}, "move save left by 12 px")]
+)
+def test_nothing_is_moved_to_suit_an_element_that_must_itself_move(findings, buy, advice):
+    elements = [
+        {"id": "buy", "width": 100, **buy},
+        {"id": "save", "relations": [{"rightOf": "buy", "gap": 12}]},
+    ]
+    size = {"y": 0, "width": 100, "height": 44}
+    found = findings(elements, [{"id": "buy", "x": 20, **size}, {"id": "save", "x": 144, **size}])
+    assert directives(found) == [advice]

@@ -126,7 +126,7 @@ class Profile(Record):
         return self
 
 
-class _Profiles(RootModel[dict[str, Profile]]):
+class Profiles(RootModel[dict[str, Profile]]):
     root: dict[str, Profile] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -145,7 +145,7 @@ class _Profiles(RootModel[dict[str, Profile]]):
 def load_profile(project: Project, name: str, model: str | None = None) -> Profile:
     """The profile `[agents.NAME]`, or a stock one. `model` is the user's choice for this run."""
     profiles = {stock: Profile.model_validate({"client": stock}) for stock in STOCK_PROFILES}
-    profiles |= project.section("agents", _Profiles).root
+    profiles |= project.section("agents", Profiles).root
     if name not in profiles:
         hint = suggestion(name, profiles) or f" (there are: {', '.join(profiles)})"
         raise UesError(f"unknown agent {name!r}{hint}")

@@ -23,6 +23,8 @@ class Finding:
     box: Box | None = None
     scope: str = ""
     """The step or the viewport."""
+    anchor: str = ""
+    """The other element of a relation."""
 
     @property
     def key(self) -> str:
@@ -54,12 +56,18 @@ def describe(findings: Sequence[Finding]) -> str:
 
 
 def directives(findings: Sequence[Finding]) -> list[str]:
-    """The narrowest fixes. Pixels change when an element does, so they come up only alone."""
+    """The narrowest fixes.
+
+    Pixels change when an element does, so they come up only alone. Nothing is moved to suit an
+    element that must itself move.
+    """
     explained = {found.scope for found in findings if found.layer in ("semantics", "geometry")}
+    misplaced = {(found.scope, found.subject) for found in findings if found.check in Box._fields}
     fixes = (
         f"{found.scope}: {found.fix}" if found.scope else found.fix
         for found in findings
         if found.check != "changed" or found.scope not in explained
+        if (found.scope, found.anchor) not in misplaced
     )
     return list(dict.fromkeys(fixes))[:MAX_SHOWN]
 

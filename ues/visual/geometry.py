@@ -48,7 +48,8 @@ def check_relation(wanted: ElementSpec, relation: Relation, box: Box, other: Box
         fault = _misaligned(wanted, relation, box, other)
     else:
         fault = _out_of_order(wanted, relation, box, other)
-    return name, fault and Finding("geometry", wanted.id, name, *fault, box.union(other))
+    both = box.union(other)
+    return name, fault and Finding("geometry", wanted.id, name, *fault, both, anchor=relation.other)
 
 
 def _outside(
