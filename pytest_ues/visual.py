@@ -34,6 +34,7 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     from ues.errors import UesError
     from ues.visual.baselines import Baselines, owner_of
 
+    _Reporter.join(request.config)
     project = project_of(request.config)
     owner = owner_of(project, request.node.path, _test_name(request.node))
     baselines = Baselines(project, owner, update=request.config.getoption("ues_update"))
@@ -49,21 +50,34 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     return Visual(baselines, browser, BrowserSettings.of(project))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if call.when == "teardown":
-        baselines = item.stash.get(BASELINES, None)
-        screenshots: Screenshots = {
-            "file": str(item.path),
-            "test": _test_name(item),
-            "used": [str(file) for file in baselines.used] if baselines else [],
-            "written": [str(file) for file in baselines.written] if baselines else [],
-        }
-        report.ues_screenshots = screenshots  # type: ignore[attr-defined]
-    return report
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any("ues_visual" in getattr(item, "fixturenames", ()) for item in session.items):
+        _Reporter.join(session.config)
+
+
+class _Reporter:
+    """Tells the ledger of every test, so it joins only a run that may take screenshots."""
+
+    @classmethod
+    def join(cls, config: pytest.Config) -> None:
+        if not config.pluginmanager.has_plugin("ues-screenshots"):
+            config.pluginmanager.register(cls(), "ues-screenshots")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "teardown":
+            baselines = item.stash.get(BASELINES, None)
+            screenshots: Screenshots = {
+                "file": str(item.path),
+                "test": _test_name(item),
+                "used": [str(file) for file in baselines.used] if baselines else [],
+                "written": [str(file) for file in baselines.written] if baselines else [],
+            }
+            report.ues_screenshots = screenshots  # type: ignore[attr-defined]
+        return report
 
 
 def _has_playwright_plugin(config: pytest.Config) -> bool:
