@@ -52,7 +52,7 @@ def output_of(folder, words, expect):
     done = subprocess.run(
         metered(folder, words), cwd=folder, env=environment(folder), capture_output=True, text=True
     )
-    if done.returncode < 0 or expect not in done.stdout:
+    if done.returncode < 0 or expect not in done.stdout + done.stderr:
         raise RuntimeError(f"{words}: no {expect!r} in {done.stdout[-1500:]}{done.stderr[-1500:]}")
     return done.stdout
 

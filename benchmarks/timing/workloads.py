@@ -152,7 +152,7 @@ def compare(folder, size, chance):
         pytest_run("--ues-suite=cases.json", "1 passed"),
         Python("from ues import compare_images", call, "4000"),
         Mcp("visual_compare", {"expectedFile": "a.png", "actualFile": "b.png"}, "4000"),
-        Peer("odiff a.png b.png", "different", name="peer: odiff"),
+        Peer("odiff a.png b.png", "4000", name="peer: odiff"),
     ]
 
 

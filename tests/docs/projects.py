@@ -36,7 +36,7 @@ STREAM = [
 ]
 
 PROJECTS = {
-    "README.md": SKILLS | CASES,
+    "README.md": SKILLS | CASES | PAGE,
     "agents.md": MINUTES,
     "browser.md": PAGE,
     "context.md": SHOP,
