@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -67,27 +68,30 @@ class Reader:
 @contextmanager
 def reader_in(project, home, **variables):
     """Its PATH has few programs, so that no example finds an agent client of the machine."""
-    for folder in ("bin", "tmp"):
-        (home / folder).mkdir(parents=True)
+    (home / "bin").mkdir(parents=True)
     for name in (*PROGRAMS, "mktemp", "chromium"):
         if found := which(name):
             (home / "bin" / name).symlink_to(found)
     (home / ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
     path = f"{Path(sys.executable).parent}:{home / 'bin'}"
-    env = {"HOME": home, "TMPDIR": home / "tmp", "PATH": path, "TERM": "dumb", "COLUMNS": "200"}
+    env = {"HOME": home, "PATH": path, "TERM": "dumb", "COLUMNS": "200"}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     terminal, screen = os.openpty()
-    with subprocess.Popen(
-        ["bash", "--norc"],
-        cwd=project,
-        env={**env, "LANG": "C.UTF-8", **variables},
-        stdin=subprocess.PIPE,
-        stdout=screen,
-        stderr=screen,
-        encoding="utf-8",
-        start_new_session=True,
-    ) as shell:
+    # Not under the home: Chromium makes a socket there, whose path must be short.
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        subprocess.Popen(
+            ["bash", "--norc"],
+            cwd=project,
+            env={**env, "LANG": "C.UTF-8", "TMPDIR": scratch, **variables},
+            stdin=subprocess.PIPE,
+            stdout=screen,
+            stderr=screen,
+            encoding="utf-8",
+            start_new_session=True,
+        ) as shell,
+    ):
         os.close(screen)
         try:
             yield Reader(shell, terminal, port)

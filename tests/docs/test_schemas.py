@@ -27,7 +27,7 @@ SAMPLES = {
 
 
 def published(name):
-    return json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text())
+    return json.loads((ROOT / "docs" / "schemas" / f"{name}.schema.json").read_text())
 
 
 def faults(name, data):
@@ -85,3 +85,12 @@ def test_the_command_lists_prints_and_refuses(cli):
     refused = cli("schema", "plans")
     assert refused.code == 2
     assert "did you mean 'plan'" in refused.err
+
+
+@pytest.mark.parametrize("folder", ["evals", "checks"])
+def test_schemas_beside_a_case_file_are_no_cases(cli, tmp_path, folder):
+    cli("schema", "--out", folder)
+    case = {"prompt": "tell me a joke", "exclude": ["*"]}
+    cases = {"$schema": "./triggers.schema.json", "cases": [case]}
+    (tmp_path / folder / "mine.json").write_text(json.dumps(cases))
+    assert "1 passed" in cli(f"--ues-suite={folder}", script="pytest").out

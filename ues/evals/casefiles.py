@@ -82,8 +82,12 @@ def _candidates(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if name[0] != "." and name not in MATERIAL_FOLDERS]
         for name in names:
-            if name[0] != "." and name.lower().endswith(CASE_SUFFIXES):
+            if name[0] != "." and _is_case_name(name.lower()):
                 yield Path(parent, name)
+
+
+def _is_case_name(name: str) -> bool:
+    return name.endswith(CASE_SUFFIXES) and not name.endswith(".schema.json")
 
 
 def _claim(file: Path) -> tuple[Document, str] | None:

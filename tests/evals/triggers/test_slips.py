@@ -17,6 +17,10 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
     [
         ("evals/a.json", {"cases": [{"prompt": "a", "includes": ["x"]}]}, "did you mean 'include'"),
         ("cases.yaml", [{"prompt": "a", "exlude": ["x"], "owner": "b"}], "unknown key"),
+        ("evals/a.json", {"case": [{"prompt": "a", "include": ["x"]}]}, "did you mean 'cases'"),
+        ("evals/a.yaml", {"version": 2, "tests": [{"prompt": "a", "exclude": ["*"]}]}, "'tests'"),
+        ("evals/a.json", {"scenario": [{"prompt": "a", "expect": ["x"]}]}, "mean 'scenarios'"),
+        ("evals/a.json", {"cases": [{"input": "a", "include": ["x"]}]}, "unknown key 'input'"),
         ("evals/a.json", '{"cases": [', "not valid JSON"),
         ("evals/a.json", [{"promt": "a", "include": ["minutes"]}], "did you mean 'prompt'"),
         ("evals/a.yaml", {"version": 2, "cases": []}, "has no cases"),

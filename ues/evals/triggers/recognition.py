@@ -11,7 +11,8 @@ _RESULT_KEYS = {"trigger_rate", "triggered", "observed_owner", "actual_skill", "
 
 
 def recognise(data: object) -> Shape | None:
-    return next((shape for shape in SHAPES if _fits(data, shape)), None) or _misspelt(data)
+    fitting = (shape for shape in SHAPES if _fits(data, shape))
+    return next(fitting, None) or _misspelt(data) or _misnamed(data)
 
 
 def nearly_ours(data: object) -> Shape | None:
@@ -78,3 +79,19 @@ def _misspelt(data: object) -> Shape | None:
         misspells(key, TRIGGERS.prompt) for key in beside_label
     )
     return TRIGGERS if is_slip else None
+
+
+def _misnamed(data: object) -> Shape | None:
+    """Our own shape, if another word stands for the list of cases, or for `prompt` in them."""
+    if not isinstance(data, dict) or len(data.keys() - FILE_KEYS) > 1:
+        return None
+    for key, items in data.items():
+        first = items[0] if isinstance(items, list) and items else None
+        keys = first.keys() if isinstance(first, dict) else set()
+        for shape in (TRIGGERS, ROUTING):
+            is_other_list = key not in FILE_KEYS and "prompt" in keys and keys <= shape.own_keys
+            is_other_prompt = key == "cases" and shape is TRIGGERS and "prompt" not in keys
+            is_other_prompt &= data.keys() <= FILE_KEYS and len(keys - shape.own_keys) == 1
+            if (is_other_list or is_other_prompt) and not keys.isdisjoint(shape.labels):
+                return shape
+    return None
