@@ -27,14 +27,14 @@ def make_newer(file):
 
 @pytest.fixture
 def release(tmp_path):
-    """The sample's project. Its evidence is stamped with the commit that it has here."""
+    """The sample's project. Its evidence and seal are stamped with the commit that it has here."""
     root = Path(shutil.copytree(SAMPLES / "release", tmp_path / "project"))
     git_in(root, "init")
     git_in(root, "add", "ues.toml")
     git_in(root, "commit", "-m", "settings")
     then = json.loads((root / "baselines/accepted.seal.json").read_text())["commit"]
     now = git_in(root, "rev-parse", "HEAD").strip()
-    for file in (root / "evidence").rglob("*.json"):
+    for file in (*(root / "evidence").rglob("*.json"), root / "baselines/accepted.seal.json"):
         file.write_text(file.read_text().replace(then, now))
     return Project(root)
 

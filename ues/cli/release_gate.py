@@ -1,8 +1,11 @@
 """`ues release-gate`."""
 
+from collections import Counter
+
 import click
 
 from ues.cli.output import emit, json_option
+from ues.errors import counted
 from ues.evals.release.collecting import collect
 from ues.evals.release.settings import ReleaseSettings
 from ues.evals.release.verdict import Release, decide
@@ -40,11 +43,18 @@ def _describe(release: Release) -> str:
     for number, (name, found) in enumerate(release.findings, 1):
         lines += [f"{number:2}. {found.status.upper():8} {name}", f"{'':13}{found.evidence}"]
         lines += [f"{'':13}next: {found.next_step}"] if found.next_step else []
-    passed = sum(found.status == "passed" for _, found in release.findings)
-    verdict = "PASS" if release.passes else "BLOCKED"
-    lines += ["", f"{verdict}: {passed} of {len(release.findings)} gates at {release.commit:.10}"]
-    if release.is_dirty:
-        lines.append("Tracked files have uncommitted changes, which no evidence covers.")
+    lines += ["", _verdict(release)]
     if release.promoted:
         lines.append("Promoted. Commit the baseline and its seal.")
     return "\n".join(lines)
+
+
+def _verdict(release: Release) -> str:
+    count = Counter(found.status for _, found in release.findings)
+    if release.passes:
+        return f"PASS at {release.commit:.10}: {counted(count['passed'], 'gate')} passed"
+    causes = [f"{counted(n, 'gate')} {status}" for status, n in count.items() if status != "passed"]
+    causes += [
+        "tracked files have uncommitted changes, which no evidence covers"
+    ] * release.is_dirty
+    return f"BLOCKED at {release.commit:.10}: {'; '.join(causes)}"

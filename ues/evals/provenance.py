@@ -4,9 +4,11 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from ues.errors import seen_from
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
 from ues.evals.results import CaseResult
@@ -33,6 +35,8 @@ class Provenance(TypedDict):
     updated: bool
     """The run was free to rewrite its own baselines."""
     source: Source
+    options: NotRequired[dict[str, list[str]]]
+    """Those of `--ues-skills`, `-router`, `-agent` and `-judge` that were given, if any was."""
 
 
 GitState = tuple[str | None, bool | None]
@@ -50,7 +54,7 @@ def provenance_of(
 ) -> Provenance:
     """`digests` has every task of the suites, whether it ran or not."""
     commit, uncommitted = git_state_since(at_start, options.project.root)
-    return {
+    provenance: Provenance = {
         "uesVersion": version("pytest-ues"),
         "suites": sorted({result["suite"] for result in results}),
         "suiteDigest": suite_digest(digests),
@@ -65,6 +69,24 @@ def provenance_of(
         "updated": options.update,
         "source": overall_source(result["source"] for result in results),
     }
+    if given := _given(options):
+        provenance["options"] = given
+    return provenance
+
+
+def _given(options: RunOptions) -> dict[str, list[str]]:
+    live = options.live
+    named = {"router": options.router}
+    named |= {"agent": live.agent, "judge": live.judge} if live else {}
+    given = {option: [value] for option, value in named.items() if value}
+    if options.skills:
+        given["skills"] = [folder_name(folder, options.project.root) for folder in options.skills]
+    return given
+
+
+def folder_name(folder: Path, root: Path) -> str:
+    """The same however it was spelled: from the root, or in full if it lies outside."""
+    return seen_from(root.resolve(), folder.resolve()).as_posix()
 
 
 def suite_digest(digests: Mapping[str, str]) -> str:

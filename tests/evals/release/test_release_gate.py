@@ -92,9 +92,10 @@ def test_one_command_collects_real_runs_and_promotes(repository, cli):
     }
     repository.commit({"ues.toml": SETTINGS, "build.py": "", **suite})
     cli("--ues-suite=mine", "--ues-summary=first.json", "-p", "no:playwright", script="pytest")
+    repository.commit({})
     run = cli("release-gate", "--collect", "--promote", "--text")
     assert run.code == 0, run.out + run.err
-    assert "PASS: 4 of 4 gates" in run.out
+    assert ": 4 gates passed" in run.out
     assert (repository.root / "baselines/accepted.json").exists()
 
 
@@ -107,6 +108,13 @@ def test_one_command_collects_real_runs_and_promotes(repository, cli):
         {"filtered": True},
         {"complete": False},
         {"updated": True},
+        {"suites": ["v11"]},
+        {"suites": ["mine", "v11"]},
+        {"profile": "v10"},
+        {"without": ["compaction"]},
+        {"model": "m"},
+        {"options": {"router": ["semantic"]}},
+        {"options": {"agent": ["builtin"]}},
     ],
 )
 def test_evidence_that_is_not_a_whole_run_of_this_commit_is_missing(project, changes):
@@ -209,7 +217,7 @@ def test_a_comparison_holds_to_its_own_checks_and_limits(compare, settings, stat
 def test_two_sides_of_one_commit_must_be_what_was_declared(compare):
     settings = "reference = 'old', checks = ['pass-rate']"
     assert (
-        "has the profile v10, not v11"
+        "made with --ues-profile v10, and its command has --ues-profile v11"
         in compare(settings, before=({}, {"profile": "v10"})).evidence
     )
     changed = compare(settings, after=({"digest": "edited"}, {}), accept_changed_cases=True)
@@ -274,7 +282,8 @@ def test_changed_cases_need_a_flag_and_must_then_pass(project):
         ("live", "PPPPF", "PPPPP", "passed"),
         ("synthetic", "PPPPF", "PPPPP", "missing"),
         ("live", "PPPPP", "PPPPP", "missing"),  # one run, copied
-        ("live", "FFFFF", "FFFF", "missing"),  # inconclusive
+        ("live", "FFFFF", "FFFFFF", "missing"),  # inconclusive
+        ("live", "PPPPF", "PPPP", "missing"),  # fewer runs than declared
         ("live", "PPPPP", "PFFFF", "failed"),
     ],
 )
@@ -284,12 +293,14 @@ def test_gate_8_needs_a_real_model(
     origin = repository.commit({})
     for name, trials in (("real-v10", before), ("real-v11", after)):
         tasks = [make_runs(f"t{number}", trials, source=source) for number in range(30)]
-        make_summary(f"reports/release/{name}.json", *tasks, profile=name[-3:], **origin)
+        made = {"suites": ["live"], "model": "small-1", "options": {"agent": ["builtin"]}}
+        make_summary(f"reports/release/{name}.json", *tasks, profile=name[-3:], **made, **origin)
     assert repository.statuses()[7] == status
 
 
 def test_a_pattern_that_matches_no_case_is_missing(repository, make_summary, make_runs):
-    make_summary("reports/release/v11.json", make_runs("compaction"), **repository.commit({}))
+    origin = repository.commit({"ues.toml": "release.summaries.v11 = 'x'"})
+    make_summary("reports/release/v11.json", make_runs("compaction"), **origin)
     assert "has no case *::timeout" in repository.decide().findings[5][1].evidence
 
 
@@ -361,3 +372,106 @@ def test_a_run_during_which_a_commit_was_made_speaks_for_neither(repository, cli
     origin = json.loads((repository.root / "out/new.json").read_text())["provenance"]
     assert (origin["commit"], origin["uncommittedChanges"]) == (before["commit"], True)
     assert repository.statuses()[1] == "missing"
+
+
+def one_gate(command):
+    gate = "[[release.gates]]\nname = 'n'\ncases = { new = ['*'] }"
+    return f"release.summaries.new = {json.dumps(command)}\n{gate}"
+
+
+def test_a_summary_must_be_of_the_declared_catalog(repository, cli):
+    skill = "---\nname: a\ndescription: Sorts mail. Use when mail piles up.\n---\nSort it.\n"
+    repository.commit({"skills/a/SKILL.md": skill, "old/a/SKILL.md": skill})
+
+    def found(declared):
+        origin = repository.commit({"ues.toml": one_gate(f"pytest --ues-suite skills {declared}")})
+        summary["provenance"] |= origin
+        file.write_text(json.dumps(summary))
+        return repository.decide().findings[0][1]
+
+    file = repository.root / "reports/release/new.json"
+    options = ["--ues-suite=skills", "--ues-skills=old", f"--ues-summary={file}"]
+    cli(*options, "-p", "no:playwright", script="pytest")
+    summary = json.loads(file.read_text())
+    assert found("").evidence.endswith("with --ues-skills old, and its command has no --ues-skills")
+    assert found("--ues-skills skills").status == "missing"
+    assert found("--ues-skills=./old/").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("pytest --ues-suite suites/mine/cases.json", "passed"),
+        ("pytest --ues-suite mine", "missing"),  # it has a second file
+        ("./evals.sh", "passed"),
+        ("""sh -c 'pytest --ues-suite other "$@"' sh""", "missing"),
+        ("""sh -c 'pytest --ues-suite "$SUITE" "$@"' sh""", "passed"),
+        ("./evals.sh --ues-model GPT-4", "missing"),
+    ],
+)
+def test_a_summary_must_be_of_all_that_its_command_names(
+    repository, make_summary, make_runs, command, status
+):
+    tasks = json.dumps({"tasks": [{"id": "a", "objective": "o", "check": "checks.py::a"}]})
+    files = {"cases.json": tasks, "more.json": tasks, "checks.py": "def a(scenario): ..."}
+    suite = {f"suites/mine/{name}": text for name, text in files.items()}
+    origin = repository.commit({"ues.toml": one_gate(command), **suite})
+    make_summary("reports/release/new.json", make_runs("a", suite="mine"), **origin)
+    assert repository.statuses() == [status]
+
+
+def test_the_callers_pytest_options_do_not_reach_a_command(repository, monkeypatch):
+    gate = "[[release.gates]]\nname = 'n'\ncommand = 'pytest -p no:playwright test_a.py'"
+    repository.commit({"ues.toml": gate, "test_a.py": "def test_a(): assert False"})
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--collect-only")
+    collect(Project(repository.root), print)
+    assert "exit 1" in repository.decide().findings[0][1].evidence
+
+
+def test_a_first_reference_must_be_committed(project):
+    project.git("rm", "--cached", "first.json")
+    project.summarise(**project.commit({".gitignore": "out/\nfirst.json"}))
+    release = project.decide(promote=True)
+    found = release.findings[2][1]
+    assert (found.status, "is not committed" in found.evidence) == ("missing", True)
+
+
+@pytest.mark.parametrize("left_out", ["accepted.json", "accepted.seal.json", "*"])
+def test_a_promotion_counts_at_a_later_commit_only_if_it_was_committed(project, left_out):
+    project.summarise()
+    collect(Project(project.root), print)
+    assert project.decide(promote=True).promoted
+    assert project.decide().passes
+    project.commit({".gitignore": f"out/\nbaselines/{left_out}"})
+    assert project.statuses()[3] == "failed"
+    project.commit({".gitignore": "out/"})
+    assert project.statuses()[3] == "passed"
+
+
+def test_accepted_changes_are_named(project, make_summary, make_runs):
+    make_summary("first.json", *(make_runs(task, suite="mine") for task in "abcdef"))
+    project.summarise(fields={"digest": "edited"}, **project.commit({}))
+    found = project.decide(accept_changed_cases=True).findings[2][1]
+    dropped = ", ".join(f"mine/cases.json::{task}" for task in "cdef")
+    assert found.status == "passed"
+    assert f"4 dropped of 6 cases: {dropped};" in found.evidence
+    assert found.evidence.endswith("1 changed of 6 cases: mine/cases.json::b")
+
+
+def test_the_verdict_says_what_blocks_and_a_regression_what_to_do(project, cli):
+    project.summarise("PF")
+    (project.root / "build.py").write_text("# not committed")
+    out = cli("release-gate", "--text").out
+    assert ": 2 gates missing; 1 gate failed; tracked files have uncommitted changes" in out
+    assert "next: fix what is named above and commit; then pytest" in out
+
+
+@pytest.mark.parametrize(("model", "status"), [("small", "passed"), ("large", "missing")])
+def test_an_agents_model_may_come_from_the_settings(
+    repository, make_summary, make_runs, model, status
+):
+    gate = one_gate("pytest --ues-suite s --ues-agent builtin")
+    origin = repository.commit({"ues.toml": f"agents.builtin.model = 'small'\n{gate}"})
+    made = {"model": model, "options": {"agent": ["builtin"]}}
+    make_summary("reports/release/new.json", make_runs("a", source="live"), **made, **origin)
+    assert repository.statuses() == [status]

@@ -23,6 +23,8 @@ from ues.settings import Project
 
 _OUTPUT_BYTES_KEPT = 16_000
 _OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
+# Each can make a failing test run exit 0, and none is part of the commit.
+_SWAYING = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
 
 
 class _Step(NamedTuple):
@@ -113,7 +115,8 @@ def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
 def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
     """What went wrong, if anything, and the output."""
     path = os.pathsep.join([str(step.scripts), os.environ.get("PATH", "")])
-    environment = {**os.environ, "PATH": path}
+    environment = {name: value for name, value in os.environ.items() if name not in _SWAYING}
+    environment["PATH"] = path
     if step.folder != evidence.root:
         environment.pop("PYTHONPATH", None)  # it could stand in for what the install lacks
     program, *arguments = step.command

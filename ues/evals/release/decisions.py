@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 from ues.errors import counted, first_few, location
 from ues.evals.ablation.check import KEYS, Check, Rules
 from ues.evals.ablation.gate import ablate
+from ues.evals.ablation.pairs import was_changed
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError, missing_on_bad_input
 from ues.evals.release.settings import ACCEPTED, Comparison, Gate
 from ues.evals.stored_summary import StoredSummary
 
 BASELINE_GATE = "The accepted baseline moves only by --promote"
+_REPAIR = "fix what is named above and commit; then"
 
 
 class Finding(NamedTuple):
@@ -61,7 +63,8 @@ class Judge:
                     raise MissingEvidenceError(f"{where} has no case {pattern}", command)
                 runs.update({run["id"]: run for task in tasks for run in summary.tasks[task]})
             if missed := [key for key, run in runs.items() if run["status"] != "passed"]:
-                return Finding("failed", f"did not pass in {where}: {first_few(missed)}", command)
+                why = f"did not pass in {where}: {first_few(missed)}"
+                return Finding("failed", why, f"{_REPAIR} {command}")
             scripted = any(run["source"] == "synthetic" for run in runs.values())
             accounts.append(f"{counted(len(runs), 'case')} in {where}{' (synthetic)' * scripted}")
         return Finding("passed", "; ".join(accounts))
@@ -84,15 +87,17 @@ class Judge:
         sides = f"{location(candidate.file)} against {location(reference.file)}"
         if candidate.provenance and candidate.provenance["source"] == "synthetic":
             sides += " (synthetic)"
+        changes = _changes(reference, candidate) if comparison.reference == ACCEPTED else []
         if ablation.blockers:
             meant = "if cases were changed on purpose, add --accept-changed-cases"
-            next_step = meant if comparison.reference == ACCEPTED and not may_change else command
+            next_step = meant if changes and not may_change else command
             return Finding("failed", f"{sides}: {'; '.join(ablation.blockers)}", next_step)
         if not checks:
             return Finding("missing", "no target is set", "give the gate a limit in the settings")
         account = f"{sides}: {'; '.join(map(_told, blocking or checks))}"
+        account += "".join(f"; --accept-changed-cases let through {each}" for each in changes)
         if any(check.verdict in ("FAIL", "REGRESSED") for check in blocking):
-            return Finding("failed", account, command)
+            return Finding("failed", account, f"{_REPAIR} {command}")
         return Finding("missing", account, command) if blocking else Finding("passed", account)
 
     def _side(self, name: str, comparison: Comparison) -> StoredSummary:
@@ -107,6 +112,9 @@ class Judge:
         file = self.baseline.file
         if not self.baseline.was_promoted and comparison.first_reference:
             file = self.evidence.root / comparison.first_reference
+            if file.exists() and not self.evidence.is_committed(file):
+                why = f"{location(file)} is not committed, so it may be the candidate itself"
+                raise MissingEvidenceError(why, "commit it, if it is the run to compare with")
         cure = "restore it from git, or commit a summary and name it as first_reference"
         with missing_on_bad_input(cure):
             return StoredSummary.load(file)
@@ -118,7 +126,30 @@ class Judge:
         if not baseline.was_promoted:
             why = f"nothing has been promoted to {location(baseline.file)} yet"
             return Finding("missing", why, "ues release-gate --promote, once the others pass")
-        return Finding("passed", f"{location(baseline.file)}, from {baseline.seal().commit:.10}")
+        promoted_at = baseline.seal().commit
+        # A promotion of this very commit cannot be committed yet.
+        if promoted_at != self.evidence.commit:
+            for file in (baseline.file, baseline.seal_file):
+                if not self.evidence.is_committed(file):
+                    why = f"{location(file)}, from {promoted_at:.10}, is not committed"
+                    return Finding(
+                        "failed", why, "commit the baseline and its seal, or delete both"
+                    )
+        return Finding("passed", f"{location(baseline.file)}, from {promoted_at:.10}")
+
+
+def _changes(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+    """Names every case, since nothing else shows what a release no longer checks."""
+    found = {
+        "dropped": [task for task in reference.tasks if task not in candidate.tasks],
+        "changed": [task for task, runs in candidate.tasks.items() if was_changed(reference, runs)],
+    }
+    total = counted(len(reference.tasks), "case")
+    return [
+        f"{len(tasks)} {how} of {total}: {', '.join(tasks)}"
+        for how, tasks in found.items()
+        if tasks
+    ]
 
 
 def _told(check: Check) -> str:

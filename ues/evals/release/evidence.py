@@ -1,7 +1,6 @@
 """The folder of evidence, and what in it counts for the commit that is checked out."""
 
 import hashlib
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +11,14 @@ from typing import Literal
 from ues.documents import Document
 from ues.errors import InputError, NewerFormatError, UesError
 from ues.evals.provenance import git_state
+from ues.evals.release.declared import departures
 from ues.evals.release.settings import Gate, ReleaseSettings
 from ues.evals.stored_summary import StoredSummary
+from ues.git import GitError, git
 from ues.records import Record
 from ues.settings import Project
 
 COLLECT = "ues release-gate --collect"
-_PROFILE = re.compile(r"--ues-profile[= ]+(\w+)")
 
 
 class MissingEvidenceError(Exception):
@@ -51,7 +51,7 @@ class RunRecord(Record):
 
 @dataclass
 class Evidence:
-    root: Path
+    project: Project
     settings: ReleaseSettings
     commit: str
     is_dirty: bool
@@ -63,7 +63,18 @@ class Evidence:
         commit, is_dirty = git_state(project.root)
         if commit is None:
             raise UesError(f"a release is a commit, and {project.root} has none")
-        return cls(project.root, settings, commit, bool(is_dirty))
+        return cls(project, settings, commit, bool(is_dirty))
+
+    @property
+    def root(self) -> Path:
+        return self.project.root
+
+    def is_committed(self, file: Path) -> bool:
+        """A link counts as the file that it leads to."""
+        try:
+            return bool(git("ls-tree", self.commit, "--", file.resolve(), cwd=self.root).stdout)
+        except GitError:  # it lies outside the repository
+            return False
 
     def summary_file(self, name: str) -> Path:
         return self.root / self.settings.evidence / f"{name}.json"
@@ -108,10 +119,8 @@ class Evidence:
             raise InputError(file, defect)
         if origin["filtered"]:
             raise InputError(file, "is of a filtered run")
-        # A summary that was made by hand may be of the other side of its comparison.
-        for profile in _PROFILE.findall(self.settings.summaries[name])[-1:]:
-            if profile != origin["profile"]:
-                raise InputError(file, f"has the profile {origin['profile']}, not {profile}")
+        for departure in departures(self.settings.summaries[name], summary, origin, self.project):
+            raise InputError(file, departure)
         return summary
 
     def _require_this_commit(self, file: Path, commit: str | None, dirty: bool | None) -> None:
