@@ -100,7 +100,7 @@ def test_no_frame_worker_popup_or_script_reaches_another_local_origin(visual, se
     <button id=go>Go</button><p id=result></p><script>
     go.onclick = async () => {{
       open("/away");
-      const code = `fetch("{other.url}/worker").finally(() => postMessage(0))`;
+      const code = `fetch("{other.url}/worker").catch(() => postMessage(0))`;
       const worker = new Worker(URL.createObjectURL(new Blob([code])));
       await new Promise((done) => worker.onmessage = done);
       await fetch("/away", {{method: "POST"}}).catch(() => {{}});

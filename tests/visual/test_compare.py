@@ -73,6 +73,14 @@ def test_a_rule_out_of_range_is_refused(rule):
         compare_images(picture(), picture(), **rule)
 
 
+@pytest.mark.parametrize(
+    "rule", [{"threshold": 255}, {"max_diff_ratio": 1}, {"max_diff_ratio": 1, "min_ssim": 0}]
+)
+def test_a_rule_that_cannot_fail_is_refused(rule):
+    with pytest.raises(UesError, match="allows every change"):
+        compare_images(picture(), picture(), **rule)
+
+
 def test_a_file_that_is_no_png_gets_one_line(cli, write):
     done = cli("visual", "compare", write("a.png", "hello"), "a.png")
     assert (done.code, done.err) == (2, "error: a.png: is not a PNG file\n")

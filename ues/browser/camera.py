@@ -9,6 +9,7 @@ from typing import NamedTuple
 from playwright.sync_api import Locator, Page
 
 from ues.browser.probe import Probe, browser_name
+from ues.errors import UesError
 from ues.visual.box import Box
 from ues.visual.elements import Judged
 from ues.visual.png import MAX_PIXELS, Png
@@ -16,6 +17,7 @@ from ues.visual.verification import Landmarks, Shot
 
 MAX_OVERVIEW_HEIGHT = 20_000
 _LEAST_SHOTS = 4
+_ROOTS = ("html", "body", ":root", "*")
 _STEADYING_SECONDS = 2
 
 
@@ -48,10 +50,12 @@ class Camera:
         """Shoot until two shots are equal. The expected file counts as an earlier shot."""
         hidden = [self._page.locator(mask) if isinstance(mask, str) else mask for mask in masks]
         shoot = partial(self._shoot, part, hidden, full_page=full_page)
-        if (previous := shoot()) == expected:
+        # The masks of a baseline were measured before it was written.
+        if (previous := shoot()) == expected and not any(mask in _ROOTS for mask in masks):
             return Exposure(previous, None)
         if self._fresh and self._probe:
             self._probe.wait_for_content()
+        self._require_something_unmasked(part, hidden, full_page=full_page)
         deadline = time.monotonic() + _STEADYING_SECONDS
         shots = 1
         while (png := shoot()) not in (previous, expected):
@@ -94,6 +98,15 @@ class Camera:
             )
         )
         return Shot(png, Box(0, 0, *png.size))
+
+    def _require_something_unmasked(
+        self, part: Locator | None, masks: list[Locator], *, full_page: bool
+    ) -> None:
+        if not self._probe:
+            return
+        boxes = [box for mask in masks for one in mask.all() if (box := one.bounding_box())]
+        if boxes and self._probe.call("allMasked", boxes, part and part.bounding_box(), full_page):
+            raise UesError("the masks cover all that is shown, which leaves nothing to compare")
 
     def _shoot(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
         at_rest = self._probe is not None and self._probe.settle()

@@ -1,14 +1,16 @@
 """Holds a page to the named origins, and notes what it tried."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from playwright.sync_api import CDPSession, Dialog, Error, Page, Response, WebSocket
 
 from ues.browser.origins import Origins, origin_of
+from ues.browser.probe import listening
 from ues.context.trust import Untrusted
 from ues.visual.capture import PAGE
+from ues.visual.findings import Finding
 from ues.visual.verification import NOT_NAMED
 
 MAX_NOTES = 10
@@ -16,11 +18,24 @@ MAX_NOTE_CHARS = 200
 
 
 class Guard:
-    def __init__(self, origins: Origins) -> None:
+    def __init__(self, origins: Origins, allowed_errors: Sequence[str] = ()) -> None:
         self.origins = origins
         self.notes: list[Untrusted] = []
         self.stopped: dict[str, str] = {}
         """By frame id, the origin of the last navigation that was refused."""
+        self.errors: list[Untrusted] = []
+        """Uncaught ones that are not allowed."""
+        self._allowed_errors = allowed_errors
+        self._errors_told = 0
+
+    def new_faults(self) -> list[Finding]:
+        """The finding for errors that were thrown since this was last asked."""
+        new, self._errors_told = self.errors[self._errors_told :], len(self.errors)
+        if not new:
+            return []
+        problem = Untrusted("\n  ".join(error.reveal() for error in new), PAGE)
+        fix = "repair what throws; the user can allow an error in browser.allowPageErrors"
+        return [Finding("interaction", "page", "error", problem, fix)]
 
     @contextmanager
     def intercepting(self, session: CDPSession) -> Iterator[None]:
@@ -36,22 +51,16 @@ class Guard:
             with suppress(Error):
                 session.detach()
 
-    @contextmanager
-    def watching(self, page: Page) -> Iterator[None]:
-        listeners: dict[Any, Any] = {
+    def watching(self, page: Page) -> AbstractContextManager[None]:
+        listeners = {
             "dialog": self._dismiss,
             "download": lambda file: self._note(f"refused download: {file.suggested_filename}"),
+            "pageerror": self._note_error,
             "popup": self._close,
             "response": self._note_failure,
             "websocket": self._note_socket,
         }
-        for event, listener in listeners.items():
-            page.on(event, listener)
-        try:
-            yield
-        finally:
-            for event, listener in listeners.items():
-                page.remove_listener(event, listener)
+        return listening(page, listeners)
 
     def _decide(self, session: CDPSession, event: dict[str, Any]) -> None:
         url, method = event["request"]["url"], event["request"]["method"]
@@ -79,6 +88,11 @@ class Guard:
         with suppress(Error):
             popup.close()
 
+    def _note_error(self, error: Error) -> None:
+        text = f"{error.name or 'error'}: {error.message}"
+        allowed = any(words in text for words in self._allowed_errors)
+        _keep(f"uncaught {text}", self.notes if allowed else self.errors)
+
     def _note_failure(self, response: Response) -> None:
         if response.status >= 400 and not response.url.endswith("/favicon.ico"):
             self._note(f"status {response.status}: {response.url}")
@@ -89,6 +103,10 @@ class Guard:
             self._note(f"refused WebSocket: {origin} {NOT_NAMED}")
 
     def _note(self, text: str) -> None:
-        note = Untrusted(" ".join(text[:MAX_NOTE_CHARS].split()), PAGE)
-        if len(self.notes) < MAX_NOTES and note not in self.notes:
-            self.notes.append(note)
+        _keep(text, self.notes)
+
+
+def _keep(text: str, notes: list[Untrusted]) -> None:
+    note = Untrusted(" ".join(text[:MAX_NOTE_CHARS].split()), PAGE)
+    if len(notes) < MAX_NOTES and note not in notes:
+        notes.append(note)

@@ -8,13 +8,16 @@ from ues.browser.evidence import DEFAULT_MAX_ELEMENTS, Inspection
 from ues.browser.visit import Visit
 from ues.context.trust import Untrusted
 from ues.errors import UesError
-from ues.visual.capture import PAGE
+from ues.visual.capture import FLAGS, PAGE
 from ues.visual.elements import judge_elements
+from ues.visual.findings import describe
 from ues.visual.spec import SIDES, ElementSpec, Viewport
 
 _ANY_SIZE = 1e9
 _MAX_ID_CHARS = 40
 _MAX_DRAFTED_NAME_CHARS = 80
+_NO_CONTROLS = ("heading", "image")
+_FIELDS = ("textbox", "searchbox", "spinbutton", "combobox", "listbox", "checkbox", "radio")
 
 
 def inspect_page(
@@ -46,7 +49,7 @@ def inspect_page(
         selector=selector,
         matched=matched,
         elements=elements,
-        notes=opened.guard.notes,
+        notes=[*opened.guard.errors, *opened.guard.notes],
     )
 
 
@@ -61,6 +64,9 @@ def draft_spec(opened: Visit, viewport: Viewport) -> dict[str, Any]:
     entries = [
         entry for entry in inspect_page(opened).to_json(full=True)["elements"] if entry["visible"]
     ]
+    if faults := opened.guard.new_faults():
+        refusal = f"no spec is drafted from a page that throws: {faults[0].fix}"
+        raise UesError(f"{refusal}\n{describe(faults)}")
     names = Counter((entry["role"], entry["name"]) for entry in entries)
     drafts: dict[str, dict[str, Any]] = {}
     for entry in entries:
@@ -87,5 +93,14 @@ def _draft(entry: dict[str, Any], *, named_uniquely: bool) -> dict[str, Any]:
         **({} if own or (name and named_uniquely) else {"selector": entry["selector"]}),
         "role": entry["role"],
         **({"name": name} if name else {}),
+        **({"state": state} if (state := _drafted_state(entry)) else {}),
         **{side: round(entry["box"][side]) for side in SIDES},
     }
+
+
+def _drafted_state(entry: dict[str, Any]) -> dict[str, object]:
+    """A flag that is off is written only for the roles on which it could come on."""
+    role = entry["role"]
+    flags = FLAGS if role in _FIELDS else () if role in _NO_CONTROLS else ("disabled",)
+    state = dict.fromkeys(flags, False) | entry["state"]
+    return {name: on for name, on in state.items() if name != "focused"}

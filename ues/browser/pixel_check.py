@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ues.errors import InputError, location
 from ues.files import read_bytes
 from ues.visual.findings import Finding
-from ues.visual.pixels import compare_images, require_readable
+from ues.visual.pixels import compare_images, require_fallible, require_readable
 from ues.visual.png import Png, Source
 from ues.visual.verification import Checkpoint
 
@@ -26,6 +26,10 @@ class PixelCheck:
     """Keyword arguments of `compare_images`."""
     accept: Callable[[Path, bytes], None] | None = None
     """Given only when baselines may be written."""
+
+    def __post_init__(self) -> None:
+        rule = self.options.get
+        require_fallible(rule("threshold", 0), rule("max_diff_ratio", 0), rule("min_ssim"))
 
     def of_page(
         self,

@@ -103,6 +103,21 @@ function layoutOf(element, index, { width, scrolls }, layer) {
   };
 }
 
+// Whether the masks leave any of `rect` to be seen. A strip under a pixel wide is rounding.
+function peeksOut(rect, masks) {
+  if (rect.right - rect.left < 1 || rect.bottom - rect.top < 1) return false;
+  const at = masks.findIndex((mask) => !isEmpty(intersection(rect, mask)));
+  if (at < 0) return true;
+  const { left, top, right, bottom } = rect;
+  const cut = intersection(rect, masks[at]);
+  return [
+    { left, right, top, bottom: cut.top },
+    { left, right, top: cut.bottom, bottom },
+    { ...cut, left, right: cut.left },
+    { ...cut, left: cut.right, right },
+  ].some((rest) => peeksOut(rest, masks.slice(at + 1)));
+}
+
 globalThis.uesProbe = {
   // One string crosses to Python many times faster than a tree of values.
   inJson: (name, values) => JSON.stringify(uesProbe[name](...JSON.parse(values)), wellFormed),
@@ -215,6 +230,22 @@ globalThis.uesProbe = {
     });
     if (entries.length > limit) throw `the page shows more than the limit of ${limit} boxes`;
     return entries;
+  },
+
+  // Whether the masks hide all of `part`, or else all that the screenshot has of the page.
+  allMasked(maskBoxes, part, fullPage) {
+    const edges = ({ x, y, width, height }) => new DOMRect(x, y, width, height);
+    const masks = maskBoxes.map(edges);
+    if (part) return !peeksOut(edges(part), masks);
+    survey = new Survey();
+    const screen = new DOMRect(0, 0, innerWidth, innerHeight);
+    const shot = (rect) => (fullPage ? rect : intersection(rect, screen));
+    const isRoot = (element) => element.matches("html, body");
+    const rectsOf = (one) => (isRoot(one) ? textLines(one) : [one.getBoundingClientRect()]);
+    const shows = (element) =>
+      rectsOf(element).some((rect) => peeksOut(shot(rect), masks)) &&
+      (isRoot(element) || survey.isVisible(element));
+    return !survey.elements.some(shows);
   },
 
   // The elements that touch a box of the page, to name what lies under changed pixels.

@@ -1,13 +1,14 @@
 """Measures a page through Chromium's own protocol, out of reach of the page's scripts."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
-from playwright.sync_api import Error, Frame, Page
+from playwright.sync_api import Error, Frame, Page, Request
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.errors import UesError
@@ -17,6 +18,7 @@ from ues.visual.spec import ElementSpec, State
 
 _TOKENS = {"true": True, "false": False, "mixed": "mixed"}
 _NAVIGATION_RETRIES = 3
+_POLL_MS = 50
 _QUIET_MS = 500
 _LONGEST_WAIT_MS = 3000
 
@@ -29,6 +31,7 @@ class Probe:
         self._timeout_ms = timeout_ms
         self._session = page.context.new_cdp_session(page)
         self._world: int | None = None
+        self._in_flight: set[Request] = set()
         page.on("framenavigated", self._forget_world)
 
     @cached_property
@@ -54,9 +57,29 @@ class Probe:
         """
         longest = min(_LONGEST_WAIT_MS, self._timeout_ms / 2)
         times = [{"value": _QUIET_MS}, {"value": longest}]
-        self._retried(lambda: self._call("quiet", times, awaitPromise=True))
+        deadline = time.monotonic() + longest / 1000
+        while True:
+            self._retried(lambda: self._call("quiet", times, awaitPromise=True))
+            if not self._in_flight or time.monotonic() >= deadline:
+                break
+            while self._in_flight and time.monotonic() < deadline:
+                self.page.wait_for_timeout(_POLL_MS)
         with suppress(PlaywrightTimeoutError):
             self.page.wait_for_load_state("networkidle", timeout=longest)
+
+    @contextmanager
+    def following_requests(self) -> Iterator[None]:
+        """`wait_for_content` then waits for them, as `networkidle` comes only once a document."""
+
+        def started(request: Request) -> None:
+            self._in_flight.add(request)
+
+        def ended(request: Request) -> None:
+            self._in_flight.discard(request)
+
+        listeners = {"request": started, "requestfinished": ended, "requestfailed": ended}
+        with listening(self.page, listeners):
+            yield
 
     def call(self, function: str, *arguments: object) -> Any:
         """Run a function of `probe.js`."""
@@ -146,6 +169,17 @@ class Probe:
             raise UesError(str(told).partition("\n")[0])
         result: dict[str, Any] = reply["result"]
         return result
+
+
+@contextmanager
+def listening(page: Page, listeners: dict[Any, Any]) -> Iterator[None]:
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
+        yield
+    finally:
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
 
 
 def browser_name(page: Page) -> str:

@@ -1,5 +1,7 @@
 """The `browser` section of the settings."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from ues.records import Record
@@ -11,6 +13,7 @@ MAX_TIMEOUT_MS = 120_000
 class BrowserSettings(Record):
     executable: str | None = None
     allow_origins: list[str] = Field(default_factory=list)
+    allow_page_errors: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
     timeout_ms: int = Field(default=30_000, ge=1, le=MAX_TIMEOUT_MS)
 
     @classmethod

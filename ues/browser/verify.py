@@ -33,15 +33,20 @@ class Walk:
     def checkpoints(self) -> list[Checkpoint]:
         first = Checkpoint(elements=self._judge(self._spec.elements))
         first.faults += unchecked(first.elements)
-        checkpoints = [self._photographed(first, pixels=True)]
+        self._photographed(first, pixels=True)
+        if not self._spec.steps:
+            return [first]
+        with self._opened.probe.following_requests():
+            return [first, *self._steps()]
+
+    def _steps(self) -> Iterator[Checkpoint]:
         stopped_at = None
         for scope, step in zip(self._spec.step_ids(), self._spec.steps, strict=True):
             checkpoint = _skipped(step, stopped_at) if stopped_at else self._step(step, scope)
             checkpoint.scope = scope
-            checkpoints.append(checkpoint)
+            yield checkpoint
             if not stopped_at and not (checkpoint.action or {}).get("done"):
                 stopped_at = scope
-        return checkpoints
 
     def _step(self, step: Step, scope: str) -> Checkpoint:
         checkpoint = Checkpoint(scope=scope)
@@ -68,12 +73,21 @@ class Walk:
             self._known[wanted.id] = wanted.found_like(self._known.get(wanted.id))
         others = {relation.other for wanted in elements for relation in wanted.relations or ()}
         sought = [self._known[key] for key in dict.fromkeys([*(e.id for e in elements), *others])]
+        probe = self._opened.probe
+
+        def measure() -> list[Judged]:
+            probe.settle()
+            return judge_elements(elements, self._known, probe.find(sought))
+
         deadline = time.monotonic() + self._spec.wait_ms / 1000
         while True:
             last_try = time.monotonic() >= deadline
             try:
-                self._opened.probe.settle()
-                judged = judge_elements(elements, self._known, self._opened.probe.find(sought))
+                judged = measure()
+                if _passes_on_an_absence(judged):
+                    # What is not shown may only be late.
+                    probe.wait_for_content()
+                    judged = measure()
                 if last_try or not any(one.findings for one in judged):
                     return judged
             except Error:
@@ -85,6 +99,7 @@ class Walk:
     def _photographed(self, checkpoint: Checkpoint, *, pixels: bool) -> Checkpoint:
         if pixels and self._shoot:
             self._shoot(checkpoint, self._camera)
+        checkpoint.faults += self._opened.guard.new_faults()
         _shoot_for_crops(checkpoint, self._camera)
         return checkpoint
 
@@ -102,9 +117,16 @@ def responsive_matrix(opened: Visit, limits: Responsive) -> Iterator[Checkpoint]
         opened.probe.settle()
         elements = opened.probe.layout(limits.ignore, touch_size(viewport.width, limits.min_touch))
         report = check_viewport(elements, viewport, limits)
-        checkpoint = Checkpoint(scope=viewport.label, layout=report)
+        checkpoint = Checkpoint(
+            scope=viewport.label, layout=report, faults=opened.guard.new_faults()
+        )
         _shoot_for_crops(checkpoint, opened.camera())
         yield checkpoint
+
+
+def _passes_on_an_absence(judged: Sequence[Judged]) -> bool:
+    all_shown = all(one.element and one.element.visible for one in judged)
+    return not all_shown and not any(one.findings for one in judged)
 
 
 def _shoot_for_crops(checkpoint: Checkpoint, camera: Camera) -> None:

@@ -80,7 +80,7 @@ def visit(
     a caller that only looks: the tab is then wiped and kept for the next such visit.
     """
     with browser_errors(), site.url() as url:
-        guard = Guard(Origins.of([url, *settings.allow_origins]))
+        guard = Guard(Origins.of([url, *settings.allow_origins]), settings.allow_page_errors)
         wipe = guard.origins if reuse else None
         reachable = guard.origins.bypass_rules()
         if site.root:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser, Locator, Page
 
     from ues.browser.camera import Camera
+    from ues.browser.guard import Guard
     from ues.browser.site import Site
     from ues.browser.visit import Visit
 
@@ -63,17 +64,23 @@ class Visual:
         options["ignore"] = [mask for mask in masks if isinstance(mask, tuple | list)]
         checkpoint = Checkpoint()
         notes: Sequence[Untrusted] = ()
+        new_baselines: dict[Path, bytes] = {}
+        accept = new_baselines.__setitem__ if self.baselines.update else None
         if isinstance(subject, bytes) or (
             isinstance(subject, str | Path) and Path(subject).suffix.lower() == ".png"
         ):
             if on_page:
                 raise UesError("a mask on a PNG must be a box: (x, y, width, height)")
-            self._check(self.baselines.claim(name, "image"), options).of_image(checkpoint, subject)
+            check = PixelCheck(self.baselines.claim(name, "image"), options, accept)
+            check.of_image(checkpoint, subject)
         else:
-            with self._camera_on(subject, viewport) as (camera, part, notes):
-                check = self._check(self.baselines.claim(name, camera.browser), options)
+            with self._camera_on(subject, viewport) as (camera, part, guard):
+                check = PixelCheck(self.baselines.claim(name, camera.browser), options, accept)
                 check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
-        verification = Verification([checkpoint], notes)
+                if guard:
+                    checkpoint.faults += guard.new_faults()
+                    notes = guard.notes
+        verification = self._concluded([checkpoint], notes, new_baselines)
         self._require_pass(verification, lambda _: name)
 
     def verify(self, spec: Spec, target: Target, **options: Any) -> Verification:
@@ -133,7 +140,15 @@ class Visual:
         if spec.responsive:
             with self._open(target, spec, spec.responsive.viewports[0]) as opened:
                 checkpoints += responsive_matrix(opened, spec.responsive)
-        # Only now is it known whether the page meets its whole spec.
+        return self._concluded(checkpoints, notes, new_baselines)
+
+    def _concluded(
+        self,
+        checkpoints: list[Checkpoint],
+        notes: Sequence[Untrusted],
+        new_baselines: dict[Path, bytes],
+    ) -> Verification:
+        """Baselines are written last, when it is known that nothing failed."""
         if any(checkpoint.findings for checkpoint in checkpoints):
             for checkpoint in checkpoints:
                 checkpoint.accepted = None
@@ -154,7 +169,7 @@ class Visual:
     @contextmanager
     def _camera_on(
         self, subject: "Page | Locator | str | Path", size: tuple[int, int]
-    ) -> Iterator[tuple["Camera", "Locator | None", Sequence[Untrusted]]]:
+    ) -> Iterator[tuple["Camera", "Locator | None", "Guard | None"]]:
         require_playwright()
         from playwright.sync_api import Locator
 
@@ -167,12 +182,12 @@ class Visual:
             site, viewport = Site.of(subject), Viewport(width=size[0], height=size[1])
             with visit(self._browser(), site, viewport, self.settings, reuse=True) as opened:
                 opened.require_success()
-                yield opened.camera(), None, opened.guard.notes
+                yield opened.camera(), None, opened.guard
             return
         page, part = (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
         if page not in self._cameras:
             self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
-        yield self._cameras[page], part, ()
+        yield self._cameras[page], part, None
 
     def _render(self, spec: VisualSpec, reference: "str | Path | Site") -> dict[str, bytes]:
         """The screenshots of a page that is known to be right, after the same steps."""
@@ -207,11 +222,6 @@ class Visual:
             return visit(self._browser(), target, viewport or spec.viewport, self.settings)
         own_size = spec.viewport if "viewport" in spec.model_fields_set else None
         return borrow(target, viewport or own_size, self.settings)
-
-    def _check(self, expected: Path | bytes, options: dict[str, Any]) -> PixelCheck:
-        return PixelCheck(
-            expected, options, self.baselines.accept if self.baselines.update else None
-        )
 
     def _name(self, given: str | None) -> str:
         self.baselines.clear_failures()

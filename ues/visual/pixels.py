@@ -107,6 +107,8 @@ def compare_images(
     boxes = [_ignored_box(sides) for sides in ignore]
     before = Png.load(expected, label="the expected image")
     after = Png.load(actual, label="the actual image", like=before)
+    if before.size == after.size:
+        require_fallible(threshold, max_diff_ratio, min_ssim)
 
     changes, ssim = None, None
     if after is before:
@@ -136,6 +138,13 @@ def compare_images(
         actual=after,
         changes=changes,
     )
+
+
+def require_fallible(threshold: int, max_diff_ratio: float, min_ssim: float | None) -> None:
+    """Refuse a rule that any two images of one size would meet."""
+    if not min_ssim and (threshold == 255 or max_diff_ratio == 1):
+        rule = "a threshold of 255" if threshold == 255 else "a maxDiffRatio of 1"
+        raise UesError(f"{rule} allows every change; lower it, or give a minSsim above 0")
 
 
 def require_readable(png: Png) -> None:
