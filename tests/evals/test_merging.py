@@ -130,6 +130,7 @@ def test_a_refused_merge_leaves_no_earlier_result_and_every_input(cli, shard):
         ("c", {"profile": "v10"}, "the profile is v10 here and v11 there"),
         ("c", {"without": ["dedupe"]}, "v11 without dedupe"),
         ("c", {"uesVersion": "9"}, "the UES version is 9 here"),
+        ("c", {"options": {"skills": ["old"]}}, "the catalog is old here"),
     ],
 )
 def test_runs_that_do_not_belong_together_are_refused(shard, tasks, origin, message):

@@ -31,6 +31,7 @@ class _Part:
         yield "UES version", origin["uesVersion"]
         yield "commit", origin["commit"]
         yield "profile", " without ".join([origin["profile"], *origin["without"]])
+        yield "catalog", ", ".join(origin.get("options", {}).get("skills", ["the default"]))
         if origin["source"] != "deterministic":
             yield "source", origin["source"]
             yield "model", origin["model"]
