@@ -36,7 +36,7 @@ STREAM = [
 ]
 
 PROJECTS = {
-    "README.md": SKILLS | CASES | PAGE,
+    "README.md": SKILLS | CASES | {"fixtures/pages/shop.html": PAGE["shop.html"]},
     "agents.md": MINUTES,
     "browser.md": PAGE,
     "context.md": SHOP,
