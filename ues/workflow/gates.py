@@ -148,7 +148,8 @@ def verify_integration(
     receipts, results = [], []
     if verdict == "PASS":
         # A receipt that is saved in the project cannot have seen itself, or saw an empty file.
-        seen = [present_fingerprint(item, receipt_file, emptied=each) for each in (False, True)]
+        ways = (False, True) if receipt else ()
+        seen = [present_fingerprint(item, receipt_file, emptied=each) for each in ways]
         receipts = _accepted(item, "integration", receipt, seen)
         if receipt:
             _require_current(item, receipt, report)

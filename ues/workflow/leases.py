@@ -67,7 +67,7 @@ def start(
 
 
 def require_lease(item: WorkItem, task_id: str, run_id: str) -> TaskRecord:
-    record = item.state.tasks.get(task_id) or item.state.tasks[item.task(task_id).id]
+    record = _record(item, task_id)
     if record["status"] != "running":
         raise LeaseError(f"task {task_id!r} is {record['status']}, so no one holds its lease")
     if record["runId"] != run_id:
@@ -185,8 +185,13 @@ def release(
         return state.tasks[task_id]
 
 
+def _record(item: WorkItem, task_id: str) -> TaskRecord:
+    """The plan is read only for an id that has no record, to say what is wrong with it."""
+    return item.state.tasks.get(task_id) or item.state.tasks[item.task(task_id).id]
+
+
 def _running(item: WorkItem, task_id: str) -> TaskRecord:
-    record = item.state.tasks.get(task_id) or item.state.tasks[item.task(task_id).id]
+    record = _record(item, task_id)
     if record["status"] != "running":
         raise RefusedError(f"task {task_id!r} is {record['status']}, not running")
     return record

@@ -14,14 +14,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ues.context.references import WORK_FOLDER
 from ues.errors import InputError
-from ues.files import cache_folder, write_atomically
+from ues.files import CACHE_FOLDER, cache_folder, write_atomically
 from ues.git import git, joined_paths, split_paths
+from ues.measures import text_hash
 
 ABSENT = "000000"
 ANY_EXIT = range(256)
 
-_OURS = (".ues-cache", ".ues-work", ".ues-memory")
+_OURS = (CACHE_FOLDER, WORK_FOLDER, ".ues-memory")
 # What running a check leaves behind, even in a project that has no .gitignore.
 _LITTER = (
     *("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
@@ -71,7 +73,7 @@ class Change:
 
 
 def fingerprint(tree: str) -> str:
-    return hashlib.sha256(tree.encode()).hexdigest()
+    return text_hash(tree)
 
 
 class Snapshots:
