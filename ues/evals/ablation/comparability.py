@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ues.errors import counted, first_few
 from ues.evals.ablation.check import Rules
-from ues.evals.ablation.pairs import was_changed
+from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.provenance import Provenance
 from ues.evals.stored_summary import StoredSummary
 
@@ -50,8 +50,8 @@ def _judges(provenance: Provenance) -> str:
 def _other_cases(
     reference: StoredSummary, candidate: StoredSummary, *, may_be_fewer: bool
 ) -> Iterator[str]:
-    dropped = [task for task in reference.tasks if task not in candidate.tasks]
-    changed = [task for task, runs in candidate.tasks.items() if was_changed(reference, runs)]
+    dropped = dropped_tasks(reference, candidate)
+    changed = changed_tasks(reference, candidate)
     if dropped and not may_be_fewer:
         yield f"the candidate dropped {counted(len(dropped), 'case')}: {first_few(dropped)}"
     elif dropped and len(dropped) == len(reference.tasks):

@@ -37,7 +37,7 @@ class Pair(NamedTuple):
 def pair_up(reference: StoredSummary, candidate: StoredSummary) -> list[Pair]:
     pairs = []
     for task, runs in candidate.tasks.items():
-        before = [] if was_changed(reference, runs) else reference.tasks.get(task, [])
+        before = [] if _was_changed(reference, runs) else reference.tasks.get(task, [])
         is_live = {run["source"] for run in before + runs} != {"deterministic"}
         pairs.append(
             Pair(task, before, runs, is_live, _passes(before, is_live), _passes(runs, is_live))
@@ -45,7 +45,15 @@ def pair_up(reference: StoredSummary, candidate: StoredSummary) -> list[Pair]:
     return pairs
 
 
-def was_changed(reference: StoredSummary, runs: list[CaseResult]) -> bool:
+def dropped_tasks(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+    return [task for task in reference.tasks if task not in candidate.tasks]
+
+
+def changed_tasks(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+    return [task for task, runs in candidate.tasks.items() if _was_changed(reference, runs)]
+
+
+def _was_changed(reference: StoredSummary, runs: list[CaseResult]) -> bool:
     """Whether the task of these runs is defined otherwise in the reference."""
     before = reference.tasks.get(runs[0]["task"])
     return before is not None and len({run["digest"] for run in before + runs}) > 1

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.agents.redaction import secrets_in, without
+from ues.agents.redaction import own_secrets, without
 from ues.context.secrets import masked
 from ues.errors import UesError
 from ues.evals.provenance import git_state_since
@@ -132,6 +132,6 @@ def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
         )
     except LaunchError as error:
         return f"{step.label}: {error}", ""
-    output = masked(without(secrets_in(os.environ), run.stdout.text + run.stderr.text))
+    output = masked(without(own_secrets(), run.stdout.text + run.stderr.text))
     ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
     return (None if run.exit_code == 0 else f"{step.label}: {ending}"), output

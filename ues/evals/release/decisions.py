@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ues.errors import counted, first_few, location
 from ues.evals.ablation.check import KEYS, Check, Rules
 from ues.evals.ablation.gate import ablate
-from ues.evals.ablation.pairs import was_changed
+from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError, missing_on_bad_input
 from ues.evals.release.settings import ACCEPTED, Comparison, Gate
@@ -141,8 +141,8 @@ class Judge:
 def _changes(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
     """Names every case, since nothing else shows what a release no longer checks."""
     found = {
-        "dropped": [task for task in reference.tasks if task not in candidate.tasks],
-        "changed": [task for task, runs in candidate.tasks.items() if was_changed(reference, runs)],
+        "dropped": dropped_tasks(reference, candidate),
+        "changed": changed_tasks(reference, candidate),
     }
     total = counted(len(reference.tasks), "case")
     return [
