@@ -1,7 +1,7 @@
 """What to do when a session ends in a provider's failure, and when to end one that loops."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from ues.agents.agent import AgentRun
@@ -44,9 +44,8 @@ def run_with_recovery(
         if len(tries) == MAX_TRIES:
             return run, "fail-retryable"
         compact = last.compact or action == "compact-context"
-        following = replace(last, action=action, compact=compact)
         escalates = action == "fresh-session-escalated-model"
-        tries.append(replace(following, model=stronger) if escalates else following)
+        tries.append(Try(stronger if escalates else last.model, compact, action))
 
 
 def _action(receipt: Receipt, tries: list[Try], *, can_escalate: bool) -> Action:

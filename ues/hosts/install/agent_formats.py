@@ -10,6 +10,7 @@ import tomli_w
 
 from ues.hosts.install.mcp_entry import SERVER
 from ues.hosts.install.pages import SIGNATURE, Page
+from ues.hosts.opencode.permissions import rules_in
 
 VISUAL_VERIFIER = "ues-visual-verifier"
 _VERSION_2_ACTIONS = {"bash": "shell", "task": "subagent", "write": "edit"}
@@ -37,8 +38,7 @@ def for_opencode(agent: Page, major: int, model: str | None) -> str:
         fields |= {"model": model} if model else {}
         fields["permissions"] = [
             {"action": _VERSION_2_ACTIONS.get(tool, tool), "resource": pattern, "effect": effect}
-            for tool, rules in permission.items()
-            for pattern, effect in ({"*": rules} if isinstance(rules, str) else rules).items()
+            for tool, pattern, effect in rules_in(permission)
         ]
     else:
         name, _, variant = (model or "").partition("#")

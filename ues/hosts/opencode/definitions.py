@@ -5,11 +5,11 @@ import re
 import tomllib
 from collections.abc import Sequence
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ues.files import read_text
+from ues.measures import text_hash
 
 Json = dict[str, Any]
 
@@ -24,7 +24,7 @@ _VARYING = re.compile(
 
 def fingerprint(description: str, arguments: Json | Sequence[str]) -> str:
     fixed = json.dumps([_VARYING.sub("", description), arguments], sort_keys=True)
-    return sha256(fixed.encode()).hexdigest()[:12]
+    return text_hash(fixed)[:12]
 
 
 def in_short(description: str, arguments: Json | Sequence[str]) -> Json | None:

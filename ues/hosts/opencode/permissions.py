@@ -21,19 +21,23 @@ def effect(rules: Sequence[Rule], action: str, resource: str = "*") -> str:
     return "allow"
 
 
+def rules_in(table: Mapping[str, Any]) -> list[Rule]:
+    """Version 1's table of permissions, in order."""
+    return [
+        (action, resource, verdict)
+        for action, entry in table.items()
+        for resource, verdict in ({"*": entry} if isinstance(entry, str) else entry).items()
+    ]
+
+
 def with_ask_rule(permission: Mapping[str, Any] | str | None, inherited: str) -> Mapping[str, Any]:
     """Version 1 has no hook that asks, so it is set to ask about commands that carry our mark.
 
     `inherited` is the effect on the mark before this table is read.
     """
     table = {"*": permission} if isinstance(permission, str) else dict(permission or {})
-    rules = [
-        (action, resource, verdict)
-        for action, entry in table.items()
-        for resource, verdict in ({"*": entry} if isinstance(entry, str) else entry).items()
-    ]
     # Only where it is needed: it would bring back a shell tool that the user has hidden.
-    is_needed = effect([("*", "*", inherited), *rules], "bash", _MARK) == "allow"
+    is_needed = effect([("*", "*", inherited), *rules_in(table)], "bash", _MARK) == "allow"
     return table | _ASK_RULE if is_needed else table
 
 

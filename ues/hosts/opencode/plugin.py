@@ -27,8 +27,9 @@ MAX_SESSIONS = 200
 MAX_ATTACHED_CHARS = 40_000
 """A longer skill is too dear for a guess, and is left for the model to load."""
 _FOCUS_CHARS = 4_000
-_OUR_EXPLORING = tuple(
-    PREFIX + name for name in (FETCH, "semantic_search", "references", "view_file")
+_ALL_EXPLORING = (
+    *EXPLORING,
+    *(PREFIX + name for name in (FETCH, "semantic_search", "references", "view_file")),
 )
 _OUR_READ_ONLY = tuple(PREFIX + tool.name for tool in TOOLS if tool.read_only)
 
@@ -130,8 +131,7 @@ class Plugin:
             state.checkpoints.pop().mark_resumed()
         is_hidden = tool in state.behind_gateway
         tool, arguments = gateway.unwrapped(tool, arguments)
-        explores = tool in EXPLORING or tool in _OUR_EXPLORING
-        if explores and (loop := state.explorer.before(tool, arguments)):
+        if tool in _ALL_EXPLORING and (loop := state.explorer.before(tool, arguments)):
             return {"refuse": f"{loop.code}: {loop.hint}"}
         if is_hidden:
             return {"call": {"tool": GATEWAY, "input": {"name": tool, "arguments": arguments}}}
@@ -150,7 +150,7 @@ class Plugin:
     ) -> list[str]:
         state = self._session(session)
         tool, arguments = gateway.unwrapped(tool, arguments)
-        if tool in EXPLORING or tool in _OUR_EXPLORING:
+        if tool in _ALL_EXPLORING:
             state.explorer.after(tool, arguments, "".join(texts))
         elif tool == "skill":
             state.skills_given.add(str(arguments.get("name") or arguments.get("id")))
