@@ -9,7 +9,7 @@ from playwright.sync_api import CDPSession, Dialog, Error, Page, Response, WebSo
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import listening
 from ues.context.trust import Untrusted
-from ues.visual.capture import PAGE
+from ues.visual.capture import PAGE, squeezed
 from ues.visual.findings import Finding
 from ues.visual.verification import NOT_NAMED
 
@@ -107,6 +107,6 @@ class Guard:
 
 
 def _keep(text: str, notes: list[Untrusted]) -> None:
-    note = Untrusted(" ".join(text[:MAX_NOTE_CHARS].split()), PAGE)
+    note = Untrusted(squeezed(text[:MAX_NOTE_CHARS]), PAGE)
     if len(notes) < MAX_NOTES and note not in notes:
         notes.append(note)

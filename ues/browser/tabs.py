@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, ViewportSize
 
 from ues.browser.origins import Origins
 from ues.browser.probe import Probe
@@ -33,8 +33,8 @@ def tab(
     )
     is_kept = False
     try:
-        if probe.page.viewport_size != {"width": viewport.width, "height": viewport.height}:
-            probe.page.set_viewport_size({"width": viewport.width, "height": viewport.height})
+        if probe.page.viewport_size != size_of(viewport):
+            probe.page.set_viewport_size(size_of(viewport))
         yield probe
         if wipe:
             _wipe(probe, wipe)
@@ -42,6 +42,10 @@ def tab(
     finally:
         if not is_kept:
             probe.page.context.close()
+
+
+def size_of(viewport: Viewport) -> ViewportSize:
+    return {"width": viewport.width, "height": viewport.height}
 
 
 def _take_idle(browser: Browser, wanted: object) -> Probe | None:
@@ -54,7 +58,7 @@ def _take_idle(browser: Browser, wanted: object) -> Probe | None:
 
 def _open(browser: Browser, viewport: Viewport, timeout_ms: int, reachable: Sequence[str]) -> Probe:
     context = browser.new_context(
-        viewport={"width": viewport.width, "height": viewport.height},
+        viewport=size_of(viewport),
         device_scale_factor=viewport.device_scale_factor,
         accept_downloads=False,
         service_workers="block",

@@ -14,7 +14,7 @@ from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import LOOPBACK, Site
-from ues.browser.tabs import tab
+from ues.browser.tabs import size_of, tab
 from ues.errors import UesError
 from ues.visual.spec import Viewport
 
@@ -62,7 +62,7 @@ class Visit:
         return self.guard.stopped.pop(self.probe.frame_id, None)
 
     def resize(self, viewport: Viewport) -> None:
-        self.page.set_viewport_size({"width": viewport.width, "height": viewport.height})
+        self.page.set_viewport_size(size_of(viewport))
 
 
 @contextmanager

@@ -134,9 +134,9 @@ def _overlaps(elements: list[Element], shown: list[int], least_ratio: float) -> 
     # Boxes that cross are no fault in a flow of text.
     solid = [at for at in shown if elements[at].box.measured and not elements[at].inline]
     solid = [at for at in solid if elements[at].box.area > 0]
-    order, stops = _sweep(np.array([elements[at].box for at in solid]).reshape(-1, 4))
-    solid = [solid[at] for at in order]
     boxes = np.array([elements[at].box for at in solid]).reshape(-1, 4)
+    order, stops = _sweep(boxes)
+    solid, boxes = [solid[at] for at in order], boxes[order]
     starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
     texts = np.array([elements[at].text_only for at in solid], np.bool_)
     layers = np.array([elements[at].layer for at in solid])
