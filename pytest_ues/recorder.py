@@ -30,7 +30,9 @@ class Recorder:
         self._live = live
         self._selection = selection
         self._outputs = outputs
-        self._at_start = git_state(selection.options.project.root)
+        # Only a summary tells of the commit, and git is slow in a large repository.
+        root = selection.options.project.root
+        self._at_start = git_state(root) if outputs.are_wanted else (None, None)
         self._selected: set[str] = set()
         self._results: dict[str, CaseResult] = {}
         self.closing_notes: list[str] = []

@@ -1,4 +1,4 @@
-"""Remote xdist workers. Every pytest run loads this, so it imports nothing until there is one."""
+"""Remote xdist workers. Any run with workers loads this; the rest waits for a remote one."""
 
 from dataclasses import replace
 from typing import Any

@@ -13,7 +13,6 @@ from pytest_ues.options import run_options
 from pytest_ues.outputs import Outputs
 from pytest_ues.recorder import Recorder
 from pytest_ues.terminal import Terminal
-from pytest_ues.transfer_checkout import SameCheckout
 from ues.errors import UesError
 from ues.evals.options import RunOptions
 from ues.evals.suites import Selection
@@ -71,7 +70,10 @@ def _register_suites(
         config.pluginmanager.register(_LeanCollection(config))
     selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
     config.pluginmanager.register(SuiteCollection(config, selection))
-    config.pluginmanager.register(SameCheckout(config, selection))
+    if config.pluginmanager.has_plugin("pytest_ues.transfer"):  # a run with workers
+        from pytest_ues.transfer_checkout import SameCheckout
+
+        config.pluginmanager.register(SameCheckout(config, selection))
     if is_controller:
         recorder = Recorder(selection, Outputs(config), live)
         config.pluginmanager.register(recorder)
