@@ -16,6 +16,7 @@ from ues.evals.contracts import ContractFile
 from ues.evals.episodes.script import EpisodeFile
 from ues.evals.live.task import TaskFile
 from ues.evals.release.settings import ReleaseSettings
+from ues.evals.triggers.reading import DEFAULT_MAX_SKILLS
 from ues.evals.triggers.section import CasesSection
 from ues.evals.visual_cases import VisualFile
 from ues.models.endpoint import EndpointSettings
@@ -69,7 +70,7 @@ class Scenario(_Prompt):
 class TriggerFile(Record):
     version: Literal[1, 2] = 2
     description: str = ""
-    max_skills: int = Field(default=6, ge=1)
+    max_skills: int = Field(default=DEFAULT_MAX_SKILLS, ge=1)
     cases: tuple[TriggerCase, ...] = ()
     scenarios: tuple[Scenario, ...] = ()
 

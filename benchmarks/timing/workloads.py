@@ -5,6 +5,7 @@ import json
 import receipt_speed
 import report_speed
 import trial_overhead
+import workflow_speed
 from PIL import Image, ImageDraw
 from timing import material
 from timing.interfaces import Command, Mcp, Peer, Python, pytest_run
@@ -256,7 +257,7 @@ def plan(folder, size, chance):
 @workload("run a plan with a stand-in, tasks", 2, 100)
 def run(folder, size, chance):
     write_plan(folder, size, lambda n: [f"f{n}.txt"], lambda _: [])
-    arguments = json.dumps(["-c", "echo $$ >>$(sed -n 's/^- modify: //p')"])
+    arguments = json.dumps(["-c", workflow_speed.AGENT])
     write_atomically(folder / "ues.toml", f'[agents.sh]\nexecutable = "sh"\nargs = {arguments}\n')
     anew = "rm -rf .git .ues-work .ues-cache f*.txt && git init -q"
     return [

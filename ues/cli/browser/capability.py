@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 from ues.browser.capability import capability
-from ues.cli.output import FOLDER, emit, json_option
+from ues.cli.output import emit, json_option, root_argument
 
 
 @click.command("capability")
-@click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
+@root_argument
 @json_option
-def command(folder: Path, as_json: bool) -> None:
+def command(root: Path, as_json: bool) -> None:
     """Start a browser to see that it works, and look at the project's own tooling."""
-    found = capability(folder)
+    found = capability(root)
     emit(found, lambda: _describe(found), as_json=as_json)
 
 

@@ -11,7 +11,7 @@ from ues.browser.launch import chromium, require_playwright
 from ues.browser.settings import MAX_TIMEOUT_MS, BrowserSettings
 from ues.browser.site import Site
 from ues.cli.browser import allow_origin_option
-from ues.cli.output import FILE, FOLDER, emit, json_option
+from ues.cli.output import FILE, emit, json_option, root_argument
 from ues.files import write_atomically
 from ues.settings import Project
 from ues.visual.spec import Viewport
@@ -19,7 +19,7 @@ from ues.visual.spec import Viewport
 
 @click.command("inspect", context_settings={"show_default": True})
 @click.argument("url")
-@click.argument("folder", type=FOLDER, default=".", metavar="[DIR]")
+@root_argument
 @click.option("--selector", help="List what this CSS selector matches.")
 @click.option("--target", help="List only elements whose words contain this.")
 @click.option("--layout", is_flag=True, help="List every visible box in full, for `ui layout`.")
@@ -37,7 +37,7 @@ from ues.visual.spec import Viewport
 def command(
     *,
     url: str,
-    folder: Path,
+    root: Path,
     chosen: Path | None,
     viewport_only: bool,
     width: int,
@@ -55,7 +55,7 @@ def command(
     from ues.browser.inspection import inspect_page, screenshot
     from ues.browser.visit import visit
 
-    root, site = folder.resolve(), Site.of(url)
+    root, site = root.resolve(), Site.of(url)
     file = screenshot_file(root, url, chosen)
     settings = BrowserSettings.of(Project.find(root)).extended(origins, timeout_ms)
     viewport = Viewport(width=width, height=height)

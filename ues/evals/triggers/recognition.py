@@ -12,7 +12,7 @@ _RESULT_KEYS = {"trigger_rate", "triggered", "observed_owner", "actual_skill", "
 
 def recognise(data: object) -> Shape | None:
     fitting = (shape for shape in SHAPES if _fits(data, shape))
-    return next(fitting, None) or _misspelt(data) or _misnamed(data)
+    return next(fitting, None) or _misspelt(data) or _misnamed_prompt(data) or _misnamed_list(data)
 
 
 def nearly_ours(data: object) -> Shape | None:
@@ -81,17 +81,26 @@ def _misspelt(data: object) -> Shape | None:
     return TRIGGERS if is_slip else None
 
 
-def _misnamed(data: object) -> Shape | None:
-    """Our own shape, if another word stands for the list of cases, or for `prompt` in them."""
-    if not isinstance(data, dict) or len(data.keys() - FILE_KEYS) > 1:
+def _misnamed_prompt(data: object) -> Shape | None:
+    """Our own shape, if one other word stands for `prompt` in a case."""
+    if not isinstance(data, dict) or data.keys() - FILE_KEYS:
         return None
-    for key, items in data.items():
-        first = items[0] if isinstance(items, list) and items else None
-        keys = first.keys() if isinstance(first, dict) else set()
-        for shape in (TRIGGERS, ROUTING):
-            is_other_list = key not in FILE_KEYS and "prompt" in keys and keys <= shape.own_keys
-            is_other_prompt = key == "cases" and shape is TRIGGERS and "prompt" not in keys
-            is_other_prompt &= data.keys() <= FILE_KEYS and len(keys - shape.own_keys) == 1
-            if (is_other_list or is_other_prompt) and not keys.isdisjoint(shape.labels):
-                return shape
+    keys = _first_keys(data.get("cases"))
+    has_other_word = "prompt" not in keys and len(keys - TRIGGERS.own_keys) == 1
+    return TRIGGERS if has_other_word and not keys.isdisjoint(TRIGGERS.labels) else None
+
+
+def _misnamed_list(data: object) -> Shape | None:
+    """Our own shape, if the one unknown key of a file holds a list of our cases."""
+    if not isinstance(data, dict) or len(unknown := data.keys() - FILE_KEYS) != 1:
+        return None
+    keys = _first_keys(data[unknown.pop()])
+    for shape in (TRIGGERS, ROUTING):
+        if "prompt" in keys and keys <= shape.own_keys and not keys.isdisjoint(shape.labels):
+            return shape
     return None
+
+
+def _first_keys(items: object) -> set[Any]:
+    first = items[0] if isinstance(items, list) and items else None
+    return set(first) if isinstance(first, dict) else set()
