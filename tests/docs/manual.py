@@ -73,4 +73,4 @@ class Page:
         return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
 
 
-PAGES = [Page(file) for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))]
+PAGES = [Page(file) for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]

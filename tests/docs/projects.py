@@ -57,11 +57,11 @@ PROJECTS = {
     | skill(
         "agenda", "Plan the topics, timing and owners of an upcoming meeting. Not for minutes."
     ),
-    "skill-authors.md": SKILLS,
+    "test-a-skill.md": SKILLS,
     "trigger-cases.md": SKILLS | skill("invoices", "Send an invoice to a customer."),
     "visual.md": PAGE
     | {"expected.png": SCREENSHOT, "actual.png": FIXTURES / "visual/shop.shifted.png"},
-    "workflows.md": shown_in("plans.md", "PLAN.json")
+    "workflows.md": shown_in("reference/plans.md", "PLAN.json")
     | {
         "fixtures/workflow/bakery": FIXTURES / "workflow/bakery",
         "coupons.py": "def expired(last_day, today):\n    return last_day < today\n",

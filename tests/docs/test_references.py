@@ -74,4 +74,4 @@ def test_links_lead_somewhere(doc):
 
 def test_the_readme_lists_every_page():
     linked = {token.attrs["href"] for token in PAGES[0].inline("link_open")}
-    assert {f"docs/{page.file.name}" for page in PAGES[1:]} <= linked
+    assert {page.file.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= linked

@@ -51,7 +51,7 @@ def test_our_own_files_fit_and_may_name_their_schema(name, pattern):
 
 
 def test_the_settings_in_the_manual_fit():
-    pages = "".join(file.read_text("utf-8") for file in ROOT.glob("docs/*.md"))
+    pages = "".join(file.read_text("utf-8") for file in ROOT.glob("docs/**/*.md"))
     tables = list(map(tomllib.loads, re.findall(r"```toml.*\n((?s:.*?))```", pages)))
     assert tables
     for table in tables:

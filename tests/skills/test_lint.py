@@ -199,7 +199,7 @@ def test_a_key_outlasts_moved_lines(repo):
 
 
 def test_the_manual_lists_every_code_with_its_level():
-    manual = (Path(__file__).parents[2] / "docs" / "lint.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/lint.md").read_text(encoding="utf-8")
     assert [c for c, rule in RULES.items() if f"| `{c}` | {rule.severity}" not in manual] == []
 
 
