@@ -3,7 +3,6 @@
 The summary names the controller's commit and suites, so it must be true of every worker.
 """
 
-import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +17,8 @@ from pytest_ues.transfer import is_remote
 from ues.errors import first_few
 from ues.evals.suites import Selection
 from ues.evals.triggers import accepted
-from ues.files import MEGABYTE
 from ues.git import GitError, git
+from ues.hashing import file_digest, json_digest
 from ues.skills.catalog import Catalog
 
 _SHARED = "ues_checkout"
@@ -109,12 +108,7 @@ def _code() -> list[Path]:
 
 def _digest(files: Iterable[Path]) -> str | None:
     """None if one cannot be read. Line endings do not count, since git may change them."""
-    digest = hashlib.sha256()
     try:
-        for file in files:
-            with file.open("rb") as stream:
-                while chunk := stream.read(MEGABYTE):
-                    digest.update(chunk.replace(b"\r", b""))
+        return json_digest([file_digest(file, line_ends=False) for file in files])[:16]
     except OSError:
         return None
-    return digest.hexdigest()[:16]

@@ -1,7 +1,8 @@
 """Takes in a stream of any length, a chunk at a time, in bounded memory."""
 
-import hashlib
 from collections.abc import Callable
+
+from ues.hashing import hasher
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 CHUNK_BYTES = 256 * 1024
@@ -13,7 +14,7 @@ class Output:
     def __init__(self, keep_bytes: int) -> None:
         self.size = 0
         self._keep = keep_bytes
-        self._hash = hashlib.sha256()
+        self._hash = hasher()
         self._head = bytearray()
         self._tail = bytearray()
 

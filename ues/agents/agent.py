@@ -10,9 +10,10 @@ from typing import Protocol
 
 from ues.agents.events import OnEvent
 from ues.agents.profile import Profile
-from ues.agents.receipt import Receipt, digest
+from ues.agents.receipt import Receipt
 from ues.agents.skill_folders import skill_digest
 from ues.context.features import Features
+from ues.hashing import json_digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class RunRequest:
         """Without the workspace, whose path differs from one trial to the next."""
         skills = {name: skill_digest(folder) for name, folder in self.skills.items()}
         features = asdict(self.features)
-        return digest({"id": self.id, "prompt": self.prompt, "skills": skills, **features})
+        return json_digest({"id": self.id, "prompt": self.prompt, "skills": skills, **features})
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """Notices an agent that goes round in circles. What to do about it is the caller's choice."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ues.measures import text_hash
+from ues.hashing import content_digest, json_digest
 
 Code = Literal["UES_DUPLICATE_TOOL", "UES_LOOP_DETECTED"]
 
@@ -41,7 +40,7 @@ class LoopGuard:
         if workspace != self.workspace:
             self.reset()
             self.workspace = workspace
-        key = text_hash(json.dumps([tool, arguments], sort_keys=True))
+        key = json_digest([tool, arguments])
         self.calls[key] = times = self.calls.pop(key, 0) + 1
         if len(self.calls) > MAX_TRACKED_CALLS:
             del self.calls[next(iter(self.calls))]
@@ -55,7 +54,7 @@ class LoopGuard:
 
     def after(self, result: str) -> Loop | None:
         """Count the result of a call."""
-        key = text_hash(result)
+        key = content_digest(result)
         self.same_results = self.same_results + 1 if key == self.last_result else 1
         self.last_result = key
         return self._stuck()

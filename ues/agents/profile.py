@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, RootModel, field_validator, model_validator
 
-from ues.agents.receipt import digest
 from ues.agents.redaction import is_secret_name
 from ues.errors import UesError, suggestion
 from ues.files import MEGABYTE
+from ues.hashing import json_digest
 from ues.models.endpoint import BaseUrl, VariableName
 from ues.records import Record
 from ues.settings import Project
@@ -71,7 +71,7 @@ class Profile(Record):
 
     @property
     def digest(self) -> str:
-        return digest(self.model_dump(mode="json"))
+        return json_digest(self.model_dump(mode="json"))
 
     @property
     def receipt_facts(self) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """What a run did and spent, bound to digests. It holds no prompt, answer or credential."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from ues.hashing import json_digest
 from ues.models.endpoint_failure import FailureClass
 from ues.models.endpoint_usage import Usage
 
@@ -17,10 +16,6 @@ Status = Literal["completed", "stopped", "error"]
 """`stopped`: the caller's callback had seen enough. What was not seen may yet have happened."""
 Coverage = Literal["COMPLETE", "PARTIAL", "UNAVAILABLE"]
 Source = Literal["live", "synthetic", "recorded"]
-
-
-def digest(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ class Receipt:
             "warnings": list(self.warnings),
             "toolCalls": self.tool_calls,
         }
-        return {**body, "receiptDigest": digest(body)}
+        return {**body, "receiptDigest": json_digest(body)}
 
     @classmethod
     def from_json(cls, data: Any) -> "Receipt":

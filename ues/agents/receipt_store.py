@@ -13,10 +13,11 @@ from filelock import FileLock
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.events import OnEvent
-from ues.agents.receipt import RECEIPT_VERSION, Receipt, digest
+from ues.agents.receipt import RECEIPT_VERSION, Receipt
 from ues.documents import Document, parse_json
 from ues.errors import InputError, UesError
 from ues.files import MEGABYTE
+from ues.hashing import json_digest
 from ues.settings import Project
 
 MAX_RECEIPT_BYTES = MEGABYTE
@@ -43,7 +44,7 @@ class ReceiptStore:
     def of(cls, project: Project) -> "ReceiptStore":
         """The project's store, in the user's state folder."""
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-        return cls(Path(state, "ues", "receipts", digest(str(project.root))[:16]))
+        return cls(Path(state, "ues", "receipts", json_digest(str(project.root))[:16]))
 
     def execute(
         self,
@@ -102,7 +103,7 @@ class ReceiptStore:
             raise InputError(file, str(error)) from error
 
     def _file(self, request_id: str, suffix: str) -> Path:
-        return self.folder / f"{digest(request_id)}.{suffix}"
+        return self.folder / f"{json_digest(request_id)}.{suffix}"
 
     def _locked(self) -> FileLock:
         """Hides the moment in which a new receipt has two names, and would pass for a hard link."""

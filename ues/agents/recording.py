@@ -1,6 +1,5 @@
 """The receipt of a stream that was saved to a file."""
 
-import hashlib
 import sys
 from contextlib import nullcontext
 from io import BytesIO
@@ -14,6 +13,7 @@ from ues.agents.receipt import Receipt
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
+from ues.hashing import hasher
 from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 
 READERS: dict[str, type[StreamReader]] = {
@@ -26,7 +26,7 @@ READERS: dict[str, type[StreamReader]] = {
 def read_recording(file: Path, agent: str) -> Receipt:
     """`file` may be of any size; `-` is standard input."""
     reader = READERS[agent](Transcript())
-    output_hash, head = hashlib.sha256(), b""
+    output_hash, head = hasher(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
             is_mid_line = False

@@ -1,6 +1,5 @@
 """Puts the skills under test where a host looks, for the length of one run."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from ues.errors import InputError, UesError
 from ues.files import remove_if_empty
+from ues.hashing import file_digest, hasher
 
 MAX_SKILL_FILES = 10_000
 _LITTER = (".git", "__pycache__", ".DS_Store", ".venv", ".ues-cache", ".ues-work")
@@ -36,10 +36,9 @@ def placed(skills: Mapping[str, Path], workspace: Path, folder: str) -> Iterator
 
 
 def skill_digest(folder: Path) -> str:
-    combined = hashlib.sha256()
+    combined = hasher()
     for relative, path in _files(folder):
-        with open(path, "rb") as stream:  # noqa: PTH123 - pathlib is most of the cost here
-            combined.update(os.fsencode(relative) + hashlib.file_digest(stream, "sha256").digest())
+        combined.update(os.fsencode(relative) + bytes.fromhex(file_digest(path)))
     return combined.hexdigest()
 
 

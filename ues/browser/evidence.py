@@ -8,7 +8,7 @@ from typing import Any
 from ues.context.trust import Untrusted
 from ues.errors import InputError
 from ues.files import cache_folder
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.visual.capture import FLAGS, Element
 from ues.visual.verification import TRUST_LEVEL
 
@@ -81,7 +81,7 @@ class Inspection:
 
 def screenshot_file(root: Path, url: str, chosen: Path | None) -> Path:
     if chosen is None:
-        name = text_hash(url)[:20]
+        name = content_digest(url)[:20]
         return cache_folder(root, "browser-v1") / f"{name}.png"
     file = (root / chosen).resolve()
     if not file.is_relative_to(root) or file.suffix.lower() != ".png":

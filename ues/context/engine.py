@@ -21,7 +21,7 @@ from ues.context.tiers import LARGE, ModelTier, tier_named, tier_of
 from ues.context.tools import FETCH, SKILL
 from ues.errors import InputError, UesError
 from ues.files import cache_is_linked
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.models.policy_location import policy_file
 from ues.models.requirements import Requirements, infer_requirements
 from ues.routing.router import Router
@@ -193,7 +193,7 @@ class ContextEngine:
         places = (*evidence.excerpts, *evidence.pointers)
         texts = {each.path: evidence.texts[each.path] for each in places}
         known = {path for path in texts if self.store.holds(texts[path])}
-        refs = {path: PREFIX + text_hash(text) for path, text in texts.items()}
+        refs = {path: PREFIX + content_digest(text) for path, text in texts.items()}
         for path, ref in refs.items():
             if path not in known or ref not in self._stored:
                 self._stored.add(self.store.put(texts[path], kind="file", source=path).ref)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ues.documents import compact_json
-from ues.measures import text_hash, utf16_length
+from ues.hashing import content_digest
+from ues.measures import utf16_length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +49,8 @@ class Envelope:
         stable, dynamic = canonical_json(self.stable), canonical_json(self.dynamic)
         stable_chars, dynamic_chars = utf16_length(stable), utf16_length(dynamic)
         return {
-            "stablePrefixHash": text_hash(stable),
-            "dynamicHash": text_hash(dynamic),
+            "stablePrefixHash": content_digest(stable),
+            "dynamicHash": content_digest(dynamic),
             "stableChars": stable_chars,
             "dynamicChars": dynamic_chars,
             "cacheableRatio": stable_chars / (stable_chars + dynamic_chars),

@@ -13,7 +13,7 @@ from ues.context.telemetry import Telemetry
 from ues.context.transcript import Turn
 from ues.context.trust import Untrusted
 from ues.errors import UesError
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.models.endpoint import ToolRequest
 
 FETCH_BYTES = 12_000
@@ -34,7 +34,10 @@ class Presenter:
 
     def result(self, call: ToolRequest, output: str, focus: str) -> Turn:
         kind, lines = kind_of(call.name), lines_read(call, output)
-        subject, ref = lines.path if lines else text_hash(output), self._keep(output, call.name)
+        subject, ref = (
+            lines.path if lines else content_digest(output),
+            self._keep(output, call.name),
+        )
 
         def presented(earlier: Sequence[str]) -> Turn:
             selection = Selection(output, kind, ref, first_line=lines.start_line if lines else 1)

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ues.context.trust import Priority, Untrusted, defuse
-from ues.measures import estimated_tokens, text_hash
+from ues.hashing import content_digest
+from ues.measures import estimated_tokens
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Section:
 
     @cached_property
     def sha256(self) -> str:
-        return text_hash(self.text)
+        return content_digest(self.text)
 
 
 def joined(sections: Iterable[Section]) -> str:

@@ -1,6 +1,5 @@
 """The evidence store: records addressed by the SHA-256 of their bytes."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,6 +19,7 @@ from ues.files import (
     read_bytes,
     write_atomically,
 )
+from ues.hashing import content_digest
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -77,7 +77,7 @@ class EvidenceStore:
     def holds(self, content: Content) -> bool:
         """Whether these very bytes are stored already."""
         data = _encode(content)
-        blob, _ = self._files(hashlib.sha256(data).hexdigest())
+        blob, _ = self._files(content_digest(data))
         return _is_copy(blob, data)
 
     def read(self, ref: str) -> bytes:
@@ -89,7 +89,7 @@ class EvidenceStore:
                 raise _damaged(digest, "its content is missing")
             raise MissingEvidenceError(f"{PREFIX}{digest} is not in {self.folder}")
         data = read_bytes(blob)
-        if hashlib.sha256(data).hexdigest() != digest:
+        if content_digest(data) != digest:
             raise _damaged(digest, "its content does not match its hash")
         return data
 
@@ -167,7 +167,7 @@ class EvidenceStore:
         record = EvidenceRecord.load(description)
         if record is None or not blob.is_file() or blob.stat().st_size != record.size:
             return None
-        if verify and hashlib.sha256(blob.read_bytes()).hexdigest() != digest:
+        if verify and content_digest(blob.read_bytes()) != digest:
             return None
         return record
 
@@ -197,7 +197,7 @@ def _describe(data: bytes, kind: str, source: str | None, summary: str | None) -
     now = datetime.now(UTC)
     is_text = _is_text(data)
     return EvidenceRecord(
-        sha256=hashlib.sha256(data).hexdigest(),
+        sha256=content_digest(data),
         size=len(data),
         is_text=is_text,
         media_type="text/plain; charset=utf-8" if is_text else "application/octet-stream",

@@ -4,7 +4,7 @@ import json
 import re
 from enum import IntEnum
 
-from ues.measures import text_hash
+from ues.hashing import content_digest
 
 _TAG = "untrusted"
 _MAX_SOURCE_CHARS = 200
@@ -56,7 +56,7 @@ class Untrusted:
         Whatever looks like a tag gets a backslash. The tags also carry a digest of the text, which
         tells the real end from a look-alike in another alphabet.
         """
-        digest = text_hash(self._text)[:8]
+        digest = content_digest(self._text)[:8]
         tag = f"{_TAG}-{digest}"
         source = json.dumps(self.source[:_MAX_SOURCE_CHARS])
         source = defuse(source.replace("<", r"\u003c").replace(">", r"\u003e"))

@@ -13,7 +13,7 @@ from ues.documents import Document
 from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
-from ues.evals.visual_cases import content_digest, outcome_of
+from ues.evals.visual_cases import material_digest, outcome_of
 from ues.records import Record
 from ues.settings import Project
 from ues.visual.baselines import Baselines, owner_of
@@ -64,8 +64,8 @@ class BrowserCase(ListedCase):
         named = (self.entry.spec, reference)
         entry = self.entry.model_dump(mode="json")
         baselines = Baselines(self.project, owner_of(self.project, self.file, self.id))
-        digests = [content_digest(self.file.parent / name) if name else None for name in named]
-        kept = [content_digest(file) for file in baselines.kept()]
+        digests = [material_digest(self.file.parent / name) if name else None for name in named]
+        kept = [material_digest(file) for file in baselines.kept()]
         return [entry, digests, kept, baselines.settings.options()]
 
 

@@ -1,7 +1,5 @@
 """What every kind of case has in common."""
 
-import hashlib
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ues.errors import InputError, UesError
 from ues.evals.outcome import Outcome
+from ues.hashing import json_digest
 
 if TYPE_CHECKING:
     from ues.documents import Document
@@ -55,8 +54,7 @@ class Case(ABC):
         """Where to edit the case. Only asked when it did not pass."""
 
     def digest(self) -> str:
-        canonical = json.dumps(self.definition(), sort_keys=True)
-        return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+        return json_digest(self.definition())[:16]
 
     def judge(self, **fixtures: Any) -> Outcome:
         try:

@@ -1,6 +1,5 @@
 """Contracts: cases that run a scenario written in Python and check how the code behaves."""
 
-import hashlib
 import importlib.util
 import inspect
 import sys
@@ -21,6 +20,7 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome, Status
 from ues.evals.scenario import Scenario
 from ues.files import read_text
+from ues.hashing import content_digest
 from ues.records import Record
 
 
@@ -109,7 +109,7 @@ def read_cases(document: Document, options: RunOptions) -> list[Case]:
 def _import(script: Path) -> ModuleType:
     """Import a script under a name of its own, so that two suites may both have `checks.py`."""
     source = read_text(script)
-    name = "ues_contract_" + hashlib.sha256(f"{script}\n{source}".encode()).hexdigest()[:12]
+    name = "ues_contract_" + content_digest(f"{script}\n{source}")[:12]
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, script)
         assert spec is not None

@@ -1,6 +1,5 @@
 """Where a summary came from: what a gate needs to tell whether two can be compared."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +12,7 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
 from ues.evals.results import CaseResult
 from ues.git import GitError, git
+from ues.hashing import content_digest
 
 # One scripted case makes a whole run synthetic, and one live case makes it live.
 _SOURCES: tuple[Source, ...] = ("synthetic", "live", "deterministic")
@@ -91,7 +91,7 @@ def folder_name(folder: Path, root: Path) -> str:
 
 def suite_digest(digests: Mapping[str, str]) -> str:
     listing = "\n".join(f"{task} {digest}" for task, digest in sorted(digests.items()))
-    return hashlib.sha256(listing.encode(errors="backslashreplace")).hexdigest()
+    return content_digest(listing.encode(errors="backslashreplace"))
 
 
 def overall_source(sources: Iterable[Source]) -> Source:

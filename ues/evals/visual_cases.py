@@ -1,6 +1,5 @@
 """Visual cases: recorded captures and images, judged with no browser."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,7 +12,7 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
 from ues.evals.report.images import pinned
 from ues.files import read_bytes
-from ues.measures import without_crlf
+from ues.hashing import content_digest
 from ues.records import Record
 from ues.visual.baselines import Baselines, owner_of
 from ues.visual.box import Box
@@ -72,7 +71,7 @@ class VisualCase(ListedCase):
         named = (self.recorded.spec, self.recorded.expected)
         return [
             self.recorded.model_dump(),
-            [name and content_digest(self.file.parent / name) for name in named],
+            [name and material_digest(self.file.parent / name) for name in named],
             VisualSettings.of(self.options.project).options(),
         ]
 
@@ -123,11 +122,11 @@ def outcome_of(verification: Verification, catches: list[str], baselines: Baseli
     return Outcome("failed", message, pinned(verification.evidence(), baselines.project.root))
 
 
-def content_digest(file: Path) -> str | None:
+def material_digest(file: Path) -> str | None:
     """None for what is no file. Line endings do not count, since git may change them."""
     if not file.is_file():
         return None
-    return hashlib.sha256(without_crlf(read_bytes(file))).hexdigest()
+    return content_digest(read_bytes(file), line_ends=False)
 
 
 def read_cases(document: Document, options: RunOptions) -> list[Case]:

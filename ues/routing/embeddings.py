@@ -1,6 +1,5 @@
 """Sentence embeddings from an ONNX model, each computed once and kept in the project's cache."""
 
-import hashlib
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from ues.errors import InputError, UesError, needs_extra
 from ues.files import cache_folder
+from ues.hashing import content_digest
 
 Vectors = NDArray[np.float32]
 
@@ -76,7 +76,7 @@ def _is_unit_vector(stored: object) -> bool:
 
 
 def _digest(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="replace")).digest()[:16]
+    return bytes.fromhex(content_digest(text))[:16]
 
 
 def _model_files(model: str, project_root: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Matching by a chat model, which is shown the listing that a host would show."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ues.errors import UesError, location
+from ues.hashing import json_digest
 from ues.routing.answers import Answer, AnswerFile
 from ues.settings import Project
 from ues.skills.hosts import HostName
@@ -82,7 +82,7 @@ class ModelMatcher:
 
 
 def _digest(*parts: str) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    return json_digest(parts)[:32]
 
 
 def _names(reply: str) -> list[str] | None:

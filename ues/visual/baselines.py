@@ -1,6 +1,5 @@
 """Where one test keeps its accepted screenshots, and where its failure images go."""
 
-import hashlib
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ues.errors import UesError, location
 from ues.files import CACHE_FOLDER, cache_folder, cache_is_linked, write_atomically
+from ues.hashing import content_digest
 from ues.settings import Project
 from ues.visual.settings import VisualSettings
 
@@ -22,7 +22,7 @@ def file_name(text: str) -> str:
     if len(text) <= _MAX_NAME_CHARS and _SAFE_NAME.fullmatch(text):
         return text
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", text).strip("-")[:_MAX_NAME_CHARS]
-    digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
+    digest = content_digest(text.encode(errors="backslashreplace"))[:8]
     return f"{readable}~{digest}"
 
 

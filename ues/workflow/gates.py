@@ -9,7 +9,7 @@ from pydantic import Field
 from ues.documents import Document
 from ues.errors import UesError
 from ues.files import write_atomically
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.records import Record
 from ues.workflow.checks import Checked, Checker, first_failure, proof
 from ues.workflow.item import WorkItem
@@ -72,7 +72,7 @@ def gate_receipt(
         plan_hash=item.stored.hash if is_plan else None,
         workspace_fingerprint=None if is_plan else present_fingerprint(item, without=out),
         evidence=_required(evidence),
-        report_hash=None if report is None else text_hash(report),
+        report_hash=None if report is None else content_digest(report),
         created_at=timestamp(),
     )
     if out:
@@ -257,7 +257,7 @@ def _require_current(item: WorkItem, receipt: GateReceipt, report: str | None) -
         raise RefusedError("the plan has changed since the receipt was issued")
     if last and last["verdict"] != "PASS" and receipt.created_at <= last["at"]:
         raise RefusedError(f"the receipt is older than the last verdict, {last['verdict']}")
-    if receipt.report_hash and report is not None and receipt.report_hash != text_hash(report):
+    if receipt.report_hash and report is not None and receipt.report_hash != content_digest(report):
         raise RefusedError("the report is not the one that the receipt was issued with")
 
 

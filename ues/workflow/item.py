@@ -16,7 +16,7 @@ from ues.context.store import EvidenceStore
 from ues.documents import Document, compact_json
 from ues.errors import InputError, UesError, suggestion
 from ues.files import write_atomically
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.settings import Project
 from ues.workflow.adoption import adopted_changes
 from ues.workflow.journal import EVENT_VERSION, Journal
@@ -34,7 +34,7 @@ _VIEW_SECONDS = 1.0
 
 
 def plan_hash(document: Document) -> str:
-    return text_hash(compact_json(document.data))
+    return content_digest(compact_json(document.data))
 
 
 def blank_spec(slug: str, goal: str) -> str:

@@ -5,7 +5,6 @@ itself, and one that was cut short, edited or made up by hand changes nothing. E
 event before it, so that no failure can be taken out, and no pass copied in.
 """
 
-import hashlib
 import os
 import re
 from contextlib import suppress
@@ -16,6 +15,7 @@ import orjson
 
 from ues.documents import compact_json
 from ues.errors import InputError, NewerFormatError
+from ues.hashing import content_digest
 from ues.workflow.state import Json, State
 
 EVENT_VERSION = 1
@@ -97,4 +97,4 @@ class Journal:
 
 
 def _sealed(opening: bytes) -> bytes:
-    return b'%s,"seal":"%s"}' % (opening, hashlib.sha256(opening).hexdigest()[:16].encode())
+    return b'%s,"seal":"%s"}' % (opening, content_digest(opening)[:16].encode())

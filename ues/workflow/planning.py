@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ues.errors import seen_from
 from ues.files import write_atomically
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.workflow.item import WorkItem, plan_hash
 from ues.workflow.leases import UNVERIFIED, recover
 from ues.workflow.plan import Plan, PlanFile, Task
@@ -27,7 +27,7 @@ def import_plan(item: WorkItem, source: PlanFile) -> None:
             state.tasks.keys() - {task.id for task in plan.tasks}
         )
         for task in plan.tasks:
-            definition = text_hash(task.model_dump_json(exclude_defaults=True))
+            definition = content_digest(task.model_dump_json(exclude_defaults=True))
             known = state.tasks.get(task.id)
             if not (known and (same_plan or known["definition"] == definition)):
                 tasks[task.id] = (pending_record() if known else TaskRecord()) | TaskRecord(

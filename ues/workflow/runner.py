@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ues.errors import UesError
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.workflow import foreign_edits, gates, leases
 from ues.workflow.checks import first_failure
 from ues.workflow.dispatch import Dispatched, Dispatcher, OnProgress, dispatching
@@ -248,4 +248,4 @@ def _slug_of(goal: str) -> str:
     words = re.findall(r"[a-z0-9]+", plain)
     slug = "-".join(words[:_SLUG_WORDS])[:_SLUG_CHARS].strip("-")
     is_whole = goal.isascii() and slug == "-".join(words) != ""
-    return slug if is_whole else f"{slug}-{text_hash(goal)[:6]}".lstrip("-")
+    return slug if is_whole else f"{slug}-{content_digest(goal)[:6]}".lstrip("-")

@@ -4,7 +4,6 @@ The trees live in a private repository under `.ues-cache/`. The user's own repos
 one, is only ever asked what it tracks: its index, refs and objects stay as they are.
 """
 
-import hashlib
 import os
 import shutil
 import sys
@@ -18,7 +17,7 @@ from ues.context.references import WORK_FOLDER
 from ues.errors import InputError
 from ues.files import CACHE_FOLDER, cache_folder, write_atomically
 from ues.git import git, joined_paths, split_paths
-from ues.measures import text_hash
+from ues.hashing import content_digest, file_digest
 
 ABSENT = "000000"
 ANY_EXIT = range(256)
@@ -73,7 +72,7 @@ class Change:
 
 
 def fingerprint(tree: str) -> str:
-    return text_hash(tree)
+    return content_digest(tree)
 
 
 class Snapshots:
@@ -266,4 +265,4 @@ class Folder:
 
 
 def _digest(file: Path) -> bytes:
-    return hashlib.sha256(file.read_bytes()).digest()
+    return bytes.fromhex(file_digest(file))

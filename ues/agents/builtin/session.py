@@ -18,7 +18,7 @@ from ues.context.store_records import EvidenceRecord
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.files import read_text, write_atomically
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.records import Record
 
 VERSION = 1
@@ -47,7 +47,7 @@ class Session:
     def __init__(self, folder: Path, scratch: Path, prompt: str, mask: Mask) -> None:
         self._file = folder / "session.json"
         self._draft = scratch / "conversation.json"
-        self._prompt_digest = text_hash(prompt)
+        self._prompt_digest = content_digest(prompt)
         self._mask = mask
 
     def load(

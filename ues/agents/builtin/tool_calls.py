@@ -15,7 +15,7 @@ from ues.agents.loop_guard import Loop, LoopGuard
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.transcript import Transcript
 from ues.context.tools import SKILL
-from ues.measures import text_hash
+from ues.hashing import content_digest
 from ues.models.endpoint import ToolRequest
 
 SIDE_BY_SIDE = 8
@@ -84,7 +84,7 @@ class ToolCalls:
         """An action counts as a change, unless it repeats the one before with the same result."""
         state = self._guard.workspace
         if result.acted:
-            state = text_hash(json.dumps([call.name, call.arguments, result.output]))
+            state = content_digest(json.dumps([call.name, call.arguments, result.output]))
         if state != self._guard.workspace:
             self._hints.pop("loop", None)
         repeated = self._guard.before(call.name, call.arguments, state)

@@ -1,6 +1,5 @@
 """Context episodes as cases: recorded work whose requests the runtime builds and measures."""
 
-import hashlib
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +14,7 @@ from ues.evals.episodes.script import Episode, EpisodeFile, Recording
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Metrics, Outcome
 from ues.files import read_bytes
-from ues.measures import without_crlf
+from ues.hashing import content_digest
 
 if TYPE_CHECKING:
     from ues.context.telemetry import Telemetry
@@ -84,9 +83,9 @@ class EpisodeCase(ListedCase):
     def definition(self) -> object:
         """The episode, what its tools printed, and the files of its repository."""
         file = self.file.parent / self.episode.recording
-        printed = hashlib.sha256(without_crlf(read_bytes(file)) if file.is_file() else b"")
+        printed = content_digest(read_bytes(file) if file.is_file() else b"", line_ends=False)
         script = self.episode.model_dump(mode="json", exclude_defaults=True)
-        return script | {"material": [printed.hexdigest(), self.episode.files_digest(self.file)]}
+        return script | {"material": [printed, self.episode.files_digest(self.file)]}
 
     def _recording(self) -> Recording:
         file = self.file.parent / self.episode.recording

@@ -1,6 +1,5 @@
 """An episode as its author writes it, and the recording of what its tools printed."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +10,7 @@ from ues.context.tiers import TierName
 from ues.documents import Document
 from ues.errors import UesError
 from ues.files import read_bytes, read_text, write_atomically
-from ues.measures import without_crlf
+from ues.hashing import content_digest, hasher, without_crlf
 from ues.records import Record
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]
@@ -136,7 +135,7 @@ class Episode(Record):
             edit.apply(root)
 
     def files_digest(self, case_file: Path) -> str:
-        digest = hashlib.sha256()
+        digest = hasher()
         for name, content in self.files(case_file).items():
             digest.update(os.fsencode(f"{name}\0{len(content)}\0") + content)
         return digest.hexdigest()[:16]
@@ -148,7 +147,7 @@ class Episode(Record):
             for attempt in self.attempts
         ]
         setup = [edit.model_dump() for edit in self.setup]
-        return hashlib.sha256(ascii((setup, calls)).encode()).hexdigest()[:16]
+        return content_digest(ascii((setup, calls)))[:16]
 
 
 class EpisodeFile(Record):

@@ -11,12 +11,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ues.agents.agent import RunRequest
-from ues.agents.receipt import digest
 from ues.agents.receipt_store import ReceiptStore
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.evals.outcome import Outcome
 from ues.files import remove_if_empty, write_atomically
+from ues.hashing import json_digest
 from ues.settings import Project
 
 FORMAT_VERSION = 1
@@ -29,7 +29,7 @@ class Journal:
     def __init__(self, project: Project, command: object) -> None:
         """`command` is JSON of all that makes two runs the same."""
         state = ReceiptStore.of(project).folder.parent.parent
-        self.folder = state / "trials" / digest([str(project.root), command])[:24]
+        self.folder = state / "trials" / json_digest([str(project.root), command])[:24]
         self.run_id = ""
         self._held = ExitStack()
 
@@ -95,7 +95,7 @@ class Journal:
 
     def _file(self, trial: object) -> Path:
         # With the run's id in it, what a remote worker kept of a finished run is never found.
-        return self.folder / f"{digest([self.run_id, trial])}.trial"
+        return self.folder / f"{json_digest([self.run_id, trial])}.trial"
 
     def _entries(self) -> list[Path]:
         return list(self.folder.glob("*.trial"))
@@ -124,7 +124,7 @@ def _read(file: Path) -> Document:
 
 def _seal(file: Path, entry: object) -> str:
     """Binds a verdict to its trial, so that an edit or a swap of two files shows."""
-    return digest([file.name, entry])
+    return json_digest([file.name, entry])
 
 
 def _make(folder: Path, variable: str) -> None:

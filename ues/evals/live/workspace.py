@@ -1,6 +1,5 @@
 """A trial's own copy of a fixture, and what the agent changed in it."""
 
-import hashlib
 import os
 import stat
 import tempfile
@@ -13,6 +12,7 @@ from typing import BinaryIO
 
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
+from ues.hashing import hasher
 
 MAX_FILES = 200_000
 MAX_BYTES = 2048 * MEGABYTE
@@ -148,7 +148,7 @@ def _fingerprint(path: Path | str, copy: BinaryIO | None = None) -> str:
         return f"link to {Path(path).readlink().as_posix()}"
     if not stat.S_ISREG(mode):
         return _FOLDER if stat.S_ISDIR(mode) else "special"
-    content = hashlib.sha256()
+    content = hasher()
     with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 - pathlib is most of the cost
         while chunk := stream.read(_CHUNK_BYTES):
             content.update(chunk)

@@ -1,6 +1,5 @@
 """The accepted baseline, and the seal that shows whether anything but `--promote` moved it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from ues.documents import Document
 from ues.errors import location
 from ues.files import read_bytes, write_atomically
-from ues.measures import without_crlf
+from ues.hashing import content_digest
 from ues.records import Record
 
 
@@ -55,4 +54,4 @@ class Baseline:
 
 def _digest(content: bytes) -> str:
     """A checkout on Windows may change the line ends, and that is no edit."""
-    return hashlib.sha256(without_crlf(content)).hexdigest()
+    return content_digest(content, line_ends=False)

@@ -1,6 +1,5 @@
 """The folder of evidence, and what in it counts for the commit that is checked out."""
 
-import hashlib
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from ues.evals.release.declared import departures
 from ues.evals.release.settings import Gate, ReleaseSettings
 from ues.evals.stored_summary import StoredSummary
 from ues.git import GitError, git
+from ues.hashing import content_digest
 from ues.records import Record
 from ues.settings import Project
 
@@ -85,7 +85,7 @@ class Evidence:
 
     def record_file(self, gate: Gate) -> Path:
         """Named after what the gate runs, so that other commands never find this record."""
-        digest = hashlib.sha256(repr((gate.command, gate.install)).encode()).hexdigest()[:12]
+        digest = content_digest(repr((gate.command, gate.install)))[:12]
         return self.root / self.settings.evidence / "runs" / f"{digest}.json"
 
     def summary(self, name: str) -> StoredSummary:

@@ -1,7 +1,6 @@
 """The report as one HTML file that needs nothing else."""
 
 import base64
-import hashlib
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +10,7 @@ from markupsafe import Markup
 from ues.evals.report.case_list import CaseList
 from ues.evals.report.content import Report
 from ues.evals.report.wording import redactor, templates
+from ues.hashing import hasher
 from ues.settings import Project
 
 
@@ -45,7 +45,7 @@ def _asset(name: str) -> str:
 
 def _source(content: str) -> str:
     """Lets just this text run, so that even a slip in escaping would run no other."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+    return f"'sha256-{base64.b64encode(hasher(content.encode()).digest()).decode()}'"
 
 
 def _share(value: float | None, whole: float | None) -> str:

@@ -4,13 +4,13 @@ The hash keeps a report from showing what a later run wrote in that place, and k
 from naming a file whose content its author does not have.
 """
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
 
 from ues.errors import UesError, seen_from
 from ues.files import CACHE_FOLDER, MEGABYTE, read_bytes
+from ues.hashing import content_digest
 from ues.settings import Project
 
 HASHES = "imageHashes"
@@ -31,7 +31,7 @@ def pinned(evidence: dict[str, Any], root: Path) -> dict[str, Any]:
         if key not in _PATH_KEYS or not value:
             return value
         name = name_of(Path(value), root)
-        hashes[name] = hashlib.sha256(read_bytes(Path(value))).hexdigest()
+        hashes[name] = content_digest(read_bytes(Path(value)))
         return name
 
     return {**pin(evidence), HASHES: hashes}
@@ -61,6 +61,6 @@ def read_pinned(name: str, sha256: str | None, project: Project) -> bytes:
     if not os.path.isfile(file):  # noqa: PTH113 (Path's raises on a name that is too long)
         raise UesError("it is not on this machine")
     content = read_bytes(file, limit=MAX_IMAGE_BYTES)
-    if hashlib.sha256(content).hexdigest() != sha256 or not content.startswith(_PNG_SIGNATURE):
+    if content_digest(content) != sha256 or not content.startswith(_PNG_SIGNATURE):
         raise UesError("it is not the image that this run wrote")
     return content

@@ -1,6 +1,5 @@
 """A prompt and the skills that it must and must not fire, and cases that cannot be judged."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,6 +12,7 @@ from ues.evals.triggers.entries import Entry
 from ues.evals.triggers.judging import Baseline, Contest
 from ues.evals.triggers.scoring import Score, score
 from ues.evals.triggers.shapes import NOTHING
+from ues.hashing import content_digest
 from ues.routing.route import Route
 from ues.skills.catalog import Catalog
 
@@ -58,7 +58,7 @@ class TriggerCase(Case):
         """As the general one, but without JSON, which would cost more than judging the case."""
         limit = str(self.origin.max_skills)
         parts = (limit, *sorted(self.include), "", *sorted(self.exclude), "", self.prompt)
-        return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:16]
+        return content_digest("\0".join(parts).encode(errors="surrogatepass"))[:16]
 
     def line(self) -> int | None:
         return self.origin.document.line(*self.entry.steps)

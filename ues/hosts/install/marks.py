@@ -4,9 +4,10 @@ All that we write carries a digest of itself. So no list of files has to be kept
 an edit shows in the file that was edited.
 """
 
-import hashlib
 import re
 from typing import Literal
+
+from ues.hashing import content_digest
 
 MARK = "<!-- managed-by: opencode-agent-skill -->"
 """The original's mark, kept so that each tool knows the other's files."""
@@ -26,7 +27,7 @@ def signed(text: str, label: str) -> str:
     """Fill the `DIGEST_SLOT` of `text`. A copy under another `label` is the user's."""
     text = with_lf(text)
     unsigned = f"{label}\n{text}".encode(errors="surrogateescape")
-    return text.replace(DIGEST_SLOT, f"ues-digest:{hashlib.sha256(unsigned).hexdigest()[:16]}", 1)
+    return text.replace(DIGEST_SLOT, f"ues-digest:{content_digest(unsigned)[:16]}", 1)
 
 
 def author(text: str, label: str) -> Author:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.files import read_text
-from ues.measures import text_hash
+from ues.hashing import content_digest
 
 Json = dict[str, Any]
 
@@ -24,7 +24,7 @@ _VARYING = re.compile(
 
 def fingerprint(description: str, arguments: Json | Sequence[str]) -> str:
     fixed = json.dumps([_VARYING.sub("", description), arguments], sort_keys=True)
-    return text_hash(fixed)[:12]
+    return content_digest(fixed)[:12]
 
 
 def in_short(description: str, arguments: Json | Sequence[str]) -> Json | None:

@@ -1,13 +1,12 @@
 """The loop guard, as it applies to OpenCode's tools."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ues.agents.loop_guard import MAX_TRACKED_CALLS, Loop, LoopGuard
-from ues.measures import text_hash
+from ues.hashing import content_digest, json_digest
 
 EXPLORING = ("read", "grep", "glob", "list")
 CHANGING_NOTHING = ("skill", "todowrite", "webfetch", "websearch")
@@ -29,7 +28,7 @@ class Explorer:
         return loop
 
     def after(self, tool: str, arguments: Mapping[str, Any], output: str) -> None:
-        call, result = text_hash(json.dumps([tool, arguments], sort_keys=True)), text_hash(output)
+        call, result = json_digest([tool, arguments]), content_digest(output)
         # Another answer to the same call means that somebody else has changed the workspace.
         if self._results.get(call, result) != result or len(self._results) > MAX_TRACKED_CALLS:
             self.reset()
