@@ -9,6 +9,7 @@ from ues.errors import InputError
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
 CACHE_FOLDER = ".ues-cache"
+WORK_FOLDER = ".ues-work"
 
 
 def read_bytes(file: Path, *, limit: int = MAX_FILE_BYTES) -> bytes:

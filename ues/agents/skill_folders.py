@@ -9,16 +9,17 @@ from pathlib import Path
 from ues.errors import InputError, UesError
 from ues.files import remove_if_empty
 from ues.hashing import file_digest, hasher
+from ues.paths import resolve_inside
+from ues.walking import GENERATED, walk
 
 MAX_SKILL_FILES = 10_000
-_LITTER = (".git", "__pycache__", ".DS_Store", ".venv", ".ues-cache", ".ues-work")
 
 
 @contextmanager
 def placed(skills: Mapping[str, Path], workspace: Path, folder: str) -> Iterator[None]:
     """Copies, so that an agent cannot edit the originals. Graders and diffs never see them."""
     target = workspace / folder
-    if skills and not target.resolve().is_relative_to(workspace):
+    if skills and not resolve_inside(workspace, target):
         raise InputError(target, "is a link that leads out of the workspace")
     with ExitStack() as undo:
         for parent in reversed((target, *target.parents) if skills else ()):
@@ -53,23 +54,17 @@ def _files(folder: Path) -> list[tuple[str, str]]:
     """Each file's name within the skill, and its path. The skill's own evals hold the answers."""
     if not folder.is_dir():
         raise InputError(folder, "is not a skill's folder")
-    files, pending = [], [("", str(folder), {folder.stat().st_ino})]
-    while pending:
-        prefix, path, above = pending.pop()
-        for entry in os.scandir(path):
-            relative = prefix + entry.name
-            if entry.name in _LITTER or relative == "evals" or relative.endswith(".eval.yaml"):
-                continue
-            if entry.is_file():
-                files.append((relative, entry.path))
-            elif entry.is_dir() and (inode := Path(entry.path).stat().st_ino) not in above:
-                pending.append((f"{relative}/", entry.path, {*above, inode}))
-        if len(files) + len(pending) > MAX_SKILL_FILES:
-            raise InputError(folder, f"has more than the limit of {MAX_SKILL_FILES:,} files")
-    return sorted(files)
+    entries = walk(
+        folder,
+        skip=GENERATED | {".venv"},
+        keep=lambda name, _: name != "evals" and not name.endswith(".eval.yaml"),
+        follow_links=True,
+        limit=MAX_SKILL_FILES,
+    )
+    return sorted((name, entry.path) for name, entry in entries if entry.is_file())
 
 
 def _remove_copy(copy: Path, workspace: Path) -> None:
     # The agent may have put a link in place of a folder on the way.
-    if copy.resolve().is_relative_to(workspace):
+    if resolve_inside(workspace, copy):
         shutil.rmtree(copy, ignore_errors=True)

@@ -9,6 +9,7 @@ from ues.context.trust import Untrusted
 from ues.errors import InputError
 from ues.files import cache_folder
 from ues.hashing import content_digest
+from ues.paths import resolve_inside
 from ues.visual.capture import FLAGS, Element
 from ues.visual.verification import TRUST_LEVEL
 
@@ -83,8 +84,8 @@ def screenshot_file(root: Path, url: str, chosen: Path | None) -> Path:
     if chosen is None:
         name = content_digest(url)[:20]
         return cache_folder(root, "browser-v1") / f"{name}.png"
-    file = (root / chosen).resolve()
-    if not file.is_relative_to(root) or file.suffix.lower() != ".png":
+    file = resolve_inside(root, chosen)
+    if file is None or file.suffix.lower() != ".png":
         raise InputError(chosen, "a screenshot must be a .png file inside the project")
     return file
 

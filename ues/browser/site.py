@@ -16,6 +16,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 from ues.browser.origins import Origins
 from ues.errors import InputError
+from ues.paths import resolve_inside
 
 LOOPBACK = "127.0.0.1"
 PAGE_SUFFIXES = (".html", ".htm", ".xhtml", ".svg")
@@ -75,8 +76,8 @@ class Site:
 
 def _may_serve(file: Path, root: Path) -> bool:
     """No link leads out of the folder, and files such as `.env` stay private."""
-    real = file.resolve()
-    return real.is_relative_to(root) and not any(
+    real = resolve_inside(root, file)
+    return real is not None and not any(
         part.startswith(".") for part in real.relative_to(root).parts
     )
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from ues.errors import UesError
+from ues.files import WORK_FOLDER as WORK_FOLDER
 from ues.files import read_bytes
 
 PREFIX = "evidence:sha256:"
-WORK_FOLDER = ".ues-work"
 
 _REFERENCE = re.compile(r"(?:(?:evidence:)?sha256:)?([0-9a-f]{64})", re.IGNORECASE)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ues.context.trust import Untrusted
+from ues.text import cut_end
 from ues.visual.capture import PAGE, Element, role_name, squeezed
 from ues.visual.findings import Finding
 from ues.visual.geometry import Check
@@ -39,6 +40,6 @@ def check_semantics(wanted: ElementSpec, element: Element) -> Iterator[Check]:
 
 
 def _quoted(value: object) -> str:
-    if isinstance(value, str) and len(value) > MAX_QUOTED_CHARS:
-        value = value[:MAX_QUOTED_CHARS] + "…"
+    if isinstance(value, str):
+        value = cut_end(value, MAX_QUOTED_CHARS, "…")
     return json.dumps(value, ensure_ascii=False)

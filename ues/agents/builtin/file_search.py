@@ -8,11 +8,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path, read_for_prompt
+from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
 from ues.context.repository.walk import walk
 from ues.errors import UesError
 from ues.files import read_text
 from ues.ignoring import IgnoreRules
+from ues.paths import is_secret_path
 
 MAX_MATCHES = 2000
 _LINE_CHARS = 300

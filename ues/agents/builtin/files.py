@@ -7,10 +7,11 @@ from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
 from ues.agents.builtin.tool import ToolError
-from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path, read_for_prompt
+from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
 from ues.context.repository.walk import walk
 from ues.errors import InputError, counted
 from ues.files import MEGABYTE, read_bytes, write_atomically
+from ues.paths import is_secret_path, resolve_for_model, resolve_inside
 
 _SUGGESTED_FILES = 8
 _MAX_PATH_CHARS = 1000
@@ -75,15 +76,14 @@ class Files:
         """The real place of `path`, which need not exist."""
         if not path or not path.isprintable() or len(path) > _MAX_PATH_CHARS:
             raise ToolError(f"{path!r:.80} is not a path.{self.suggestion('')}")
-        real = Path(os.path.realpath(self.root / path))
-        if path.startswith("~/") or not real.is_relative_to(self.root):
+        if path.startswith("~/") or not resolve_inside(self.root, path):
             name = PurePosixPath(path).name.strip(".") and PurePosixPath(path).name
             advice = f"Give a relative path, such as {name or '.'}."
             raise ToolError(f"{path} is outside the workspace. {advice}{self.suggestion(path)}")
-        names = (Path(os.path.relpath(self.root / path, self.root)), real.relative_to(self.root))
-        if any(is_secret_path(name.as_posix()) for name in names):
-            raise ToolError(f"{path} is named like a file of secrets, and is off limits")
-        return real
+        try:
+            return resolve_for_model(self.root, path)
+        except InputError as error:
+            raise ToolError(f"{path} {error.cause}, and is off limits") from None
 
     def suggestion(self, path: str) -> str:
         """Weak models put a made-up folder before a name, so the name is tried first."""
@@ -93,7 +93,7 @@ class Files:
         if near := alike or get_close_matches(path, known[:_MAX_COMPARED], cutoff=0.75):
             return f" Did you mean {' or '.join(near[:3])}?"
         known.sort(key=lambda name: (name.startswith("."), name.count("/")))
-        more = ", ..." * (len(known) > _SUGGESTED_FILES)
+        more = ", ..." if len(known) > _SUGGESTED_FILES else ""
         return f" Files here: {', '.join(known[:_SUGGESTED_FILES])}{more}" if known else ""
 
 

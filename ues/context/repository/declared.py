@@ -1,10 +1,10 @@
 """The files behind the paths that a plan names."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ues.context.repository.evidence import Withheld
+from ues.paths import resolve_inside
 
 MAX_DECLARED_FILES = 200
 
@@ -16,9 +16,8 @@ def declared_files(
     files: dict[int, None] = {}
     withheld = []
     for spelling in declared:
-        real = Path(os.path.realpath(root / spelling.replace("\\", "/").replace("\0", "")))
         within = []
-        if real.is_relative_to(root):
+        if real := resolve_inside(root, spelling.replace("\\", "/")):
             prefix = "".join(f"{step}/" for step in real.relative_to(root).parts)
             within = [file for file, path in enumerate(paths) if f"{path}/".startswith(prefix)]
         if not within:

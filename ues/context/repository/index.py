@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ues.context.repository.indexing import Row, index_file
-from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path
+from ues.context.repository.safety import MAX_FILE_BYTES
 from ues.context.repository.terms import Integers, Terms, Vocabulary
 from ues.errors import InputError
 from ues.files import read_bytes
+from ues.paths import is_secret_path
 
 _SECOND_NS = 10**9
 _CLOCK_TICK_NS = 20 * 10**6

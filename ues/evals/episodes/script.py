@@ -11,11 +11,12 @@ from ues.documents import Document
 from ues.errors import UesError
 from ues.files import read_bytes, read_text, write_atomically
 from ues.hashing import content_digest, hasher, without_crlf
+from ues.paths import resolve_inside
 from ues.records import Record
+from ues.walking import walk
 
 Fact = Annotated[str, StringConstraints(pattern=r"\S")]
 _TOOLS = ("read", "grep", "glob", "edit", "write", "bash")
-_LEFTOVERS = {".DS_Store", ".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".ues-cache"}
 
 
 class Read(Record):
@@ -114,13 +115,12 @@ class Episode(Record):
     def files(self, case_file: Path) -> dict[str, bytes]:
         """The repository's own, without history or what running and installing leave."""
         source = case_file.parent / self.repository
-        found = {}
-        for parent, folders, names in os.walk(source):
-            folders[:] = set(folders) - _LEFTOVERS
-            for file in (Path(parent, name) for name in set(names) - _LEFTOVERS):
-                if file.is_file() and not file.is_symlink():
-                    found[file.relative_to(source).as_posix()] = without_crlf(read_bytes(file))
-        return dict(sorted(found.items()))
+        files = {
+            name: without_crlf(read_bytes(Path(entry)))
+            for name, entry in (walk(source) if source.is_dir() else ())
+            if entry.is_file(follow_symlinks=False)
+        }
+        return dict(sorted(files.items()))
 
     def check_out(self, case_file: Path, root: Path) -> None:
         """Lay out the repository at `root` as the task finds it."""
@@ -183,7 +183,6 @@ class Recording(Record):
 
 
 def inside(root: Path, path: str) -> Path:
-    file = (root / path).resolve()
-    if not file.is_relative_to(root.resolve()):
+    if not (file := resolve_inside(root, path)):
         raise UesError(f"{path} is outside the episode's repository")
     return file

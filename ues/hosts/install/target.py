@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ues.hosts.opencode import shim
 from ues.models.policy_location import config_folder, folder_from
+from ues.paths import resolve_inside
 from ues.skills.hosts import HOSTS, HostName
 
 
@@ -78,11 +79,10 @@ class Target:
         """A user's links are the user's own. A project's may have come with a clone."""
         if self.project is None:
             return True
-        root, real = Path(os.path.realpath(self.project)), Path(os.path.realpath(path))
+        if (real := resolve_inside(self.project, path)) is None:
+            return False
         # Where case does not count, `.GIT` is the same folder.
-        return real.is_relative_to(root) and ".git" not in map(
-            str.lower, real.relative_to(root).parts
-        )
+        return ".git" not in map(str.lower, real.relative_to(self.project.resolve()).parts)
 
     def name_of(self, path: Path) -> str:
         """Relative, so that a project's state names no machine's folders."""

@@ -1,7 +1,6 @@
 """What a helper tool is, and what every call goes through."""
 
 import json
-import os
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,13 +9,15 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, ValidationError
 
-from ues.context.repository.safety import MAX_FILE_BYTES, is_secret_path
+from ues.context.repository.safety import MAX_FILE_BYTES
 from ues.context.secrets import holds_secret
 from ues.context.store import EvidenceStore
 from ues.context.trust import Untrusted
 from ues.documents import compact_json
 from ues.errors import InputError, UesError
+from ues.paths import resolve_for_model
 from ues.records import Record, first_fault
+from ues.text import encodable
 
 REPLY_CHARS = 12_000
 _ERROR_CHARS = 1_000
@@ -63,16 +64,7 @@ class Call:
 
     def path(self, given: str) -> Path:
         """A place inside the project, wherever links lead, that is not named like a secret."""
-        if "\0" in given:
-            raise UesError(f"{given!r:.100} is not a path")
-        named = self.root / given
-        real = Path(os.path.realpath(named))
-        if not real.is_relative_to(self.root):
-            raise InputError(Path(given), "is outside the project")
-        spellings = (Path(os.path.relpath(path, self.root)) for path in (named, real))
-        if any(is_secret_path(spelling.as_posix()) for spelling in spellings):
-            raise InputError(Path(given), "is named like a file of secrets")
-        return real
+        return resolve_for_model(self.root, given)
 
     def file(self, given: str) -> Path:
         """A regular file that a tool may read. An error may quote it, so its text is screened."""
@@ -128,8 +120,7 @@ class Tool(Generic[Given]):
             text, is_error = _bounded(result, self.name, EvidenceStore(call.root)), False
         except (UesError, OSError, UnicodeError) as error:
             text, is_error = f"{self.name}: {' '.join(str(error).split())}"[:_ERROR_CHARS], True
-        # JSON may hold half a surrogate pair, which could not be sent.
-        return Reply(text.encode(errors="replace").decode(), is_error)
+        return Reply(encodable(text), is_error)
 
 
 def more_note(ref: str, start: int) -> str:
