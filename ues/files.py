@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ues.errors import InputError
@@ -40,13 +41,15 @@ def not_utf8(file: Path, error: UnicodeDecodeError) -> InputError:
     return InputError(file, "is not UTF-8 text; save it as UTF-8", line=line)
 
 
-def write_atomically(file: Path, content: bytes | str, *, durable: bool = False) -> None:
+def write_atomically(
+    file: Path, content: bytes | str, *, durable: bool = False, mode: int = 0o666
+) -> None:
     """Readers see the old content or the new, never a part. `durable` also outlasts a power cut."""
     draft = file.with_name(f".{file.name}.{os.urandom(6).hex()}.tmp")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as stream:
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
                 stream.write(content.encode() if isinstance(content, str) else content)
                 if durable:
                     stream.flush()
