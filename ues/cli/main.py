@@ -8,38 +8,50 @@ from ues.cli.lazy import LazyGroup
 from ues.cli.output import run
 
 COMMANDS = {
-    "browser": "Inspect a page in a real browser.",
-    "capabilities": "Say what a model needs for a task.",
-    "context": "Pack the least context that a task needs.",
-    "context-pack": "Pack the context of one task of a work item.",
-    "doctor": "Check the set-up, and say how to mend it.",
-    "eval-report": "Merge summaries and result files into one summary.",
-    "hermes": "Hand tasks to the optional Hermes sidecar.",
-    "init": "Write settings, starter cases and a CI job.",
-    "install": "Install the skills and tools into an agent client.",
-    "mcp": "Serve the helper tools over MCP.",
-    "model-policy": "Pick the model for a role and an attempt.",
-    "models": "Declare models, their tiers and their capabilities.",
-    "perceive": "Get grounded answers about an image or other media.",
-    "receipt": "Turn a recorded agent stream into a receipt.",
-    "record-episodes": "Record what the tool calls of context episodes print.",
-    "release-gate": "Decide the release gates from evidence.",
-    "remove": "Take out what install wrote.",
-    "report": "Write an HTML or Markdown report of a run.",
-    "route": "Show which skills a prompt fires.",
-    "router": "Turn routing inside the agent on or off.",
-    "run": "Run a plan to verified completion.",
-    "schema": "Print the JSON Schema of a file that you write.",
-    "scripted-model": "Serve a scripted model on loopback, to test suites for free.",
-    "skills": "Lint skills and test their triggers.",
-    "status": "Say what is installed, and whether it is current.",
-    "store": "Keep and fetch evidence by its hash.",
-    "task-graph": "Validate a plan and show its waves.",
-    "task-policy": "Say how much care a task needs.",
-    "ui": "Check a layout, or extract design tokens.",
-    "visual": "Check geometry and pixels against a spec.",
-    "work": "Keep durable state for a plan: leases, receipts and gates.",
-    "workflow-plan": "Schedule a plan into bounded waves.",
+    "For skill authors": {
+        "init": "Write settings, starter cases and a CI job.",
+        "skills": "Lint skills and test their triggers.",
+        "route": "Show which skills a prompt fires.",
+    },
+    "For evals and release gates": {
+        "report": "Write an HTML or Markdown report of a run.",
+        "eval-report": "Merge summaries and result files into one summary.",
+        "release-gate": "Decide the release gates from evidence.",
+        "receipt": "Turn a recorded agent stream into a receipt.",
+        "scripted-model": "Serve a scripted model on loopback, to test suites for free.",
+        "record-episodes": "Record the tool output that context episodes replay.",
+    },
+    "For front-end developers": {
+        "visual": "Check geometry and pixels against a spec.",
+        "browser": "Inspect a page in a real browser.",
+        "ui": "Check a layout, or extract design tokens.",
+    },
+    "For running agents": {
+        "run": "Run a plan to verified completion.",
+        "work": "Track a plan step by step: leases, receipts and gates.",
+        "task-graph": "Validate a plan and show which tasks can run together.",
+        "workflow-plan": "Schedule a plan's tasks into parallel waves.",
+        "context": "Select the code that a task needs, within a budget.",
+        "context-pack": "Build the context for one task of a work item.",
+        "store": "Store and fetch evidence by its hash.",
+        "perceive": "Ask a capable model about an image or other media.",
+        "hermes": "Hand tasks to the optional Hermes sidecar.",
+    },
+    "For choosing models": {
+        "models": "Declare models, their tiers and their capabilities.",
+        "model-policy": "Pick the model for a role and an attempt.",
+        "capabilities": "Say which model capabilities a task needs.",
+        "task-policy": "Rate a task's risk, and the planning and checks it needs.",
+    },
+    "Set-up": {
+        "install": "Install the skills and tools into an agent client.",
+        "status": "Say what is installed, and whether it is current.",
+        "remove": "Remove what install wrote.",
+        "router": "Turn routing inside the agent on or off.",
+        "mcp": "Serve the helper tools over MCP.",
+        "doctor": "Check the set-up, and say how to fix it.",
+        "schema": "Print the JSON Schema of a file that you write.",
+    },
 }
 ALIASES = {"sync": "install", "uninstall": "remove"}
 # Commands of the original ocskill whose job is done another way.
@@ -51,14 +63,14 @@ REPLACED = {
 
 
 @click.group(
-    cls=LazyGroup, package="ues.cli", summaries=COMMANDS, aliases=ALIASES, replaced=REPLACED
+    cls=LazyGroup, package="ues.cli", sections=COMMANDS, aliases=ALIASES, replaced=REPLACED
 )
 @click.version_option(package_name="pytest-ues", message="%(version)s")
 def ues() -> None:
     """Verify coding agents and their skills.
 
     Output is for people on a terminal, and JSON when piped or with --json.
-    Exit 0: it holds. Exit 1: a check failed. Exit 2: bad input or usage.
+    Exit 0: every check passed. Exit 1: a check failed. Exit 2: bad input or usage.
     """
 
 

@@ -19,6 +19,6 @@ allow_origin_option = click.option(
 )
 
 
-@click.group("browser", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+@click.group("browser", cls=LazyGroup, package=__name__, sections={"Commands": COMMANDS})
 def command() -> None:
     """Inspect a page in a real browser."""

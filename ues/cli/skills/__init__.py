@@ -10,6 +10,6 @@ COMMANDS = {
 }
 
 
-@click.group("skills", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+@click.group("skills", cls=LazyGroup, package=__name__, sections={"Commands": COMMANDS})
 def command() -> None:
     """Lint skills and test their triggers."""

@@ -10,6 +10,6 @@ COMMANDS = {
 }
 
 
-@click.group("ui", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+@click.group("ui", cls=LazyGroup, package=__name__, sections={"Commands": COMMANDS})
 def command() -> None:
     """Check a layout, or extract design tokens."""

@@ -14,6 +14,6 @@ COMMANDS = {
 }
 
 
-@click.group("visual", cls=LazyGroup, package=__name__, summaries=COMMANDS)
+@click.group("visual", cls=LazyGroup, package=__name__, sections={"Commands": COMMANDS})
 def command() -> None:
     """Check semantics, geometry and pixels against a spec."""
