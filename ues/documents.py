@@ -1,4 +1,4 @@
-"""JSON and YAML. Every complaint about a file names the file, the place and the cause."""
+"""Reads JSON and YAML. Every error names the file, the place and the cause."""
 
 import json
 from collections import Counter
@@ -34,7 +34,7 @@ class Document:
 
     @classmethod
     def load(cls, file: Path) -> "Document":
-        """YAML by its suffix, else JSON."""
+        """Read a file as YAML if its suffix says so, and otherwise as JSON."""
         source = read_bytes(file)
         if not source.strip():
             raise InputError(file, "is empty")
@@ -72,13 +72,13 @@ class Document:
         return self._outline.line(steps) if steps else None
 
     def refuse_newer(self, key: str, known: int) -> None:
-        """Call it before `validate`, which would blame the keys that a later version added."""
+        """Refuse a newer format. Call it before `validate`, which would blame the new keys."""
         version = self.data.get(key) if isinstance(self.data, dict) else None
         if isinstance(version, int) and version > known:
             raise NewerFormatError(self.file, version, known)
 
     def refuse_deep(self, levels: int) -> None:
-        """For data of any shape that we must write out again."""
+        """Refuse data that is nested too deeply to write out again."""
         values = [self.data]
         for _ in range(levels + 1):
             lists = (
@@ -128,12 +128,12 @@ def parse_json(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
 
 
 def compact_json(value: Any, *, sort_keys: bool = False) -> str:
-    """With no spaces and no needless escapes, as JavaScript writes it."""
+    """JSON with no spaces and no needless escapes, as JavaScript writes it."""
     return json.dumps(value, sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
 
 
 def json_time(utc: "datetime") -> str:
-    """Of fixed width, so that two of them compare as text."""
+    """A timestamp of fixed width, so that two of them compare as text."""
     return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -45,7 +45,7 @@ class Project:
         return document.validate(model, *steps, name) if name in sections else model()
 
     def has_section(self, name: str) -> bool:
-        """Lets a quick command skip importing pydantic when there is nothing to validate."""
+        """Whether the user wrote this section. If not, a command need not import pydantic."""
         return name in self._settings[2]
 
     @cached_property
@@ -67,7 +67,7 @@ def _has_tool_table(document: Document) -> bool:
 
 
 def _read_toml(file: Path, if_it_has: bytes = b"") -> Document:
-    """A file that is shared with other tools is not ours to refuse, unless it speaks of us."""
+    """Parse a settings file. One shared with other tools is parsed only if it mentions UES."""
     if not file.is_file() or not re.search(if_it_has, read_bytes(file)):
         return Document(file, {})
     import tomllib

@@ -215,7 +215,7 @@ def test_a_definition_that_has_changed_is_left_alone(plugin, monkeypatch):
     known = "Runs. Commands will time out after {}ms."
     ours = {"description": "Limit {timeout}", "input": {}}
     table = {definitions.fingerprint(known.format(1), ["command"]): ours}
-    monkeypatch.setattr(definitions, "_wording", lambda: table)
+    monkeypatch.setattr(definitions, "_short_texts", lambda: table)
     assert plugin.definition(known.format(500), ["command"])["description"] == "Limit 500"
     assert plugin.definition(known.format(500) + " Never on Fridays.", ["command"]) is None
     assert plugin.definition(known.format(500), ["command", "background"]) is None

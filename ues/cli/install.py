@@ -22,10 +22,10 @@ project_option = click.option(
     metavar="[DIR]",
     is_flag=False,
     flag_value="",
-    help="In this project, or in DIR, and not for the user.",
+    help="Act on this project, or on DIR, instead of the user configuration.",
 )
 force_option = click.option(
-    "--force", is_flag=True, help="Go on although the state file is another package's."
+    "--force", is_flag=True, help="Continue even if the state file belongs to another package."
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="List the changes, and make none.")
 
@@ -49,7 +49,7 @@ def target_of(client: HostName, project: str | None) -> Target:
     "choices",
     metavar="NAMES",
     multiple=True,
-    help="Only these: names or globs, parted by commas, or `all`. The choice is remembered.",
+    help="Only these: comma-separated names or globs, or `all`. The choice is remembered.",
 )
 @force_option
 @dry_run_option

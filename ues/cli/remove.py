@@ -18,7 +18,7 @@ from ues.skills.hosts import HostName
 def command(
     client: HostName, project: str | None, force: bool, dry_run: bool, as_json: bool
 ) -> None:
-    """Take out what install wrote, but for files that you edited. Alias: uninstall."""
+    """Remove what install wrote, except files that you edited. Alias: uninstall."""
     result = remove(target_of(client, project), force=force, dry_run=dry_run)
     shown = render.to_json(result) | {"dryRun": dry_run}
     emit(shown, lambda: render.describe_changes(result, dry_run=dry_run), as_json=as_json)

@@ -7,8 +7,8 @@ import pytest
 
 from ues.bundled import SUITES
 from ues.hosts.install import contents
+from ues.hosts.install.bundled_files import bundled
 from ues.hosts.install.operations import install
-from ues.hosts.install.pages import bundled
 from ues.hosts.install.shell_guard import effect_of
 from ues.hosts.install.target import Target
 from ues.hosts.tools.table import TOOLS

@@ -13,7 +13,7 @@ from PIL import Image
 
 from ues.agents.scripted.script import Step
 from ues.agents.scripted.server import ScriptedModel
-from ues.hosts.install.pages import bundled
+from ues.hosts.install.bundled_files import bundled
 
 BLOCK = "Call a task done only on a check that you ran after your last edit"
 VERIFIER = "Judge what the browser draws"

@@ -9,9 +9,9 @@ import pytest
 
 from ues.errors import UesError
 from ues.hosts.install import changes
-from ues.hosts.install.marks import MARK
+from ues.hosts.install.managed_parts import BEGIN, END
 from ues.hosts.install.operations import install, remove, status
-from ues.hosts.install.pieces import BEGIN, END
+from ues.hosts.install.signatures import MARK
 from ues.hosts.install.target import Target
 
 FEW = ("git-safety",)

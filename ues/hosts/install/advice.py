@@ -1,4 +1,4 @@
-"""What may keep an install from working, though every file is in place."""
+"""Warnings about what may stop an install from working, even with every file in place."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ues.agents.clients.client import read_user_json
 from ues.errors import UesError, counted
-from ues.hosts.install.pages import Page
+from ues.hosts.install.bundled_files import BundledFile
 from ues.hosts.install.plan import ORIGINAL_PLUGIN, Plan
 from ues.hosts.install.target import Target
 from ues.hosts.router_config import read_config
@@ -24,15 +24,15 @@ CLAUDE_OWN_SKILL_CHARS = 6500
 _CLAUDE_BUDGET = "SLASH_COMMAND_TOOL_CHAR_BUDGET"
 
 
-def warnings_for(target: Target, skills: list[Page], plan: Plan) -> Iterator[str]:
-    yield from _overflow(target, skills)
+def warnings_for(target: Target, skills: list[BundledFile], plan: Plan) -> Iterator[str]:
+    yield from _listing_overflow(target, skills)
     if not shutil.which("ues"):
         yield "`ues` is not on the PATH, and the skills tell agents to run it"
     if target.client == "opencode":
         try:
             read_config()
         except UesError as error:
-            yield f"the plugin routes no prompt until this is mended: {error}"
+            yield f"the plugin routes no prompt until this is fixed: {error}"
     changes = {change.file: change for change in plan.changes}
     old_plugin = target.folder / ORIGINAL_PLUGIN / "index.js"
     if old_plugin.exists() and old_plugin not in changes:
@@ -59,25 +59,25 @@ def notes_for(target: Target) -> Iterator[str]:
         yield "Codex lists skills by name alone unless features.omit_skill_descriptions is false"
 
 
-def _overflow(target: Target, skills: list[Page]) -> Iterator[str]:
+def _listing_overflow(target: Target, skills: list[BundledFile]) -> Iterator[str]:
     host = HOSTS[target.client]
     if (budget := host.listing_chars) is None:
         return
     ours = {page.name: Skill(page.name, page.fields["description"]) for page in skills}
     shown = listing((_other_skills(target) | ours).values(), target.client)
-    wanted, own_skills, cure = shown.wanted_chars, "", "pick a subset with --skills"
+    wanted, own_skills, advice = shown.wanted_chars, "", "pick a subset with --skills"
     if target.client == "claude":
         variables = _claude_variables(target)
         if re.fullmatch("[0-9]{1,9}", given := str(variables.get(_CLAUDE_BUDGET))):
             budget = int(given)
         if not variables.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
             wanted, own_skills = wanted + CLAUDE_OWN_SKILL_CHARS, " and the client's own"
-        cure += f", or set {_CLAUDE_BUDGET}={round(wanted + 1500, -3)}"
+        advice += f", or set {_CLAUDE_BUDGET}={round(wanted + 1500, -3)}"
     if wanted > budget:
         yield (
             f"{counted(len(shown.lines), 'skill')}{own_skills} take about {wanted:,} characters to "
             f"list. With a window of 200,000 tokens {host.title} has room for {budget:,}, and "
-            f"cuts or drops descriptions to fit: {cure}"
+            f"cuts or drops descriptions to fit: {advice}"
         )
 
 
@@ -90,14 +90,14 @@ def _claude_variables(target: Target) -> dict[str, object]:
 
 
 def _other_skills(target: Target) -> dict[str, Skill]:
-    """Those that share the listing, but for any that this install replaces or takes away."""
+    """The other skills in the listing, except those that this install replaces or removes."""
     own_folder = target.folder / "skills"
     folders = {own_folder, Target(target.client).folder / "skills"}
     for root in filter(None, (Path.home(), target.project)):
         folders |= {root / folder for folder in HOSTS[target.client].folders}
     found = {}
     for folder in sorted(filter(Path.is_dir, folders)):
-        with suppress(UesError):  # A folder with no skills is no fault here.
+        with suppress(UesError):  # A folder with no skills is fine here.
             for skill in Catalog.load(folder).skills:
                 if not (folder == own_folder and skill.name.startswith("ues-")):
                     found[skill.name] = skill

@@ -1,4 +1,4 @@
-"""An agent, written for OpenCode 1, in each client's own terms."""
+"""Converts a bundled agent, which is written for OpenCode 1, to each client's format."""
 
 import json
 import shlex
@@ -8,8 +8,8 @@ from typing import Any
 
 import tomli_w
 
+from ues.hosts.install.bundled_files import SIGNATURE, BundledFile
 from ues.hosts.install.mcp_entry import SERVER
-from ues.hosts.install.pages import SIGNATURE, Page
 from ues.hosts.opencode.permissions import rules_in
 
 VISUAL_VERIFIER = "ues-visual-verifier"
@@ -28,7 +28,7 @@ tool, and measure the files that it names with `visual_geometry`, `visual_compar
 """
 
 
-def for_opencode(agent: Page, major: int, model: str | None) -> str:
+def for_opencode(agent: BundledFile, major: int, model: str | None) -> str:
     fields = dict(agent.fields)
     permission = fields.pop("permission") | _NO_DISPATCH
     if permission.get("webfetch") == "deny":
@@ -47,7 +47,7 @@ def for_opencode(agent: Page, major: int, model: str | None) -> str:
     return agent.with_fields(fields).markdown
 
 
-def for_claude(agent: Page) -> str:
+def for_claude(agent: BundledFile) -> str:
     """Claude Code allows an agent whole tools. Shell patterns need a hook of ours."""
     permission = agent.fields["permission"]
     fields: dict[str, Any] = {"name": agent.name, "description": agent.fields["description"]}
@@ -70,7 +70,7 @@ def for_claude(agent: Page) -> str:
     return replace(agent, fields=fields, body=agent.body + note).markdown
 
 
-def for_codex(agent: Page) -> str:
+def for_codex(agent: BundledFile) -> str:
     """Without permissions: an agent gets its parent's sandbox, even if it names a stricter one."""
     fields = {
         "name": agent.name,

@@ -1,4 +1,4 @@
-"""Changes to files: worked out first, then made so that links, modes and owners stay."""
+"""Plans a change to a file, and makes it while keeping links, modes and owners."""
 
 import os
 import shutil
@@ -11,8 +11,8 @@ from typing import Literal
 
 from ues.errors import InputError
 from ues.files import read_bytes
-from ues.hosts.install.marks import LeaveAlone
-from ues.hosts.install.pieces import Piece
+from ues.hosts.install.managed_parts import ManagedPart
+from ues.hosts.install.signatures import SkipFileError
 from ues.hosts.install.target import Target
 
 DRAFT_SUFFIX = ".ues-draft"
@@ -30,31 +30,31 @@ class Change:
         return "create" if self.before is None else "delete" if self.after is None else "update"
 
 
-def change_for(piece: Piece, target: Target) -> Change | None:
-    """None if the file is as it should be. Raises `LeaveAlone`."""
-    file = piece.file
+def change_for(part: ManagedPart, target: Target) -> Change | None:
+    """The change that a part needs, or None. Raises `SkipFileError` if it is not safe."""
+    file = part.file
     if not target.may_touch(file):
-        raise LeaveAlone("a link leads it out of the project")
+        raise SkipFileError("a link leads it out of the project")
     if os.path.lexists(file) and not file.is_file():
-        raise LeaveAlone("it is not a file")
+        raise SkipFileError("it is not a file")
     try:
         before = read(file)
     except InputError as error:
-        raise LeaveAlone(f"it {error.cause}") from error
-    after, backup = piece.revise(before)
+        raise SkipFileError(f"it {error.cause}") from error
+    after, backup = part.revise(before)
     if after == before:
         return None
     if before is not None and not file.stat().st_mode & stat.S_IWUSR:
-        raise LeaveAlone("it is read-only")
+        raise SkipFileError("it is read-only")
     folder = next(each for each in real(file).parents if os.path.lexists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise LeaveAlone(f"{folder} is not a folder that can be written")
+        raise SkipFileError(f"{folder} is not a folder that can be written")
     # A link that the user made is not ours to delete, so its file is emptied instead.
     return Change(file, before, "" if after is None and file.is_symlink() else after, backup)
 
 
 def make(change: Change, backup: Path) -> None:
-    """`backup` is where the old file is copied, if the change asks for that."""
+    """Make a change, first copying the old file to `backup` if the change asks for that."""
     if read(change.file) not in (change.before, change.after):
         raise InputError(change.file, "was changed by another program meanwhile; try again")
     if change.backup:
@@ -67,16 +67,16 @@ def make(change: Change, backup: Path) -> None:
 
 
 def read(file: Path) -> str | None:
-    """Bytes that are not UTF-8 pass through unchanged."""
+    """A file's text, or None if it is missing. Bytes that are not UTF-8 pass through."""
     return read_bytes(file).decode(errors="surrogateescape") if os.path.lexists(file) else None
 
 
 def write(file: Path, text: str) -> None:
-    """Atomic. Unlike a plain replacement, it never lays a private file open, even briefly."""
+    """Write atomically. Unlike a plain replacement, this never exposes a private file."""
     file, data = real(file), text.encode(errors="surrogateescape")
     old = file.stat() if file.exists() else None
     if old and old.st_nlink > 1:
-        file.write_bytes(data)  # A new file would part it from its other names.
+        file.write_bytes(data)  # A new file would break its hard links.
         return
     file.parent.mkdir(parents=True, exist_ok=True)
     draft, mode = _draft_of(file), 0o600 if old else 0o666
@@ -97,8 +97,8 @@ def write(file: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def sweep_drafts(files: Iterable[Path]) -> None:
-    """A process that was killed may have left one."""
+def remove_drafts(files: Iterable[Path]) -> None:
+    """Remove the temporary files that a killed process may have left."""
     for file in files:
         if os.path.lexists(draft := _draft_of(real(file))):
             draft.unlink()

@@ -8,7 +8,7 @@ from pathlib import Path
 from ues.files import read_text
 from ues.hosts.install import agent_formats
 from ues.hosts.install.agent_formats import VISUAL_VERIFIER
-from ues.hosts.install.pages import SIGNATURE, Page, bundled
+from ues.hosts.install.bundled_files import SIGNATURE, BundledFile, bundled
 from ues.hosts.opencode import shim
 from ues.models.policy import bare_role, load_policy
 from ues.models.selection import select_model
@@ -19,7 +19,7 @@ from ues.skills.skill import ENTRYPOINT
 
 @dataclass
 class Contents:
-    """Empty, it describes a client without UES."""
+    """The files and settings to install. An empty one describes a client without UES."""
 
     files: dict[str, str] = field(default_factory=dict)
     """By their paths in the client's folder."""
@@ -34,7 +34,9 @@ class Contents:
         return tuple(Path(parts[1]).stem for parts in paths if parts[0] == folder)
 
 
-def contents_for(client: HostName, skills: list[Page], opencode_major: int | None) -> Contents:
+def contents_for(
+    client: HostName, skills: list[BundledFile], opencode_major: int | None
+) -> Contents:
     contents = Contents(
         files={f"skills/{skill.name}/{ENTRYPOINT}": skill.markdown for skill in skills},
         instructions=read_text(Path(__file__).with_name("instructions.md")),
@@ -93,7 +95,7 @@ def _add_codex(contents: Contents) -> None:
     ]
 
 
-def _usable_commands(contents: Contents) -> list[Page]:
+def _usable_commands(contents: Contents) -> list[BundledFile]:
     absent = {skill.name for skill in bundled("skills")} - set(contents.names("skills"))
     usable = []
     for command in bundled("commands"):

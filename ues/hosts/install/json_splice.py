@@ -1,4 +1,4 @@
-"""Adds or takes out one member of a JSON object, and leaves every other byte as it is.
+"""Adds or removes one member of a JSON object, and leaves every other byte as it is.
 
 The text must be valid JSON, and `start` the place of the object's opening brace.
 """

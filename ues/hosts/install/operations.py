@@ -10,8 +10,8 @@ from pathlib import Path
 from ues.errors import InputError
 from ues.files import remove_if_empty
 from ues.hosts.install import advice, changes, versions
+from ues.hosts.install.bundled_files import chosen_skills
 from ues.hosts.install.contents import Contents, contents_for
-from ues.hosts.install.pages import chosen_skills
 from ues.hosts.install.plan import Plan, plan_for
 from ues.hosts.install.state import PACKAGE, ForeignStateError, State, read_state
 from ues.hosts.install.target import Target
@@ -44,7 +44,10 @@ def install(
     force: bool = False,
     dry_run: bool = False,
 ) -> Result:
-    """`skills` are names or globs; None keeps the last choice, and none at all means every one."""
+    """Install or update UES in a client.
+
+    `skills` are names or globs. None keeps the last choice, and an empty tuple means all.
+    """
     found, foreign = _state_of(target, force=force)
     last = found or State()
     choice = last.chosen_skills if skills is None else skills
@@ -73,11 +76,11 @@ def install(
     result.warnings += [*contents.warnings, *advice.warnings_for(target, pages, plan)]
     if not dry_run and (plan.changes or wanted != found):
         if foreign:
-            _set_aside(target.state_file)
+            _back_up_foreign_state(target.state_file)
         result.wanted = wanted.model_copy(update={"installed_at": _now("%Y-%m-%dT%H:%M:%SZ")})
-        # First, so that the folders are on record if we are cut short.
+        # First, so that the folders are on record if we are interrupted.
         changes.write(target.state_file, result.wanted.text)
-        _carry_out(result, wanted.made_folders)
+        _apply(result, wanted.made_folders)
     return result
 
 
@@ -91,12 +94,12 @@ def remove(target: Target, *, force: bool = False, dry_run: bool = False) -> Res
     if dry_run:
         return result
     made = found.made_folders if found else ()
-    _carry_out(result, made)
+    _apply(result, made)
     if found and not foreign:
         target.state_file.unlink()
         if (set_aside := target.state_file.with_name(FOREIGN_STATE)).is_file():
             set_aside.rename(target.state_file)
-        remove_if_empty(*_made(target, [target.state_file], made))
+        remove_if_empty(*_created_folders(target, [target.state_file], made))
     return result
 
 
@@ -115,21 +118,21 @@ def _state_of(target: Target, *, force: bool) -> tuple[State | None, bool]:
         return None, True
 
 
-def _set_aside(state_file: Path) -> None:
+def _back_up_foreign_state(state_file: Path) -> None:
     backup = state_file.with_name(FOREIGN_STATE)
     if os.path.lexists(backup):
         backup.rename(backup.with_suffix(f".{_now('%Y%m%dT%H%M%S%f')}.json"))
     state_file.rename(backup)
 
 
-def _carry_out(result: Result, made_folders: tuple[str, ...]) -> None:
+def _apply(result: Result, made_folders: tuple[str, ...]) -> None:
     target, plan = result.target, result.plan
     backups = _backups(target) / _now("%Y%m%dT%H%M%S%f")
     for change in plan.changes:
         changes.make(change, backups / target.name_of(change.file))
     if backups.exists():
         result.notes.append(f"what opencode-agent-skill had written is copied to {backups}")
-    changes.sweep_drafts([*plan.files, target.state_file])
+    changes.remove_drafts([*plan.files, target.state_file])
     # A folder with our prefix is ours whoever made it.
     deleted = (change.file for change in plan.changes if change.after is None)
     prefixed = {
@@ -137,12 +140,12 @@ def _carry_out(result: Result, made_folders: tuple[str, ...]) -> None:
         for folder in _folders(deleted)
         if folder.is_relative_to(target.folder) and "/ues-" in target.name_of(folder)
     }
-    # An earlier removal may have been cut short between a file and its folder.
+    # An earlier removal may have been interrupted between a file and its folder.
     usual = (target.folder / kind / "any" for kind in ("skills", "agents", "commands", "plugins"))
-    remove_if_empty(*prefixed, *_made(target, [*plan.files, *usual], made_folders))
+    remove_if_empty(*prefixed, *_created_folders(target, [*plan.files, *usual], made_folders))
 
 
-def _made(target: Target, files: list[Path], made_folders: tuple[str, ...]) -> set[Path]:
+def _created_folders(target: Target, files: list[Path], made_folders: tuple[str, ...]) -> set[Path]:
     made = {folder for folder in _folders(files) if target.name_of(folder) in made_folders}
     return {folder for folder in made if target.may_touch(folder) and folder != target.project}
 

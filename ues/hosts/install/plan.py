@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ues.hosts.install.changes import DRAFT_SUFFIX, Change, change_for, real
 from ues.hosts.install.contents import Contents
-from ues.hosts.install.marks import LeaveAlone
+from ues.hosts.install.managed_parts import InstructionBlock, ManagedPart, WholeFile
 from ues.hosts.install.mcp_entry import ClaudeEntry, CodexEntry
-from ues.hosts.install.pieces import InstructionBlock, Piece, WholeFile
+from ues.hosts.install.signatures import SkipFileError
 from ues.hosts.install.target import Target
 from ues.hosts.opencode import shim
 from ues.skills.skill import ENTRYPOINT
@@ -19,37 +19,37 @@ _OWN_FILES = ("agents/ues-*", "commands/ues-*", f"{shim.FILE}*")
 
 
 @dataclass(frozen=True)
-class Kept:
+class SkippedFile:
     file: Path
     reason: str
     wanted: bool
-    """The install lacks something because of it."""
+    """Whether the install is incomplete because this file was skipped."""
 
 
 @dataclass
 class Plan:
     changes: list[Change] = field(default_factory=list)
-    kept: list[Kept] = field(default_factory=list)
+    kept: list[SkippedFile] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     """Every place that was looked at and may be touched."""
 
 
 def plan_for(target: Target, contents: Contents) -> Plan:
     plan = Plan()
-    for piece, wanted in _pieces(target, contents):
-        if target.may_touch(piece.file):
-            plan.files.append(piece.file)
+    for part, wanted in _managed_parts(target, contents):
+        if target.may_touch(part.file):
+            plan.files.append(part.file)
         elif not wanted:
             continue
         try:
-            if change := change_for(piece, target):
+            if change := change_for(part, target):
                 plan.changes.append(change)
-        except LeaveAlone as reason:
-            plan.kept.append(Kept(piece.file, str(reason), wanted))
+        except SkipFileError as reason:
+            plan.kept.append(SkippedFile(part.file, str(reason), wanted))
     return plan
 
 
-def _pieces(target: Target, contents: Contents) -> Iterator[tuple[Piece, bool]]:
+def _managed_parts(target: Target, contents: Contents) -> Iterator[tuple[ManagedPart, bool]]:
     for path in sorted(contents.files.keys() | _present(target.folder)):
         # Skills are the same for every client, which may share one folder through a link.
         label = path if path.startswith("skills/") else f"{target.client}/{path}"
@@ -71,10 +71,10 @@ def _pieces(target: Target, contents: Contents) -> Iterator[tuple[Piece, bool]]:
 
 
 def _present(folder: Path) -> set[str]:
-    """Also the files whose writing was cut short, so that their drafts and folders are found."""
+    """The installed files, and those whose writing was interrupted, by their relative paths."""
     skills = list(folder.glob("skills/ues-*/"))
     files = [path for pattern in _OWN_FILES for path in folder.glob(pattern)]
-    # The original keeps references and templates beside a skill, and its plugin is a folder.
+    # The Node tool keeps references and templates beside a skill, and its plugin is a folder.
     for inner in (*skills, folder / ORIGINAL_PLUGIN):
         files += [] if inner.is_symlink() else inner.rglob("*")
     found = [*filter(Path.is_file, files), *(skill / ENTRYPOINT for skill in skills)]

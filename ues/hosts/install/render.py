@@ -7,8 +7,8 @@ from ues.errors import counted
 from ues.hosts.install.operations import Result
 from ues.hosts.install.state import PACKAGE, State
 
-_PAST = {"create": "created", "update": "updated", "delete": "deleted"}
-_FAULTS = {"create": "missing", "update": "out of date", "delete": "no longer wanted"}
+_PAST_TENSE = {"create": "created", "update": "updated", "delete": "deleted"}
+_STATUS_WORDS = {"create": "missing", "update": "out of date", "delete": "no longer wanted"}
 _LISTED_FILES = 10
 
 
@@ -40,7 +40,7 @@ def describe_changes(result: Result, *, dry_run: bool) -> str:
     target, changes = result.target, result.plan.changes
     counts = Counter(change.action for change in changes)
     done = [
-        f"{f'would {action}' if dry_run else _PAST[action]} {counted(count, 'file')}"
+        f"{f'would {action}' if dry_run else _PAST_TENSE[action]} {counted(count, 'file')}"
         for action, count in counts.items()
     ]
     lines = [f"{target.title}: {', '.join(done) or 'nothing to change'}"]
@@ -64,7 +64,7 @@ def verdict(result: Result) -> str:
         )
     if result.found.package != PACKAGE:
         return f"installed by {result.found.package} {result.found.version}"
-    counts = Counter(_FAULTS[change.action] for change in result.plan.changes)
+    counts = Counter(_STATUS_WORDS[change.action] for change in result.plan.changes)
     counts.update("left alone" for kept in result.plan.kept if kept.wanted)
     return "out of sync: " + ", ".join(f"{counted(n, 'file')} {how}" for how, n in counts.items())
 
@@ -72,7 +72,7 @@ def verdict(result: Result) -> str:
 def cure(result: Result) -> str:
     command = f"run `ues install{result.target.flags}`"
     blocked = any(kept.wanted for kept in result.plan.kept)
-    return f"mend or move what was left alone, then {command}" if blocked else command
+    return f"fix or move what was left alone, then {command}" if blocked else command
 
 
 def describe_status(result: Result) -> str:
@@ -80,7 +80,7 @@ def describe_status(result: Result) -> str:
     lines = [f"{target.title}: {verdict(result)}"]
     if result.found:
         listed = result.plan.changes[:_LISTED_FILES]
-        lines += [f"  {_FAULTS[each.action]}: {target.name_of(each.file)}" for each in listed]
+        lines += [f"  {_STATUS_WORDS[each.action]}: {target.name_of(each.file)}" for each in listed]
         lines += _remarks(result)
     return "\n".join(lines if result.in_sync else [*lines, cure(result)])
 

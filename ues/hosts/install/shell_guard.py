@@ -8,10 +8,10 @@ import sys
 from collections.abc import Mapping
 
 from ues.hosts.opencode.permissions import effect
-from ues.hosts.shell.syntax import descendants, doubtful_pieces, parse, text_of
+from ues.hosts.shell.syntax import descendants, fallback_fragments, parse, text_of
 
 _STRICTNESS = ("allow", "ask", "deny")
-_JUDGED = {
+_CHECKED_NODES = {
     *("command", "declaration_command", "variable_assignment"),
     *("redirected_statement", "file_redirect"),
 }
@@ -20,9 +20,9 @@ _JUDGED = {
 def effect_of(line: str, rules: Mapping[str, str]) -> str:
     """The strictest effect on any command of the line, at any depth."""
     root = parse(line)
-    commands = [text_of(node) for node in descendants(root) if node.type in _JUDGED]
+    commands = [text_of(node) for node in descendants(root) if node.type in _CHECKED_NODES]
     # What may have been misread is also judged as an unknown command.
-    if pieces := doubtful_pieces(line, root):
+    if pieces := fallback_fragments(line, root):
         commands += ["", line, *pieces]
     table = [("bash", pattern, verdict) for pattern, verdict in rules.items()]
     # With the space, `git status *` also matches a command that has no arguments.

@@ -31,9 +31,9 @@ class State(Record):
     agents: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     chosen_skills: tuple[str, ...] = ()
-    """Names and globs. None at all means every skill, those of later versions too."""
+    """Names and globs. Empty means every skill, those of later versions too."""
     made_folders: tuple[str, ...] = ()
-    """Those that did not exist before. Only one above a file of ours counts, and only if empty."""
+    """Folders that install created. Remove deletes one only if it is empty and held our file."""
 
     @property
     def text(self) -> str:

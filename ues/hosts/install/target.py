@@ -15,7 +15,7 @@ from ues.skills.hosts import HOSTS, HostName
 class Target:
     client: HostName
     project: Path | None = None
-    """None is the user's own set-up."""
+    """The project to install into, or None for the user's own configuration."""
 
     @property
     def title(self) -> str:
@@ -42,7 +42,7 @@ class Target:
 
     @property
     def has_install(self) -> bool:
-        """Even without its state, which a clone lacks if `.ues/` is ignored."""
+        """Whether UES is installed, even if a clone lacks the ignored state file."""
         return os.path.lexists(self.state_file) or (self.folder / shim.FILE).is_file()
 
     @property
@@ -76,7 +76,7 @@ class Target:
         return [Target(client, self.project) for client in HOSTS if client != self.client]
 
     def may_touch(self, path: Path) -> bool:
-        """A user's links are the user's own. A project's may have come with a clone."""
+        """Whether install may write here. A link in a cloned project could point anywhere."""
         if self.project is None:
             return True
         if (real := resolve_inside(self.project, path)) is None:
@@ -85,5 +85,5 @@ class Target:
         return ".git" not in map(str.lower, real.relative_to(self.project.resolve()).parts)
 
     def name_of(self, path: Path) -> str:
-        """Relative, so that a project's state names no machine's folders."""
+        """A relative name for a path, so that a project's state holds no absolute path."""
         return Path(os.path.relpath(path, self.project or self.folder)).as_posix()

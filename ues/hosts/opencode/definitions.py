@@ -27,30 +27,32 @@ def fingerprint(description: str, arguments: Json | Sequence[str]) -> str:
     return content_digest(fixed)[:12]
 
 
-def in_short(description: str, arguments: Json | Sequence[str]) -> Json | None:
-    """None unless this very definition is known, so that no rule of a later OpenCode is lost.
+def short_definition(description: str, arguments: Json | Sequence[str]) -> Json | None:
+    """A tool's short definition, or None unless the long one is known word for word.
+
+    So no rule that a later OpenCode adds is lost.
 
     `arguments` is the JSON Schema, or only their names where version 1 shows no more.
     """
-    if not (ours := _wording().get(fingerprint(description, arguments))):
+    if not (ours := _short_texts().get(fingerprint(description, arguments))):
         return None
     varying = {"subagents": ""} | {
         match.lastgroup: match[0] for match in _VARYING.finditer(description) if match.lastgroup
     }
     return {
         "description": ours["description"].format_map(varying),
-        "input": _undescribed(arguments)
+        "input": _without_descriptions(arguments)
         if isinstance(arguments, dict)
         else {"type": "object", **ours["input"]},
     }
 
 
 def short_instructions(instructions: str) -> str | None:
-    """None unless these very instructions are known."""
-    return _wording().get(fingerprint(instructions, []), {}).get("instructions")
+    """The short instructions, or None unless the long ones are known word for word."""
+    return _short_texts().get(fingerprint(instructions, []), {}).get("instructions")
 
 
-def _undescribed(schema: Json) -> Json:
+def _without_descriptions(schema: Json) -> Json:
     properties = {
         name: {key: value for key, value in shape.items() if key != "description"}
         for name, shape in schema["properties"].items()
@@ -59,6 +61,6 @@ def _undescribed(schema: Json) -> Json:
 
 
 @cache
-def _wording() -> dict[str, Json]:
+def _short_texts() -> dict[str, Json]:
     versions = tomllib.loads(read_text(Path(__file__).with_name("definitions.toml")))
     return {tool["replaces"]: tool for tools in versions.values() for tool in tools.values()}

@@ -10,11 +10,11 @@ from ues.hosts.tools.tool import Tool
 
 PREFIX = "ues_"
 GATEWAY = "ues_tool"
-BEHIND_IT = {PREFIX + tool.name: tool for tool in TOOLS if tool.name != FETCH}
+GATEWAY_TOOLS = {PREFIX + tool.name: tool for tool in TOOLS if tool.name != FETCH}
 
 
-def definition(names: Iterable[str] = BEHIND_IT) -> dict[str, Any]:
-    listed = " ".join(f"{name}({_required(BEHIND_IT[name])})" for name in names)
+def definition(names: Iterable[str] = GATEWAY_TOOLS) -> dict[str, Any]:
+    listed = " ".join(f"{name}({_required(GATEWAY_TOOLS[name])})" for name in names)
     return {
         "description": f"Call a helper tool; omit arguments to have it described. {listed}",
         "input": {
@@ -26,7 +26,7 @@ def definition(names: Iterable[str] = BEHIND_IT) -> dict[str, Any]:
 
 
 def unwrapped(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The call that is meant. One that only asks for a description stays the gateway's own."""
+    """The tool and arguments behind a gateway call. A request for a description is unchanged."""
     if name != GATEWAY or not isinstance(arguments.get("arguments"), dict):
         return name, arguments
     return PREFIX + str(arguments.get("name")).removeprefix(PREFIX), arguments["arguments"]

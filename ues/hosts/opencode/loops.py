@@ -9,10 +9,10 @@ from ues.agents.loop_guard import MAX_TRACKED_CALLS, Loop, LoopGuard
 from ues.hashing import content_digest, json_digest
 
 EXPLORING = ("read", "grep", "glob", "list")
-CHANGING_NOTHING = ("skill", "todowrite", "webfetch", "websearch")
+WITHOUT_SIDE_EFFECTS = ("skill", "todowrite", "webfetch", "websearch")
 
 
-class Explorer:
+class SessionLoopGuard:
     """One session's reads and searches since anything last changed."""
 
     def __init__(self, root: Path) -> None:

@@ -19,7 +19,16 @@ LIMITS: dict[Kind, int] = {"command": 6_000, "search": 8_000, "read": 24_000}
 MAX_SAVED_BYTES = 8 * MEGABYTE
 MAX_LINES = 500_000
 
-_LEFT_WHOLE = ("skill", "task", "subagent", "question", "todowrite", "edit", "write", "apply_patch")
+_NEVER_SHORTENED = (
+    "skill",
+    "task",
+    "subagent",
+    "question",
+    "todowrite",
+    "edit",
+    "write",
+    "apply_patch",
+)
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "diff")
 _PRINTING_GIT = {"diff", "show", "blame"}
 _DIFF = re.compile(r"^diff --git ", re.MULTILINE)
@@ -38,13 +47,13 @@ def shortened(
 ) -> str:
     # A review of part of a diff is no review.
     is_fine = len(output) <= min(LIMITS.values()) or _DIFF.search(output)
-    if tool in _LEFT_WHOLE or (is_fine and not metadata.get("truncated")):
+    if tool in _NEVER_SHORTENED or (is_fine and not metadata.get("truncated")):
         return output
     if tool == "read":
         # Whoever names the lines wants them all.
         return output if arguments.get("limit") else _of_file(output, focus, store)
     try:
-        whole = _uncut(output, tool, metadata)
+        whole = _full_output(output, tool, metadata)
     except InputError:
         return output  # it still says where OpenCode put the rest
     kind = _kind(tool, str(arguments.get("command", "")))
@@ -56,7 +65,7 @@ def shortened(
     return selection.text() + (notes[0] if notes else "")
 
 
-def _uncut(output: str, tool: str, metadata: Mapping[str, Any]) -> str:
+def _full_output(output: str, tool: str, metadata: Mapping[str, Any]) -> str:
     """OpenCode keeps one end of a long output, and saves the whole to a file."""
     saved = None
     if metadata.get("truncated"):

@@ -1,4 +1,4 @@
-"""OpenCode's permission rules: what they decide, and how version 1 is brought to ask."""
+"""OpenCode's permission rules: what they decide, and how to make version 1 ask the user."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,14 @@ Rule = Sequence[str]
 _MARK = "ues-risky-"
 # Version 1 reads keys in order, and the last match wins. A key of our own always comes last.
 _ASK_RULE = {"bash*": {f"{_MARK}*": "ask"}}
-_ANSWERING = ("--auto", "--yolo", "--dangerously-skip-permissions", "-i", "--interactive", "--mini")
+_INTERACTIVE_FLAGS = (
+    "--auto",
+    "--yolo",
+    "--dangerously-skip-permissions",
+    "-i",
+    "--interactive",
+    "--mini",
+)
 
 
 def effect(rules: Sequence[Rule], action: str, resource: str = "*") -> str:
@@ -41,9 +48,11 @@ def with_ask_rule(permission: Mapping[str, Any] | str | None, inherited: str) ->
     return table | _ASK_RULE if is_needed else table
 
 
-def answers_questions(argv: Sequence[str]) -> bool:
-    """A plain `opencode run` of version 1 does not: it ends at the first one."""
-    return "run" not in argv[:1] or any(word.partition("=")[0] in _ANSWERING for word in argv)
+def can_ask_user(argv: Sequence[str]) -> bool:
+    """Whether a question can be answered. A plain `opencode run` of version 1 ends at one."""
+    return "run" not in argv[:1] or any(
+        word.partition("=")[0] in _INTERACTIVE_FLAGS for word in argv
+    )
 
 
 def marked(command: str, risk: str, rules: Sequence[Rule]) -> str | None:

@@ -11,13 +11,13 @@ from ues.context.store import EvidenceStore
 from ues.context.tools import FETCH
 from ues.hosts.opencode import gateway
 from ues.hosts.opencode.checkpoints import Checkpoint, save_checkpoints
-from ues.hosts.opencode.definitions import in_short
+from ues.hosts.opencode.definitions import short_definition
 from ues.hosts.opencode.gateway import GATEWAY, PREFIX
-from ues.hosts.opencode.loops import CHANGING_NOTHING, EXPLORING, Explorer
+from ues.hosts.opencode.loops import EXPLORING, WITHOUT_SIDE_EFFECTS, SessionLoopGuard
 from ues.hosts.opencode.outputs import SHELLS, shortened
-from ues.hosts.opencode.permissions import Rule, answers_questions, effect, marked, with_ask_rule
+from ues.hosts.opencode.permissions import Rule, can_ask_user, effect, marked, with_ask_rule
 from ues.hosts.opencode.prompts import PromptRouter, as_loaded
-from ues.hosts.opencode.system_prompt import in_fewer_words, with_names_only
+from ues.hosts.opencode.system_prompt import shorten_system_prompt, with_names_only
 from ues.hosts.router_config import read_config
 from ues.hosts.shell.risk import risk_of
 from ues.hosts.tools.table import TOOLS, tool_named
@@ -25,7 +25,7 @@ from ues.hosts.tools.tool import Call, Permission
 
 MAX_SESSIONS = 200
 MAX_ATTACHED_CHARS = 40_000
-"""A longer skill is too dear for a guess, and is left for the model to load."""
+"""A longer skill costs too much for a guess, and is left for the model to load."""
 _FOCUS_CHARS = 4_000
 _ALL_EXPLORING = (
     *EXPLORING,
@@ -38,7 +38,7 @@ Json = dict[str, Any]
 
 @dataclass
 class Session:
-    explorer: Explorer
+    loop_guard: SessionLoopGuard
     rules: Sequence[Rule] = ()
     focus: str = ""
     routed: bool = False
@@ -71,26 +71,26 @@ class Plugin:
         return {"name": GATEWAY, **gateway.definition(), "seconds": seconds}
 
     def definition(self, description: str, arguments: Json | list[str]) -> Json | None:
-        return in_short(description, arguments) if self._shortens else None
+        return short_definition(description, arguments) if self._shortens else None
 
     def offered(self, session: str, tools: Mapping[str, Json]) -> dict[str, Json | None]:
-        """Version 2's changes to the tools that an agent is allowed. None takes one away."""
+        """Version 2's changes to the tools that an agent is allowed. None removes a tool."""
         changes = {
             name: short
             for name, tool in tools.items()
             if (short := self.definition(tool["description"], tool["input"]))
         }
         is_open = self._shortens and GATEWAY in tools
-        behind = [name for name in gateway.BEHIND_IT if name in tools and is_open]
+        behind = [name for name in gateway.GATEWAY_TOOLS if name in tools and is_open]
         self._session(session).behind_gateway = behind
-        door = gateway.definition(behind) if behind else None
-        return {**changes, **dict.fromkeys(behind), GATEWAY: door}
+        gateway_tool = gateway.definition(behind) if behind else None
+        return {**changes, **dict.fromkeys(behind), GATEWAY: gateway_tool}
 
     def config(
         self, tables: Sequence[Json | str | None], argv: Sequence[str] = ()
     ) -> list[Mapping[str, Any]]:
         """Version 1's tables of permissions with our rule: the general one, then the agents'."""
-        self._can_ask = answers_questions(argv)
+        self._can_ask = can_ask_user(argv)
         general, *agents = tables
         return [with_ask_rule(general, "allow"), *(with_ask_rule(own, "ask") for own in agents)]
 
@@ -98,7 +98,7 @@ class Plugin:
         self, session: str, text: str, skills: Mapping[str, str], rules: Sequence[Rule]
     ) -> Json | None:
         state = self._session(session)
-        state.explorer.reset()
+        state.loop_guard.reset()
         state.rules, state.routed = rules, False
         # "Go on" says nothing of the task, so earlier prompts still count.
         state.focus = f"{text}\n{state.focus}"[:_FOCUS_CHARS]
@@ -122,7 +122,7 @@ class Plugin:
     def system(self, session: str, parts: list[str]) -> list[str]:
         if self._session(session).routed:
             parts = list(map(with_names_only, parts))
-        return list(map(in_fewer_words, parts)) if self._shortens else parts
+        return list(map(shorten_system_prompt, parts)) if self._shortens else parts
 
     def before(self, session: str, tool: str, arguments: Json) -> Json:
         """`refuse` stops the call and `ask` has the user asked; `command` and `call` change it."""
@@ -131,7 +131,7 @@ class Plugin:
             state.checkpoints.pop().mark_resumed()
         is_hidden = tool in state.behind_gateway
         tool, arguments = gateway.unwrapped(tool, arguments)
-        if tool in _ALL_EXPLORING and (loop := state.explorer.before(tool, arguments)):
+        if tool in _ALL_EXPLORING and (loop := state.loop_guard.before(tool, arguments)):
             return {"refuse": f"{loop.code}: {loop.hint}"}
         if is_hidden:
             return {"call": {"tool": GATEWAY, "input": {"name": tool, "arguments": arguments}}}
@@ -151,12 +151,12 @@ class Plugin:
         state = self._session(session)
         tool, arguments = gateway.unwrapped(tool, arguments)
         if tool in _ALL_EXPLORING:
-            state.explorer.after(tool, arguments, "".join(texts))
+            state.loop_guard.after(tool, arguments, "".join(texts))
         elif tool == "skill":
             state.skills_given.add(str(arguments.get("name") or arguments.get("id")))
-        elif tool not in CHANGING_NOTHING and tool not in _OUR_READ_ONLY:
+        elif tool not in WITHOUT_SIDE_EFFECTS and tool not in _OUR_READ_ONLY:
             for other in self._sessions.values():
-                other.explorer.reset()
+                other.loop_guard.reset()
         if tool.startswith(PREFIX) or effect(state.rules, PREFIX + FETCH) == "deny":
             return texts
         # Only the first text is the one that the host may have cut.
@@ -166,9 +166,9 @@ class Plugin:
         ]
 
     def compacting(self, session: str) -> list[str]:
-        """Gives what the summary must keep."""
+        """Save checkpoints before a compaction, and return what its summary must keep."""
         state = self._session(session)
-        state.explorer.reset()
+        state.loop_guard.reset()
         state.skills_given.clear()
         state.checkpoints = list(save_checkpoints(self.root, session))
         return [checkpoint.note for checkpoint in state.checkpoints]
@@ -179,14 +179,14 @@ class Plugin:
         if tool == GATEWAY:
             return []
         wanted = tool_named(tool.removeprefix(PREFIX)).parse(arguments).permissions()
-        return [(tool, "*"), *(self._spelled(permission, base) for permission in wanted)]
+        return [(tool, "*"), *(self._relative_to(permission, base) for permission in wanted)]
 
     @cached_property
     def _shortens(self) -> bool:
-        """Read once, since a change in the tools would void the provider's cache."""
+        """Read once, since a change in the tools would invalidate the provider's cache."""
         return read_config().short_tools
 
-    def _spelled(self, permission: Permission, base: str) -> tuple[str, str]:
+    def _relative_to(self, permission: Permission, base: str) -> tuple[str, str]:
         action, resource = permission
         if action in ("read", "edit") and resource != "*":
             file = Call(self.root).path(resource)
@@ -194,7 +194,7 @@ class Plugin:
         return action, resource
 
     def _session(self, name: str) -> Session:
-        state = self._sessions.pop(name, None) or Session(Explorer(self.root))
+        state = self._sessions.pop(name, None) or Session(SessionLoopGuard(self.root))
         self._sessions[name] = state
         if len(self._sessions) > MAX_SESSIONS:
             del self._sessions[next(iter(self._sessions))]

@@ -39,7 +39,7 @@ class PromptRouter:
         return Routed([by_name[name] for name in names], record | {"version": 11})
 
     def _router_for(self, files: Mapping[str, str]) -> Router:
-        # The skills that are built into the host have no file, and stay its own affair.
+        # The skills that are built into the host have no file, and are not routed.
         stamps = sorted(
             (name, file, Path(file).stat().st_mtime_ns)
             for name, file in files.items()

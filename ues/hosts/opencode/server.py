@@ -20,7 +20,7 @@ _HOOKS = (
     *("tools", "gateway", "definition", "offered", "config", "prompt", "system"),
     *("before", "after", "compacting", "permissions"),
 )
-_FAREWELL_SECONDS = 10
+_SHUTDOWN_SECONDS = 10
 
 
 class Server:
@@ -49,7 +49,7 @@ class Server:
                 self._answer(number, partial(self._hook, method, given))
         for call, thread in list(self._running.values()):
             call.cancelled.set()
-            thread.join(_FAREWELL_SECONDS)
+            thread.join(_SHUTDOWN_SECONDS)
 
     def _hook(self, method: str, given: dict[str, Any]) -> object:
         if method not in _HOOKS:

@@ -18,15 +18,15 @@ _SIGNATURE = re.compile(
 )
 
 
-def in_fewer_words(system: str) -> str:
-    """Only OpenCode's own text changes, and no rule of it is dropped."""
+def shorten_system_prompt(system: str) -> str:
+    """Shorten OpenCode's own text, keeping each of its rules."""
     instructions, mark, rest = system.partition(_END_OF_INSTRUCTIONS)
     shorter = f"{short_instructions(instructions) or instructions}{mark}{rest}"
     return _SIGNATURE.sub(lambda call: "  " + " ".join(call[1].split()), shorter)
 
 
 def with_names_only(system: str) -> str:
-    """Our own skills lose their descriptions: the router reads those, and the names say enough."""
+    """List the bundled skills by name only, since the router reads their descriptions."""
     names = _OUR_SKILL.findall(system)
     if not names or _LIST_END not in system:
         return system

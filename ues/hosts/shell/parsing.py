@@ -9,21 +9,21 @@ from functools import partial
 from tree_sitter import Node
 
 from ues.errors import UesError
-from ues.hosts.shell.syntax import descendants, doubtful_pieces, parse, text_of
-from ues.hosts.shell.wrappers import SHELLS, carried_by, operands
+from ues.hosts.shell.syntax import descendants, fallback_fragments, parse, text_of
+from ues.hosts.shell.wrappers import SHELLS, operands, wrapped_commands
 
 MAX_LINE_CHARS = 200_000
 MAX_COMMANDS = 2_000
 MAX_DEPTH = 16
 MAX_PIPED = 64
-_PLUMBING = ("pipeline", "redirected_statement", "heredoc_redirect")
+_PIPES_AND_REDIRECTS = ("pipeline", "redirected_statement", "heredoc_redirect")
 _GROUPS = ("subshell", "compound_statement")
 _PRINTERS = ("echo", "printf")
 _DOWNLOADERS = ("curl", "wget", "base64")
 
 
 class UnreadableError(UesError):
-    """What the line runs cannot be told from it."""
+    """The line does not show which commands it runs."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Command:
 
 
 def commands(line: str, depth: int = 0) -> Iterator[Command]:
-    """In the order in which they are written. A wrapper comes before what it runs."""
+    """The commands of a line, in written order. A wrapper comes before what it runs."""
     if len(line) > MAX_LINE_CHARS:
         raise UnreadableError(f"a command line has more than {MAX_LINE_CHARS:,} characters")
     yield from _commands_in(root := parse(line), depth)
-    for piece in doubtful_pieces(line, root):
+    for piece in fallback_fragments(line, root):
         yield from _commands_in(parse(piece), depth + 1)
 
 
@@ -58,19 +58,19 @@ def _unwrapped(words: Sequence[str], node: Node, depth: int) -> Iterator[Command
         raise UnreadableError(f"commands are nested more than {MAX_DEPTH} deep")
     if not words:
         return
-    program, arguments, stdin = _program(words[0]), words[1:], partial(_fed_to, node)
+    program, arguments, stdin = _program(words[0]), words[1:], partial(_stdin_of, node)
     yield Command(program, arguments, stdin)
-    carried = list(carried_by(program, arguments))
-    if program in SHELLS and not carried:
+    wrapped = list(wrapped_commands(program, arguments))
+    if program in SHELLS and not wrapped:
         script = "".join(operands(arguments)[:1])
         is_fed = not script or script.startswith("<(") or "-s" in arguments
-        if is_fed and any(name in _DOWNLOADERS for name, *_ in _feeders(node)):
+        if is_fed and any(name in _DOWNLOADERS for name, *_ in _upstream_commands(node)):
             raise UnreadableError("a shell runs text that is not in the line")
-        carried = [stdin()]
-    for inner in carried:
+        wrapped = [stdin()]
+    for inner in wrapped:
         if isinstance(inner, str):
             for command in commands(inner, depth + 1):
-                fed = partial(_either, command.stdin, stdin)
+                fed = partial(_first_nonempty, command.stdin, stdin)
                 yield Command(command.program, command.arguments, fed)
         else:
             yield from _unwrapped(inner, node, depth + 1)
@@ -80,7 +80,7 @@ def _program(word: str) -> str:
     return re.sub(r"\.(exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1].lower())
 
 
-def _either(own: Callable[[], str], inherited: Callable[[], str]) -> str:
+def _first_nonempty(own: Callable[[], str], inherited: Callable[[], str]) -> str:
     return own() or inherited()
 
 
@@ -109,7 +109,7 @@ def _unquoted(node: Node) -> str:
         return text
 
 
-def _fed_to(command: Node) -> str:
+def _stdin_of(command: Node) -> str:
     """Here-documents, here-strings and piped `echo`s in the command's own pipeline."""
     texts = []
     for node in _pipeline_of(command):
@@ -117,14 +117,14 @@ def _fed_to(command: Node) -> str:
             texts.append(text_of(node))
         elif node.type == "herestring_redirect":
             texts += map(_unquoted, node.named_children)
-    for name, *arguments in _feeders(command):
+    for name, *arguments in _upstream_commands(command):
         if name in _PRINTERS:
             said = [word for word in arguments if not re.fullmatch(r"-[neE]+|%s.{0,2}", word)]
             texts.append(" ".join(said).replace("\\n", "\n"))
     return "\n".join(texts)
 
 
-def _feeders(command: Node) -> Iterator[list[str]]:
+def _upstream_commands(command: Node) -> Iterator[list[str]]:
     """The words of the commands before it in its pipeline, and of those in its arguments."""
     for node in _pipeline_of(command):
         if node.type == "command" and node != command and node.start_byte < command.end_byte:
@@ -135,7 +135,7 @@ def _feeders(command: Node) -> Iterator[list[str]]:
 def _pipeline_of(command: Node) -> list[Node]:
     statement = command
     while (parent := statement.parent) and (
-        parent.type in _PLUMBING
+        parent.type in _PIPES_AND_REDIRECTS
         or (parent.type in _GROUPS and parent.named_child_count == 1)
         or _ends_redirected(statement)
     ):

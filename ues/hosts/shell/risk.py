@@ -1,4 +1,4 @@
-"""Which shell commands a person should approve first. It prevents accidents, and is no sandbox."""
+"""Finds shell commands that a person should approve. It prevents accidents, not attacks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -89,14 +89,14 @@ _GIT_VALUED = ("-m", "--message", "-F", "-o", "--push-option", "-e", "--exclude"
 
 
 @dataclass(frozen=True)
-class _Words:
+class _Arguments:
     """A command's arguments, as options and the rest."""
 
     options: Sequence[str]
     rest: Sequence[str]
 
     @classmethod
-    def of(cls, arguments: Sequence[str], valued: Sequence[str] = ()) -> "_Words":
+    def of(cls, arguments: Sequence[str], valued: Sequence[str] = ()) -> "_Arguments":
         before = list(takewhile("--".__ne__, arguments))
         own = [
             word for word, last in zip(before, ["", *before], strict=False) if last not in valued
@@ -114,7 +114,7 @@ class _Words:
         return any(name in given or name.startswith(cut_short) for name in names)
 
     @property
-    def only_tells(self) -> bool:
+    def is_dry_run(self) -> bool:
         return "--no-dry-run" not in self.options and any(
             re.fullmatch(r"--help|--dry-run(=client|=server|=true)?", o) for o in self.options
         )
@@ -132,13 +132,13 @@ def _risk(command: Command) -> Risk | None:
     program, arguments = command.program.partition("@")[0], command.arguments
     if program == "git":
         action, *rest = operands(arguments, _BEFORE_GIT_ACTION) or [""]
-        words = _Words.of(rest, _GIT_VALUED)
-        return None if words.only_tells else _git_risk(action, words, rest)
-    words = _Words.of(arguments)
+        words = _Arguments.of(rest, _GIT_VALUED)
+        return None if words.is_dry_run else _git_risk(action, words, rest)
+    words = _Arguments.of(arguments)
     if _destroys_files(program, arguments):
         return "destructive-files"
     # A package's script runs whatever options its runner is given.
-    if words.only_tells and not {"run", "run-script"}.intersection(words.rest[:1]):
+    if words.is_dry_run and not {"run", "run-script"}.intersection(words.rest[:1]):
         return None
     if _drops_data(program, command):
         return "database-drop"
@@ -154,22 +154,23 @@ def _subcommand_risk(program: str, arguments: Sequence[str]) -> Risk | None:
     for risk, table in _SUBCOMMANDS.items():
         for programs, pattern in table.items():
             if program in programs.split() and any(
-                re.match(rf"(?:{pattern})(?: |$)", reading) for reading in _readings(arguments)
+                re.match(rf"(?:{pattern})(?: |$)", reading)
+                for reading in _subcommand_candidates(arguments)
             ):
                 return risk
     return None
 
 
-def _readings(arguments: Sequence[str]) -> Iterator[str]:
+def _subcommand_candidates(arguments: Sequence[str]) -> Iterator[str]:
     """The words from each place where the subcommand may start: any option may take a value."""
     starts = [at for at, word in enumerate(arguments) if not word.startswith("-")]
     for at in starts[:_MAX_LEADING_VALUES]:
-        yield " ".join(_Words.of(arguments[at:]).rest)
+        yield " ".join(_Arguments.of(arguments[at:]).rest)
         if not (at and re.fullmatch(r"-[^=]+", arguments[at - 1])):
             return
 
 
-def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | None:
+def _git_risk(action: str, words: _Arguments, arguments: Sequence[str]) -> Risk | None:
     first = words.rest[0] if words.rest else ""
     forced = words.has("-f", "--force")
     overwrites = words.has("--force-with-lease", "--mirror", "--delete", "-d", "--prune") or any(
@@ -208,7 +209,7 @@ def _git_risk(action: str, words: _Words, arguments: Sequence[str]) -> Risk | No
     return "destructive-files" if discards.get(action) else None
 
 
-def _names_files(checkout: _Words) -> bool:
+def _names_files(checkout: _Arguments) -> bool:
     """A lone name may be a branch's, and counts only if it looks like a path."""
     if checkout.has("-b", "--orphan", "--track", "-t"):
         return False
@@ -217,8 +218,8 @@ def _names_files(checkout: _Words) -> bool:
 
 
 def _destroys_files(program: str, arguments: Sequence[str]) -> bool:
-    # `--help` is no excuse: the `rm` of macOS takes it for a file when it comes last.
-    words = _Words.of(arguments, ["-e"])
+    # `--help` does not make it safe: the `rm` of macOS takes it for a file when it comes last.
+    words = _Arguments.of(arguments, ["-e"])
     match program.partition(".")[0]:
         case "rm" | "remove-item" | "rmdir" | "rd" | "del":
             only_caches = bool(words.rest) and all(map(_is_cache, words.rest))
@@ -233,7 +234,7 @@ def _destroys_files(program: str, arguments: Sequence[str]) -> bool:
         case "dd":
             return any(re.match(r"of=/dev/(?!null|zero|stdout)", word) for word in words.rest)
         case name:
-            return name in ("shred", "mkfs", "wipefs", "rimraf") and not words.only_tells
+            return name in ("shred", "mkfs", "wipefs", "rimraf") and not words.is_dry_run
 
 
 def _is_cache(path: str) -> bool:

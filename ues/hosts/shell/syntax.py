@@ -32,10 +32,10 @@ def text_of(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def doubtful_pieces(line: str, root: Node) -> list[str]:
-    """The line cut wherever a command could start, if its tree may lack one; else nothing.
+def fallback_fragments(line: str, root: Node) -> list[str]:
+    """Split the line wherever a command could start, if the parser may have missed one.
 
-    The grammar loses some in silence. The cuts ignore quotes, so text may pass for a command.
+    The grammar silently drops some. The split ignores quotes, so text may look like a command.
     """
     if not (root.has_error or any(map(_hides_a_command, descendants(root)))):
         return []
@@ -47,7 +47,7 @@ def _hides_a_command(node: Node) -> bool:
     if node.type == "command" and any(child.type == "regex" for child in node.children):
         return True  # After an argument `==`, it takes the rest of the line for a pattern.
     if node.type in _ON_ONE_LINE or node.type == "redirected_statement":
-        # It runs two lines together, or parts a word at a continued line.
+        # It runs two lines together, or splits a word at a continued line.
         source, start = node.text or b"", node.start_byte
         gaps = (
             source[a.end_byte - start : b.start_byte - start] for a, b in pairwise(node.children)

@@ -61,10 +61,10 @@ _INTERPRETER = re.compile(r"py|python[\d.]*|php")
 _ASSIGNMENT = re.compile(r"\w+=")
 
 
-def carried_by(program: str, arguments: Sequence[str]) -> Iterator[Sequence[str] | str]:
+def wrapped_commands(program: str, arguments: Sequence[str]) -> Iterator[Sequence[str] | str]:
     """What the program runs: words, or a line that a shell will parse."""
     if option := _LINE_OPTION.get(program) or _REST_OPTION.get(program):
-        words = [part for word in arguments for part in _parted(word)]
+        words = [part for word in arguments for part in _split_option(word)]
         at = next((at for at, word in enumerate(words) if re.fullmatch(option, word)), None)
         if at is not None:
             rest = operands(words[at + 1 :], "-o -O")
@@ -80,7 +80,7 @@ def carried_by(program: str, arguments: Sequence[str]) -> Iterator[Sequence[str]
 
 
 def operands(words: Sequence[str], valued: str = "") -> Sequence[str]:
-    """From the first word that is no option, nor the value of one in `valued`."""
+    """The words after the leading options. The options in `valued` take a value."""
     at, takes_value = 0, valued.split()
     while at < len(words) and words[at].startswith("-"):
         word = words[at]
@@ -90,8 +90,8 @@ def operands(words: Sequence[str], valued: str = "") -> Sequence[str]:
     return words[at:]
 
 
-def _parted(word: str) -> Sequence[str]:
-    """An option apart from the value that is joined to it."""
+def _split_option(word: str) -> Sequence[str]:
+    """Separate an option from a value that is joined to it."""
     joined = re.fullmatch(r"(--[\w-]+=|-S)(.+)", word, re.DOTALL)
     return (joined[1].removesuffix("="), joined[2]) if joined else (word,)
 

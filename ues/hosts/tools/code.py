@@ -51,7 +51,9 @@ def semantic_search(call: Call, given: Search) -> Untrusted:
 
 def references(call: Call, given: Symbol) -> Untrusted:
     found, unread = _uses(call.root, given.symbol, given.limit)
-    lines = found[: given.limit] + ["(there are more)"] * (len(found) > given.limit)
+    lines = found[: given.limit]
+    if len(found) > given.limit:
+        lines.append("(there are more)")
     note = f"\n(too large to search, or unreadable: {first_few(unread)})" if unread else ""
     return _knowledge(("\n".join(lines) or "(no match)") + note, "references")
 

@@ -23,7 +23,7 @@ REPLY_CHARS = 12_000
 _ERROR_CHARS = 1_000
 
 Result = dict[str, Any] | Untrusted | str
-"""JSON and other people's text are bounded for the tool. One that gives a `str` has done it."""
+"""JSON and untrusted text are cut to length for a tool. A `str` is sent as it is."""
 Given = TypeVar("Given", bound="Arguments")
 
 
@@ -95,7 +95,7 @@ class Tool(Generic[Given]):
     """How long a host should wait for it."""
 
     def schema(self) -> dict[str, Any]:
-        """Types alone: every request pays for this, and a wrong value gets a clear error."""
+        """A JSON Schema of types only, since every request pays for it."""
         full = self.arguments.model_json_schema()
         types = {
             name: {key: shape.get("anyOf", [shape])[0][key] for key in _kept(shape)}

@@ -1,11 +1,11 @@
-"""The pieces of an install: whole files, and marked parts of the user's text files."""
+"""What an install manages: whole files, and marked blocks in the user's text files."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ues.hosts.install.marks import DIGEST_SLOT, LeaveAlone, author, signed, with_lf
+from ues.hosts.install.signatures import DIGEST_SLOT, SkipFileError, author, signed, with_lf
 
 BEGIN = "<!-- BEGIN OCSKILL UNIVERSAL ENGINEERING SYSTEM -->"
 END = "<!-- END OCSKILL UNIVERSAL ENGINEERING SYSTEM -->"
@@ -13,17 +13,17 @@ END = "<!-- END OCSKILL UNIVERSAL ENGINEERING SYSTEM -->"
 
 class Revision(NamedTuple):
     text: str | None
-    """None is no file."""
+    """The new content, or None to have no file."""
     backup: bool = False
-    """The original wrote what goes, and left no way to tell whether it was edited since."""
+    """Set when the Node tool wrote the old content, since edits to that cannot be detected."""
 
 
-class Piece(Protocol):
+class ManagedPart(Protocol):
     @property
     def file(self) -> Path: ...
 
     def revise(self, current: str | None) -> Revision:
-        """What the file should become, or `LeaveAlone`."""
+        """What the file should become, or `SkipFileError`."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class WholeFile:
     file: Path
     label: str
     wanted: str | None
-    """With its `DIGEST_SLOT` unfilled. None takes the file away."""
+    """With its `DIGEST_SLOT` unfilled. None removes the file."""
 
     def revise(self, current: str | None) -> Revision:
         wanted = self.wanted and signed(self.wanted, self.label)
@@ -41,11 +41,11 @@ class WholeFile:
         if with_lf(current) == wanted or (wrote == "foreign" and wanted is None):
             return Revision(current)
         if wrote == "foreign":
-            raise LeaveAlone("UES did not write it")
+            raise SkipFileError("UES did not write it")
         if wrote == "edited":
-            raise LeaveAlone("it was edited")
+            raise SkipFileError("it was edited")
         if self.file.is_symlink():
-            raise LeaveAlone("it was made a link")
+            raise SkipFileError("it was made a link")
         return Revision(wanted, backup=wrote == "original")
 
 
@@ -60,16 +60,16 @@ class InstructionBlock:
             if self.wanted is None:
                 return Revision(current)
             if current and "\0" in current:
-                raise LeaveAlone("it is not UTF-8 text")
-            return Revision(appended(current, block))
+                raise SkipFileError("it is not UTF-8 text")
+            return Revision(with_part_appended(current, block))
         wrote = author(current[span], "instructions")
         if wrote == "edited":
-            raise LeaveAlone("the marked block in it was edited")
+            raise SkipFileError("the marked block in it was edited")
         if self.wanted is None:
-            return Revision(cut_out(current, span), backup=wrote != "ours")
+            return Revision(without_part(current, span), backup=wrote != "ours")
         if with_lf(current[span]) == block:
             return Revision(current)
-        return Revision(swapped(current, span, block), backup=wrote != "ours")
+        return Revision(with_part_replaced(current, span, block), backup=wrote != "ours")
 
 
 def _block_in(text: str) -> slice | None:
@@ -78,23 +78,23 @@ def _block_in(text: str) -> slice | None:
     if not markers:
         return None
     if [marker[0] for marker in markers] != [BEGIN, END]:
-        raise LeaveAlone("its BEGIN and END markers are not one pair")
+        raise SkipFileError("its BEGIN and END markers are not one pair")
     return slice(markers[0].start(), markers[1].end())
 
 
-def appended(text: str | None, part: str) -> str:
-    """A line end goes before the part unless the file is new, which is how `cut_out` knows."""
+def with_part_appended(text: str | None, part: str) -> str:
+    """Append a part, after a line end unless the file is new. `without_part` relies on that."""
     if text is None:
         return f"{part}\n"
     return text + f"\n{part}\n".replace("\n", _line_end(text))
 
 
-def swapped(text: str, span: slice, part: str) -> str:
+def with_part_replaced(text: str, span: slice, part: str) -> str:
     return text[: span.start] + part.replace("\n", _line_end(text[span])) + text[span.stop :]
 
 
-def cut_out(text: str, span: slice) -> str | None:
-    """Undoes `appended`, byte for byte."""
+def without_part(text: str, span: slice) -> str | None:
+    """Undoes `with_part_appended`, byte for byte."""
     line_end = _line_end(text[span])
     before, after = text[: span.start], text[span.stop :].removeprefix(line_end)
     if not before:

@@ -1,7 +1,7 @@
-"""How we know our own writing again.
+"""Recognises the files and blocks that UES installed.
 
-All that we write carries a digest of itself. So no list of files has to be kept or trusted, and
-an edit shows in the file that was edited.
+Everything that install writes carries a digest of itself, so no list of files has to be kept or
+trusted, and an edit shows in the edited file.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import Literal
 from ues.hashing import content_digest
 
 MARK = "<!-- managed-by: opencode-agent-skill -->"
-"""The original's mark, kept so that each tool knows the other's files."""
+"""The Node tool's marker, kept so that each tool recognises the other's files."""
 DIGEST_SLOT = "ues-digest:" + "0" * 16
 
 Author = Literal["ours", "edited", "original", "foreign"]
@@ -19,7 +19,7 @@ _DIGEST = re.compile(r"ues-digest:[0-9a-f]{16}")
 _ORIGINAL = re.compile(r"managed-by: (?:@laivannha0202/)?opencode-agent-skill(?![\w-])")
 
 
-class LeaveAlone(Exception):  # noqa: N818 - an outcome, not a fault
+class SkipFileError(Exception):
     """A file must stay as it is. The message says why."""
 
 

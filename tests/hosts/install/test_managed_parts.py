@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.hosts.install.marks import DIGEST_SLOT, LeaveAlone
+from ues.hosts.install.managed_parts import BEGIN, END, InstructionBlock, WholeFile
 from ues.hosts.install.mcp_entry import ClaudeEntry, CodexEntry
-from ues.hosts.install.pieces import BEGIN, END, InstructionBlock, WholeFile
+from ues.hosts.install.signatures import DIGEST_SLOT, SkipFileError
 
 FILE = Path("file")
 VALUES = st.recursive(
@@ -99,7 +99,7 @@ def test_the_toml_entry_comes_out_without_a_trace(text):
     ],
 )
 def test_a_file_that_we_cannot_add_to_safely_is_left_alone(kind, text):
-    with pytest.raises(LeaveAlone):
+    with pytest.raises(SkipFileError):
         put(kind, text)
     assert take(kind, text) == text
 
@@ -118,5 +118,5 @@ def test_a_file_that_we_cannot_add_to_safely_is_left_alone(kind, text):
 def test_an_edited_part_is_left_alone(kind, edit):
     edited = edit(put(kind, None))
     for operation in (put, take):
-        with pytest.raises(LeaveAlone):
+        with pytest.raises(SkipFileError):
             operation(kind, edited)

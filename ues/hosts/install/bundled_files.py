@@ -11,7 +11,7 @@ import yaml
 
 from ues.errors import UesError, suggestion
 from ues.files import read_text
-from ues.hosts.install.marks import DIGEST_SLOT, MARK
+from ues.hosts.install.signatures import DIGEST_SLOT, MARK
 from ues.skills.catalog import BUNDLED
 from ues.skills.frontmatter import parse_frontmatter
 from ues.skills.skill import ENTRYPOINT, INSTALL_PREFIX
@@ -22,13 +22,13 @@ SIGNATURE = f"{MARK} {DIGEST_SLOT}"
 
 
 @dataclass(frozen=True)
-class Page:
+class BundledFile:
     name: str
     """With the prefix."""
     fields: dict[str, Any]
     body: str
 
-    def with_fields(self, fields: dict[str, Any]) -> "Page":
+    def with_fields(self, fields: dict[str, Any]) -> "BundledFile":
         return replace(self, fields=fields)
 
     @property
@@ -40,23 +40,25 @@ class Page:
 
 
 @cache
-def bundled(kind: Kind) -> tuple[Page, ...]:
+def bundled(kind: Kind) -> tuple[BundledFile, ...]:
     pages = []
     for bare_name, file in _files(kind).items():
         parsed, name = parse_frontmatter(read_text(file), file), INSTALL_PREFIX + bare_name
         fields = parsed.fields | ({"name": name} if "name" in parsed.fields else {})
-        pages.append(Page(name, fields, _bare_names().sub(rf"{INSTALL_PREFIX}\g<0>", parsed.body)))
+        pages.append(
+            BundledFile(name, fields, _bare_names().sub(rf"{INSTALL_PREFIX}\g<0>", parsed.body))
+        )
     return tuple(pages)
 
 
-def chosen_skills(patterns: tuple[str, ...]) -> list[Page]:
-    """Those that fit a name or a glob, with or without the prefix. No pattern means all."""
+def chosen_skills(patterns: tuple[str, ...]) -> list[BundledFile]:
+    """The bundled skills that match a name or a glob, prefixed or not. No pattern means all."""
     names, chosen = list(_files("skills")), set()
     for pattern in patterns or ("*",):
         bare = pattern.lower().removeprefix(INSTALL_PREFIX)
-        if not (fitting := {name for name in names if fnmatchcase(name, bare)}):
+        if not (matching := {name for name in names if fnmatchcase(name, bare)}):
             raise UesError(f"no bundled skill is called {pattern!r}{suggestion(bare, names)}")
-        chosen |= {INSTALL_PREFIX + name for name in fitting}
+        chosen |= {INSTALL_PREFIX + name for name in matching}
     return [page for page in bundled("skills") if page.name in chosen]
 
 
