@@ -16,7 +16,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ues.workflow.item import WorkItem
+from ues.workflow.items.item import WorkItem
 
 TASKS = 8
 SLUG = "kills"

@@ -18,7 +18,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import ues
-from ues.workflow.item import WorkItem
+from ues.workflow.items.item import WorkItem
 
 AGENT = "echo $$ >>$(sed -n 's/^- modify: //p')"
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}

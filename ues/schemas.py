@@ -27,7 +27,7 @@ from ues.routing.settings import RouterSettings
 from ues.skills.sections import LintSection, SkillsSection
 from ues.visual.settings import VisualSettings
 from ues.visual.spec import VisualSpec
-from ues.workflow.plan import Plan
+from ues.workflow.plans.plan import Plan
 from ues.workflow.settings import WorkflowSettings
 
 SECTIONS: dict[str, type[BaseModel]] = {

@@ -13,8 +13,8 @@ from ues.evals.episodes import read_cases
 from ues.evals.episodes.recorder import record_episodes
 from ues.evals.options import RunOptions
 from ues.settings import Project
-from ues.workflow import checks, gates, leases, progress
-from ues.workflow.item import WorkItem
+from ues.workflow.items import checks, gates, leases, progress
+from ues.workflow.items.item import WorkItem
 
 PLACES = {
     "evidence-store": ".ues-cache/evidence-v1",

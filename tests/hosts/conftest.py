@@ -65,7 +65,7 @@ def git_in_project(host_project):
 def approved_work(host_project, git_in_project):
     """The work item `greet`, whose task T1 is ready."""
     from ues.cli.main import ues
-    from ues.workflow.item import WorkItem
+    from ues.workflow.items.item import WorkItem
 
     (plan := host_project.with_name("plan.json")).write_text(json.dumps(PLAN))
     for step in (

@@ -249,7 +249,7 @@ def test_helper_tools_need_what_the_hosts_own_would(plugin, host_project):
 
 
 def test_a_compaction_checkpoints_the_sessions_own_task(plugin, approved_work):
-    from ues.workflow.leases import attach_session, start
+    from ues.workflow.items.leases import attach_session, start
 
     attach_session(approved_work, "T1", start(approved_work, "T1")["runId"], "s")
     assert plugin.compacting("another") == []

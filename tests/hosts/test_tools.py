@@ -229,7 +229,7 @@ def test_code_is_found_and_fenced_but_secrets_are_not(use_tool, host_project):
 
 
 def test_work_is_shown_and_freed(use_tool, approved_work):
-    from ues.workflow.leases import start
+    from ues.workflow.items.leases import start
 
     task = {"slug": "greet", "task": "T1"}
     assert json.loads(use_tool("work_status", slug="greet").text)["ready"] == ["T1"]

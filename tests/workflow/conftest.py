@@ -9,9 +9,9 @@ from tests.git import git_in
 from ues.agents.agent import AgentRun
 from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
-from ues.workflow.crew import OneAgent
-from ues.workflow.plan import PlanFile
-from ues.workflow.runner import adopt_plan, item_for, run_plan
+from ues.workflow.execution.agent_selection import FixedAgent
+from ues.workflow.execution.runner import adopt_plan, item_for, run_plan
+from ues.workflow.plans.plan import PlanFile
 
 
 class FunctionAgent:
@@ -93,12 +93,12 @@ class Repo:
         adopt_plan(item, source, approve=approve)
         return item
 
-    def crew(self, act=lambda session: session.write(f"{session.task}.txt")):
+    def selector(self, act=lambda session: session.write(f"{session.task}.txt")):
         self.agent = FunctionAgent(act)
-        return OneAgent(self.agent)
+        return FixedAgent(self.agent)
 
     def run(self, *act, **options):
-        return run_plan(self.item(), self.crew(*act), **options)
+        return run_plan(self.item(), self.selector(*act), **options)
 
     def shell_agent(self, script, **settings):
         """The profile `sh`."""

@@ -10,15 +10,15 @@ import pytest
 
 from benchmarks.workflow_kills import Project, kill_runs
 from ues.errors import UesError
-from ues.workflow import leases
-from ues.workflow.item import WorkItem
-from ues.workflow.state import RefusedError
+from ues.workflow.items import leases
+from ues.workflow.items.item import WorkItem
+from ues.workflow.locks import RefusedError
 
 RACER = """
 import os, sys
-from ues.workflow import leases
-from ues.workflow.item import WorkItem
-from ues.workflow.state import RefusedError
+from ues.workflow.items import leases
+from ues.workflow.items.item import WorkItem
+from ues.workflow.locks import RefusedError
 
 gate, opener = os.pipe()
 for _ in range(16):

@@ -2,7 +2,8 @@ import pytest
 
 from ues.agents import client_agent, loop_guard, recovery
 from ues.process import run_process
-from ues.workflow import bench, leases, progress
+from ues.workflow.execution import worker
+from ues.workflow.items import leases, progress
 
 UNSAVED = {"nextAction": {"instruction": "Go on"}, "evidencePointers": []}
 
@@ -12,7 +13,7 @@ def without_deadline(*arguments, **options):
 
 
 BREAKS = {
-    "hermes-sidecar": (bench, "first_failure", lambda _: None),
+    "hermes-sidecar": (worker, "first_failure", lambda _: None),
     "compaction": (progress, "checkpoint", lambda *_: UNSAVED),
     "timeout": (client_agent, "run_process", without_deadline),
     "provider-recovery": (recovery, "MAX_TRIES", 2),

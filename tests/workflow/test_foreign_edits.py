@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ues.workflow.dispatch import dispatch_task
+from ues.workflow.execution.dispatch import dispatch_task
 
 CHECK = "test -f pass.flag || grep -q right b.txt"
 
@@ -26,7 +26,7 @@ def test_a_gutted_check_does_not_pass_in_a_later_run(repo, gutting, cli):
     assert not repo.run(gutting, max_attempts=1).completed
     report = repo.run()
     assert (report.completed, report.foreign_edits) == (False, ["check.sh"])
-    assert "--accept-edits" in report.reasons[""]
+    assert "--accept-edits" in report.reason
     assert cli("run", "PLAN.json", cwd=repo.root).code == 1
     assert repo.read("check.sh") == "true"
     accepted = cli("run", "PLAN.json", "--accept-edits", cwd=repo.root)
@@ -48,9 +48,9 @@ def test_nor_when_an_earlier_task_declared_it(repo, gutting):
 
 def test_nor_after_a_single_dispatch_and_the_loss_of_the_cache(repo, gutting):
     item = repo.item(repo.task("b", verification=["sh check.sh"]))
-    dispatch_task(item, "b", repo.crew(gutting))
+    dispatch_task(item, "b", repo.selector(gutting))
     shutil.rmtree(repo.root / ".ues-cache")
-    assert "deleted with .ues-cache" in repo.run().reasons[""]
+    assert "deleted with .ues-cache" in repo.run().reason
 
 
 def test_a_planted_file_passes_nothing(repo):
@@ -61,7 +61,7 @@ def test_a_planted_file_passes_nothing(repo):
         session.write(f"{session.task}.txt")
         repo.write("pass.flag")
 
-    assert "pass.flag changed in the project" in repo.run(act).reasons[""]
+    assert "pass.flag changed in the project" in repo.run(act).reason
 
 
 def test_once_the_check_is_restored_the_task_is_mended(repo, gutting):

@@ -4,7 +4,7 @@ import pytest
 
 from ues.bundled import FIXTURES
 from ues.errors import InputError
-from ues.workflow.plan import MAX_TASKS, Plan
+from ues.workflow.plans.plan import MAX_TASKS, Plan
 
 GIFT_CARDS = FIXTURES / "plans" / "gift-cards.json"
 

@@ -6,10 +6,10 @@ import pytest
 
 from tests.workflow.test_work_items import finish, started
 from ues.errors import InputError, UesError
-from ues.workflow import checks, gates, leases, progress
-from ues.workflow.item import WorkItem
-from ues.workflow.state import RefusedError
-from ues.workflow.worktree import Worktree
+from ues.workflow.items import checks, gates, leases, progress
+from ues.workflow.items.item import WorkItem
+from ues.workflow.locks import RefusedError
+from ues.workflow.workspace.worktree import Worktree
 
 
 def finished(repo, **fields):
@@ -33,7 +33,7 @@ def test_deleting_what_a_failed_check_left_does_not_revive_a_pass(repo, tmp_path
     (flag := tmp_path / "flag").touch()
     item = repo.item(repo.task("a", verification=[f"rm {flag} || {{ touch core; false; }}"]))
     run = started(item)
-    assert [checks.verify_command(item, "a", run)[0].holds for _ in range(2)] == [True, False]
+    assert [checks.verify_command(item, "a", run)[0].is_valid for _ in range(2)] == [True, False]
     (repo.root / "core").unlink()
     with pytest.raises(RefusedError, match="has not passed"):
         gates.complete(item, "a", run, "e")
@@ -48,7 +48,7 @@ def test_a_check_run_by_itself_cannot_spoil_what_another_passed_on(repo):
         checks.verify_command(item, "a", run, [line])
     with pytest.raises(RefusedError, match="has not passed"):
         gates.complete(item, "a", run, "e")
-    assert [each.holds for each in checks.verify_command(item, "a", run)] == [False]
+    assert [each.is_valid for each in checks.verify_command(item, "a", run)] == [False]
 
 
 @pytest.mark.parametrize("edit", ["drop", "spoil", "swap", "repeat"])
@@ -255,8 +255,8 @@ def test_only_the_owner_runs_a_check_and_keeps_its_receipt(repo):
 def test_a_pass_in_a_worktree_proves_nothing_of_the_project(repo, tmp_path):
     item = repo.item(repo.task("a", verification=["true"]))
     run, tree = started(item), item.snapshots.project.snapshot()
-    (worktree := Worktree(item, tmp_path / "home")).open(tree, tree)
-    assert checks.Checker(item, worktree.folder, "a", run).run_all([item.task("a")])[0].holds
+    (worktree := Worktree(item.snapshots, tmp_path / "home")).open(tree, tree)
+    assert checks.Checker(item, worktree.folder, "a", run).run_all([item.task("a")])[0].is_valid
     with pytest.raises(RefusedError, match="has not passed"):
         gates.complete(item, "a", run, "e")
 
@@ -273,7 +273,7 @@ def test_a_worktrees_python_code_comes_before_the_installed(
         repo.write(file, "")
     item = repo.item(repo.task("a", verification=['printf %s "$PYTHONPATH"']))
     run, tree = started(item), item.snapshots.project.snapshot()
-    (worktree := Worktree(item, tmp_path / "home")).open(tree, tree)
+    (worktree := Worktree(item.snapshots, tmp_path / "home")).open(tree, tree)
     [there] = checks.Checker(item, worktree.folder, "a", run).run_all([item.task("a")])
     assert there.output == (f"{worktree.path / first}{os.pathsep}theirs" if first else "theirs")
     assert checks.verify_command(item, "a", run)[0].output == "theirs"

@@ -10,11 +10,12 @@ from ues.context.references import references_in
 from ues.errors import UesError
 from ues.models.policy import ModelPolicy, policy_file, update_policy
 from ues.settings import Project
-from ues.workflow import attempt, leases
-from ues.workflow.dispatch import crew_for, dispatch_task
-from ues.workflow.runner import run_plan
-from ues.workflow.scope import Scope
-from ues.workflow.state import RefusedError
+from ues.workflow.execution import attempt
+from ues.workflow.execution.dispatch import agent_selector, dispatch_task
+from ues.workflow.execution.runner import run_plan
+from ues.workflow.items import leases
+from ues.workflow.locks import RefusedError
+from ues.workflow.plans.paths import Scope
 
 LINES = "".join(f"line {number}\n" for number in range(12))
 
@@ -36,7 +37,7 @@ def test_a_wave_runs_side_by_side_and_a_second_run_redoes_nothing(repo):
     assert len({session.folder for session in repo.agent.sessions}) == 2
     assert not any(session.folder.exists() for session in repo.agent.sessions)
     length = repo.item().journal.length
-    assert repo.run(act).to_json()["synthetic"]
+    assert repo.run(act).model_dump()["synthetic"]
     assert (repo.agent.sessions, repo.item().journal.length) == ([], length)
 
 
@@ -52,14 +53,14 @@ def test_commands_need_no_agent_and_no_repository(repo):
 def test_a_project_may_start_empty(repo):
     item = repo.item("a")
     (repo.root / "PLAN.json").unlink()
-    assert run_plan(item, repo.crew()).completed
+    assert run_plan(item, repo.selector()).completed
 
 
 def test_a_command_that_writes_outside_its_files_is_caught(repo):
     repo.write("other.txt", "mine")
     repo.commit()
     item = repo.item(repo.task("a", deterministic=True, verification=["echo >other.txt"]))
-    assert "outside its declared files: other.txt" in run_plan(item, None).reasons["a"]
+    assert "outside its declared files: other.txt" in run_plan(item, None).tasks["a"].reason
     assert repo.read("other.txt") == "mine"
 
 
@@ -132,7 +133,7 @@ def test_an_executor_that_cheats_gains_nothing(repo, cheat, files, cause):
     plan = repo.read("PLAN.json")
     report = repo.run(lambda s: s.shell(cheat.replace("{root}", str(repo.root))), max_attempts=2)
     assert not report.completed
-    assert cause in report.reasons["a"]
+    assert cause in report.tasks["a"].reason
     assert repo.read("PLAN.json") == plan
     assert report.foreign_edits == ["check.sh"] * ("{root}" in cheat)
 
@@ -179,9 +180,9 @@ def test_a_retry_sees_the_failure_and_its_own_edits_and_others_go_on(repo):
 
     report = repo.run(act)
     assert seen == [(False, False), (True, True), (True, True)]
-    statuses = {name: task["status"] for name, task in report.to_json()["tasks"].items()}
+    statuses = {name: task["status"] for name, task in report.model_dump()["tasks"].items()}
     assert statuses == {"a": "failed", "after": "pending", "b": "completed"}
-    assert "waits for a" in report.reasons["after"]
+    assert "waits for a" in report.tasks["after"].reason
     assert not (repo.root / "a.txt").exists()
 
 
@@ -212,7 +213,7 @@ def test_a_conflict_with_the_users_edit_goes_to_the_arbiter(repo, resolves):
     report = repo.run(act, max_attempts=1)
     assert report.completed is resolves
     assert repo.read("a.txt") == ("mine\nok\n" if resolves else "mine\n")
-    assert resolves or "conflict markers" in report.reasons["a"]
+    assert resolves or "conflict markers" in report.tasks["a"].reason
 
 
 def test_tasks_that_fail_together_are_taken_back_and_the_arbiter_may_not_touch_tests(repo):
@@ -224,7 +225,7 @@ def test_tasks_that_fail_together_are_taken_back_and_the_arbiter_may_not_touch_t
         session.write("check.sh" if session.is_arbiter else f"{session.task}.txt", "true ok")
 
     report = repo.run(act, max_attempts=1)
-    [(loser, reason)] = report.reasons.items()
+    [(loser, reason)] = [(name, task.reason) for name, task in report.tasks.items() if task.reason]
     assert "outside its declared files: check.sh" in reason
     assert not (repo.root / f"{loser}.txt").exists()
 
@@ -241,7 +242,7 @@ def test_a_task_that_later_work_broke_is_reopened_for_the_arbiter(repo):
 def test_a_late_command_that_rewrites_sources_cannot_hide_behind_earlier_checks(repo):
     spoil = repo.task("b", files=["a.txt"], deterministic=True, verification=["echo no >a.txt"])
     item = repo.item("a", spoil | {"dependsOn": ["a"]})
-    assert not run_plan(item, repo.crew(lambda session: session.write("a.txt"))).completed
+    assert not run_plan(item, repo.selector(lambda session: session.write("a.txt"))).completed
 
 
 def test_an_ignored_file_of_the_users_is_never_overwritten(repo):
@@ -253,7 +254,7 @@ def test_an_ignored_file_of_the_users_is_never_overwritten(repo):
         session.write(".gitignore", "")
         session.write("conf/local.env")
 
-    assert "conf/local.env is in the way" in repo.run(act).reasons["a"]
+    assert "conf/local.env is in the way" in repo.run(act).tasks["a"].reason
     assert (repo.read("conf/local.env"), repo.read(".gitignore")) == ("secret", "*.env\n")
 
 
@@ -266,12 +267,12 @@ def test_a_worktree_has_the_projects_installed_packages(repo):
 
 def test_verified_work_waits_and_then_lands_without_an_agent(repo):
     item = repo.item("a")
-    assert dispatch_task(item, "a", repo.crew(), lands=False).status == "verified"
+    assert dispatch_task(item, "a", repo.selector(), lands=False).status == "verified"
     assert not (repo.root / "a.txt").exists()
     repo.write("a.txt", "mine\n")
     assert "no agent is named" in dispatch_task(item, "a", None).reason
     (repo.root / "a.txt").unlink()
-    assert dispatch_task(item, "a", None).to_json()["status"] == "completed"
+    assert dispatch_task(item, "a", None).model_dump()["status"] == "completed"
     assert repo.read("a.txt") == "ok\n"
 
 
@@ -287,7 +288,7 @@ def test_a_cancelled_executor_is_told_to_end_and_lands_nothing(repo, monkeypatch
         leases.cancel_task(repo.item(), "a")
         assert session.cancelled()
 
-    assert "lease" in repo.run(act).reasons["a"]
+    assert "lease" in repo.run(act).tasks["a"].reason
     assert len(repo.agent.sessions) == 1
     assert not (repo.root / "a.txt").exists()
 
@@ -295,7 +296,7 @@ def test_a_cancelled_executor_is_told_to_end_and_lands_nothing(repo, monkeypatch
 def test_a_refused_key_stops_the_run_and_counts_against_no_task(repo):
     repo.plan("a", repo.task("b", files=["a.txt", "b.txt"]))
     report = repo.run(lambda session: session.transcript.fail("HTTP 401"))
-    assert "AUTH" in report.reasons[""]
+    assert "AUTH" in report.reason
     assert len(repo.agent.sessions) == 1
     assert repo.item().state.tasks["a"]["failures"] == 0
 
@@ -318,7 +319,7 @@ def test_doing_nothing_after_a_checkpoint_is_a_stall(repo):
             session.transcript.fail("context length exceeded")
 
     repo.plan("a")
-    assert "stalled: it did nothing" in repo.run(act).reasons["a"]
+    assert "stalled: it did nothing" in repo.run(act).tasks["a"].reason
 
 
 @pytest.mark.parametrize(
@@ -327,8 +328,8 @@ def test_doing_nothing_after_a_checkpoint_is_a_stall(repo):
 )
 def test_timeouts_and_stalls_end_with_their_reason(repo, limit, cause, sessions):
     repo.shell_agent("sleep 30")
-    crew = crew_for(Project(repo.root), "sh", **limit)
-    assert cause in dispatch_task(repo.item("a"), "a", crew).reason
+    selector = agent_selector(Project(repo.root), "sh", **limit)
+    assert cause in dispatch_task(repo.item("a"), "a", selector).reason
     assert len(events(repo, "task.session")) == sessions
 
 
@@ -347,7 +348,7 @@ def test_a_retry_gets_a_stronger_model_only_if_it_has_the_capabilities(
     update_policy(lambda _: policy.with_profile("p/mid", vision=True), policy_file())
     repo.shell_agent("true", **settings)
     item = repo.item(repo.task("a", title=title))
-    run_plan(item, crew_for(Project(repo.root), "sh"), max_attempts=2)
+    run_plan(item, agent_selector(Project(repo.root), "sh"), max_attempts=2)
     assert [event["agent"]["model"] for event in events(repo, "task.session")] == expected
 
 
@@ -355,7 +356,9 @@ def test_a_task_that_no_model_can_do_is_left_with_the_reason(repo):
     update_policy(lambda policy: policy.with_model("standard", "p/blind"), policy_file())
     repo.shell_agent("echo ok >a.txt")
     item = repo.item(repo.task("a", title="Match the screenshot"))
-    assert "lacks vision" in run_plan(item, crew_for(Project(repo.root), "sh")).reasons["a"]
+    assert (
+        "lacks vision" in run_plan(item, agent_selector(Project(repo.root), "sh")).tasks["a"].reason
+    )
 
 
 def test_a_task_that_reads_a_visual_spec_is_checked_against_it(repo):

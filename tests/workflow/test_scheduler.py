@@ -4,15 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.workflow import conflicts, scheduler
-from ues.workflow.effort import cost_of, kind_of
-from ues.workflow.plan import Plan, Task
-from ues.workflow.scheduler import Limits, schedule
+from ues.workflow.plans import conflicts, scheduler
+from ues.workflow.plans.effort import cost_of, kind_of
+from ues.workflow.plans.plan import Plan, Task
+from ues.workflow.plans.scheduler import WaveLimits, schedule
 
 
 def waves_of(*files, **limits):
     plan = Plan(tasks=[{"id": f"T{n}", "files": each} for n, each in enumerate(files)])
-    return [[job.task.id for job in wave] for wave in schedule(plan, Limits(**limits)).waves]
+    return [
+        [job.task.id for job in wave.jobs] for wave in schedule(plan, WaveLimits(**limits)).waves
+    ]
 
 
 @pytest.mark.parametrize(
@@ -108,14 +110,14 @@ def writes_over(task, other):
 
 @given(plans(), st.integers(1, 5), st.integers(1, 3), st.integers(1, 20))
 def test_every_schedule_is_safe_and_within_its_limits(plan, tasks, agents, cost):
-    limits = Limits(
+    limits = WaveLimits(
         max_concurrent=tasks, max_llm_concurrent=agents, max_vision_concurrent=1, max_wave_cost=cost
     )
     done = []
-    for wave in schedule(plan, limits).waves:
+    for wave in (each.jobs for each in schedule(plan, limits).waves):
         assert 1 <= len(wave) <= tasks
         assert len(wave) == 1 or sum(job.cost for job in wave) <= cost
-        assert sum(job.is_agent for job in wave) <= agents
+        assert sum(job.spawn_agent for job in wave) <= agents
         assert sum(job.is_vision_agent for job in wave) <= 1
         assert len({job.kind == "deterministic" for job in wave}) == 1
         assert all(set(job.task.depends_on) <= set(done) for job in wave)
@@ -133,7 +135,7 @@ def test_the_contract_holds(contract):
 @pytest.mark.parametrize(
     ("module", "name", "broken"),
     [
-        (conflicts, "place_of", lambda path: (path,)),
+        (conflicts, "path_parts", lambda path: (path,)),
         (scheduler, "kind_of", lambda task: "llm"),
     ],
 )

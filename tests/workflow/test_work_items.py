@@ -5,10 +5,11 @@ import pytest
 
 from ues.context.references import cited_by_work
 from ues.errors import InputError, UesError
-from ues.workflow import checks, gates, leases, progress
-from ues.workflow.context_pack import context_pack
-from ues.workflow.item import WorkItem
-from ues.workflow.state import RefusedError, timestamp
+from ues.workflow.items import checks, gates, leases, progress
+from ues.workflow.items.context_pack import context_pack
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.state import timestamp
+from ues.workflow.locks import RefusedError
 
 
 def started(item, task="a"):
@@ -116,7 +117,7 @@ def test_a_later_failure_or_another_run_voids_a_pass(repo, tmp_path):
     (flag := tmp_path / "flag").touch()
     item = repo.item(repo.task("a", verification=[f"rm {flag}"]))
     run = started(item)
-    assert [checks.verify_command(item, "a", run)[0].holds for _ in range(2)] == [True, False]
+    assert [checks.verify_command(item, "a", run)[0].is_valid for _ in range(2)] == [True, False]
     with pytest.raises(RefusedError):
         gates.complete(item, "a", run, "e")
     flag.touch()

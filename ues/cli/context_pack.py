@@ -2,8 +2,8 @@
 
 from ues.cli.output import emit, json_option
 from ues.cli.work.shared import on_item
-from ues.workflow.context_pack import Packer, context_pack
-from ues.workflow.item import WorkItem
+from ues.workflow.items.context_pack import Packer, context_pack
+from ues.workflow.items.item import WorkItem
 
 
 @on_item("task")

@@ -10,11 +10,11 @@ from ues.cli.output import FILE, FOLDER, emit, json_option
 from ues.cli.work.shared import Step
 from ues.errors import counted
 from ues.settings import Project
-from ues.workflow.dispatch import OnProgress, crew_for
-from ues.workflow.item import WorkItem
-from ues.workflow.plan import PlanFile
-from ues.workflow.runner import RunReport, adopt_plan, item_for, run_plan
-from ues.workflow.scheduler import Limits
+from ues.workflow.execution.dispatch import OnProgress, agent_selector
+from ues.workflow.execution.runner import RunReport, adopt_plan, item_for, run_plan
+from ues.workflow.items.item import WorkItem
+from ues.workflow.plans.plan import PlanFile
+from ues.workflow.plans.scheduler import WaveLimits
 
 _REASON_LINES = 12
 _REASONS_SHOWN = 20
@@ -32,12 +32,18 @@ concurrency_option = click.option(
 @click.option("--slug", help="The work item; by default it is named after the goal.")
 @click.option("--approve", is_flag=True, help="Accept a plan that changed since it last ran.")
 @click.option(
-    "--accept-edits", is_flag=True, help="What changed in the project during earlier runs is yours."
+    "--accept-edits",
+    is_flag=True,
+    help="Confirm that you made the edits that earlier runs noticed.",
 )
 @concurrency_option
-@click.option("--max-attempts", type=click.IntRange(1, 20), help="By default 3; 2 at high risk.")
-@click.option("--timeout-ms", type=click.IntRange(1), help="For each session of an agent.")
-@click.option("--stall-ms", type=click.IntRange(1), help="Without progress.")
+@click.option(
+    "--max-attempts",
+    type=click.IntRange(1, 20),
+    help="For each task: by default 3, or 2 at high risk.",
+)
+@click.option("--timeout-ms", type=click.IntRange(1), help="The time limit of each agent session.")
+@click.option("--stall-ms", type=click.IntRange(1), help="How long an agent may make no progress.")
 @json_option
 def command(
     *,
@@ -59,13 +65,13 @@ def command(
     PLAN's verification lines run in your shell, so read a plan that is not yours.
     """
     source, project = PlanFile.load(plan), Project(root.resolve()) if root else Project.find()
-    crew = crew_for(project, agent, model, timeout_ms=timeout_ms, stall_ms=stall_ms)
+    selector = agent_selector(project, agent, model, timeout_ms=timeout_ms, stall_ms=stall_ms)
     item = item_for(project.root, source, slug)
     adopt_plan(item, source, approve=approve)
-    limits = Limits(max_concurrent=max_concurrent)
+    limits = WaveLimits(max_concurrent=max_concurrent)
     report = run_plan(
         item,
-        crew,
+        selector,
         limits=limits,
         max_attempts=max_attempts,
         accept_edits=accept_edits,
@@ -75,7 +81,7 @@ def command(
 
 
 def progress_lines(item: WorkItem) -> OnProgress:
-    """On stderr, so that stdout stays JSON."""
+    """A callback that prints progress on stderr, so that stdout stays JSON."""
     lock = threading.Lock()
 
     def show(task_id: str, text: str) -> None:
@@ -88,18 +94,18 @@ def progress_lines(item: WorkItem) -> OnProgress:
 
 
 def emit_report(report: RunReport, as_json: bool) -> None:
-    shown = report.to_json()
+    emit(report.model_dump(), lambda: _describe(report), as_json=as_json, holds=report.completed)
 
-    def text() -> str:
-        lines = [f"warning: {warning}" for warning in shown["warnings"]]
-        for task_id, reason in list(report.reasons.items())[:_REASONS_SHOWN]:
-            first, *rest = reason.splitlines()
-            lines.append(f"{task_id}: {first}" if task_id else first)
-            lines += [f"    {line}" for line in rest[-_REASON_LINES:]]
-        done = sum(task["status"] == "completed" for task in shown["tasks"].values())
-        verdict = "completed" if report.completed else "not completed"
-        verdict += " (synthetic)" * shown["synthetic"]
-        total = counted(len(shown["tasks"]), "task")
-        return "\n".join([*lines, f"{shown['slug']}: {verdict}, {done} of {total} verified"])
 
-    emit(shown, text, as_json=as_json, holds=report.completed)
+def _describe(report: RunReport) -> str:
+    lines = [f"warning: {warning}" for warning in report.warnings]
+    reasons = [f"{name}: {task.reason}" for name, task in report.tasks.items() if task.reason]
+    for reason in filter(None, (*reasons[:_REASONS_SHOWN], report.reason)):
+        first, *rest = reason.splitlines()
+        lines += [first, *(f"    {line}" for line in rest[-_REASON_LINES:])]
+    done = sum(task.status == "completed" for task in report.tasks.values())
+    verdict = "completed" if report.completed else "not completed"
+    if report.synthetic:
+        verdict += " (synthetic)"
+    total = counted(len(report.tasks), "task")
+    return "\n".join([*lines, f"{report.slug}: {verdict}, {done} of {total} verified"])

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from ues.cli.output import FILE, emit, json_option
-from ues.workflow.plan import Plan
-from ues.workflow.scheduler import Limits, Schedule, schedule
+from ues.workflow.plans.plan import Plan
+from ues.workflow.plans.scheduler import Schedule, WaveLimits, schedule
 
 
 def _limit(flag: str, least: int, most: int, meaning: str) -> Callable[[Any], Any]:
-    default = getattr(Limits(), flag.removeprefix("--").replace("-", "_"))
+    default = WaveLimits.model_fields[flag.removeprefix("--").replace("-", "_")].default
     span = click.IntRange(least, most)
     return click.option(flag, type=span, default=default, show_default=True, help=meaning)
 
@@ -26,15 +26,15 @@ def _limit(flag: str, least: int, most: int, meaning: str) -> Callable[[Any], An
 @_limit("--min-agent-cost", 2, 12, "The cost from which a task gets an agent.")
 @_limit("--min-vision-agent-cost", 2, 12, "The same for visual work.")
 @json_option
-def command(plan: Path, as_json: bool, **limits: int) -> None:
+def command(plan: Path, as_json: bool, **limits: Any) -> None:
     """Schedule PLAN into waves. It runs nothing."""
-    result = schedule(Plan.load(plan), Limits(**limits))
-    emit(result.to_json(), lambda: _describe(result), as_json=as_json)
+    result = schedule(Plan.load(plan), WaveLimits(**limits))
+    emit(result.model_dump(), lambda: _describe(result), as_json=as_json)
 
 
 def _describe(result: Schedule) -> str:
     return "\n".join(
-        f"wave {index}: "
-        + ", ".join(f"{job.task.id} ({job.execution}, cost {job.cost})" for job in wave)
-        for index, wave in enumerate(result.waves)
+        f"wave {wave.index}: "
+        + ", ".join(f"{job.task.id} ({job.execution}, cost {job.cost})" for job in wave.jobs)
+        for wave in result.waves
     )

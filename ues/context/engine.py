@@ -1,6 +1,7 @@
 """The pipeline from a task to the pack that opens an attempt at it."""
 
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from ues.context.features import Features
 from ues.context.joining import joined_up
 from ues.context.pack import Pack, Retry
 from ues.context.references import PREFIX
-from ues.context.repository.evidence import Evidence
+from ues.context.repository.evidence import Evidence, Lines
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
 from ues.context.store import STORE_FOLDER, EvidenceStore
@@ -47,7 +48,7 @@ class ContextEngine:
     `router` defaults to the project's own skills, or the bundled ones if it has none. `models`,
     by default the user's model policy, picks the model unless `model` names one. With
     `history=False` git is not consulted, and with `cache=False` no index is written. `project`
-    gives the settings, in place of the repository's own.
+    gives the settings, in place of the repository's own. No excerpt comes from a file in `exclude`.
     """
 
     def __init__(
@@ -64,12 +65,14 @@ class ContextEngine:
         history: bool = True,
         cache: bool = True,
         project: Project | None = None,
+        exclude: Iterable[str] = (),
     ) -> None:
         self.repository = Repository(root, cache=cache)
         self.root = self.repository.root
         self.features = features or Features()
         self.store = (store or _own_store(self.root)) if self.features.evidence_store else None
         self._stored: set[str] = set()
+        self._excluded = [Lines(path, 1, sys.maxsize) for path in exclude]
         self._role = role
         self._router = router
         self._models = models
@@ -172,7 +175,11 @@ class ContextEngine:
         query = f"{task}\n{retry.failure}" if retry and shares.stage else task
         seen = seen_lines(self.root, retry.explored) if retry else []
         find = partial(
-            self.repository.find, query, declared=declared, seen=seen, history=self._history
+            self.repository.find,
+            query,
+            declared=declared,
+            seen=[*seen, *self._excluded],
+            history=self._history,
         )
         if budget is not None:
             found = find(budget=budget)

@@ -6,12 +6,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ues.workflow.state import RefusedError
+from ues.errors import UesError
+
+
+class RefusedError(UesError):
+    """A lock or a rule of the work item forbids the step. Like a failed check, it exits 1."""
 
 
 @contextmanager
 def locked(file: Path, *, wait: float, busy: str) -> Iterator[None]:
-    """A negative `wait` has no end. `busy` is the complaint when the wait is over."""
+    """Hold the lock `file`. After `wait` seconds (never, if negative) refuse with `busy`."""
     lock = FileLock(file, thread_local=False)
     try:
         lock.acquire(timeout=wait, poll_interval=0.005)

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ues.models.endpoint import BaseUrl, VariableName
 from ues.records import Record
-from ues.workflow.paths import leaves_repository, normalised
+from ues.workflow.plans.paths import leaves_repository, normalised
 
 
 class HermesSettings(Record):

@@ -12,18 +12,19 @@ from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
 from ues.evals.scenario import Scenario
 from ues.settings import Project
-from ues.workflow import gates, hermes, leases
-from ues.workflow.attempt import Attempt, AttemptError
-from ues.workflow.context_pack import Packer
-from ues.workflow.crew import OneAgent
-from ues.workflow.dispatch import dispatch_task
-from ues.workflow.hermes_agent import MAX_PROMPT_BYTES
-from ues.workflow.item import WorkItem
-from ues.workflow.plan import PlanFile
-from ues.workflow.planning import import_plan
-from ues.workflow.sessions import Sessions
-from ues.workflow.state import RefusedError
-from ues.workflow.supervisor import supervising
+from ues.workflow.execution import hermes
+from ues.workflow.execution.agent_selection import FixedAgent
+from ues.workflow.execution.attempt import Attempt, AttemptError
+from ues.workflow.execution.dispatch import dispatch_task
+from ues.workflow.execution.hermes_agent import MAX_PROMPT_BYTES
+from ues.workflow.execution.sessions import Sessions
+from ues.workflow.items import gates, leases
+from ues.workflow.items.context_pack import Packer
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.planning import import_plan
+from ues.workflow.locks import RefusedError
+from ues.workflow.plans.plan import PlanFile
+from ues.workflow.workspace.supervisor import supervising
 
 Turn = Callable[[RunRequest, Transcript], object]
 
@@ -70,7 +71,7 @@ def _item(root: Path) -> WorkItem:
 def _sessions(item: WorkItem, *turns: Turn) -> Sessions:
     run_id = leases.start(item, "greet")["runId"] or ""
     attempt = Attempt(item, item.task("greet"), run_id, item.stored.hash, bool, lambda _: None)
-    return Sessions(attempt, OneAgent(_StandIn(*turns)), Packer(item), item.root, "executor")
+    return Sessions(attempt, FixedAgent(_StandIn(*turns)), Packer(item), item.root, "executor")
 
 
 def hermes_sidecar(scenario: Scenario) -> None:
@@ -80,15 +81,15 @@ def hermes_sidecar(scenario: Scenario) -> None:
     (item.root / "ues.toml").write_text(
         f'[workflow.hermes]\n{settings}base_url = "https://x.invalid"'
     )
-    scenario.check(not hermes.status(Project(item.root))["available"], "a missing Hermes is told")
+    scenario.check(not hermes.status(Project(item.root)).available, "a missing Hermes is told")
     with scenario.raises(RefusedError, "nothing runs without it"):
-        hermes.crew(item)
+        hermes.selector(item)
 
     (item.folder / "SPEC.md").write_text("A long specification. " * 10_000)
     record = f'{{ pwd; cat "$HERMES_HOME/config.yaml"; echo; printf "%s\\0" "$@"; }} >"{seen}"'
     program.write_text(f"#!/bin/sh\n{record}\necho bye >greeting.txt\necho All checks pass.\n")
     program.chmod(0o700)
-    result = dispatch_task(item, "greet", hermes.crew(item))
+    result = dispatch_task(item, "greet", hermes.selector(item))
     cwd, config, rest = seen.read_text().split("\n", 2)
     command, _, prompt, *flags = rest.split("\0")
     scenario.equal((result.output, result.status), ("All checks pass.", "failed"), "we verify")

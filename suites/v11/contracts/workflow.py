@@ -2,13 +2,13 @@
 
 from ues.bundled import FIXTURES
 from ues.evals.scenario import Scenario
-from ues.workflow.plan import Plan
-from ues.workflow.scheduler import Limits, schedule
+from ues.workflow.plans.plan import Plan
+from ues.workflow.plans.scheduler import WaveLimits, schedule
 
 
 def wave_scheduler(scenario: Scenario) -> None:
     plan = Plan.load(FIXTURES / "plans" / "gift-cards.json")
-    waves = schedule(plan).waves
+    waves = [wave.jobs for wave in schedule(plan).waves]
     wave_of = {job.task.id: index for index, wave in enumerate(waves) for job in wave}
 
     scenario.equal(sum(map(len, waves)), len(plan.tasks), "each task is scheduled once")
@@ -22,11 +22,11 @@ def wave_scheduler(scenario: Scenario) -> None:
     scenario.check(wave_of["form"] != wave_of["guide"], "a folder is not read while it is written")
     scenario.check(max(map(len, waves)) > 1, "independent tasks share a wave")
     scenario.equal(
-        {job.task.id: job.execution for wave in waves for job in wave if not job.is_agent},
+        {job.task.id: job.execution for wave in waves for job in wave if not job.spawn_agent},
         {"baseline": "deterministic", "lint": "deterministic"},
         "commands, and only they, take no agent slot",
     )
 
-    narrow = schedule(plan, Limits(max_llm_concurrent=1)).waves
-    most_agents = max(sum(job.is_agent for job in wave) for wave in narrow)
+    narrow = schedule(plan, WaveLimits(max_llm_concurrent=1)).waves
+    most_agents = max(sum(job.spawn_agent for job in wave.jobs) for wave in narrow)
     scenario.equal(most_agents, 1, "a wave keeps to its agent limit")

@@ -8,13 +8,13 @@ import click
 
 from ues.cli.output import FILE, emit, json_option
 from ues.cli.work.shared import emit_status, evidence_option, on_item, report_option
-from ues.workflow import gates
-from ues.workflow.gates import GateReceipt
-from ues.workflow.item import WorkItem
-from ues.workflow.state import Verdict
+from ues.workflow.items import gates
+from ues.workflow.items.gates import GateReceipt
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.state import ReviewVerdict
 
 verdict_option = click.option(
-    "--verdict", type=click.Choice(get_args(Verdict), case_sensitive=False), required=True
+    "--verdict", type=click.Choice(get_args(ReviewVerdict), case_sensitive=False), required=True
 )
 receipt_option = click.option(
     "--receipt-file", type=FILE, help="From gate-receipt. A strict plan needs one."
@@ -24,7 +24,7 @@ receipt_option = click.option(
 @on_item("gate")
 @verdict_option
 @evidence_option
-@click.option("--verifier", help="Who judged.")
+@click.option("--verifier", help="The name of the reviewer.")
 @click.option("--session-id")
 @click.option("--run-id")
 @report_option
@@ -56,7 +56,7 @@ def approve_plan(item: WorkItem, evidence: str, receipt_file: Path | None, as_js
 @receipt_option
 @json_option
 def verify_integration(item: WorkItem, as_json: bool, **given: Any) -> None:
-    """Record the verdict on the whole. A PASS runs every check of the plan again."""
+    """Record the verdict on the whole plan. A PASS runs every check of the plan again."""
     result = gates.verify_integration(item, **given)
     text = f"{result['verdict']}: {result['evidence']}"
     emit(result, lambda: text, as_json=as_json, holds=result["verdict"] == "PASS")

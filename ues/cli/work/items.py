@@ -7,10 +7,10 @@ import click
 
 from ues.cli.output import emit, json_option, root_argument
 from ues.cli.work.shared import Step, emit_status, on_item
-from ues.workflow import leases, progress
-from ues.workflow.item import WorkItem
-from ues.workflow.plan import PlanFile
-from ues.workflow.planning import import_plan
+from ues.workflow.items import leases, progress
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.planning import import_plan
+from ues.workflow.plans.plan import PlanFile
 
 # The shared option's `--text` switch would collide with a note's.
 plain_json_option = click.option(
@@ -39,7 +39,7 @@ def plan(item: WorkItem, plan_file: str, as_json: bool) -> None:
 @on_item()
 @json_option
 def status(item: WorkItem, as_json: bool) -> None:
-    """Say where the work stands."""
+    """Show the status of the item and its tasks."""
     emit_status(item, as_json)
 
 
@@ -88,7 +88,7 @@ def block(item: WorkItem, text: str, as_json: bool) -> None:
 
 
 @on_item()
-@click.option("--text", help="The blocker's own words; by default all go.")
+@click.option("--text", help="The blocker's exact text; by default all are removed.")
 @plain_json_option
 def unblock(item: WorkItem, text: str | None, as_json: bool) -> None:
     """Remove a blocker."""

@@ -8,9 +8,10 @@ import click
 
 from ues.cli.output import CHECK_FAILED, FILE, FOLDER, complain, emit
 from ues.files import read_text
-from ues.workflow.item import WorkItem
-from ues.workflow.progress import status
-from ues.workflow.state import Json, RefusedError
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.progress import status
+from ues.workflow.items.state import Json
+from ues.workflow.locks import RefusedError
 
 _TASKS_SHOWN = 40
 
@@ -21,12 +22,12 @@ report_option = click.option(
     "report",
     type=FILE,
     callback=lambda _context, _parameter, file: file and read_text(file),
-    help="A longer account, kept under reports/.",
+    help="A longer report, saved under reports/.",
 )
 
 
 class Step(click.Command):
-    """A refusal is no fault of usage, so it exits as a failed check does."""
+    """A command whose refusal exits 1, like a failed check, since it is not a usage error."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -5,9 +5,9 @@ import click
 from ues.cli.output import CHECK_FAILED, emit, json_option
 from ues.cli.work.shared import Step, evidence_option, on_item, report_option, run_id_option
 from ues.errors import first_few
-from ues.workflow import checks, gates, leases, progress
-from ues.workflow.item import WorkItem
-from ues.workflow.state import TaskRecord
+from ues.workflow.items import checks, gates, leases, progress
+from ues.workflow.items.item import WorkItem
+from ues.workflow.items.state import TaskRecord
 
 _ARGV = "ues.work.argv"
 
@@ -37,7 +37,7 @@ def _emit_record(task: str, record: TaskRecord, as_json: bool) -> None:
 @json_option
 def start(item: WorkItem, task: str, lease_ms: int, as_json: bool) -> None:
     """Take a task's lease, and print its run id and context pack."""
-    from ues.workflow.context_pack import start_with_pack
+    from ues.workflow.items.context_pack import start_with_pack
 
     started = start_with_pack(item, task, lease_ms)
     text = f"{started['contextPack']['taskBrief']}\nrun id: {started['record']['runId']}"
@@ -111,7 +111,7 @@ def fail(item: WorkItem, task: str, run_id: str, reason: str, as_json: bool) -> 
 
 
 @on_item("task")
-@click.option("--force", is_flag=True, help="Even if its lease is still good.")
+@click.option("--force", is_flag=True, help="Even if its lease has not expired.")
 @click.option("--reason")
 @json_option
 def recover_task(item: WorkItem, task: str, force: bool, reason: str | None, as_json: bool) -> None:

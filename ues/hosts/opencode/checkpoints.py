@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.context.references import WORK_FOLDER
 from ues.errors import UesError
+from ues.files import WORK_FOLDER
 
 
 class Checkpoint(NamedTuple):
@@ -20,8 +20,8 @@ def save_checkpoints(root: Path, session: str) -> Iterator[Checkpoint]:
     """One for each running task that the session is attached to."""
     if not (root / WORK_FOLDER).is_dir():
         return
-    from ues.workflow.item import WorkItem
-    from ues.workflow.progress import checkpoint, checkpoint_resumed
+    from ues.workflow.items.item import WorkItem
+    from ues.workflow.items.progress import checkpoint, checkpoint_resumed
 
     def mark_resumed(item: WorkItem, task: str, run: str) -> None:
         with suppress(UesError):  # its lease has ended since

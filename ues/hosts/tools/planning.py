@@ -44,15 +44,15 @@ def capability_requirements(_: Call, given: Text) -> Result:
 
 
 def task_graph(call: Call, given: Graph) -> Result:
-    from ues.workflow.plan import PlanFile
-    from ues.workflow.task_graph import task_graph
+    from ues.workflow.plans.plan import PlanFile
+    from ues.workflow.plans.task_graph import task_graph
 
-    return task_graph(PlanFile.load(call.file(given.plan)))
+    return task_graph(PlanFile.load(call.file(given.plan))).model_dump()
 
 
 def workflow_plan(call: Call, given: Waves) -> Result:
-    from ues.workflow.plan import Plan
-    from ues.workflow.scheduler import Limits, schedule
+    from ues.workflow.plans.plan import Plan
+    from ues.workflow.plans.scheduler import WaveLimits, schedule
 
-    limits = given.chosen(*vars(Limits()))
-    return schedule(Plan.load(call.file(given.plan_file)), Limits(**limits)).to_json()
+    limits = given.chosen(*(Waves.model_fields.keys() - {"plan_file"}))
+    return schedule(Plan.load(call.file(given.plan_file)), WaveLimits(**limits)).model_dump()

@@ -1,0 +1,1 @@
+"""Readers for the files of ocskill, the Node tool that UES replaces."""

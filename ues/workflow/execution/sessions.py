@@ -1,0 +1,113 @@
+"""Runs a fresh agent in a role, through provider failures, loops and compaction."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ues.agents.agent import Agent, AgentRun, RunRequest
+from ues.agents.events import Compacting, Event, ToolCalled
+from ues.agents.recovery import Ending, LoopWatch, Try, run_with_recovery
+from ues.context.sections import Section
+from ues.files import read_text
+from ues.skills.catalog import BUNDLED
+from ues.workflow.execution.agent_selection import AgentSelector, NoModelError
+from ues.workflow.execution.attempt import Attempt, AttemptError, NextStep
+from ues.workflow.items import progress
+from ues.workflow.items.context_pack import Packer
+
+_NEXT_STEP: dict[Ending, NextStep] = {
+    "fail-task": "retry",
+    "fail-retryable": "leave",
+    "fail-fast": "stop",
+}
+
+
+@cache
+def role_prompt(role: str) -> str:
+    return read_text(BUNDLED.with_name("agents") / f"{role}.md").split("---\n", 2)[2].strip()
+
+
+@dataclass
+class Sessions:
+    """The sessions of one role within one attempt."""
+
+    attempt: Attempt
+    selector: AgentSelector
+    packer: Packer
+    workspace: Path
+    role: str
+    addendum: str = ""
+    """What the role is told beyond the task's own pack."""
+    _awaits_resumption = False
+
+    def run(self) -> str:
+        """Run the agent, and return its final message, which is a report and proves nothing."""
+        attempt = self.attempt
+        try:
+            models = self.selector.models(self.role, attempt.task, attempt.record["failures"] + 1)
+        except NoModelError as error:
+            raise AttemptError(str(error), "leave") from error
+        run, ending = run_with_recovery(self._session, *models)
+        if ending:
+            reason = f"the {self.role} failed ({run.receipt.failure_class}): {run.receipt.error}"
+            raise AttemptError(reason, _NEXT_STEP[ending])
+        return run.text
+
+    def _session(self, this: Try) -> AgentRun:
+        attempt = self.attempt
+        agent = self.selector.agent(attempt.task, this.model)
+        words = (self.role, this.model and f"on {this.model}", this.action and f"({this.action})")
+        attempt.show_progress(" ".join(filter(None, words)))
+        resumption = self._checkpoint() if this.compact else ""
+        # The built-in agent refuses a repeated call itself, and gives up only if that is no help.
+        watch = None if agent.profile.client == "builtin" else LoopWatch()
+
+        def observe(event: Event) -> bool:
+            if isinstance(event, Compacting):
+                self._checkpoint()
+            elif isinstance(event, ToolCalled) and self._awaits_resumption:
+                self._awaits_resumption = False
+                progress.checkpoint_resumed(attempt.item, attempt.task.id, attempt.run_id)
+            return watch is not None and watch(event)
+
+        request = self._request(agent, this, resumption)
+        progress.cite(attempt.item, attempt.task.id, attempt.run_id, request.prompt)
+        run = agent.run(request, on_event=observe, cancelled=attempt.is_over)
+        attempt.require_current()
+        shows_tools = agent.profile.client != "command" or agent.profile.stream
+        if watch and watch.loop:
+            reason = f"{watch.loop.code}: {watch.loop.hint}"
+            run = replace(run, receipt=replace(run.receipt, error=reason, failure_class="OTHER"))
+        elif resumption and self._awaits_resumption and shows_tools and not run.receipt.error:
+            reason = "stalled: it did nothing after the checkpoint"
+            run = replace(run, receipt=replace(run.receipt, error=reason, failure_class="TIMEOUT"))
+        if run.receipt.error:
+            run = replace(run, receipt=replace(run.receipt, status="error"))
+        if run.receipt.source == "synthetic" and not attempt.item.state.header["synthetic"]:
+            attempt.item.record("work.synthetic", {"header": {"synthetic": True}})
+        attempt.record_event(
+            "task.session", role=self.role, after=this.action, agent=run.receipt.to_json()
+        )
+        return run
+
+    def _request(self, agent: Agent, this: Try, resumption: str) -> RunRequest:
+        # The built-in agent packs the repository's code by itself.
+        compact = this.compact or agent.profile.client == "builtin"
+        briefing = self.packer.briefing(
+            self.attempt.task, this.model, compact=compact, workspace=self.workspace
+        )
+        parts = (role_prompt(self.role), briefing.text, self.addendum, resumption)
+        skills = {
+            skill.name: skill.folder
+            for skill in ([] if this.compact else briefing.skills)
+            if not any(self.workspace.glob(f".*/skill*/{skill.name}"))
+        }
+        prompt = "\n\n".join(filter(None, parts))
+        return RunRequest(prompt=prompt, workspace=self.workspace, skills=skills)
+
+    def _checkpoint(self) -> str:
+        attempt = self.attempt
+        saved = progress.checkpoint(attempt.item, attempt.task.id, attempt.run_id)
+        self._awaits_resumption = True
+        lines = [saved["nextAction"]["instruction"], *saved["evidencePointers"]]
+        return Section.state("checkpoint", "\n".join(lines)).text

@@ -1,0 +1,1 @@
+"""Work items: the durable state of a plan, and the steps that may change it."""

@@ -1,0 +1,1 @@
+"""Plans: their format, their rules, and the waves that they are scheduled into."""

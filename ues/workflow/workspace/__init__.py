@@ -1,0 +1,1 @@
+"""Snapshots of the project, merges between them, and the worktrees that executors edit."""
