@@ -110,8 +110,8 @@ def test_a_linked_folder_is_refused(store, job, stored, tmp_path):
     ("change", "message"),
     [
         ({"usageCoverage": "PARTIAL"}, "does not match its digest"),
-        ({"schemaVersion": 2}, "newer version"),
-        ({"usage": None}, "is not a receipt"),
+        ({"schemaVersion": 99}, "newer version"),
+        ({"status": None}, "is not a receipt"),
         ({"error": "x" * 2**20}, "limit of 1 MB"),
     ],
 )
@@ -132,8 +132,10 @@ def test_another_requests_receipt_is_not_replayed(store, job, stored, fake_agent
 
 
 def test_the_order_of_keys_is_no_change(store, job, stored):
-    written = replace(store.get(job.id), tools={"b": 1, "a": 1}).to_json()
-    assert Receipt.from_json(json.loads(json.dumps(written, sort_keys=True))).tool_calls == 2
+    written = (
+        store.get(job.id).model_copy(update={"tools": {"b": 1, "a": 1}}).model_dump(mode="json")
+    )
+    assert Receipt.verified(json.loads(json.dumps(written, sort_keys=True))).tool_calls == 2
 
 
 def test_nothing_runs_that_could_not_be_stored(store, job, fake_agent, tmp_path):
@@ -150,7 +152,7 @@ def test_nothing_runs_that_could_not_be_stored(store, job, fake_agent, tmp_path)
 
 def test_a_receipt_that_could_not_be_read_back_is_not_stored(store, job, stored):
     with pytest.raises(UesError, match="would be larger"):
-        store.put("large", replace(store.get(job.id), error="x" * 2**20))
+        store.put("large", store.get(job.id).model_copy(update={"error": "x" * 2**20}))
 
 
 def test_another_users_folder_is_refused(store, job, stored, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.agents.recording import READERS, read_recording
+from ues.agents.recording import read_recording
+from ues.agents.registry import stream_readers
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
 
@@ -190,15 +191,18 @@ VALUES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("agent", READERS)
+@pytest.mark.parametrize("agent", stream_readers())
 @given(data=st.data())
 def test_events_of_any_shape_give_a_receipt(agent, data):
-    reader = READERS[agent](Transcript())
+    reader = stream_readers()[agent](Transcript())
     kind = data.draw(st.sampled_from(sorted(reader.event_types)))
     body = data.draw(st.dictionaries(st.sampled_from(KEYS), VALUES))
     reader.feed(json.dumps({**body, "type": kind}).encode())
     receipt = reader.transcript.receipt(agent=agent, source="recorded", output_digest="")
-    assert json.loads(json.dumps(receipt.to_json(), allow_nan=False))["usageCoverage"] != "COMPLETE"
+    assert (
+        json.loads(json.dumps(receipt.model_dump(mode="json"), allow_nan=False))["usageCoverage"]
+        != "COMPLETE"
+    )
 
 
 def test_the_command(cli):

@@ -7,7 +7,7 @@ import pytest
 
 from ues.agents.clients.claude_stream import ClaudeReader
 from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
-from ues.agents.recording import READERS
+from ues.agents.registry import stream_readers
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
 from ues.models.endpoint_usage import Usage
 
@@ -21,7 +21,7 @@ class Read:
     def __init__(self, agent, *lines):
         self.events = []
         self.transcript = Transcript(self.events.append)
-        reader = READERS[agent](self.transcript)
+        reader = stream_readers()[agent](self.transcript)
         for line in lines:
             reader.feed(json.dumps(line).encode())
         self.receipt = self.transcript.receipt(agent=agent, source="recorded", output_digest="")

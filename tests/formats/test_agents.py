@@ -39,7 +39,7 @@ def test_a_receipt(tmp_path):
     store = ReceiptStore(copied("execution-receipt", tmp_path / "receipts"))
     [file] = store.folder.glob("*.json")
     receipt = store.get("todo")
-    assert receipt.to_json() == json.loads(file.read_bytes())
+    assert receipt.model_dump(mode="json") == json.loads(file.read_bytes())
     assert (receipt.status, receipt.source) == ("completed", "synthetic")
     assert (receipt.usage, receipt.tools) == (Usage(2000, 100, 800), {"write": 1})
     assert receipt.context.compactions == 0

@@ -8,8 +8,9 @@ import pytest
 import tomli_w
 from mcp import Client, MCPError, StdioServerParameters
 
+from ues.agents.agent import RunRequest
 from ues.agents.clients.claude import Claude
-from ues.agents.clients.client import isolated_environment
+from ues.agents.clients.client import LaunchContext, isolated_environment
 from ues.agents.clients.codex import Codex
 from ues.agents.scripted.server import ScriptedModel
 from ues.hosts.tools.table import TOOLS
@@ -55,7 +56,14 @@ def test_a_tool_answers_in_a_real_client(installed_client, host_project, tmp_pat
     step = {"tool": "mcp__ues__ui_tokens", "arguments": {"cssFile": "site.css"}}
     with NamespacedModel([step]) as server:
         launcher = {"claude": Claude, "codex": Codex}[name](client.profile(server.url))
-        launch = launcher.launch(str(client.executable), home, host_project)
+        launch = launcher.launch(
+            LaunchContext(
+                executable=str(client.executable),
+                home=home,
+                workspace=host_project,
+                request=RunRequest(prompt="", workspace=host_project),
+            )
+        )
         arguments = list(launch.arguments)
         if name == "claude":
             arguments += ["--mcp-config", json.dumps({"mcpServers": {"ues": SERVER}})]

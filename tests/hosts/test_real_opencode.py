@@ -14,6 +14,7 @@ import tomli_w
 
 from ues.agents.agent import RunRequest
 from ues.agents.client_agent import ClientAgent
+from ues.agents.clients.client import LaunchContext
 from ues.agents.clients.opencode import OpenCode
 from ues.agents.scripted.script import Script, Step
 from ues.agents.scripted.server import ScriptedModel
@@ -130,7 +131,14 @@ def test_version_1_asks_a_user_who_is_there(installed_client, host_project):
     write_atomically(host_project / ".opencode" / shim.FILE, shim.source())
     client, home = installed_client("opencode1"), Path.home()
     with ScriptedModel([{"run": "rm -r old"}]) as server:
-        launch = OpenCode(client.profile(server.url)).launch(client.executable, home, host_project)
+        launch = OpenCode(client.profile(server.url)).launch(
+            LaunchContext(
+                executable=str(client.executable),
+                home=home,
+                workspace=host_project,
+                request=RunRequest(prompt="", workspace=host_project),
+            )
+        )
         command, env = [client.executable, "serve", "--port", "4096"], os.environ | launch.env
         with Popen(command, cwd=host_project, env=env, stdout=PIPE, text=True) as host:
             try:

@@ -238,7 +238,7 @@ def test_receipts_reach_the_controller(network):
     network.share({"ues.toml": settings, "evals/tasks.json": {"tasks": [task]}, **skill("minutes")})
     ran = network.pytest("--ues-suite=evals", "--ues-agent=fake", "--ues-runs=2")
     assert ran.code == 0, ran.out
-    receipts = [Receipt.from_json(case["evidence"]["receipt"]) for case in ran.summary["cases"]]
+    receipts = [Receipt.verified(case["evidence"]["receipt"]) for case in ran.summary["cases"]]
     assert [receipt.usage.total_tokens for receipt in receipts] == [140] * 4
 
 

@@ -11,11 +11,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
-from ues.agents.clients.claude import Claude
-from ues.agents.clients.client import Client, Launch, isolated_environment, variables
-from ues.agents.clients.codex import Codex
-from ues.agents.clients.command import Command
-from ues.agents.clients.opencode import OpenCode
+from ues.agents.clients.client import (
+    Launch,
+    LaunchContext,
+    isolated_environment,
+    share_sign_in,
+    variables,
+)
 from ues.agents.events import OnEvent, Said
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
@@ -29,24 +31,13 @@ from ues.process import Finished, LaunchError, run_process
 from ues.settings import Project
 from ues.streams import Output
 
-_CLIENTS: dict[str, Callable[[Profile], Client]] = {
-    "opencode": OpenCode,
-    "claude": Claude,
-    "codex": Codex,
-    "command": Command,
-}
-
 
 def load_agent(project: Project, name: str, model: str | None = None) -> Agent:
     return agent_for(load_profile(project, name, model), project)
 
 
 def agent_for(profile: Profile, project: Project) -> Agent:
-    if profile.client != "builtin":
-        return ClientAgent(profile)
-    from ues.agents.builtin.agent import BuiltinAgent
-
-    return BuiltinAgent(profile, project)
+    return profile.new_client().in_process_agent(project) or ClientAgent(profile)
 
 
 class ClientAgent:
@@ -54,7 +45,7 @@ class ClientAgent:
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
-        self._client = _CLIENTS[profile.client](profile)
+        self._client = profile.new_client()
 
     def run(
         self,
@@ -74,7 +65,7 @@ class ClientAgent:
             home = Path(private).resolve() / "home"
             home.mkdir()
             try:
-                launch = self._launch(home, workspace)
+                launch = self._launch(request, home, workspace)
                 warnings = leaks(self._client, workspace, request)
                 with placed(request.skills, workspace, self._client.skills_folder):
                     done, stderr = self._execute(launch, request, workspace, transcript, cancelled)
@@ -94,17 +85,25 @@ class ClientAgent:
         is_cut = bool(done and done.stdout.truncated and not self._client.reader)
         return AgentRun(receipt, transcript.text, tuple(observer.tools.uses), stderr, is_cut)
 
-    def _launch(self, home: Path, workspace: Path) -> Launch:
+    def _launch(self, request: RunRequest, home: Path, workspace: Path) -> Launch:
         """The client's launch, with the whole command and the whole environment."""
         profile = self.profile
         wanted = profile.executable or profile.client
         if not (found := shutil.which(wanted)):
             raise LaunchError(f"{wanted} is not installed, or cannot be run")
         executable = str(Path(found).absolute())
-        launch = self._client.launch(executable, home, workspace)
+        launch = self._client.launch(
+            LaunchContext(executable=executable, home=home, workspace=workspace, request=request)
+        )
+        logins = [share_sign_in(users, own) for own, users in launch.login_files.items()]
         env = variables(*profile.pass_env) | profile.env
         env = isolated_environment(home, env) | launch.env
-        return replace(launch, arguments=[executable, *launch.arguments], env=env)
+        return replace(
+            launch,
+            arguments=[executable, *launch.arguments],
+            env=env,
+            sign_in=[*launch.sign_in, *logins],
+        )
 
     def _execute(
         self,
@@ -130,7 +129,9 @@ class ClientAgent:
             launch.arguments,
             cwd=workspace,
             env=env,
-            stdin=request.prompt.encode(errors="replace"),
+            stdin=(request.prompt if launch.stdin is None else launch.stdin).encode(
+                errors="replace"
+            ),
             timeout=profile.timeout_seconds,
             idle_timeout=profile.idle_timeout_seconds if reader or asked_for_idle_limit else None,
             last_progress=transcript.last_progress if reader else None,

@@ -2,44 +2,46 @@
 
 import re
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, RootModel, field_validator, model_validator
+from pydantic import Field, RootModel, ValidationError, field_validator, model_validator
 
 from ues.agents.redaction import is_secret_name
+from ues.agents.registry import client_class, client_names
 from ues.errors import UesError, suggestion
 from ues.files import MEGABYTE
 from ues.hashing import json_digest
 from ues.models.endpoint import BaseUrl, VariableName
-from ues.records import Record
+from ues.records import Record, first_fault
 from ues.settings import Project
+
+if TYPE_CHECKING:
+    from ues.agents.clients.client import Client
 
 Capability = Literal["edit", "shell", "web", "subagents"]
 """Reading the workspace and loading skills are always allowed."""
 
-STOCK_PROFILES = ("opencode", "claude", "codex", "builtin")
-_ONLY_BUILTIN = (
+DEFAULT_CLIENT = "command"
+"""For a profile that names no client, and is not named after one."""
+_CLIENT_SPECIFIC_KEYS = {
+    "stream",
+    "skills_folder",
     "max_turns",
     "reengagements",
     "max_output_tokens",
     "temperature",
     "command_timeout_seconds",
-)
+}
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
     r"|(?:--|approval-mode[\s=]+)yolo|--(?:auto|full-auto|auto-approve|approve-for-me|yes-always"
     r"|(?:trust|allow)-all(?:-tools)?)(?![\w-])"
 )
-# Whatever is not listed could undo what the profile binds, now or in a client's next release.
-_SAFE_FLAGS = {
-    "opencode": ("--agent", "--variant", "--thinking", "--pure"),
-    "claude": ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt"),
-    "codex": ("--disable",),
-}
 
 
 class Profile(Record):
-    client: Literal["opencode", "claude", "codex", "builtin", "command"]
+    client: str
+    """The name of a built-in client, or of one that a plugin adds."""
     executable: str | None = Field(default=None, min_length=1)
     """By default the client's name, on PATH. A relative path starts at the project."""
     args: tuple[str, ...] = ()
@@ -57,8 +59,8 @@ class Profile(Record):
     trust_workspace: bool = False
     """Whether a workspace may bring its own client settings, which can add hooks and tools."""
     synthetic: bool = False
-    stream: Literal["opencode", "claude", "codex"] | None = None
-    """For a command that prints in a client's format."""
+    stream: str | None = None
+    """For a command that prints its events in the format of the client of this name."""
     skills_folder: str | None = None
     """Where a command looks for skills, within the workspace."""
     max_turns: int = Field(default=50, ge=1)
@@ -82,6 +84,18 @@ class Profile(Record):
             "profile_digest": self.digest,
         }
 
+    def new_client(self) -> "Client":
+        return client_class(self.client)(self)
+
+    @field_validator("client")
+    @classmethod
+    def _is_registered(cls, name: str) -> str:
+        try:
+            client_class(name)
+        except UesError as error:
+            raise ValueError(str(error)) from error
+        return name
+
     @field_validator("env")
     @classmethod
     def _no_credentials(cls, env: dict[str, str]) -> dict[str, str]:
@@ -102,27 +116,22 @@ class Profile(Record):
             " ".join((self.executable or "", *self.args, *self.env.values()))
         ):
             raise ValueError(f"{found[0]} bypasses permissions, and is never passed to an agent")
-        if safe := _SAFE_FLAGS.get(self.client):
+        if (safe := client_class(self.client).allowed_flags) is not None:
             for word in self.args:
                 if word.startswith("-") and word.partition("=")[0] not in safe:
-                    raise ValueError(f"args may hold only {', '.join(safe)}, not {word}")
+                    raise ValueError(
+                        f"args may hold only {', '.join(safe) or 'values'}, not {word}"
+                    )
         return self
 
     @model_validator(mode="after")
     def _fits_its_client(self) -> Self:
-        if self.client == "command" and not self.executable:
-            raise ValueError("a command needs an executable")
-        if self.client != "command" and (self.stream or self.skills_folder):
-            raise ValueError("stream and skills_folder are only for the client 'command'")
-        if self.client == "codex" and "shell" not in self.capabilities:
-            raise ValueError("Codex reads files and skills through its shell, so it needs 'shell'")
-        if self.api_key_env and not self.base_url:
-            raise ValueError("api_key_env needs base_url; for other keys, use pass_env")
-        if self.client == "builtin" and (self.executable or self.args):
-            raise ValueError("the built-in agent takes no executable and no args")
-        for name in () if self.client == "builtin" else _ONLY_BUILTIN:
-            if getattr(self, name) != Profile.model_fields[name].default:
-                raise ValueError(f"{name} is only for the client 'builtin'")
+        client = client_class(self.client)
+        client.check_profile(self)
+        changed = self.model_dump(by_alias=False, exclude_defaults=True).keys()
+        for key in sorted(changed & _CLIENT_SPECIFIC_KEYS - set(client.own_settings)):
+            owners = [name for name in client_names() if key in client_class(name).own_settings]
+            raise ValueError(f"{key} is only for the client {' or '.join(map(repr, owners))}")
         return self
 
 
@@ -135,7 +144,7 @@ class Profiles(RootModel[dict[str, Profile]]):
         if not isinstance(tables, dict):
             return tables
         return {
-            name: {"client": name if name in STOCK_PROFILES else "command", **table}
+            name: {"client": name if name in client_names() else DEFAULT_CLIENT, **table}
             if isinstance(table, dict)
             else table
             for name, table in tables.items()
@@ -144,17 +153,22 @@ class Profiles(RootModel[dict[str, Profile]]):
 
 def load_profile(project: Project, name: str, model: str | None = None) -> Profile:
     """The profile `[agents.NAME]`, or a stock one. `model` is the user's choice for this run."""
-    profiles = {stock: Profile.model_validate({"client": stock}) for stock in STOCK_PROFILES}
-    profiles |= project.section("agents", Profiles).root
-    if name not in profiles:
-        hint = suggestion(name, profiles) or f" (there are: {', '.join(profiles)})"
+    profiles = project.section("agents", Profiles).root
+    stock = [client for client in client_names() if client != DEFAULT_CLIENT]
+    if name not in (known := dict.fromkeys((*stock, *profiles))):
+        hint = suggestion(name, known) or f" (there are: {', '.join(known)})"
         raise UesError(f"unknown agent {name!r}{hint}")
-    profile = profiles[name]
+    try:
+        profile = profiles.get(name) or Profile(client=name)
+    except ValidationError as error:
+        cause = first_fault(error, Profile)[1]
+        raise UesError(f"the agent {name!r} needs a profile, [agents.{name}]: {cause}") from error
     if model and profile.model not in (None, model):
         raise UesError(f"the profile {name!r} binds the model {profile.model}, not {model}")
     if model and not re.fullmatch(r"[^\s-]\S*", model):
         raise UesError(f"{model!r} is not a model's name")
-    if not (model or profile.model or profile.client == "command"):
+    client = client_class(profile.client)
+    if client.needs_model and not (model or profile.model):
         raise UesError(
             f"no model is named for the agent {name!r}: give one, or set it in a profile"
         )
@@ -163,7 +177,7 @@ def load_profile(project: Project, name: str, model: str | None = None) -> Profi
         executable = str(project.root / Path(executable).expanduser())
     bound = {
         "model": model or profile.model,
-        "executable": None if profile.client == "builtin" else executable,
+        "executable": executable if client.has_executable else None,
         "args": tuple(word.replace("{project}", str(project.root)) for word in profile.args),
         "workspace": profile.workspace and project.root / profile.workspace.expanduser(),
     }

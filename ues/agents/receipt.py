@@ -1,25 +1,38 @@
 """What a run did and spent, bound to digests. It holds no prompt, answer or credential."""
 
-from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, Literal, Self
+
+from pydantic import (
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    computed_field,
+    field_serializer,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
 
 from ues.hashing import json_digest
 from ues.models.endpoint_failure import FailureClass
 from ues.models.endpoint_usage import Usage
+from ues.records import Record
 
-if TYPE_CHECKING:
-    from ues.process import Ending
-
-RECEIPT_VERSION = 1
+RECEIPT_VERSION = 2
 
 Status = Literal["completed", "stopped", "error"]
 """`stopped`: the caller's callback had seen enough. What was not seen may yet have happened."""
 Coverage = Literal["COMPLETE", "PARTIAL", "UNAVAILABLE"]
 Source = Literal["live", "synthetic", "recorded"]
+RunEnding = Literal["exited", "timeout", "stalled", "output-limit", "cancelled", "turn-limit"]
+
+_SINCE_VERSION_2 = ("clientVersion", "sandbox")
+_DERIVED_KEYS = ("toolCalls", "receiptDigest")
 
 
-@dataclass(frozen=True)
-class ContextFigures:
+class ContextFigures(Record):
     """Over a whole run. The ratios are of characters, and None with nothing to measure."""
 
     cacheable_ratio: float | None
@@ -30,8 +43,20 @@ class ContextFigures:
     compactions: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Receipt:
+class SandboxUsed(Record):
+    """How the run was confined."""
+
+    name: str
+    """A backend such as `bubblewrap`; `client` for the client's own permissions; or `none`."""
+    confines_reads: bool
+    confines_writes: bool
+    network: Literal["open", "model"] = "open"
+
+
+class Receipt(Record):
+    """The record of one agent run. `model_dump(mode="json")` adds a digest of its content."""
+
+    schema_version: Literal[1, 2] = 2
     agent: str
     source: Source
     status: Status
@@ -52,54 +77,55 @@ class Receipt:
     model: str | None = None
     request_digest: str | None = None
     profile_digest: str | None = None
-    ending: "Ending | Literal['turn-limit'] | None" = None
+    ending: RunEnding | None = None
     exit_code: int | None = None
     duration_ms: float | None = None
     warnings: tuple[str, ...] = ()
     """What could not be isolated."""
     context: ContextFigures | None = None
     """None for a client, which does not show how it builds its requests."""
+    client_version: str | None = None
+    sandbox: SandboxUsed | None = None
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def tool_calls(self) -> int:
         return sum(self.tools.values())
 
-    def to_json(self) -> dict[str, Any]:
-        counts = {field.name: getattr(self.usage, field.name, None) for field in fields(Usage)}
-        counts["total_tokens"] = self.usage and self.usage.total_tokens
-        body = {
-            "schemaVersion": RECEIPT_VERSION,
-            **_camel_keys(asdict(self)),
-            "usage": _camel_keys(counts),
-            "context": self.context and _camel_keys(asdict(self.context)),
-            "warnings": list(self.warnings),
-            "toolCalls": self.tool_calls,
-        }
-        return {**body, "receiptDigest": json_digest(body)}
-
     @classmethod
-    def from_json(cls, data: Any) -> "Receipt":
-        """Raises `ValueError` unless `data` is just what `to_json` gave."""
+    def verified(cls, data: Any) -> Self:
+        """Read a dumped receipt, and raise `ValueError` if it was changed after it was written."""
         try:
-            values = {field.name: data[_camel(field.name)] for field in fields(cls)}
-            counts = (data["usage"][_camel(field.name)] for field in fields(Usage))
-            values |= {"usage": Usage.reported(*counts), "warnings": tuple(data["warnings"])}
-            if context := data["context"]:
-                figures = (context[_camel(field.name)] for field in fields(ContextFigures))
-                values["context"] = ContextFigures(*figures)
-            receipt = cls(**values)
-            written = receipt.to_json()
-        except (KeyError, TypeError, AttributeError) as error:
+            receipt = cls.model_validate(data)
+        except ValidationError as error:
             raise ValueError("is not a receipt") from error
-        if written != data:
+        if receipt.model_dump(mode="json") != data:
             raise ValueError("does not match its digest: it was changed after it was written")
         return receipt
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_derived_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        return {key: value for key, value in data.items() if key not in _DERIVED_KEYS}
 
-def _camel_keys(values: dict[str, Any]) -> dict[str, Any]:
-    return {_camel(name): value for name, value in values.items()}
+    @field_validator("usage", mode="before")
+    @classmethod
+    def _read_usage(cls, usage: Any) -> Any:
+        if not isinstance(usage, Mapping):
+            return usage
+        return Usage.reported(*(usage.get(to_camel(field.name)) for field in fields(Usage)))
 
+    @field_serializer("usage")
+    def _write_usage(self, usage: Usage | None) -> dict[str, int | None]:
+        """Every key is always there, so that a count that was not reported reads as null."""
+        names = (*(field.name for field in fields(Usage)), "total_tokens")
+        return {to_camel(name): getattr(usage, name, None) for name in names}
 
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.title, rest))
+    @model_serializer(mode="wrap")
+    def _add_digest(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        body: dict[str, Any] = serialize(self)
+        if self.schema_version == 1:
+            body = {key: value for key, value in body.items() if key not in _SINCE_VERSION_2}
+        return {**body, "receiptDigest": json_digest(body)}

@@ -74,7 +74,8 @@ class ReceiptStore:
         return Execution(run.receipt, run)
 
     def put(self, request_id: str, receipt: Receipt) -> None:
-        file, content = self._file(request_id, "json"), json.dumps(receipt.to_json()).encode()
+        file = self._file(request_id, "json")
+        content = json.dumps(receipt.model_dump(mode="json")).encode()
         if len(content) > MAX_RECEIPT_BYTES:
             raise InputError(file, "would be larger than a receipt's limit of 1 MB")
         if not self._insert(file, content):
@@ -98,7 +99,7 @@ class ReceiptStore:
         document = Document(file, parse_json(content, file))
         document.refuse_newer("schemaVersion", RECEIPT_VERSION)
         try:
-            return Receipt.from_json(document.data)
+            return Receipt.verified(document.data)
         except ValueError as error:
             raise InputError(file, str(error)) from error
 

@@ -6,26 +6,17 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
-from ues.agents.clients.claude_stream import ClaudeReader
-from ues.agents.clients.codex_stream import CodexReader
-from ues.agents.clients.opencode_stream import OpenCodeReader
 from ues.agents.receipt import Receipt
-from ues.agents.stream import StreamReader
+from ues.agents.registry import stream_readers
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
 from ues.hashing import hasher
 from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 
-READERS: dict[str, type[StreamReader]] = {
-    "opencode": OpenCodeReader,
-    "claude": ClaudeReader,
-    "codex": CodexReader,
-}
-
 
 def read_recording(file: Path, agent: str) -> Receipt:
     """`file` may be of any size; `-` is standard input."""
-    reader = READERS[agent](Transcript())
+    reader = stream_readers()[agent](Transcript())
     output_hash, head = hasher(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:
@@ -49,7 +40,7 @@ def read_recording(file: Path, agent: str) -> Receipt:
 def _require_stream_of(agent: str, events_read: int, head: bytes, file: Path) -> None:
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError(file, "is UTF-16, as PowerShell's > writes it; save it as UTF-8")
-    for name, reader_type in READERS.items():
+    for name, reader_type in stream_readers().items():
         other = reader_type(Transcript())
         for line in BytesIO(head):
             other.feed(line)

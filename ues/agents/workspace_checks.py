@@ -29,7 +29,8 @@ def require_fit(client: Client, workspace: Path) -> None:
 def leaks(client: Client, workspace: Path, request: RunRequest) -> tuple[str, ...]:
     """Warnings of what the client will find by itself. A second copy of a skill is refused."""
     reach, skills = client.reach(workspace), set()
-    for folder in (parent / name for parent in reach for name in client.searched_folders):
+    searched = (client.skills_folder, *client.other_skill_folders)
+    for folder in (parent / name for parent in reach for name in searched):
         for file in folder.glob("*/SKILL.md"):
             if file.parent.name in request.skills:
                 raise InputError(file.parent, "could be measured in place of the skill under test")

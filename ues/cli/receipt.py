@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from ues.agents.receipt import Receipt
-from ues.agents.recording import READERS, read_recording
+from ues.agents.recording import read_recording
+from ues.agents.registry import stream_readers
 from ues.cli.output import FILE, emit, json_option
 
 
@@ -13,7 +14,7 @@ from ues.cli.output import FILE, emit, json_option
 @click.argument("stream", type=FILE)
 @click.option(
     "--agent",
-    type=click.Choice(list(READERS), case_sensitive=False),
+    type=click.Choice(list(stream_readers()), case_sensitive=False),
     required=True,
     help="The client that printed the stream.",
 )
@@ -25,7 +26,7 @@ def command(stream: Path, agent: str, as_json: bool) -> None:
     """
     receipt = read_recording(stream, agent)
     holds = receipt.status == "completed"
-    emit(receipt.to_json(), lambda: _describe(receipt), as_json=as_json, holds=holds)
+    emit(receipt.model_dump(mode="json"), lambda: _describe(receipt), as_json=as_json, holds=holds)
 
 
 def _describe(receipt: Receipt) -> str:

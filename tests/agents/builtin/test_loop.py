@@ -34,7 +34,7 @@ def test_it_works_with_no_profile_and_leaves_only_its_work(workspace, tmp_path, 
     assert sorted(file.name for file in workspace.iterdir()) == ["a.txt", "b.txt"]
     assert "alpha\n" in server.requests[0].prompt
     assert agent.profile.base_url == server.url
-    assert Receipt.from_json(run.receipt.to_json()) == run.receipt
+    assert Receipt.verified(run.receipt.model_dump(mode="json")) == run.receipt
 
 
 def test_with_no_endpoint_it_says_how_to_set_one(tmp_path, monkeypatch):

@@ -171,11 +171,4 @@ def _run_to_its_end(loop: ToolLoop) -> Limit | Literal["exited"]:
 
 
 def _figures(telemetry: Telemetry) -> ContextFigures:
-    return ContextFigures(
-        telemetry.cacheable_ratio,
-        telemetry.repeated_stable_chars,
-        telemetry.repeated_stable_ratio,
-        telemetry.evidence_reuse_ratio,
-        telemetry.expansions,
-        telemetry.compactions,
-    )
+    return ContextFigures.model_validate(telemetry, from_attributes=True)

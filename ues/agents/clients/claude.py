@@ -9,6 +9,7 @@ from ues.agents.clients.claude_stream import ClaudeReader
 from ues.agents.clients.client import (
     Client,
     Launch,
+    LaunchContext,
     read_user_json,
     repository_folders,
     user_folder,
@@ -40,12 +41,12 @@ _CLOUD_VARIABLES = {
 
 class Claude(Client):
     skills_folder = ".claude/skills"
-    searched_folders = (skills_folder,)
     settings_files = (".claude/settings.json", ".claude/settings.local.json")
     reader = ClaudeReader
+    allowed_flags = ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt")
 
-    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
-        profile = self.profile
+    def launch(self, context: LaunchContext) -> Launch:
+        profile, home, workspace = self.profile, context.home, context.workspace
         granted = [tool for capability in profile.capabilities for tool in _TOOLS[capability]]
         # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
         unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]

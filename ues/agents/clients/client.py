@@ -1,19 +1,20 @@
-"""What a client's module provides, and what they share."""
+"""The base class of agent clients, and the helpers that they share."""
 
 import os
 import shutil
-from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ues.agents.agent import RunRequest
+from ues.agents.agent import Agent, RunRequest
 from ues.agents.profile import Profile
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.documents import Document
 from ues.errors import UesError
+from ues.settings import Project
 
 # fmt: off
 _ORDINARY_VARIABLES = (
@@ -24,31 +25,78 @@ _ORDINARY_VARIABLES = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class LaunchContext:
+    """What a client is told about the run that it is about to start."""
+
+    executable: str
+    home: Path
+    """Empty and thrown away after the run. The client's settings go here."""
+    workspace: Path
+    request: RunRequest
+
+
+@dataclass(frozen=True, kw_only=True)
 class Launch:
+    """How to start a client for one run."""
+
     arguments: list[str]
-    env: dict[str, str]
+    """Without the executable."""
+    env: dict[str, str] = field(default_factory=dict)
+    stdin: str | None = None
+    """By default the prompt."""
     base_url: str | None = None
-    """Where the model is, if not at the provider's usual address or in a `*_BASE_URL` variable."""
+    """Where the model is, if not in a `*_BASE_URL` variable."""
+    login_files: Mapping[Path, Path] = field(default_factory=dict)
+    """The user's login files, each by the place in the throw-away home where the client reads it.
+
+    A token that the client renews reaches the user's file. A missing file is skipped.
+    """
     sign_in: list[object] = field(default_factory=list)
     """Settings that were carried over. Credentials among them are masked in all output."""
 
 
-class Client(ABC):
-    skills_folder: str
+class Client:
+    """Teaches UES to drive one agent program. Override `launch`, and set what else differs.
+
+    UES supplies the throw-away home, the sandbox, the time limits, redaction and the receipt.
+    """
+
+    skills_folder: str = ".agents/skills"
     """Where in the workspace the skills under test go."""
-    searched_folders: tuple[str, ...] = ()
-    """Every folder in which the host finds a project's skills."""
+    other_skill_folders: tuple[str, ...] = ()
+    """Where else in a project the client finds skills."""
     settings_files: tuple[str, ...] = ()
     """What a workspace could use to change the client's model, tools or hooks."""
-    reader: type[StreamReader] | None
-    """None for plain text."""
+    reader: type[StreamReader] | None = None
+    """Turns lines of JSON into events. With None, stdout is the agent's answer."""
+    hides_subagent_events: bool = False
+    allowed_flags: tuple[str, ...] | None = None
+    """The flags that a profile's `args` may hold; None allows any. Other flags could undo what
+    the profile binds, now or in the client's next release."""
+    own_settings: tuple[str, ...] = ()
+    """The keys of a profile that mean something to this client alone."""
+    needs_model: bool = True
+    has_executable: bool = True
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
 
-    @abstractmethod
-    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
-        """Prepare the empty `home`, and say how to start the client. The prompt goes to stdin."""
+    @classmethod
+    def check_profile(cls, profile: Profile) -> None:
+        """Raise `ValueError` for a profile that this client cannot honour."""
+
+    @property
+    def reports_events(self) -> bool:
+        """Whether its tool calls, skill loads and tokens can be seen."""
+        return self.reader is not None
+
+    def launch(self, context: LaunchContext) -> Launch:
+        """Write the client's settings into `context.home`, and say how to start it."""
+        raise NotImplementedError(f"{type(self).__name__} must define launch()")
+
+    def in_process_agent(self, project: Project) -> Agent | None:
+        """For an agent that is a Python object and not a program; `launch` is then never called."""
+        return None
 
     def reach(self, workspace: Path) -> list[Path]:
         """The workspace, then the folders above it that the client searches. Ask after `launch`."""
@@ -57,7 +105,7 @@ class Client(ABC):
     def reader_for(self, request: RunRequest, transcript: Transcript) -> StreamReader | None:
         return self.reader(transcript) if self.reader else None
 
-    def after_run(self, home: Path, transcript: Transcript) -> None:  # noqa: B027 - optional
+    def after_run(self, home: Path, transcript: Transcript) -> None:
         """Add what the client left in its home and not in its stream."""
 
     def key_for_base_url(self) -> str:

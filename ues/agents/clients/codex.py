@@ -12,13 +12,14 @@ import tomli_w
 from ues.agents.clients.client import (
     Client,
     Launch,
+    LaunchContext,
     repository_folders,
-    share_sign_in,
     user_folder,
     variables,
 )
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
 from ues.agents.events import ModelAnswered, SkillLoaded
+from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
 from ues.errors import InputError
 from ues.files import read_text, write_atomically
@@ -27,24 +28,30 @@ _PROVIDER_KEYS = ("model_provider", "model_providers", "openai_base_url", "chatg
 
 
 class Codex(Client):
-    skills_folder = ".agents/skills"
-    searched_folders = (skills_folder, ".codex/skills")
+    other_skill_folders = (".codex/skills",)
     settings_files = (".codex/config.toml",)
     reader = CodexReader
+    hides_subagent_events = True
+    allowed_flags = ("--disable",)
 
-    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
-        profile, own_folder = self.profile, home / ".codex"
+    @classmethod
+    def check_profile(cls, profile: Profile) -> None:
+        if "shell" not in profile.capabilities:
+            raise ValueError("Codex reads files and skills through its shell, so it needs 'shell'")
+
+    def launch(self, context: LaunchContext) -> Launch:
+        profile, own_folder = self.profile, context.home / ".codex"
         settings: dict[str, Any]
         if profile.base_url:
             provider = {"name": "ues", "base_url": profile.base_url, "env_key": "UES_API_KEY"}
             settings = {"model_provider": "ues", "model_providers": {"ues": provider}}
-            env, stored = {"UES_API_KEY": self.key_for_base_url()}, {}
+            env, login_files = {"UES_API_KEY": self.key_for_base_url()}, {}
         else:
             users_folder = user_folder("CODEX_HOME", ".codex")
             settings = _provider_settings(users_folder / "config.toml")
             provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
             env = variables("OPENAI_*", "CODEX_API_KEY", provider.get("env_key", ""))
-            stored = share_sign_in(users_folder / "auth.json", own_folder / "auth.json")
+            login_files = {own_folder / "auth.json": users_folder / "auth.json"}
         online = "web" in profile.capabilities
         settings |= {
             "approval_policy": "never",  # Nobody is there to ask; the sandbox stays on.
@@ -69,7 +76,8 @@ class Codex(Client):
             arguments=arguments,
             env={**env, "CODEX_HOME": str(own_folder)},
             base_url=provider.get("base_url") or settings.get("openai_base_url"),
-            sign_in=[settings, stored],
+            login_files=login_files,
+            sign_in=[settings],
         )
 
     def reach(self, workspace: Path) -> list[Path]:

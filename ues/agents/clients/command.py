@@ -1,25 +1,33 @@
 """Any program that takes a prompt on stdin and works in its current folder."""
 
-from pathlib import Path
-
-from ues.agents.clients.client import Client, Launch
+from ues.agents.clients.client import Client, Launch, LaunchContext
 from ues.agents.profile import Profile
-from ues.agents.recording import READERS
+from ues.agents.registry import client_class, stream_readers
 
 
 class Command(Client):
+    own_settings = ("stream", "skills_folder")
+    needs_model = False
+
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
-        usual = ".claude/skills" if profile.stream == "claude" else ".agents/skills"
-        self.skills_folder = profile.skills_folder or usual
-        self.searched_folders = (self.skills_folder,)
-        self.reader = READERS[profile.stream] if profile.stream else None
+        imitated = client_class(profile.stream) if profile.stream else Client
+        self.reader = imitated.reader
+        self.hides_subagent_events = imitated.hides_subagent_events
+        self.skills_folder = profile.skills_folder or imitated.skills_folder
 
-    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
+    @classmethod
+    def check_profile(cls, profile: Profile) -> None:
+        if not profile.executable:
+            raise ValueError("a command needs an executable")
+        if profile.stream and profile.stream not in (readers := stream_readers()):
+            raise ValueError(f"stream should be one of {', '.join(readers)}, not {profile.stream}")
+
+    def launch(self, context: LaunchContext) -> Launch:
         profile = self.profile
         env = {
             "UES_MODEL": profile.model or "",
-            "UES_SKILLS_DIR": str(workspace / self.skills_folder),
+            "UES_SKILLS_DIR": str(context.workspace / self.skills_folder),
             "UES_CAPABILITIES": ",".join(profile.capabilities),
         }
         if profile.base_url:

@@ -12,6 +12,7 @@ from typing import Any
 from ues.agents.clients.client import (
     Client,
     Launch,
+    LaunchContext,
     isolated_environment,
     share_sign_in,
     user_folder,
@@ -39,20 +40,21 @@ _KEY_PREFIXES = {
 
 
 class OpenCode(Client):
-    skills_folder = ".agents/skills"
-    searched_folders = (skills_folder, ".claude/skills", ".opencode/skills", ".opencode/skill")
+    other_skill_folders = (".claude/skills", ".opencode/skills", ".opencode/skill")
     settings_files = (
         *(f"{folder}opencode.{end}" for folder in ("", ".opencode/") for end in ("json", "jsonc")),
         *(f".opencode/{kind}{s}" for kind in ("plugin", "agent", "tool") for s in ("", "s")),
     )
     reader = OpenCodeReader
+    hides_subagent_events = True
+    allowed_flags = ("--agent", "--variant", "--thinking", "--pure")
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
         self._major: int | None = None
 
-    def launch(self, executable: str, home: Path, workspace: Path) -> Launch:
-        profile = self.profile
+    def launch(self, context: LaunchContext) -> Launch:
+        profile, executable, home = self.profile, context.executable, context.home
         major = self._major = self._major or _major_version(executable, home)
         model, _, variant = str(profile.model).partition("#")
         stored: dict[str, Any] = {}

@@ -35,7 +35,7 @@ def run_evidence(run: AgentRun, redact: Redactor) -> dict[str, Any]:
         for use in run.tool_uses[:MAX_CALLS]
     ]
     return {
-        "receipt": run.receipt.to_json(),
+        "receipt": run.receipt.model_dump(mode="json"),
         "answer": redact(run.text),
         "toolCalls": calls,
         "toolCallsLeftOut": max(0, run.receipt.tool_calls - len(calls)),

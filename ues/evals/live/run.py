@@ -39,7 +39,7 @@ class LiveRun:
         self.label = f"{live.agent} ({profile.model})" if profile.model else live.agent
         self.source: Source = "synthetic" if profile.synthetic else "live"
         """For trials with no verdict: `synthetic` once anything scripted has answered."""
-        self.sees_events = profile.client != "command" or profile.stream is not None
+        self.sees_events = profile.new_client().reports_events
         self.grader_env = variables(*profile.pass_env) | profile.env
         self.redact = Redactor()
         self._features = select_features(options.profile, options.without)
@@ -123,7 +123,7 @@ class LiveRun:
 
     @cached_property
     def _watched_agent(self) -> Agent:
-        if (self.profile.stream or self.profile.client) not in ("opencode", "codex"):
+        if not self.profile.new_client().hides_subagent_events:
             return self.agent
         # Their streams hide what a subagent does.
         others = tuple(name for name in self.profile.capabilities if name != "subagents")
