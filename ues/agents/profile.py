@@ -1,7 +1,7 @@
 """Runtime profiles: all that binds an agent. They come from the settings, never from a suite."""
 
 import re
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, RootModel, ValidationError, field_validator, model_validator
@@ -12,6 +12,7 @@ from ues.errors import UesError, suggestion
 from ues.files import MEGABYTE
 from ues.hashing import json_digest
 from ues.models.endpoint import BaseUrl, VariableName
+from ues.paths import is_plainly_relative
 from ues.records import Record, first_fault
 from ues.settings import Project
 
@@ -106,7 +107,7 @@ class Profile(Record):
     @field_validator("skills_folder")
     @classmethod
     def _inside_the_workspace(cls, folder: str | None) -> str | None:
-        if folder and ((path := PureWindowsPath(folder)).anchor or ".." in path.parts):
+        if folder and not is_plainly_relative(folder):
             raise ValueError("should be a relative path inside the workspace")
         return folder
 
@@ -119,9 +120,8 @@ class Profile(Record):
         if (safe := client_class(self.client).allowed_flags) is not None:
             for word in self.args:
                 if word.startswith("-") and word.partition("=")[0] not in safe:
-                    raise ValueError(
-                        f"args may hold only {', '.join(safe) or 'values'}, not {word}"
-                    )
+                    allowed = ", ".join(safe) or "plain words"
+                    raise ValueError(f"args may hold only {allowed}, not {word}")
         return self
 
     @model_validator(mode="after")
