@@ -76,7 +76,7 @@ class HermesAgent:
             agent = ClientAgent(self.profile.model_copy(update={"args": (*arguments,), "env": env}))
             bare = replace(request, prompt="", skills={})
             run = agent.run(bare, on_event=on_event, cancelled=cancelled)
-        return replace(run, receipt=replace(run.receipt, agent="hermes"))
+        return replace(run, receipt=run.receipt.model_copy(update={"agent": "hermes"}))
 
     def _furnish(self, home: Path) -> dict[str, str]:
         """Of the user's own set-up only the model and its sign-in; gives the variables for that."""

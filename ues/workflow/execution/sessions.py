@@ -74,19 +74,30 @@ class Sessions:
         progress.cite(attempt.item, attempt.task.id, attempt.run_id, request.prompt)
         run = agent.run(request, on_event=observe, cancelled=attempt.is_over)
         attempt.require_current()
-        shows_tools = agent.profile.client != "command" or agent.profile.stream
+        shows_tools = agent.profile.new_client().reports_events
         if watch and watch.loop:
             reason = f"{watch.loop.code}: {watch.loop.hint}"
-            run = replace(run, receipt=replace(run.receipt, error=reason, failure_class="OTHER"))
+            run = replace(
+                run,
+                receipt=run.receipt.model_copy(update={"error": reason, "failure_class": "OTHER"}),
+            )
         elif resumption and self._awaits_resumption and shows_tools and not run.receipt.error:
             reason = "stalled: it did nothing after the checkpoint"
-            run = replace(run, receipt=replace(run.receipt, error=reason, failure_class="TIMEOUT"))
+            run = replace(
+                run,
+                receipt=run.receipt.model_copy(
+                    update={"error": reason, "failure_class": "TIMEOUT"}
+                ),
+            )
         if run.receipt.error:
-            run = replace(run, receipt=replace(run.receipt, status="error"))
+            run = replace(run, receipt=run.receipt.model_copy(update={"status": "error"}))
         if run.receipt.source == "synthetic" and not attempt.item.state.header["synthetic"]:
             attempt.item.record("work.synthetic", {"header": {"synthetic": True}})
         attempt.record_event(
-            "task.session", role=self.role, after=this.action, agent=run.receipt.to_json()
+            "task.session",
+            role=self.role,
+            after=this.action,
+            agent=run.receipt.model_dump(mode="json"),
         )
         return run
 
