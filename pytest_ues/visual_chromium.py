@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -12,6 +13,21 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser, BrowserType, Playwright
 
 Launch = Callable[..., "Browser"]
+_ARTIFACTS = ("trace*.zip", "video*.webm", "test-failed-*.png", "test-finished-*.png")
+
+
+@pytest.fixture(scope="session")
+def delete_output_dir() -> None:
+    """Replaces pytest-playwright's, which deletes all of `test-results/` in every pytest run."""
+
+
+@pytest.fixture
+def output_path(output_path: str) -> str:
+    """pytest-playwright's folder for one test, cleared of that test's earlier artifacts."""
+    for pattern in _ARTIFACTS:
+        for stale in Path(output_path).glob(pattern):
+            stale.unlink(missing_ok=True)
+    return output_path
 
 
 @pytest.fixture(scope="session")

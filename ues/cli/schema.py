@@ -6,8 +6,10 @@ from pathlib import Path
 import click
 
 from ues.cli.output import FILE
-from ues.files import write_atomically
+from ues.outputs import check_output, json_kind, write_output
 from ues.schemas import MODELS, schema_of
+
+_SCHEMA = json_kind("schema", lambda data: data.get("title") in [f"UES {name}" for name in MODELS])
 
 
 @click.command()
@@ -19,7 +21,12 @@ def command(names: tuple[str, ...], out: Path | None) -> None:
         click.echo("\n".join(MODELS))
         return
     texts = {name: json.dumps(schema_of(name), indent=1) for name in names or MODELS}
-    for name, text in texts.items():
-        if out:
-            write_atomically(file := out / f"{name}.schema.json", f"{text}\n")
-        click.echo(file if out else text)
+    if not out:
+        click.echo("\n".join(texts.values()))
+        return
+    files = {out / f"{name}.schema.json": text for name, text in texts.items()}
+    for file in files:
+        check_output(file, _SCHEMA)
+    for file, text in files.items():
+        write_output(file, f"{text}\n", _SCHEMA)
+        click.echo(file)

@@ -9,11 +9,13 @@ from pathlib import Path, PurePosixPath
 from ues.errors import UesError, location
 from ues.files import CACHE_FOLDER, cache_folder, cache_is_linked, write_atomically
 from ues.hashing import content_digest
+from ues.outputs import write_output
 from ues.settings import Project
 from ues.visual.settings import VisualSettings
 
 _FAILURES = "visual-failures"
 _MAX_NAME_CHARS = 60
+_FAILURE_IMAGE = re.compile(r"\.(expected|actual|diff|(region|element)-\d+)\.png$")
 _SAFE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]*")
 
 
@@ -65,7 +67,12 @@ class Baselines:
 
     def accept(self, file: Path, screenshot: bytes) -> None:
         """The bytes stay as the browser wrote them, so that an unchanged page needs no decoding."""
-        write_atomically(file, screenshot)
+        if file in self.used:  # a name that we chose, in this test's own folder
+            write_atomically(file, screenshot)
+        else:
+            from ues.visual.outputs import NAMED_BASELINE
+
+            write_output(file, screenshot, NAMED_BASELINE)
         self.written.append(file)
 
     def clear_failures(self) -> None:
@@ -76,7 +83,8 @@ class Baselines:
             if not self.settings.failures and cache_is_linked(self.project.root, own_part):
                 return
             for stale in self.failure_folder.glob("*.png"):
-                stale.unlink(missing_ok=True)
+                if _FAILURE_IMAGE.search(stale.name):
+                    stale.unlink(missing_ok=True)
 
     def failure_stem(self, name: str) -> Path:
         self.clear_failures()

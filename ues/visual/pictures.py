@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ues.errors import counted, location
-from ues.files import write_atomically
+from ues.outputs import check_output, write_output
 from ues.visual.box import Box
 from ues.visual.changes import between
+from ues.visual.outputs import ANY_IMAGE, IMAGE
 from ues.visual.pixels import PixelDiff
-from ues.visual.png import Png
+from ues.visual.png import Png, stamped
 from ues.visual.raster import Mask, Pixels, Raster, encode, strips
 from ues.visual.regions import Region, elements_under, separate
 
@@ -77,14 +78,19 @@ def write_pictures(
     diff: PixelDiff, stem: Path, elements: Sequence[tuple[str, Box]] = ()
 ) -> Pictures:
     """Write `<stem>.expected.png` and the rest. `elements` are labelled boxes in image pixels."""
-
-    def write(suffix: str, content: bytes) -> Path:
-        file = stem.with_name(f"{stem.name}.{suffix}.png")
-        write_atomically(file, content)
-        return file
-
     mask = _mask(diff)
     regions, count = separate(mask, MAX_CROPS)
+    names = ["diff", "expected", "actual", *(f"region-{n + 1}" for n in range(len(regions)))]
+    files = {name: stem.with_name(f"{stem.name}.{name}.png") for name in names}
+    copy = ANY_IMAGE if files["diff"].exists() else IMAGE
+    kinds = dict.fromkeys(names, IMAGE) | {"expected": copy, "actual": copy}
+    for name in names:
+        check_output(files[name], kinds[name], inputs=[diff.expected.file, diff.actual.file])
+
+    def write(name: str, content: bytes) -> Path:
+        write_output(files[name], content, kinds[name])
+        return files[name]
+
     canvas = Box(0, 0, mask.shape[1], mask.shape[0])
     views = [_view(region.box.padded(_MARGIN), canvas, mask) for region in regions]
     # One image is decoded at a time, to bound the memory that a long page takes.
@@ -97,12 +103,13 @@ def write_pictures(
     crops = []
     for index, (region, view) in enumerate(zip(regions, views, strict=True)):
         panels = _joined([before[index], after[index], colours[marked[view.slices()]]])
-        file = write(f"region-{index + 1}", encode(panels))
+        file = write(f"region-{index + 1}", stamped(encode(panels)))
         crops.append(Crop(region, elements_under(region.box, elements), file))
+    diff_file = write("diff", stamped(encode(marked, _DIFF_PALETTE)))
     return Pictures(
         write("expected", diff.expected.data),
         write("actual", diff.actual.data),
-        write("diff", encode(marked, _DIFF_PALETTE)),
+        diff_file,
         crops,
         count,
     )
@@ -120,7 +127,7 @@ def write_outlines(screenshot: Png, boxes: dict[Path, Box]) -> list[Path]:
             outline[box.padded(2).in_image(view, 1).slices()] = True
             outline[box.in_image(view, 1).slices()] = False
             pixels[outline] = (255, 0, 0, 255)
-            write_atomically(file, encode(pixels))
+            write_output(file, stamped(encode(pixels)), IMAGE)
             written.append(file)
     return written
 

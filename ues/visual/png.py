@@ -40,6 +40,8 @@ _LAST_FILTER = 4
 _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _CHECKSUM = struct.Struct(">I")
+_HEADER_END = len(SIGNATURE) + _CHUNK_START.size + _HEADER.size + _CHECKSUM.size
+_STAMP = (b"tEXt", b"Software\0UES")
 _ORDER = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 # Deflate spends at least two bits on 258 bytes.
 _BEST_COMPRESSION = 1032
@@ -170,11 +172,21 @@ def assemble(
         (b"IDAT", deflate.zlib_compress(scanlines, level)),
         (b"IEND", b""),
     ]
-    parts: list[bytes | bytearray] = [SIGNATURE]
-    for kind, body in chunks:
-        checksum = deflate.crc32(body, deflate.crc32(kind))
-        parts += [_CHUNK_START.pack(len(body), kind), body, _CHECKSUM.pack(checksum)]
-    return b"".join(parts)
+    return b"".join([SIGNATURE, *(_chunk(kind, body) for kind, body in chunks)])
+
+
+def stamped(data: bytes) -> bytes:
+    """A PNG file with a text chunk that names UES, so that a later command may replace it."""
+    return data[:_HEADER_END] + _chunk(*_STAMP) + data[_HEADER_END:]
+
+
+def is_stamped(data: bytes) -> bool:
+    return data.startswith(SIGNATURE) and data.startswith(_chunk(*_STAMP), _HEADER_END)
+
+
+def _chunk(kind: bytes, body: bytes | bytearray) -> bytes:
+    checksum = deflate.crc32(body, deflate.crc32(kind))
+    return b"".join([_CHUNK_START.pack(len(body), kind), body, _CHECKSUM.pack(checksum)])
 
 
 def _chunks(data: bytes, file: Path) -> tuple[dict[bytes, bytes], list[memoryview]]:

@@ -12,8 +12,11 @@ from ues.browser.settings import MAX_TIMEOUT_MS, BrowserSettings
 from ues.browser.site import Site
 from ues.cli.browser import allow_origin_option
 from ues.cli.output import FILE, emit, json_option, root_argument
-from ues.files import write_atomically
+from ues.files import CACHE_FOLDER
+from ues.outputs import check_output, write_output
 from ues.settings import Project
+from ues.visual.outputs import ANY_IMAGE, IMAGE
+from ues.visual.png import stamped
 from ues.visual.spec import Viewport
 
 
@@ -57,12 +60,14 @@ def command(
 
     root, site = root.resolve(), Site.of(url)
     file = screenshot_file(root, url, chosen)
+    kind = ANY_IMAGE if file.is_relative_to(root / CACHE_FOLDER) else IMAGE
+    check_output(file, kind)
     settings = BrowserSettings.of(Project.find(root)).extended(origins, timeout_ms)
     viewport = Viewport(width=width, height=height)
     with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
         opened.page.wait_for_timeout(wait_ms)
         inspection = inspect_page(opened, **sought)
-        write_atomically(file, screenshot(opened, viewport_only=viewport_only))
+        write_output(file, stamped(screenshot(opened, viewport_only=viewport_only)), kind)
     inspection = replace(inspection, screenshot=file.relative_to(root).as_posix())
     data = inspection.to_json(limit=limit, full=full or sought["layout"])
     emit(data, lambda: inspection.for_prompt(limit=limit), as_json=as_json)

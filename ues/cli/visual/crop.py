@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from ues.cli.output import FILE, Number, emit, json_option
-from ues.files import write_atomically
+from ues.outputs import write_output
 from ues.visual.box import Box
-from ues.visual.png import Png
+from ues.visual.outputs import IMAGE
+from ues.visual.png import Png, stamped
 from ues.visual.raster import crop, encode
 
 
@@ -22,7 +23,7 @@ from ues.visual.raster import crop, encode
 def command(image: Path, output: Path, as_json: bool, **sides: float) -> None:
     """Write a region of IMAGE to OUTPUT as RGBA, clipped to the image."""
     pixels = crop(Png.load(image), Box(**sides))
-    write_atomically(output, encode(pixels))
+    write_output(output, stamped(encode(pixels)), IMAGE, inputs=[image])
     height, width = pixels.shape[:2]
     data = {"file": str(output), "width": width, "height": height}
     emit(data, lambda: f"wrote {output}, {width}x{height}", as_json=as_json)

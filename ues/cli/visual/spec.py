@@ -9,10 +9,13 @@ from ues.cli.browser import allow_origin_option
 from ues.cli.output import FILE, emit, json_option
 from ues.documents import Document
 from ues.errors import InputError, counted
-from ues.files import write_atomically
+from ues.outputs import check_output, is_stream, json_kind, write_output
 from ues.settings import Project
 from ues.visual.spec import Viewport, VisualSpec
 from ues.visual.validation import spec_errors
+
+# A draft is there to be edited, so it is the user's as soon as it is written.
+_DRAFT = json_kind("draft", lambda _: False)
 
 
 @click.command("spec")
@@ -31,13 +34,17 @@ def command(
 ) -> None:
     """Validate FILE and print it with its defaults. A draft goes into a new FILE, or is printed."""
     if page:
-        if file and file.exists():
-            raise InputError(file, "exists already, and a draft never replaces a spec")
+        if file:
+            if file.is_file() and file.stat().st_size:
+                raise InputError(file, "exists already, and a draft never replaces a spec")
+            check_output(file, _DRAFT)
         draft = _draft(page, Viewport(width=width, height=height), origins)
         if not file:
             click.echo(draft)
             return
-        write_atomically(file, f"{draft}\n")
+        write_output(file, f"{draft}\n", _DRAFT)
+        if is_stream(file):
+            return
     if not file:
         raise click.UsageError("give a FILE to validate, or --from PAGE to draft one")
     document = Document.load(file)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ues.documents import Document
-from ues.errors import InputError, NewerFormatError, UesError
+from ues.errors import UesError
 from ues.evals.episodes.script import (
     Episode,
     EpisodeFile,
@@ -18,37 +18,31 @@ from ues.evals.episodes.script import (
     Step,
     inside,
 )
-from ues.files import MEGABYTE, read_text, write_atomically
+from ues.files import MEGABYTE, read_text
+from ues.outputs import check_output, json_kind, write_output
 from ues.process import run_process
 
 MAX_SECONDS = 600
 MAX_OUTPUT_BYTES = 16 * MEGABYTE
 _NOT_FOUND = 127
+_RECORDING = json_kind(
+    "recording", lambda data: {"calls", "attempts"} <= data.keys(), version=("version", 1)
+)
 
 
 def record_episodes(case_file: Path) -> Iterator[tuple[Episode, Recording]]:
     """Each recording is written before it is given."""
     document = Document.load(case_file)
     for index, episode in enumerate(EpisodeFile.read(document)):
-        if (file := case_file.parent / episode.recording).is_file():
-            _refuse_newer(file)
+        file = case_file.parent / episode.recording
+        check_output(file, _RECORDING, inputs=[case_file])
         try:
             recording = _record(episode, case_file)
         except UesError as error:
             raise document.error(str(error), "episodes", index) from error
         text = recording.model_dump_json(indent=2) + "\n"
-        write_atomically(file, text)
+        write_output(file, text, _RECORDING)
         yield episode, recording
-
-
-def _refuse_newer(file: Path) -> None:
-    """Any other fault of an old recording is what recording again mends."""
-    try:
-        Recording.load(file)
-    except NewerFormatError:
-        raise
-    except InputError:
-        return
 
 
 def _record(episode: Episode, case_file: Path) -> Recording:
