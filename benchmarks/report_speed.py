@@ -18,7 +18,9 @@ from tabulate import tabulate
 from ues.agents.receipt import Receipt
 from ues.browser.launch import chromium
 from ues.browser.settings import BrowserSettings
-from ues.evals.summary import summarise, write_summary
+from ues.evals.outcome import Outcome
+from ues.evals.provenance import Provenance
+from ues.evals.summary import Summary
 from ues.models.endpoint_usage import Usage
 
 SKILLS = [f"skill-number-{number}" for number in range(200)]
@@ -59,7 +61,7 @@ def trigger(number, chance):
         "source": "deterministic",
         "status": "failed" if missed else "passed",
         "message": f"{wanted} did not fire\nprompt: {prompt}" * len(missed),
-        "tokenBasis": None,
+        "token_basis": None,
         "metrics": {},
         "evidence": labels | {"missed": missed, "misfired": []},
     }
@@ -78,7 +80,7 @@ def trial(number, chance):
         "source": "live",
         "status": "passed" if chance.random() < 0.9 else "failed",
         "message": "",
-        "tokenBasis": "measured",
+        "token_basis": "measured",
         "metrics": {
             "initialInputTokens": tokens // 3,
             "inputTokens": tokens - 400,
@@ -93,7 +95,7 @@ def trial(number, chance):
 
 def generate(file, outcome, count, seed):
     chance = random.Random(seed)
-    shared = {"mode": "ues", "mustPass": False, "file": "cases.json", "suite": "s", "judge": None}
+    shared = {"mode": "ues", "must_pass": False, "file": "cases.json", "suite": "s", "judge": None}
     rows = [outcome(number, chance) for number in range(count)]
     rows = [row | shared | {"case": row["id"], "digest": "0", "accepted": False} for row in rows]
     provenance = {
@@ -109,7 +111,7 @@ def generate(file, outcome, count, seed):
         "updated": False,
         "source": rows[0]["source"],
     }
-    write_summary(summarise(rows, provenance), file)
+    Summary.of([Outcome(**row) for row in rows], Provenance(**provenance)).write(file)
     return file
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,14 @@ import pytest
 from ues.errors import location
 from ues.evals.outcome import Outcome
 from ues.evals.suites import PlannedCase
+
+_OUTCOME_FIELDS = [field.name for field in fields(Outcome)]
+
+
+def outcome_on(report: pytest.TestReport) -> Outcome | None:
+    """The outcome that a case's report carries, from this process or from a worker."""
+    serialised = getattr(report, "ues_result", None)
+    return Outcome(**json.loads(serialised)) if serialised else None
 
 
 class NotPassed(Exception):  # noqa: N818
@@ -45,7 +54,10 @@ class CaseItem(pytest.Item):
 
     def serialised_result(self) -> str | None:
         """A string, because only exact built-in types cross from an xdist worker."""
-        return json.dumps(self.planned.result(self.outcome)) if self.outcome else None
+        if self.outcome is None:
+            return None
+        outcome = self.planned.result(self.outcome)
+        return json.dumps({name: getattr(outcome, name) for name in _OUTCOME_FIELDS})
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if self.outcome is None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from ues.errors import location
 from ues.evals.report.destination import claim, is_wanted
-from ues.evals.summary import write_summary
 from ues.settings import Project
+
+if TYPE_CHECKING:
+    from ues.evals.summary import Summary
 
 
 class Outputs:
@@ -29,19 +31,16 @@ class Outputs:
         if self.report:
             claim(self.report, beside=[self.summary])
 
-    def write(self, summary: dict[str, Any], project: Project) -> Iterator[str]:
+    def write(self, summary: "Summary", project: Project) -> Iterator[str]:
         """Gives a line for the terminal after each file."""
         if self.summary:
-            write_summary(summary, self.summary)
+            summary.write(self.summary)
             yield f"summary: {location(self.summary)}"
         if is_wanted(self.report):
             from ues.evals.report.content import Report
             from ues.evals.report.writing import publish
-            from ues.evals.stored_summary import StoredSummary
 
-            means, cases = summary["modes"]["ues"], tuple(summary["cases"])
-            run = StoredSummary(self.summary or self._here, means, summary["provenance"], cases)
-            publish(Report(run), self.report, project)
+            publish(Report(summary), self.report, project)
         if self.report:
             yield f"report: {location(self.report)}"
 

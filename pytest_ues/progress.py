@@ -1,6 +1,5 @@
 """A line for each trial as it ends, and word of those that are taking long."""
 
-import json
 import os
 import threading
 import time
@@ -9,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from pytest_ues.items import outcome_on
 from ues.evals.live.figures import trial_line
 from ues.evals.suites import Selection
 
@@ -60,8 +60,8 @@ class Progress:
             return
         self._ended += 1
         if self._running.pop(report.nodeid, None) is not None and self._session:
-            result = getattr(report, "ues_result", None)
-            line = trial_line(json.loads(result)) if result else f"error  {report.nodeid}"
+            result = outcome_on(report)
+            line = trial_line(result) if result else f"error  {report.nodeid}"
             reporter: Any = self._config.pluginmanager.get_plugin("terminalreporter")
             if self._config.get_terminal_writer().width_of_current_line:
                 reporter.line("")

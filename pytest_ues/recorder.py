@@ -1,24 +1,22 @@
 """Gathers outcomes from reports, so that a summary is the same under any number of workers."""
 
-import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_ues.items import outcome_on
 from pytest_ues.outputs import Outputs
 from ues.errors import UesError
 from ues.evals.case import Case
 from ues.evals.outcome import Outcome
-from ues.evals.provenance import git_state, provenance_of
-from ues.evals.results import CaseResult
 from ues.evals.suites import Selection
-from ues.evals.summary import summarise
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.options import CaseOptions
 
 if TYPE_CHECKING:
     from ues.evals.live.run import LiveRun
+    from ues.evals.summary import Summary
 
 _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
@@ -31,14 +29,17 @@ class Recorder:
         self._selection = selection
         self._outputs = outputs
         # Only a summary tells of the commit, and git is slow in a large repository.
-        root = selection.options.project.root
-        self._at_start = git_state(root) if outputs.are_wanted else (None, None)
+        self._at_start: tuple[str | None, bool | None] = (None, None)
+        if outputs.are_wanted:
+            from ues.evals.provenance import git_state
+
+            self._at_start = git_state(selection.options.project.root)
         self._selected: set[str] = set()
-        self._results: dict[str, CaseResult] = {}
+        self._results: dict[str, Outcome] = {}
         self.closing_notes: list[str] = []
 
     @property
-    def results(self) -> list[CaseResult]:
+    def results(self) -> list[Outcome]:
         return [self._results[case_id] for case_id in sorted(self._results)]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -50,17 +51,14 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         planned = self._selection.cases.get(report.nodeid)
-        serialised = getattr(report, "ues_result", None)
-        if planned is None or (report.passed and not serialised):
+        result = outcome_on(report)
+        if planned is None or (report.passed and not result):
             return
         # With no result on it, the report is of a crash, a skip, or a failed set-up or teardown.
-        if serialised:
-            result = json.loads(serialised)
-        else:
-            result = planned.result(_unjudged(planned.case, report))
+        result = result or planned.result(_unjudged(planned.case, report))
         earlier = self._results.get(planned.id)
         # A case that runs twice, as under a rerun plugin, cannot outvote its own failure.
-        if earlier is None or earlier["status"] == "passed":
+        if earlier is None or earlier.status == "passed":
             self._results[planned.id] = result
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -88,9 +86,12 @@ class Recorder:
     def _select(self, ids: Iterable[str]) -> None:
         self._selected = self._selection.cases.keys() & ids
 
-    def _summary(self, *, complete: bool, filtered: bool) -> dict[str, Any]:
+    def _summary(self, *, complete: bool, filtered: bool) -> "Summary":
+        from ues.evals.provenance import provenance_of
+        from ues.evals.summary import Summary
+
         cases, results = self._selection.cases, self.results
-        digests = {result["task"]: result["digest"] for result in results}
+        digests = {result.task: result.digest for result in results}
         digests |= {
             each.task: each.case.digest() for each in cases.values() if each.task not in digests
         }
@@ -102,7 +103,7 @@ class Recorder:
             filtered=filtered,
             at_start=self._at_start,
         )
-        return summarise(results, provenance)
+        return Summary.of(results, provenance)
 
 
 def _unjudged(case: Case, report: pytest.TestReport) -> Outcome:

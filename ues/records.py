@@ -1,4 +1,4 @@
-"""The base of the files that users write, and the wording of what is wrong with one."""
+"""The base classes of typed records, and the error messages for data that does not fit one."""
 
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
@@ -28,10 +28,17 @@ class Record(BaseModel):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        """Only the first fault is told, and a million of them would take gigabytes to list."""
+        """Stop at a list's first error: one is reported, and a million would take gigabytes."""
         for field in cls.model_fields.values():
             if get_origin(field.annotation) in (list, tuple):
                 field.metadata = [FailFast(), *field.metadata]
+
+
+class StoredRecord(Record):
+    """A result that UES wrote. No value is coerced, and a key that UES does not use is ignored."""
+
+    # A value that is not finite is kept, so that a gate can name it as an impossible figure.
+    model_config = ConfigDict(strict=True, extra="ignore", allow_inf_nan=True)
 
 
 def first_fault(error: ValidationError, shape: Any) -> tuple[Steps, str]:
@@ -51,7 +58,7 @@ def _cause(fault: ErrorDetails, shape: Any) -> str:
             return f"the key {fault['loc'][-1]!r} is missing"
         case "value_error":
             return fault["msg"].removeprefix("Value error, ")
-        case "model_type" | "dict_type":
+        case "model_type" | "dict_type" | "dataclass_type":
             return f"should be an object with keys, not {fault['input']!r:.60}"
         case "tuple_type" | "list_type":
             return f"should be a list, not {fault['input']!r:.60}"

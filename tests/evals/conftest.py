@@ -1,6 +1,9 @@
 import pytest
+from pydantic.alias_generators import to_snake
 
-from ues.evals.summary import summarise, write_summary
+from ues.evals.outcome import Outcome
+from ues.evals.provenance import Provenance
+from ues.evals.summary import Summary
 
 STATUSES = {"P": "passed", "F": "failed", "E": "error"}
 
@@ -61,7 +64,8 @@ def make_summary(tmp_path):
             "source": max(sources, default="deterministic"),
             **origin,
         }
-        write_summary(summarise(results, provenance), tmp_path / name)
+        outcomes = [Outcome(**{to_snake(key): run[key] for key in run}) for run in results]
+        Summary.of(outcomes, Provenance(**provenance)).write(tmp_path / name)
         return tmp_path / name
 
     return make

@@ -3,12 +3,15 @@ import json
 import pytest
 
 from ues.errors import InputError, UesError
-from ues.evals.merging import merge
+from ues.evals.merging import merge as merge_files
 from ues.evals.provenance import suite_digest
-from ues.evals.stored_summary import StoredSummary
-from ues.evals.summary import write_summary
+from ues.evals.summary import Summary
 
 WHOLE = suite_digest({f"s/cases.json::{task}": task for task in "abc"})
+
+
+def merge(paths):
+    return merge_files(paths).model_dump()
 
 
 @pytest.fixture
@@ -91,12 +94,12 @@ def test_a_merged_summary_takes_more_trials_and_knows_its_own(make_summary, make
         make_summary(f"{n}.json", make_runs("a", "PF", source="live", cost=n)) for n in (1, 2, 3)
     ]
     merged = tmp_path / "merged.json"
-    write_summary(merge(runs[:2]), merged)
+    merge_files(runs[:2]).write(merged)
     with pytest.raises(InputError, match="repeats"):
         merge([merged, runs[1]])
-    write_summary(merge([merged, runs[2]]), merged)
-    summary = StoredSummary.load(merged)
-    assert (len(summary.results), list(summary.defects())) == (6, [])
+    merge_files([merged, runs[2]]).write(merged)
+    summary = Summary.load(merged)
+    assert (len(summary.outcomes), list(summary.defects())) == (6, [])
 
 
 def test_what_holds_no_cases_is_refused(tmp_path):

@@ -14,7 +14,7 @@ from ues.evals.merging import merge
 from ues.evals.release.collecting import collect
 from ues.evals.release.verdict import decide
 from ues.evals.report.content import Report
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 from ues.settings import Project
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -44,15 +44,15 @@ def release(tmp_path):
 )
 def test_a_summary_is_gated_reported_and_merged(name, verdict):
     file = SAMPLES / "summary" / name
-    summary, written = StoredSummary.load(file), json.loads(file.read_text())
-    assert list(summary.results) == written["cases"]
+    summary, written = Summary.load(file), json.loads(file.read_text())
+    assert summary.model_dump() == written
     assert ablate(summary, summary, Rules()).blockers == []
     assert Report(summary).verdict.title == verdict
-    merged = merge([file])
+    merged = merge([file]).model_dump()
     assert {key: merged[key] for key in written} == written
 
 
-@pytest.mark.parametrize("read", [StoredSummary.load, lambda file: merge([file])])
+@pytest.mark.parametrize("read", [Summary.load, lambda file: merge([file])])
 def test_a_newer_summary_is_refused(tmp_path, read):
     content = make_newer(tmp_path / "s.json")
     with pytest.raises(NewerFormatError):

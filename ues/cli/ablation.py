@@ -12,7 +12,7 @@ from ues.evals.ablation.check import LIMITS, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.ablation.output import to_json, to_text
 from ues.evals.report.destination import claim, is_wanted
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 from ues.settings import Project
 
 SHARE = Number(0, 1)
@@ -76,7 +76,7 @@ def command(
     for name in _SPENDING_LIMITS if rules["pass_rate_only"] else ():
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--pass-rate-only would not check --{name.replace('_', '-')}")
-    ablation = ablate(StoredSummary.load(reference), StoredSummary.load(candidate), Rules(**rules))
+    ablation = ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
     if is_wanted(report):
         from ues.evals.report.content import Report
         from ues.evals.report.writing import publish

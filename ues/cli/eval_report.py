@@ -1,14 +1,13 @@
 """`ues eval-report`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ues.cli.output import FILE, emit, json_option
 from ues.errors import counted
 from ues.evals.merging import merge
-from ues.evals.summary import write_summary
+from ues.evals.summary import Summary
 
 DEFAULT_FOLDER = Path(".ues-evals")
 
@@ -18,30 +17,31 @@ DEFAULT_FOLDER = Path(".ues-evals")
 @click.option("--out", type=FILE, help="Write the merged summary here too.")
 @json_option
 def command(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
-    """Merge summaries, or the original's result files, into one. The default is .ues-evals."""
+    """Merge summaries, or ocskill's result files, into one. The default is .ues-evals."""
     paths = paths or (DEFAULT_FOLDER,)
     # A merge that is refused must not leave an earlier result to be gated. An input stays.
     if out and {out.resolve(), out.resolve().parent}.isdisjoint(path.resolve() for path in paths):
         out.unlink(missing_ok=True)
     summary = merge(paths)
     if out:
-        write_summary(summary, out)
-    emit(summary, lambda: _describe(summary), as_json=as_json)
+        summary.write(out)
+    emit(summary.model_dump(), lambda: _describe(summary), as_json=as_json)
 
 
-def _describe(summary: dict[str, Any]) -> str:
-    origin = summary["provenance"]
+def _describe(summary: Summary) -> str:
+    origin = summary.provenance
+    assert origin is not None
     lines = [
-        f"{counted(summary['totalResults'], 'result')} from "
-        f"{counted(len(summary['files']), 'file')} ({origin['profile']}, {origin['source']})"
+        f"{counted(len(summary.outcomes), 'result')} from "
+        f"{counted(len(summary.files), 'file')} ({origin.profile}, {origin.source})"
     ]
     lines += [
-        f"{mode}: {figures['passed']:,} passed, {figures['failed']:,} failed, "
-        f"{counted(figures['errors'], 'error')}"
-        for mode, figures in summary["modes"].items()
+        f"{mode}: {figures.passed:,} passed, {figures.failed:,} failed, "
+        f"{counted(figures.errors or 0, 'error')}"
+        for mode, figures in summary.modes.items()
     ]
-    if origin["filtered"]:
+    if origin.filtered:
         lines.append("Some cases are in none of the files, so a gate will take this as filtered.")
-    if not origin["complete"]:
+    if not origin.complete:
         lines.append("A run was interrupted, so a gate will refuse this.")
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from ues.evals.report.content import Report
 from ues.evals.report.destination import claim
 from ues.evals.report.wording import redactor
 from ues.evals.report.writing import publish
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 from ues.settings import Project
 
 
@@ -26,7 +26,7 @@ def command(summary: Path, out: Path | None, as_json: bool) -> None:
     gc.disable()  # a large summary is millions of objects, and none of them is garbage
     file = out or summary.with_suffix(".html")
     claim(file, beside=[summary])
-    report = Report(StoredSummary.load(summary))
+    report = Report(Summary.load(summary))
     publish(report, file, Project.find())
     title, reasons = report.verdict.title, list(map(redactor(), report.verdict.reasons))
     lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]

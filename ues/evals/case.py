@@ -3,17 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ues.errors import InputError, UesError
+from ues.evals.outcome import Mode as Mode
 from ues.evals.outcome import Outcome
 from ues.hashing import json_digest
 
 if TYPE_CHECKING:
     from ues.documents import Document
-
-Mode = Literal["ues", "baseline"]
-"""`baseline` is a live run without the skills. It is shown beside `ues`, and never gated."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,8 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from ues.documents import Document
-from ues.evals.outcome import Metrics, Status
+from ues.evals.outcome import Metrics, Outcome, Status
 from ues.evals.provenance import Provenance, suite_digest
-from ues.evals.results import CaseResult
 from ues.records import Record
 
 
@@ -73,48 +72,48 @@ def is_result_file(document: Document) -> bool:
     return isinstance(document.data, dict) and "results" in document.data
 
 
-def read_result_file(document: Document) -> tuple[Provenance, list[CaseResult]]:
+def read_result_file(document: Document) -> tuple[Provenance, list[Outcome]]:
     run = document.validate(_ResultFile)
     results = [_result(run, row, document.file) for row in run.results]
-    provenance: Provenance = {
-        "uesVersion": "ocskill",
-        "suites": [run.suite],
-        "suiteDigest": suite_digest({result["task"]: result["digest"] for result in results}),
-        "profile": "ocskill",
-        "without": [],
-        "model": "#".join(filter(None, [run.model, run.variant])) or None,
-        "judges": ["opencode"],
-        "commit": None,
-        "uncommittedChanges": None,
-        "complete": not any(row.aborted for row in run.results),
-        "filtered": False,
-        "updated": False,
-        "source": "live",
-    }
+    provenance = Provenance(
+        ues_version="ocskill",
+        suites=[run.suite],
+        suite_digest=suite_digest({result.task: result.digest for result in results}),
+        profile="ocskill",
+        without=[],
+        model="#".join(filter(None, [run.model, run.variant])) or None,
+        judges=["opencode"],
+        commit=None,
+        uncommitted_changes=None,
+        complete=not any(row.aborted for row in run.results),
+        filtered=False,
+        updated=False,
+        source="live",
+    )
     return provenance, results
 
 
-def _result(run: _ResultFile, row: _Row, file: Path) -> CaseResult:
+def _result(run: _ResultFile, row: _Row, file: Path) -> Outcome:
     metrics = _metrics(row)
-    return {
-        "id": f"{row.task}[{row.mode}-{row.trial}]",
-        "case": row.task,
-        "task": row.task,
-        "mode": row.mode,
-        "mustPass": False,
-        "file": file.name,
-        "suite": run.suite,
-        "kind": "live",
-        "digest": f"{run.suite} version {run.suite_version}",
-        "status": row.status,
-        "accepted": False,
-        "source": "live",
-        "judge": "opencode",
-        "message": "",
-        "tokenBasis": None if metrics["totalTokens"] is None else "measured",
-        "metrics": metrics,
-        "evidence": {"trial": row.trial},
-    }
+    return Outcome(
+        id=f"{row.task}[{row.mode}-{row.trial}]",
+        case=row.task,
+        task=row.task,
+        mode=row.mode,
+        must_pass=False,
+        file=file.name,
+        suite=run.suite,
+        kind="live",
+        digest=f"{run.suite} version {run.suite_version}",
+        status=row.status,
+        accepted=False,
+        source="live",
+        judge="opencode",
+        message="",
+        token_basis=None if metrics["totalTokens"] is None else "measured",
+        metrics=metrics,
+        evidence={"trial": row.trial},
+    )
 
 
 def _metrics(row: _Row) -> Metrics:

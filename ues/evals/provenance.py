@@ -1,33 +1,47 @@
 """Where a summary came from: what a gate needs to tell whether two can be compared."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import NotRequired
 
-from typing_extensions import TypedDict
+from pydantic import Field
 
 from ues.errors import seen_from
 from ues.evals.options import RunOptions
-from ues.evals.outcome import Source
-from ues.evals.results import CaseResult
+from ues.evals.outcome import Outcome, Source, overall_source
 from ues.git import GitError, git
 from ues.hashing import content_digest
+from ues.records import StoredRecord
 
-# One scripted case makes a whole run synthetic, and one live case makes it live.
-_SOURCES: tuple[Source, ...] = ("synthetic", "live", "deterministic")
+GitState = tuple[str | None, bool | None]
+"""The commit, and whether tracked files differ from it; both None outside a repository."""
 
 
-class Provenance(TypedDict):
-    uesVersion: str
+def _is_empty(values: list[str]) -> bool:
+    return not values
+
+
+class GivenOptions(StoredRecord):
+    """The values of `--ues-router`, `--ues-agent`, `--ues-judge` and `--ues-skills`, if given."""
+
+    router: list[str] = Field(default=[], exclude_if=_is_empty)
+    agent: list[str] = Field(default=[], exclude_if=_is_empty)
+    judge: list[str] = Field(default=[], exclude_if=_is_empty)
+    skills: list[str] = Field(default=[], exclude_if=_is_empty)
+
+
+class Provenance(StoredRecord):
+    """The conditions of a run: its suites, options, model and commit."""
+
+    ues_version: str
     suites: list[str]
-    suiteDigest: str
+    suite_digest: str
     profile: str
     without: list[str]
     model: str | None
     judges: list[str]
     commit: str | None
-    uncommittedChanges: bool | None
+    uncommitted_changes: bool | None
     complete: bool
     """Every selected case has an outcome."""
     filtered: bool
@@ -35,16 +49,17 @@ class Provenance(TypedDict):
     updated: bool
     """The run was free to rewrite its own baselines."""
     source: Source
-    options: NotRequired[dict[str, list[str]]]
-    """Those of `--ues-skills`, `-router`, `-agent` and `-judge` that were given, if any was."""
+    options: GivenOptions = Field(
+        default_factory=GivenOptions, exclude_if=lambda given: given == GivenOptions()
+    )
 
-
-GitState = tuple[str | None, bool | None]
-"""The commit, and whether tracked files differ from it; both None outside a repository."""
+    @property
+    def profile_label(self) -> str:
+        return " without ".join([self.profile, *self.without])
 
 
 def provenance_of(
-    results: Sequence[CaseResult],
+    outcomes: Sequence[Outcome],
     options: RunOptions,
     *,
     digests: Mapping[str, str],
@@ -53,35 +68,29 @@ def provenance_of(
     at_start: GitState,
 ) -> Provenance:
     """`digests` has every task of the suites, whether it ran or not."""
-    commit, uncommitted = git_state_since(at_start, options.project.root)
-    provenance: Provenance = {
-        "uesVersion": version("pytest-ues"),
-        "suites": sorted({result["suite"] for result in results}),
-        "suiteDigest": suite_digest(digests),
-        "profile": options.profile,
-        "without": sorted(set(options.without)),
-        "model": options.model,
-        "judges": sorted({result["judge"] for result in results if result["judge"]}),
-        "commit": commit,
-        "uncommittedChanges": uncommitted,
-        "complete": complete,
-        "filtered": filtered,
-        "updated": options.update,
-        "source": overall_source(result["source"] for result in results),
-    }
-    if given := _given(options):
-        provenance["options"] = given
-    return provenance
-
-
-def _given(options: RunOptions) -> dict[str, list[str]]:
-    live = options.live
-    named = {"router": options.router}
-    named |= {"agent": live.agent, "judge": live.judge} if live else {}
-    given = {option: [value] for option, value in named.items() if value}
-    if options.skills:
-        given["skills"] = [folder_name(folder, options.project.root) for folder in options.skills]
-    return given
+    root, live = options.project.root, options.live
+    commit, uncommitted = git_state_since(at_start, root)
+    return Provenance(
+        ues_version=version("pytest-ues"),
+        suites=sorted({outcome.suite for outcome in outcomes}),
+        suite_digest=suite_digest(digests),
+        profile=options.profile,
+        without=sorted(set(options.without)),
+        model=options.model,
+        judges=sorted({outcome.judge for outcome in outcomes if outcome.judge}),
+        commit=commit,
+        uncommitted_changes=uncommitted,
+        complete=complete,
+        filtered=filtered,
+        updated=options.update,
+        source=overall_source(outcome.source for outcome in outcomes),
+        options=GivenOptions(
+            router=[options.router] if options.router else [],
+            agent=[live.agent] if live else [],
+            judge=[live.judge] if live and live.judge else [],
+            skills=[folder_name(folder, root) for folder in options.skills],
+        ),
+    )
 
 
 def folder_name(folder: Path, root: Path) -> str:
@@ -92,10 +101,6 @@ def folder_name(folder: Path, root: Path) -> str:
 def suite_digest(digests: Mapping[str, str]) -> str:
     listing = "\n".join(f"{task} {digest}" for task, digest in sorted(digests.items()))
     return content_digest(listing.encode(errors="backslashreplace"))
-
-
-def overall_source(sources: Iterable[Source]) -> Source:
-    return min(sources, key=_SOURCES.index, default="deterministic")
 
 
 def git_state_since(at_start: GitState, root: Path) -> GitState:

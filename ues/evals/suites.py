@@ -12,7 +12,6 @@ from ues.evals.case import Case
 from ues.evals.casefiles import read_cases, read_found_tasks
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
-from ues.evals.results import CaseResult, result_of
 from ues.evals.triggers.suite import SkillCases
 
 if TYPE_CHECKING:
@@ -37,8 +36,28 @@ class PlannedCase:
     def task(self) -> str:
         return f"{self.file_id}::{self.case.task}"
 
-    def result(self, outcome: Outcome) -> CaseResult:
-        return result_of(self.case, outcome, id=self.id, suite=self.suite, file=self.file)
+    def result(self, outcome: Outcome) -> Outcome:
+        """The outcome, labelled with the case that it came from."""
+        case = self.case
+        return Outcome(
+            outcome.status,
+            outcome.message,
+            outcome.evidence,
+            outcome.metrics,
+            outcome.token_basis,
+            outcome.judge,
+            outcome.source,
+            outcome.accepted,
+            id=self.id,
+            case=case.id,
+            task=self.task,
+            mode=case.mode,
+            must_pass=case.must_pass,
+            file=self.file,
+            suite=self.suite,
+            kind=case.kind,
+            digest=case.digest(),
+        )
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@ import pytest
 
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 
 
 @pytest.fixture
 def gate():
     def run(reference, candidate, **rules):
-        return ablate(StoredSummary.load(reference), StoredSummary.load(candidate), Rules(**rules))
+        return ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
 
     return run

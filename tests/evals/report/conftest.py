@@ -10,7 +10,7 @@ from ues import bundled
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.report.content import Report
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 
 HOSTILE = (
     "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!-- {{ 7 * 7 }}"
@@ -29,7 +29,7 @@ def report_of():
     """Of one summary, or of a gate between two."""
 
     def build(*files, **rules):
-        runs = [StoredSummary.load(file) for file in files]
+        runs = [Summary.load(file) for file in files]
         return Report(runs[-1], ablate(*runs, Rules(**rules)) if len(runs) > 1 else None)
 
     return build

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ues.evals.options import RunOptions
-from ues.evals.results import result_of
+from ues.evals.suites import PlannedCase
 from ues.evals.triggers.suite import SkillCases
 from ues.settings import Project
 
@@ -62,9 +62,7 @@ class Repository:
         rows = []
         for case in self.suite(**options).discover():
             file = case.file.relative_to(self.root).as_posix()
-            rows.append(
-                result_of(case, case.judge(), id=f"{file}::{case.id}", suite="s", file=file)
-            )
+            rows.append(PlannedCase(case, "s", file, file).result(case.judge()))
         return rows
 
 

@@ -33,13 +33,13 @@ def stored(repo):
 
 def new_failures(repo):
     rows = repo.results()
-    return {r["case"]: r["message"] for r in rows if r["status"] != "passed" and not r["accepted"]}
+    return {r.case: r.message for r in rows if r.status != "passed" and not r.accepted}
 
 
 def test_an_accepted_miss_is_readable_and_still_failed(repo, misses):
     assert stored(repo)["a"]["prompt"] == repo.UNRELATED
     assert stored(repo)["a"]["missed"] == ["minutes"]
-    assert [row["status"] for row in repo.results() if row["accepted"]] == ["failed", "failed"]
+    assert [row.status for row in repo.results() if row.accepted] == ["failed", "failed"]
     assert new_failures(repo) == {}
     assert update(repo) == []
 
@@ -74,7 +74,7 @@ def test_a_fixed_miss_is_pointed_out_and_dropped_by_the_next_update(repo, misses
 
 
 def test_a_filtered_run_keeps_the_entries_of_cases_that_did_not_run(repo, misses):
-    update(repo, keep=lambda row: row["case"] == "a")
+    update(repo, keep=lambda row: row.case == "a")
     assert stored(repo).keys() == {"a", "b"}
 
 
@@ -97,11 +97,11 @@ def test_a_miss_of_one_more_skill_is_new_and_an_accepted_misfire_is_not(repo):
     labels = {"include": ["minutes", "invoices"], "exclude": ["calendar"]}
     repo.cases({"id": "a", "prompt": f"{repo.MINUTES}, then {repo.CALENDAR}", **labels})
     update(repo)
-    [row] = [row for row in repo.results() if row["accepted"]]
-    assert row["message"] == "invoices did not fire; calendar fired, and should not have"
+    [row] = [row for row in repo.results() if row.accepted]
+    assert row.message == "invoices did not fire; calendar fired, and should not have"
     repo.skill("minutes", "Sort stamps.", extra="disable-model-invocation: true\n")
     assert "worse than the miss" in new_failures(repo)["a"]
-    assert not any("worse" in row["message"] for row in repo.results(update=True))
+    assert not any("worse" in row.message for row in repo.results(update=True))
 
 
 def test_entries_go_with_their_files_and_the_rest_stay_in_order(repo, misses):

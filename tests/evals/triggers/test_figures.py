@@ -104,7 +104,7 @@ def test_the_worst_thief_comes_first_and_a_run_without_lint_does_not_speak_of_it
         {"prompt": repo.CALENDAR, "include": ["minutes"]},
         *[{"prompt": repo.MINUTES, "include": ["invoices"]}] * 2,
     )
-    rows = [row for row in repo.results() if row["kind"] != "lint"]
+    rows = [row for row in repo.results() if row.kind != "lint"]
     steals = [(steal["by"], steal["from"]) for steal in trigger_figures(rows)["steals"]]
     assert steals == [("minutes", "invoices"), ("calendar", "minutes"), ("minutes", "calendar")]
     assert digest(rows, update_command="")[0].startswith("triggers")

@@ -22,9 +22,9 @@ def test_recall_floors_hold_even_while_misses_are_accepted(repo, floors, verdict
         {"prompt": repo.UNRELATED, "include": ["minutes"]},
         {"prompt": repo.CALENDAR, "include": ["calendar"]},
     )
-    rows = [row for row in repo.results(update=True) if row["kind"] == "recall"]
-    assert [row["status"] for row in rows] == verdicts
-    assert not any(row["accepted"] for row in rows)
+    rows = [row for row in repo.results(update=True) if row.kind == "recall"]
+    assert [row.status for row in rows] == verdicts
+    assert not any(row.accepted for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -42,17 +42,17 @@ def test_recall_floors_hold_even_while_misses_are_accepted(repo, floors, verdict
 def test_a_floor_says_why_it_does_not_hold(repo, floor, message):
     repo.write("ues.toml", f"[cases]\nrecall_floors = {{ {floor} }}")
     repo.cases(*({"prompt": p, "include": ["minutes"]} for p in (repo.MINUTES, repo.UNRELATED)))
-    [row] = [row for row in repo.results() if row["kind"] == "recall"]
-    assert (row["file"], row["message"]) == ("ues.toml", message)
+    [row] = [row for row in repo.results() if row.kind == "recall"]
+    assert (row.file, row.message) == ("ues.toml", message)
 
 
 def test_a_floor_for_all_skills_is_an_error_when_the_cases_are_gone(repo):
     repo.write("pyproject.toml", '[tool.ues.cases]\nrecall_floors = { "*" = 0.5 }')
-    [row] = [row for row in repo.results() if row["kind"] == "recall"]
-    assert (row["file"], row["status"]) == ("pyproject.toml", "error")
+    [row] = [row for row in repo.results() if row.kind == "recall"]
+    assert (row.file, row.status) == ("pyproject.toml", "error")
 
 
 def test_a_named_floor_is_an_error_when_the_cases_are_gone(repo):
     repo.write("ues.toml", "[cases]\nrecall_floors = { minutes = 0.5 }")
-    rows = [(row["case"], row["status"]) for row in repo.results() if row["kind"] == "recall"]
+    rows = [(row.case, row.status) for row in repo.results() if row.kind == "recall"]
     assert rows == [("recall-of-minutes", "error")]

@@ -163,7 +163,7 @@ def test_the_error_of_a_dead_link_can_be_accepted(repo):
     (repo.root / "skills/gone").mkdir()
     (repo.root / "skills/gone/SKILL.md").symlink_to("nowhere")
     accept(Project(repo.root), repo.results(update=True))
-    assert [row["accepted"] for row in repo.results() if row["status"] == "failed"] == [True]
+    assert [row.accepted for row in repo.results() if row.status == "failed"] == [True]
 
 
 def test_a_folder_among_skills_is_searched_by_shape(repo):

@@ -6,22 +6,22 @@ from ues.errors import counted, first_few
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.provenance import Provenance
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 
 
-def blockers(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Iterator[str]:
+def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[str]:
     # A release gate that only reads targets gives one summary, loaded once, as both sides.
     if reference is not candidate and reference.file.samefile(candidate.file):
         yield "the reference and the candidate are the same file"
     for side, summary in (("reference", reference), ("candidate", candidate)):
         yield from (f"the {side} {defect}" for defect in summary.defects())
-        if summary.provenance and summary.provenance["filtered"] and not rules.allow_filtered:
+        if summary.provenance and summary.provenance.filtered and not rules.allow_filtered:
             yield f"the {side} ran only some cases of its suites (--allow-filtered accepts that)"
     if reference.provenance and candidate.provenance:
         yield from _other_conditions(reference.provenance, candidate.provenance, rules)
         # With the same suites on both sides, a missing case was deselected and not deleted.
-        only_filtered = candidate.provenance["filtered"] and (
-            reference.provenance["suiteDigest"] == candidate.provenance["suiteDigest"]
+        only_filtered = candidate.provenance.filtered and (
+            reference.provenance.suite_digest == candidate.provenance.suite_digest
         )
         if not rules.allow_changed_cases:
             yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
@@ -36,20 +36,18 @@ def _other_conditions(reference: Provenance, candidate: Provenance, rules: Rules
             f"{before} judged the reference and {after} the candidate "
             "(--allow-other-model accepts that)"
         )
-    if reference["source"] != candidate["source"] and not rules.allow_other_source:
+    if reference.source != candidate.source and not rules.allow_other_source:
         yield (
-            f"the reference is {reference['source']} and the candidate {candidate['source']} "
+            f"the reference is {reference.source} and the candidate {candidate.source} "
             "(--allow-other-source accepts that)"
         )
 
 
 def _judges(provenance: Provenance) -> str:
-    return " + ".join(filter(None, [*provenance["judges"], provenance["model"]])) or "no model"
+    return " + ".join(filter(None, [*provenance.judges, provenance.model])) or "no model"
 
 
-def _other_cases(
-    reference: StoredSummary, candidate: StoredSummary, *, may_be_fewer: bool
-) -> Iterator[str]:
+def _other_cases(reference: Summary, candidate: Summary, *, may_be_fewer: bool) -> Iterator[str]:
     dropped = dropped_tasks(reference, candidate)
     changed = changed_tasks(reference, candidate)
     if dropped and not may_be_fewer:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from ues.errors import counted, first_few
 from ues.evals.ablation.check import EPSILON, Check, Rules
-from ues.evals.ablation.pairs import Pair, count
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.ablation.pairs import Pair
+from ues.evals.outcome import Outcome, count
+from ues.evals.summary import Summary
 
 KEY = "passRatePreserved"
 
 
-def check_means(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Check:
+def check_means(reference: Summary, candidate: Summary, rules: Rules) -> Check:
     """The original's rule, for summaries that do not say which cases passed."""
     before, after = reference.pass_rate, candidate.pass_rate
     tolerance = rules.pass_rate_tolerance or 0
@@ -41,7 +41,7 @@ def check_deterministic(pairs: Sequence[Pair]) -> Check:
 
 def check_must_pass(pairs: Sequence[Pair]) -> Iterator[Check]:
     # The reference's mark counts too, so that removing it does not get a failure through.
-    tasks = {run["task"] for p in pairs for run in (*p.reference, *p.candidate) if run["mustPass"]}
+    tasks = {run.task for p in pairs for run in (*p.reference, *p.candidate) if run.must_pass}
     marked = [pair for pair in pairs if pair.task in tasks]
     if marked:
         before = _pass_rate([run for pair in marked for run in pair.reference])
@@ -54,5 +54,5 @@ def check_must_pass(pairs: Sequence[Pair]) -> Iterator[Check]:
         yield Check(*row, "FAIL" if missed else "PASS", why)
 
 
-def _pass_rate(runs: Sequence[CaseResult]) -> float | None:
+def _pass_rate(runs: Sequence[Outcome]) -> float | None:
     return count(runs, "passed") / len(runs) if runs else None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ues.errors import first_few
 from ues.evals.ablation.check import EPSILON, Check, Rules
-from ues.evals.ablation.pairs import Pair, judged
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary, sound_values
-from ues.evals.summary import is_run, mean
+from ues.evals.ablation.pairs import Pair
+from ues.evals.metrics import mean, metric_named, uses_context
+from ues.evals.outcome import Outcome, judged
+from ues.evals.summary import Summary
 
 DEFAULT_TOKEN_RATIO = 1.05
 DEFAULT_DURATION_RATIO = 1.10
@@ -37,8 +37,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class MeansMeter:
-    reference: StoredSummary
-    candidate: StoredSummary
+    reference: Summary
+    candidate: Summary
 
     def compared(self, metric: str) -> Reading:
         return Reading(self.reference.mean(metric), self.candidate.mean(metric))
@@ -50,7 +50,7 @@ class _Side(NamedTuple):
     """One metric of one task on one side."""
 
     is_live: bool
-    runs: list[CaseResult]
+    runs: list[Outcome]
     """Those that were judged. An error stopped early, so its figures would flatter a mean."""
     values: list[float]
 
@@ -62,7 +62,7 @@ class _Side(NamedTuple):
 class PairedMeter:
     def __init__(self, pairs: Sequence[Pair]) -> None:
         spending = {
-            run["task"] for p in pairs for run in (*p.reference, *p.candidate) if is_run(run)
+            run.task for p in pairs for run in (*p.reference, *p.candidate) if uses_context(run)
         }
         self._tasks = [
             (pair.is_live, judged(pair.reference), judged(pair.candidate))
@@ -73,7 +73,7 @@ class PairedMeter:
             name
             for _, before, after in self._tasks
             for run in before + after
-            for name in run["metrics"]
+            for name in run.metrics
         }
         self._compared: dict[str, Reading] = {}
 
@@ -100,8 +100,8 @@ class PairedMeter:
             return []
         return [
             (
-                _Side(is_live, before, sound_values(before, metric)),
-                _Side(is_live, after, sound_values(after, metric)),
+                _Side(is_live, before, metric_named(metric).values(before)),
+                _Side(is_live, after, metric_named(metric).values(after)),
             )
             for is_live, before, after in self._tasks
         ]
@@ -200,5 +200,5 @@ def _gap(name: str, sides: Sequence[_Side], metric: str) -> str:
     bare: list[str] = []
     for side in short:
         measured = set(side.values)
-        bare += [run["id"] for run in side.runs if run["metrics"].get(metric) not in measured]
+        bare += [run.id for run in side.runs if run.metrics.get(metric) not in measured]
     return f"the {name} did not measure it in {first_few(bare)}"

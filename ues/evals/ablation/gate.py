@@ -8,14 +8,15 @@ from ues.evals.ablation import comparability, correctness, efficiency
 from ues.evals.ablation.check import Check, Rules
 from ues.evals.ablation.efficiency import MeansMeter, PairedMeter, Reading
 from ues.evals.ablation.live import LiveChange, check_live, live_changes
-from ues.evals.ablation.pairs import Pair, judged, pair_up
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.ablation.pairs import Pair, pair_up
+from ues.evals.outcome import judged
+from ues.evals.summary import Summary
 
 
 @dataclass(frozen=True)
 class Ablation:
-    reference: StoredSummary
-    candidate: StoredSummary
+    reference: Summary
+    candidate: Summary
     rules: Rules
     blockers: list[str]
     """Why the two cannot be compared at all."""
@@ -62,14 +63,14 @@ class Ablation:
         if initial == Reading(None, None) and not self.rules.pass_rate_only:
             notes.append("Neither run counted tokens; --pass-rate-only gates without them.")
         sides = (self.reference, self.candidate)
-        if any(side.provenance and side.provenance["source"] == "synthetic" for side in sides):
+        if any(side.provenance and side.provenance.source == "synthetic" for side in sides):
             notes.append("SYNTHETIC: a scripted model answered, so this measures no real model.")
-        if any(run["tokenBasis"] == "estimated" for side in sides for run in side.results):
+        if any(run.token_basis == "estimated" for side in sides for run in side.outcomes):
             notes.append("Token counts are estimated from characters.")
         return notes
 
 
-def ablate(reference: StoredSummary, candidate: StoredSummary, rules: Rules) -> Ablation:
+def ablate(reference: Summary, candidate: Summary, rules: Rules) -> Ablation:
     blockers = list(comparability.blockers(reference, candidate, rules))
     meter: MeansMeter | PairedMeter
     if reference.provenance and candidate.provenance:

@@ -8,7 +8,8 @@ from typing import Any
 from ues.errors import counted, first_few
 from ues.evals.ablation.check import EPSILON, Check, Rules
 from ues.evals.ablation.correctness import KEY
-from ues.evals.ablation.pairs import Pair, count, judged
+from ues.evals.ablation.pairs import Pair
+from ues.evals.outcome import count, judged
 from ues.evals.statistics import DEFAULT_MARGIN, Change, Tally, Verdict, runs_to_settle
 
 

@@ -9,8 +9,7 @@ from ues.errors import first_few, location
 from ues.evals.ablation.check import KEYS, Check
 from ues.evals.ablation.efficiency import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO
 from ues.evals.ablation.gate import Ablation
-from ues.evals.stored_summary import StoredSummary
-from ues.evals.summary import MEANS
+from ues.evals.summary import Summary
 
 COLUMNS = ("metric", "reference", "candidate", "limit", "verdict", "why")
 
@@ -32,9 +31,17 @@ def to_json(ablation: Ablation) -> dict[str, Any]:
         "notes": ablation.notes,
         "paired": ablation.pairs is not None,
         "thresholds": _thresholds(ablation),
-        "reference": {**before, "provenance": ablation.reference.provenance},
-        "candidate": {**after, "provenance": ablation.candidate.provenance},
-        "delta": {key: _difference(before[key], after[key]) for key in before},
+        "reference": {
+            **before,
+            "provenance": ablation.reference.provenance
+            and ablation.reference.provenance.model_dump(),
+        },
+        "candidate": {
+            **after,
+            "provenance": ablation.candidate.provenance
+            and ablation.candidate.provenance.model_dump(),
+        },
+        "delta": {key: _difference(before[key], after.get(key)) for key in before},
         "ratios": ratios,
         "checks": checks,
         "telemetrySufficient": ratios["initialInput"] is not None,
@@ -65,12 +72,12 @@ def cells(check: Check) -> list[str]:
     return [check.metric, *figures, check.limit, check.verdict, check.why]
 
 
-def describe(summary: StoredSummary) -> str:
+def describe(summary: Summary) -> str:
     origin = summary.provenance
     if origin is None:
         return f"{location(summary.file)} (means only)"
-    without = [f"without {feature}" for feature in origin["without"]]
-    facts = [origin["profile"], *without, origin["source"], origin["model"]]
+    without = [f"without {feature}" for feature in origin.without]
+    facts = [origin.profile, *without, origin.source, origin.model]
     return f"{location(summary.file)} ({', '.join(filter(None, facts))})"
 
 
@@ -78,8 +85,8 @@ def figure(value: float | None) -> str:
     return "null" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3f}"
 
 
-def _figures(summary: StoredSummary) -> dict[str, float | None]:
-    means = {names.key: summary.mean(metric) for metric, names in MEANS.items()}
+def _figures(summary: Summary) -> dict[str, float | None]:
+    means = {metric.mean_key: summary.mean(metric.name) for metric in summary.metrics}
     return {"passRate": summary.pass_rate, **means}
 
 

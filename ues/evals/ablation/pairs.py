@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ues.evals.outcome import Status
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.outcome import Outcome, count
+from ues.evals.summary import Summary
 
 
 class Pair(NamedTuple):
     task: str
-    reference: Sequence[CaseResult]
+    reference: Sequence[Outcome]
     """Empty for a task that the candidate added or changed."""
-    candidate: Sequence[CaseResult]
+    candidate: Sequence[Outcome]
     is_live: bool
     passed_before: bool
     passes: bool
@@ -20,7 +19,7 @@ class Pair(NamedTuple):
 
     @property
     def suite(self) -> str:
-        return self.candidate[0]["suite"]
+        return self.candidate[0].suite
 
     @property
     def newly_broken(self) -> bool:
@@ -34,39 +33,31 @@ class Pair(NamedTuple):
         return self.passes and not self.passed_before and count(self.reference, "failed") > 0
 
 
-def pair_up(reference: StoredSummary, candidate: StoredSummary) -> list[Pair]:
+def pair_up(reference: Summary, candidate: Summary) -> list[Pair]:
     pairs = []
     for task, runs in candidate.tasks.items():
         before = [] if _was_changed(reference, runs) else reference.tasks.get(task, [])
-        is_live = {run["source"] for run in before + runs} != {"deterministic"}
+        is_live = {run.source for run in before + runs} != {"deterministic"}
         pairs.append(
             Pair(task, before, runs, is_live, _passes(before, is_live), _passes(runs, is_live))
         )
     return pairs
 
 
-def dropped_tasks(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+def dropped_tasks(reference: Summary, candidate: Summary) -> list[str]:
     return [task for task in reference.tasks if task not in candidate.tasks]
 
 
-def changed_tasks(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+def changed_tasks(reference: Summary, candidate: Summary) -> list[str]:
     return [task for task, runs in candidate.tasks.items() if _was_changed(reference, runs)]
 
 
-def _was_changed(reference: StoredSummary, runs: list[CaseResult]) -> bool:
+def _was_changed(reference: Summary, runs: list[Outcome]) -> bool:
     """Whether the task of these runs is defined otherwise in the reference."""
-    before = reference.tasks.get(runs[0]["task"])
-    return before is not None and len({run["digest"] for run in before + runs}) > 1
+    before = reference.tasks.get(runs[0].task)
+    return before is not None and len({run.digest for run in before + runs}) > 1
 
 
-def count(runs: Sequence[CaseResult], status: Status) -> int:
-    return [run["status"] for run in runs].count(status)
-
-
-def judged(runs: Sequence[CaseResult]) -> list[CaseResult]:
-    return [run for run in runs if run["status"] != "error"]
-
-
-def _passes(runs: Sequence[CaseResult], is_live: bool) -> bool:
+def _passes(runs: Sequence[Outcome], is_live: bool) -> bool:
     passed = count(runs, "passed")
     return 2 * passed > len(runs) if is_live else 0 < passed == len(runs)

@@ -6,7 +6,7 @@ from math import comb, fsum
 from typing import Any
 
 from ues.errors import counted
-from ues.evals.results import CaseResult
+from ues.evals.outcome import Outcome
 from ues.evals.triggers.figures import percent
 
 _USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -18,20 +18,20 @@ _TITLES = {
 }
 
 
-def live_figures(results: Sequence[CaseResult]) -> dict[str, Any] | None:
+def live_figures(results: Sequence[Outcome]) -> dict[str, Any] | None:
     """None if no trial was among the cases."""
-    trials = [row for row in results if row["task"] != row["id"]]
+    trials = [row for row in results if row.is_trial]
     if not trials:
         return None
-    groups: dict[str, dict[str, list[CaseResult]]] = {"tasks": {}, "triggers": {}}
+    groups: dict[str, dict[str, list[Outcome]]] = {"tasks": {}, "triggers": {}}
     for row in trials:
-        by_mode = groups["tasks" if row["kind"] == "live" else "triggers"]
-        by_mode.setdefault(row["mode"], []).append(row)
-    receipts = [row["evidence"]["receipt"] for row in trials if "receipt" in row["evidence"]]
+        by_mode = groups["tasks" if row.kind == "live" else "triggers"]
+        by_mode.setdefault(row.mode, []).append(row)
+    receipts = [row.evidence["receipt"] for row in trials if "receipt" in row.evidence]
     # An agent that used up its turns has failed the task, and is not among the errors.
-    errors = (row["evidence"].get("receipt", {}) for row in trials if row["status"] == "error")
+    errors = (row.evidence.get("receipt", {}) for row in trials if row.status == "error")
     classes = (receipt.get("failureClass") for receipt in errors)
-    opinions = [row["evidence"]["router"] for row in trials if row["evidence"].get("router")]
+    opinions = [row.evidence["router"] for row in trials if row.evidence.get("router")]
     return {
         **{
             name: {mode: _rates(rows) for mode, rows in sorted(by_mode.items())}
@@ -39,13 +39,13 @@ def live_figures(results: Sequence[CaseResult]) -> dict[str, Any] | None:
         },
         "routerAgreement": _agreement(opinions) if opinions else None,
         "spent": _spent(receipts),
-        "resumed": sum("resumed" in row["evidence"] for row in trials),
+        "resumed": sum("resumed" in row.evidence for row in trials),
         "failureClasses": dict(Counter(filter(None, classes))),
         "warnings": sorted({warning for receipt in receipts for warning in receipt["warnings"]}),
     }
 
 
-def live_digest(results: Sequence[CaseResult]) -> list[str]:
+def live_digest(results: Sequence[Outcome]) -> list[str]:
     figures = live_figures(results)
     if not figures:
         return []
@@ -68,25 +68,25 @@ def live_digest(results: Sequence[CaseResult]) -> list[str]:
     return lines + [f"NOT ISOLATED: {text}" for text in figures["warnings"][:_WARNINGS_SHOWN]]
 
 
-def trial_line(row: CaseResult) -> str:
-    evidence = row["evidence"]
+def trial_line(row: Outcome) -> str:
+    evidence = row.evidence
     receipt = evidence.get("receipt")
     facts = []
     if receipt and receipt["durationMs"] is not None:
         facts.append(f"{receipt['durationMs'] / 1000:.1f} s")
     if receipt and receipt["usage"]["totalTokens"] is not None:
         facts.append(_amounts(_spent([receipt])))
-    facts += ["resumed"] * ("resumed" in evidence) + ["synthetic"] * (row["source"] == "synthetic")
-    if row["status"] == "error":
-        facts.append(row["message"].partition("\n")[0][:120])
-    return f"{row['status']:6} {row['id']}  {', '.join(facts)}".rstrip()
+    facts += ["resumed"] * ("resumed" in evidence) + ["synthetic"] * (row.source == "synthetic")
+    if row.status == "error":
+        facts.append(row.message.partition("\n")[0][:120])
+    return f"{row.status:6} {row.id}  {', '.join(facts)}".rstrip()
 
 
-def _rates(rows: list[CaseResult]) -> dict[str, Any]:
-    statuses = Counter(row["status"] for row in rows)
-    runs = Counter(row["task"] for row in rows)
-    judged = Counter(row["task"] for row in rows if row["status"] != "error")
-    passed = Counter(row["task"] for row in rows if row["status"] == "passed")
+def _rates(rows: list[Outcome]) -> dict[str, Any]:
+    statuses = Counter(row.status for row in rows)
+    runs = Counter(row.task for row in rows)
+    judged = Counter(row.task for row in rows if row.status != "error")
+    passed = Counter(row.task for row in rows if row.status == "passed")
     most = max(runs.values())
     tallies = [(passed[task], count) for task, count in judged.items()]
     return {

@@ -11,7 +11,7 @@ from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError, missing_on_bad_input
 from ues.evals.release.settings import ACCEPTED, Comparison, Gate
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 
 BASELINE_GATE = "The accepted baseline moves only by --promote"
 _REPAIR = "fix what is named above and commit; then"
@@ -61,11 +61,11 @@ class Judge:
                 tasks = [task for task in summary.tasks if fnmatchcase(task, pattern)]
                 if not tasks:
                     raise MissingEvidenceError(f"{where} has no case {pattern}", command)
-                runs.update({run["id"]: run for task in tasks for run in summary.tasks[task]})
-            if missed := [key for key, run in runs.items() if run["status"] != "passed"]:
+                runs.update({run.id: run for task in tasks for run in summary.tasks[task]})
+            if missed := [key for key, run in runs.items() if run.status != "passed"]:
                 why = f"did not pass in {where}: {first_few(missed)}"
                 return Finding("failed", why, f"{_REPAIR} {command}")
-            scripted = any(run["source"] == "synthetic" for run in runs.values())
+            scripted = any(run.source == "synthetic" for run in runs.values())
             accounts.append(f"{counted(len(runs), 'case')} in {where}{' (synthetic)' * scripted}")
         return Finding("passed", "; ".join(accounts))
 
@@ -76,7 +76,7 @@ class Judge:
             reference = self._accepted(comparison)
         else:
             reference = self._side(comparison.reference, comparison)
-            if comparison.real_model and reference.results == candidate.results:
+            if comparison.real_model and reference.outcomes == candidate.outcomes:
                 raise MissingEvidenceError("the reference is a copy of the candidate", command)
         limits = comparison.limits.model_dump(by_alias=False, exclude_none=True)
         may_change = self.accept_changed_cases and comparison.reference == ACCEPTED
@@ -85,7 +85,7 @@ class Judge:
         checks = [c for c in ablation.checks if c.key in keys and c.verdict != "not required"]
         blocking = [check for check in checks if check.blocks]
         sides = f"{location(candidate.file)} against {location(reference.file)}"
-        if candidate.provenance and candidate.provenance["source"] == "synthetic":
+        if candidate.provenance and candidate.provenance.source == "synthetic":
             sides += " (synthetic)"
         changes = _changes(reference, candidate) if comparison.reference == ACCEPTED else []
         if ablation.blockers:
@@ -100,15 +100,15 @@ class Judge:
             return Finding("failed", account, f"{_REPAIR} {command}")
         return Finding("missing", account, command) if blocking else Finding("passed", account)
 
-    def _side(self, name: str, comparison: Comparison) -> StoredSummary:
+    def _side(self, name: str, comparison: Comparison) -> Summary:
         summary = self.evidence.summary(name)
-        source = summary.provenance and summary.provenance["source"]
+        source = summary.provenance and summary.provenance.source
         if comparison.real_model and source != "live":
             why = f"{location(summary.file)} is {source}, and this gate needs a real model"
             raise MissingEvidenceError(why, self.evidence.summary_command(name))
         return summary
 
-    def _accepted(self, comparison: Comparison) -> StoredSummary:
+    def _accepted(self, comparison: Comparison) -> Summary:
         file = self.baseline.file
         if not self.baseline.was_promoted and comparison.first_reference:
             file = self.evidence.root / comparison.first_reference
@@ -117,7 +117,7 @@ class Judge:
                 raise MissingEvidenceError(why, "commit it, if it is the run to compare with")
         cure = "restore it from git, or commit a summary and name it as first_reference"
         with missing_on_bad_input(cure):
-            return StoredSummary.load(file)
+            return Summary.load(file)
 
     def unmoved(self) -> Finding:
         baseline = self.baseline
@@ -138,7 +138,7 @@ class Judge:
         return Finding("passed", f"{location(baseline.file)}, from {promoted_at:.10}")
 
 
-def _changes(reference: StoredSummary, candidate: StoredSummary) -> list[str]:
+def _changes(reference: Summary, candidate: Summary) -> list[str]:
     """Names every case, since nothing else shows what a release no longer checks."""
     found = {
         "dropped": dropped_tasks(reference, candidate),

@@ -9,8 +9,8 @@ from ues.agents.profile import load_profile
 from ues.errors import UesError, first_few
 from ues.evals.options import RunOptions
 from ues.evals.provenance import Provenance, folder_name
-from ues.evals.stored_summary import StoredSummary
 from ues.evals.suites import Selection, find_suite
+from ues.evals.summary import Summary
 from ues.settings import Project
 
 _REPEATABLE = ("suite", "skills", "without")
@@ -18,7 +18,7 @@ _MAY_BE_PLACEHOLDERS = ("model", "agent", "judge")
 
 
 def departures(
-    command: str, summary: StoredSummary, origin: Provenance, project: Project
+    command: str, summary: Summary, origin: Provenance, project: Project
 ) -> Iterator[str]:
     """Each completes the sentence "the summary ..."."""
     named = _options(command)
@@ -34,7 +34,7 @@ def departures(
                 made, declared = _spelled(option, used), _spelled(option, wanted)
                 yield f"was made with {made}, and its command has {declared}"
     for runs in filter(str.isdecimal, named["runs"][-1:]):
-        live = {t: rows for t, rows in summary.tasks.items() if rows[0]["source"] == "live"}
+        live = {t: rows for t, rows in summary.tasks.items() if rows[0].source == "live"}
         if short := [task for task, rows in live.items() if len(rows) < int(runs)]:
             yield f"has fewer than the {runs} runs of its command for {first_few(short)}"
     if not named["agent"]:
@@ -57,12 +57,12 @@ def _options(command: str) -> defaultdict[str, list[str]]:
 
 
 def _used(origin: Provenance) -> dict[str, list[str]]:
-    chosen = origin.get("options", {})
+    chosen = origin.options.model_dump()
     return {
-        "suite": origin["suites"],
-        "profile": [origin["profile"]],
-        "without": origin["without"],
-        "model": [origin["model"]] if origin["model"] else [],
+        "suite": origin.suites,
+        "profile": [origin.profile],
+        "without": origin.without,
+        "model": [origin.model] if origin.model else [],
         **{option: chosen.get(option, []) for option in ("skills", "router", "agent", "judge")},
     }
 

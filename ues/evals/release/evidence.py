@@ -12,7 +12,7 @@ from ues.errors import InputError, NewerFormatError, UesError
 from ues.evals.provenance import git_state
 from ues.evals.release.declared import departures
 from ues.evals.release.settings import Gate, ReleaseSettings
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.summary import Summary
 from ues.git import GitError, git
 from ues.hashing import content_digest
 from ues.records import Record
@@ -55,7 +55,7 @@ class Evidence:
     settings: ReleaseSettings
     commit: str
     is_dirty: bool
-    _summaries: dict[str, StoredSummary] = field(default_factory=dict)
+    _summaries: dict[str, Summary] = field(default_factory=dict)
 
     @classmethod
     def of(cls, project: Project) -> "Evidence":
@@ -88,7 +88,7 @@ class Evidence:
         digest = content_digest(repr((gate.command, gate.install)))[:12]
         return self.root / self.settings.evidence / "runs" / f"{digest}.json"
 
-    def summary(self, name: str) -> StoredSummary:
+    def summary(self, name: str) -> Summary:
         """A whole, unfiltered run of this commit."""
         if name not in self._summaries:
             with missing_on_bad_input(self.summary_command(name)):
@@ -106,18 +106,18 @@ class Evidence:
             self._require_this_commit(file, record.commit, record.uncommitted_changes)
         return record
 
-    def _usable_summary(self, name: str) -> StoredSummary:
+    def _usable_summary(self, name: str) -> Summary:
         file = self.summary_file(name)
         if not file.exists():
             raise InputError(file, "does not exist")
-        summary = StoredSummary.load(file)
+        summary = Summary.load(file)
         origin = summary.provenance
         if origin is None:
             raise InputError(file, "has means only, and names no commit")
-        self._require_this_commit(file, origin["commit"], origin["uncommittedChanges"])
+        self._require_this_commit(file, origin.commit, origin.uncommitted_changes)
         for defect in summary.defects():
             raise InputError(file, defect)
-        if origin["filtered"]:
+        if origin.filtered:
             raise InputError(file, "is of a filtered run")
         for departure in departures(self.settings.summaries[name], summary, origin, self.project):
             raise InputError(file, departure)

@@ -8,13 +8,12 @@ from typing import Any
 from ues.agents.redaction import is_secret_name
 from ues.context.secrets import MASK
 from ues.errors import UesError
-from ues.evals.ablation.pairs import count
+from ues.evals.outcome import Outcome, count
 from ues.evals.report.content import STANDINGS, Report
 from ues.evals.report.evidence import Evidence, Finding, Screenshot
 from ues.evals.report.images import read_pinned
 from ues.evals.report.verdict import standing
 from ues.evals.report.wording import spaced
-from ues.evals.results import CaseResult
 from ues.files import MEGABYTE
 from ues.settings import Project
 
@@ -38,19 +37,19 @@ class CaseList:
         cases = [self._case(result) for result in self._report.cases]
         return {"cases": cases, "images": self._images, "standings": STANDINGS}
 
-    def _case(self, result: CaseResult) -> dict[str, Any]:
+    def _case(self, result: Outcome) -> dict[str, Any]:
         redact = self._redact
-        evidence: Evidence = result["evidence"]  # type: ignore[assignment]
+        evidence: Evidence = result.evidence  # type: ignore[assignment]
         hashes = evidence.get("imageHashes", {})
-        is_compared = result["mode"] == "ues"
+        is_compared = result.mode == "ues"
         parts = {
-            "id": redact(result["id"]),
-            "suite": redact(result["suite"]),
-            "kind": redact(result["kind"]),
+            "id": redact(result.id),
+            "suite": redact(result.suite),
+            "kind": redact(result.kind),
             "standing": standing(result),
-            "synthetic": result["source"] == "synthetic",
-            "change": is_compared and self._report.changes.get(result["task"]),
-            "message": redact(result["message"]),
+            "synthetic": result.source == "synthetic",
+            "change": is_compared and self._report.changes.get(result.task),
+            "message": redact(result.message),
             "facts": [(redact(name), redact(text)) for name, text in self._facts(result)],
             "calls": [
                 (redact(call["name"]), redact(call["arguments"]), call["ok"])
@@ -61,18 +60,18 @@ class CaseList:
         }
         return {name: part for name, part in parts.items() if part or name == "id"}
 
-    def _facts(self, result: CaseResult) -> Iterator[tuple[str, str]]:
-        evidence, ablation = result["evidence"], self._report.ablation
+    def _facts(self, result: Outcome) -> Iterator[tuple[str, str]]:
+        evidence, ablation = result.evidence, self._report.ablation
         facts = {key: evidence[key] for key in evidence if key not in _DRAWN | _LEFT_OUT}
         facts |= {key: evidence["receipt"].get(key) for key in _OF_RECEIPT if "receipt" in evidence}
-        facts |= {"judgedBy": result["judge"], "mustPass": result["mustPass"] or None}
+        facts |= {"judgedBy": result.judge, "mustPass": result.must_pass or None}
         facts["toolCallsLeftOut"] = evidence.get("toolCallsLeftOut") or None
-        if ablation and (before := ablation.reference.tasks.get(result["task"])):
+        if ablation and (before := ablation.reference.tasks.get(result.task)):
             facts["inTheReference"] = f"passed {count(before, 'passed')} of {len(before)}"
         for name, value in facts.items():
             if text := _as_text(value, name):
                 yield spaced(name), text
-        metrics: dict[str, Any] = {**result["metrics"]}
+        metrics: dict[str, Any] = {**result.metrics}
         for name, value in metrics.items():
             yield spaced(name), "not measured" if value is None else _as_text(value)
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from ues.evals.outcome import Outcome
 from ues.evals.report.evidence import LABELS, is_labelled
-from ues.evals.results import CaseResult
 from ues.evals.triggers.figures import trigger_figures
 
 MAX_ROWS = 16
@@ -37,16 +37,16 @@ class Confusion:
     is_cut: bool
 
 
-def confusion_of(results: Sequence[CaseResult]) -> Confusion | None:
-    prompts: list[CaseResult] = [
-        {**row, "evidence": {key: row["evidence"][key] for key in LABELS}}
+def confusion_of(results: Sequence[Outcome]) -> Confusion | None:
+    prompts: list[Outcome] = [
+        replace(row, evidence={key: row.evidence[key] for key in LABELS})
         for row in results
-        if row["mode"] == "ues" and is_labelled(row)
+        if row.mode == "ues" and is_labelled(row)
     ]
     figures = trigger_figures(prompts)
     if figures is None:
         return None
-    fires, wrong, missed, wanted = _count([row["evidence"] for row in prompts])
+    fires, wrong, missed, wanted = _count([row.evidence for row in prompts])
     trouble, seen = Counter(missed), Counter[str]()
     for (skill, fired), count in fires.items():
         trouble[skill] += wrong[skill, fired]

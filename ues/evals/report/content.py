@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from ues.evals.ablation.gate import Ablation
 from ues.evals.live.figures import live_digest
+from ues.evals.outcome import Outcome, grouped
 from ues.evals.report import verdict
 from ues.evals.report.confusion import Confusion, confusion_of
 from ues.evals.report.evidence import understood
 from ues.evals.report.tokens import Spending, spending_of
 from ues.evals.report.verdict import Standing, Verdict, standing
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary
-from ues.evals.summary import MEANS, grouped
+from ues.evals.summary import Summary
 
 STANDINGS: dict[Standing, str] = {
     "failed": "failed",
@@ -34,7 +33,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    run: StoredSummary
+    run: Summary
     """With an ablation, its candidate."""
     ablation: Ablation | None = None
 
@@ -51,16 +50,16 @@ class Report:
         return broken | dict.fromkeys(self.ablation.newly_fixed, "newly fixed")
 
     @cached_property
-    def cases(self) -> list[CaseResult]:
+    def cases(self) -> list[Outcome]:
         """The worst first."""
         rank = {name: index for index, name in enumerate(STANDINGS)}
         return sorted(
-            map(understood, self.run.results),
-            key=lambda row: (rank[standing(row)], row["task"] not in self.changes),
+            map(understood, self.run.outcomes),
+            key=lambda row: (rank[standing(row)], row.task not in self.changes),
         )
 
     @cached_property
-    def misses(self) -> list[CaseResult]:
+    def misses(self) -> list[Outcome]:
         return [row for row in self.cases if standing(row) in ("failed", "error")]
 
     @cached_property
@@ -71,9 +70,9 @@ class Report:
     @cached_property
     def tallies(self) -> list[Tally]:
         found: dict[tuple[str, str], list[Standing]] = {}
-        for row in self.run.results:
-            kind = row["kind"] + ", without skills" * (row["mode"] == "baseline")
-            found.setdefault((row["suite"], kind), []).append(standing(row))
+        for row in self.run.outcomes:
+            kind = row.kind + ", without skills" * (row.mode == "baseline")
+            found.setdefault((row.suite, kind), []).append(standing(row))
         return [Tally(*key, Counter(found[key])) for key in sorted(found)]
 
     @cached_property
@@ -86,7 +85,7 @@ class Report:
         own = modes.get("ues", [])
         if self.ablation:
             before = (run for runs in self.ablation.reference.tasks.values() for run in runs)
-            spent = [understood(run) for run in before if run["metrics"]]
+            spent = [understood(run) for run in before if run.metrics]
             return spending_of({"reference": spent, "candidate": own})
         if "baseline" in modes:
             return spending_of({"without skills": modes["baseline"], "with skills": own})
@@ -98,7 +97,9 @@ class Report:
 
     @property
     def means(self) -> dict[str, float]:
-        found = {"passRate": self.run.pass_rate} | {name: self.run.mean(name) for name in MEANS}
+        found = {"passRate": self.run.pass_rate} | {
+            m.name: self.run.mean(m.name) for m in self.run.metrics
+        }
         return {name: value for name, value in found.items() if value is not None}
 
     @property
@@ -110,18 +111,18 @@ class Report:
         return {name: {"file": side.file.name} | _origin(side) for name, side in sides.items()}
 
 
-def _origin(run: StoredSummary) -> dict[str, str]:
+def _origin(run: Summary) -> dict[str, str]:
     origin = run.provenance
     if origin is None:
         return {"source": "means only"}
-    commit = (origin["commit"] or "")[:12]
+    commit = (origin.commit or "")[:12]
     facts = {
-        "suites": ", ".join(origin["suites"]),
-        "profile": " without ".join([origin["profile"], *origin["without"]]),
-        "source": origin["source"],
-        "model": origin["model"],
-        "judged by": ", ".join(origin["judges"]),
-        "commit": commit and commit + " with changes" * bool(origin["uncommittedChanges"]),
-        "UES": origin["uesVersion"],
+        "suites": ", ".join(origin.suites),
+        "profile": origin.profile_label,
+        "source": origin.source,
+        "model": origin.model,
+        "judged by": ", ".join(origin.judges),
+        "commit": commit and commit + " with changes" * bool(origin.uncommitted_changes),
+        "UES": origin.ues_version,
     }
     return {name: fact for name, fact in facts.items() if fact}

@@ -1,11 +1,12 @@
 """The parts of a case's evidence that a report draws. A summary may hold any JSON there."""
 
+from dataclasses import replace
 from typing import Annotated, NotRequired
 
 from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from ues.evals.results import CaseResult
+from ues.evals.outcome import Outcome
 from ues.evals.triggers.figures import PROMPT_KINDS
 
 Amount = Annotated[float, Field(ge=0, le=1e18)]
@@ -72,9 +73,9 @@ class Evidence(TypedDict, total=False):
 _EVIDENCE = TypeAdapter(Evidence)
 
 
-def understood(result: CaseResult) -> CaseResult:
+def understood(result: Outcome) -> Outcome:
     """The result; evidence of a shape that we do not know is set aside, to be shown as text."""
-    evidence = result["evidence"]
+    evidence = result.evidence
     try:
         _EVIDENCE.validate_python(evidence, strict=True)
     except ValidationError:
@@ -84,11 +85,11 @@ def understood(result: CaseResult) -> CaseResult:
     return _set_aside(result) if uncounted and receipt["usageCoverage"] != "UNAVAILABLE" else result
 
 
-def is_labelled(result: CaseResult) -> bool:
+def is_labelled(result: Outcome) -> bool:
     """Whether it is a judged prompt that says which skills were wanted and which fired."""
-    is_prompt = result["kind"] in PROMPT_KINDS and result["status"] != "error"
-    return is_prompt and result["evidence"].keys() >= LABELS
+    is_prompt = result.kind in PROMPT_KINDS and result.status != "error"
+    return is_prompt and result.evidence.keys() >= LABELS
 
 
-def _set_aside(result: CaseResult) -> CaseResult:
-    return {**result, "evidence": {"evidence": result["evidence"]}}
+def _set_aside(result: Outcome) -> Outcome:
+    return replace(result, evidence={"evidence": result.evidence})

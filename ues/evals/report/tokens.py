@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ues.evals.ablation.pairs import judged
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import sound_values
-from ues.evals.summary import grouped, is_run, mean
+from ues.evals.metrics import mean, metric_named, uses_context
+from ues.evals.outcome import Outcome, grouped, judged
 
 MAX_TASKS = 10
 MAX_PARTS = 12
@@ -36,10 +34,12 @@ class Spending(NamedTuple):
     charts: list[Chart]
 
 
-def spending_of(sides: Mapping[str, Sequence[CaseResult]]) -> Spending | None:
+def spending_of(sides: Mapping[str, Sequence[Outcome]]) -> Spending | None:
     """Means of a run. One that ended in an error stopped early, and is left out."""
     runs = {
-        side: spent for side, rows in sides.items() if (spent := judged([*filter(is_run, rows)]))
+        side: spent
+        for side, rows in sides.items()
+        if (spent := judged([*filter(uses_context, rows)]))
     }
     groups = list(runs.values())
     kinds = [
@@ -63,7 +63,7 @@ def spending_of(sides: Mapping[str, Sequence[CaseResult]]) -> Spending | None:
         ),
         Chart("The costliest tasks", _largest([_by_task(rows) for rows in groups], MAX_TASKS)),
     ]
-    bases = sorted({run["tokenBasis"] for rows in groups for run in rows if run["tokenBasis"]})
+    bases = sorted({run.token_basis for rows in groups for run in rows if run.token_basis})
     return Spending(list(runs), " and ".join(bases), [chart for chart in charts if chart.lines])
 
 
@@ -73,12 +73,12 @@ def _largest(sides: list[dict[str, float]], most: int) -> list[Line]:
     return [Line(label, [side.get(label) for side in sides]) for label in labels[:most]]
 
 
-def _parts(run: CaseResult) -> dict[str, float]:
-    parts: dict[str, float] = run["evidence"].get("inputTokensBySection", {})
+def _parts(run: Outcome) -> dict[str, float]:
+    parts: dict[str, float] = run.evidence.get("inputTokensBySection", {})
     return parts
 
 
-def _by_part(runs: list[CaseResult], names: set[str]) -> dict[str, float]:
+def _by_part(runs: list[Outcome], names: set[str]) -> dict[str, float]:
     """A run that was split into parts sent nothing of a part that it does not list."""
     splits = [parts for run in runs if (parts := _parts(run))]
     means = dict.fromkeys(names if splits else (), 0.0)
@@ -88,10 +88,10 @@ def _by_part(runs: list[CaseResult], names: set[str]) -> dict[str, float]:
     return means
 
 
-def _by_task(runs: list[CaseResult]) -> dict[str, float]:
+def _by_task(runs: list[Outcome]) -> dict[str, float]:
     means = {task: _mean(trials, "totalTokens") for task, trials in grouped(runs, "task").items()}
     return {task: value for task, value in means.items() if value is not None}
 
 
-def _mean(runs: Sequence[CaseResult], metric: str) -> float | None:
-    return mean(sound_values(runs, metric))
+def _mean(runs: Sequence[Outcome], metric: str) -> float | None:
+    return mean(metric_named(metric).values(runs))

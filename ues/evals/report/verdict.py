@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 from ues.errors import counted, first_few
 from ues.evals.ablation.gate import Ablation
-from ues.evals.provenance import overall_source
-from ues.evals.results import CaseResult
-from ues.evals.stored_summary import StoredSummary
+from ues.evals.outcome import Outcome, overall_source
+from ues.evals.summary import Summary
 
 Tone = Literal["good", "warn", "bad"]
 Standing = Literal["failed", "error", "accepted", "baseline", "passed"]
@@ -28,22 +27,22 @@ class Caveat(NamedTuple):
     reason: str
 
 
-def standing(result: CaseResult) -> Standing:
+def standing(result: Outcome) -> Standing:
     """The status, with the two kinds of failure that pytest expects set apart."""
-    if result["status"] != "failed":
-        return result["status"]
-    if result["mode"] == "baseline":
+    if result.status != "failed":
+        return result.status
+    if result.mode == "baseline":
         return "baseline"
-    return "accepted" if result["accepted"] else "failed"
+    return "accepted" if result.accepted else "failed"
 
 
-def of_run(run: StoredSummary) -> Verdict:
+def of_run(run: Summary) -> Verdict:
     defects = [f"The summary {defect}." for defect in run.defects()]
     caveats = list(_caveats(run, "The run"))
-    counts = Counter(map(standing, run.results))
+    counts = Counter(map(standing, run.outcomes))
     misses = [
         f"{counted(counts[which], 'case')} {verb}: "
-        + first_few([result["case"] for result in run.results if standing(result) == which])
+        + first_few([result.case for result in run.outcomes if standing(result) == which])
         for which, verb in _MISSES.items()
         if counts[which]
     ]
@@ -53,7 +52,7 @@ def of_run(run: StoredSummary) -> Verdict:
         accepted = counted(counts["accepted"], "case")
         caveats.append(Caveat("with accepted misses", f"{accepted} missed, as accepted before."))
     reasons = [*defects, *misses, *(caveat.reason for caveat in caveats)]
-    if run.provenance and not run.provenance["complete"]:
+    if run.provenance and not run.provenance.complete:
         return Verdict("INCOMPLETE", "bad", reasons)
     if run.pass_rate is None:
         return Verdict("NOTHING MEASURED", "bad", reasons)
@@ -74,7 +73,7 @@ def of_ablation(ablation: Ablation) -> Verdict:
         held = counted(sum(check.verdict == "PASS" for check in ablation.checks), "check")
         why = f"The candidate may replace the reference: {held} held."
         runs = (run for runs in ablation.candidate.tasks.values() for run in runs)
-        if misses := sum(run["status"] != "passed" for run in runs):
+        if misses := sum(run.status != "passed" for run in runs):
             why += f" The gate bears {counted(misses, 'case')} that did not pass."
         return _passing("PASS", caveats, why)
     reasons = [reason[0].upper() + reason[1:] for reason in ablation.reasons]
@@ -88,13 +87,13 @@ def _passing(title: str, caveats: list[Caveat], why: str) -> Verdict:
     return Verdict(", ".join([title, *words]), "warn" if caveats else "good", reasons)
 
 
-def _caveats(run: StoredSummary, subject: str) -> Iterator[Caveat]:
+def _caveats(run: Summary, subject: str) -> Iterator[Caveat]:
     if run.provenance is None:
         yield Caveat("means only", f"{subject} has means only, and does not say which cases ran.")
         return
-    sources = (result["source"] for result in run.results)
-    if overall_source([run.provenance["source"], *sources]) == "synthetic":
+    sources = (result.source for result in run.outcomes)
+    if overall_source([run.provenance.source, *sources]) == "synthetic":
         why = "a scripted model or a stand-in answered, so it measures no real model"
         yield Caveat("synthetic", f"{subject} is synthetic: {why}.")
-    if run.provenance["filtered"]:
+    if run.provenance.filtered:
         yield Caveat("filtered", f"{subject} was filtered: only some cases of its suites ran.")

@@ -14,10 +14,10 @@ from ues.files import write_atomically
 from ues.settings import Project
 
 if TYPE_CHECKING:
-    from ues.evals.results import CaseResult
+    from ues.evals.outcome import Outcome
     from ues.evals.triggers.scoring import Score
 
-    Rows = list[tuple[str, CaseResult]]
+    Rows = list[tuple[str, Outcome]]
 
 FILE = Path("baselines/accepted-misses.json")
 VERSION = 1
@@ -66,20 +66,18 @@ def objection(miss: Miss, digest: str, score: "Score") -> str:
     return ""
 
 
-def accept(
-    project: Project, results: Iterable["CaseResult"], *, complete: bool = False
-) -> list[str]:
+def accept(project: Project, results: Iterable["Outcome"], *, complete: bool = False) -> list[str]:
     """Write the misses of an update run, and say what changed.
 
     Entries of cases that did not run are kept, unless their file is gone, or `complete` says that
     no case was filtered out of the files that ran.
     """
     before = Accepted.load(project)
-    rows = [(row["evidence"].get("outsideFile", row["file"]), row) for row in results]
+    rows = [(row.evidence.get("outsideFile", row.file), row) for row in results]
     after = Accepted(lint=_lint_after(before, rows, project.root))
     misses = _misses_after(before, rows)
-    ran = {(file, row["case"]) for file, row in rows}
-    unjudged = {file for file, row in rows if row["status"] == "error"}
+    ran = {(file, row.case) for file, row in rows}
+    unjudged = {file for file, row in rows if row.status == "error"}
     whole_files = {file for file, _ in rows} - unjudged if complete else set()
     present = {file for file in {key[1] for key in misses} if (project.root / file).exists()}
     for (judge, file, case_id), miss in sorted(misses.items()):
@@ -91,21 +89,21 @@ def accept(
 def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], Miss]:
     misses = _flat(before)
     for file, row in rows:
-        if row["kind"] in ("trigger", "routing"):
-            key = (row["judge"] or "", file, row["case"])
-            if row["status"] == "passed":
+        if row.kind in ("trigger", "routing"):
+            key = (row.judge or "", file, row.case)
+            if row.status == "passed":
                 misses.pop(key, None)
-            elif row["accepted"]:
-                found = row["evidence"] | {"digest": row["digest"]}
+            elif row.accepted:
+                found = row.evidence | {"digest": row.digest}
                 misses[key] = {name: found[name] for name in _MISS_KEYS}
     return misses
 
 
 def _lint_after(before: Accepted, rows: "Rows", root: Path) -> dict[str, list[Finding]]:
     lint = before.lint | {
-        file: row["evidence"]["errors"]
+        file: row.evidence["errors"]
         for file, row in rows
-        if row["kind"] == "lint" and (row["status"] == "passed" or row["accepted"])
+        if row.kind == "lint" and (row.status == "passed" or row.accepted)
     }
     return {file: lint[file] for file in sorted(lint) if lint[file] and lexists(root / file)}
 

@@ -7,30 +7,30 @@ from typing import TYPE_CHECKING, Any
 from ues.errors import counted, first_few
 
 if TYPE_CHECKING:
-    from ues.evals.results import CaseResult
+    from ues.evals.outcome import Outcome
 
 PROMPT_KINDS = ("trigger", "routing")
 
 _COUNTS = ("includes", "hits", "excludes", "excludedFires", "unlabelledFires")
 
 
-def trigger_figures(results: Sequence["CaseResult"]) -> dict[str, Any] | None:
+def trigger_figures(results: Sequence["Outcome"]) -> dict[str, Any] | None:
     """None if no prompt was among the cases. A rate with nothing to count is None."""
-    rows = [row for row in results if row["kind"] in PROMPT_KINDS]
+    rows = [row for row in results if row.kind in PROMPT_KINDS]
     if not rows:
         return None
-    judged = [row for row in rows if row["status"] != "error"]
+    judged = [row for row in rows if row.status != "error"]
     counts = _count(judged)
-    listed = {row["evidence"]["skill"] for row in results if row["evidence"].get("routed")}
+    listed = {row.evidence["skill"] for row in results if row.evidence.get("routed")}
     names = sorted(listed.union(*counts.values()) - {"*"})
     skills = {name: _rates({key: counts[key][name] for key in _COUNTS}) for name in names}
-    passed = sum(row["status"] == "passed" for row in judged)
+    passed = sum(row.status == "passed" for row in judged)
     return {
-        "judges": sorted({row["judge"] for row in judged if row["judge"]}),
+        "judges": sorted({row.judge for row in judged if row.judge}),
         "cases": len(rows),
         "passed": passed,
         "failed": len(judged) - passed,
-        "accepted": sum(row["accepted"] for row in judged),
+        "accepted": sum(row.accepted for row in judged),
         "errors": len(rows) - len(judged),
         **_rates({key: counts[key].total() for key in _COUNTS}),
         "skills": skills,
@@ -42,10 +42,10 @@ def trigger_figures(results: Sequence["CaseResult"]) -> dict[str, Any] | None:
     }
 
 
-def _count(rows: list["CaseResult"]) -> dict[str, Counter[str]]:
+def _count(rows: list["Outcome"]) -> dict[str, Counter[str]]:
     names: dict[str, list[str]] = defaultdict(list)
     for row in rows:
-        evidence = row["evidence"]
+        evidence = row.evidence
         include, misfired = evidence["include"], evidence["misfired"]
         names["includes"] += include
         names["excludes"] += evidence["exclude"]
@@ -65,11 +65,11 @@ def _rates(counts: dict[str, int]) -> dict[str, Any]:
     }
 
 
-def _steals(rows: list["CaseResult"]) -> list[dict[str, Any]]:
+def _steals(rows: list["Outcome"]) -> list[dict[str, Any]]:
     """A prompt is stolen when its skill did not fire, by the first unwanted skill that did."""
     stolen: Counter[tuple[str, str]] = Counter()
     for row in rows:
-        evidence = row["evidence"]
+        evidence = row.evidence
         if evidence["missed"]:
             unwanted = [name for name in evidence["fired"] if name not in evidence["include"]]
             stolen.update((thief, owner) for thief in unwanted[:1] for owner in evidence["missed"])
@@ -82,29 +82,29 @@ def percent(rate: float | None) -> str:
     return "undefined" if rate is None else f"{int(rate * 1000) / 10:g}%"
 
 
-def digest(results: Sequence["CaseResult"], *, update_command: str) -> list[str]:
+def digest(results: Sequence["Outcome"], *, update_command: str) -> list[str]:
     """A few lines, however many cases missed, that end with what to do next."""
     figures = trigger_figures(results)
-    lint = [row for row in results if row["kind"] == "lint"]
+    lint = [row for row in results if row.kind == "lint"]
     lines = _lint_lines(lint) if lint else []
     if figures:
         lines += _trigger_lines(figures)
     elif lint:
         lines.append("triggers: not tested, since no trigger case ran")
-    ours = [row for row in results if row["kind"] in (*PROMPT_KINDS, "lint")]
-    if fixed := sum("wasAccepted" in row["evidence"] for row in ours):
+    ours = [row for row in results if row.kind in (*PROMPT_KINDS, "lint")]
+    if fixed := sum("wasAccepted" in row.evidence for row in ours):
         lines.append(f"accepted misses that now pass: {fixed:,}; to hold them: {update_command}")
-    if any(row["evidence"].get("acceptable") and not row["accepted"] for row in ours):
+    if any(row.evidence.get("acceptable") and not row.accepted for row in ours):
         lines.append(f"to accept today's misses, and fail only on new ones: {update_command}")
     return lines
 
 
-def _lint_lines(rows: list["CaseResult"]) -> list[str]:
+def _lint_lines(rows: list["Outcome"]) -> list[str]:
     errors, warnings = (
-        [finding["issue"] for row in rows for finding in row["evidence"].get(key, ())]
+        [finding["issue"] for row in rows for finding in row.evidence.get(key, ())]
         for key in ("errors", "warnings")
     )
-    skills = sum("skill" in row["evidence"] for row in rows)
+    skills = sum("skill" in row.evidence for row in rows)
     line = (
         f"lint: {counted(skills, 'skill')}, {counted(len(errors), 'error')}, "
         f"{counted(len(warnings), 'warning')}"

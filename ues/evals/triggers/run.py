@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ues.errors import UesError, counted, location
-from ues.evals.results import CaseResult
+from ues.evals.outcome import Outcome
 from ues.evals.suites import PlannedCase, Selection
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.cases import TriggerCase
@@ -24,8 +24,8 @@ SKILLS_SHOWN = 10
 
 @dataclass(frozen=True)
 class Run:
-    results: list[CaseResult]
-    told: list[tuple[PlannedCase, CaseResult]]
+    results: list[Outcome]
+    told: list[tuple[PlannedCase, Outcome]]
     """The failures that are told in full. Explaining a miss costs far more than finding it."""
     notes: list[str]
     updates: list[str]
@@ -38,8 +38,8 @@ class Run:
         pairs = [pair for pair in zip(chosen, results, strict=True) if _is_new_failure(pair[1])]
         told = pairs if explain_all or len(pairs) <= FEW else _most_pressing(pairs)
         for planned, row in told if not explain_all else ():
-            if row["status"] == "failed":
-                row["message"] = planned.case.judge().message
+            if row.status == "failed":
+                row.message = planned.case.judge().message
         options, updates = selection.options, []
         if options.update:
             complete = not only and not CaseOptions.of(options.project).splits
@@ -56,13 +56,13 @@ class Run:
         return trigger_figures(self.results)
 
     def to_json(self) -> dict[str, Any]:
-        statuses = Counter(row["status"] for row in self.results)
+        statuses = Counter(row.status for row in self.results)
         return {
             "schemaVersion": 1,
             "holds": self.holds,
             "passed": statuses["passed"],
             "failed": statuses["failed"],
-            "accepted": sum(row["accepted"] for row in self.results),
+            "accepted": sum(row.accepted for row in self.results),
             "errors": statuses["error"],
             "precision": self.figures and self.figures["precision"],
             "recall": self.figures and self.figures["recall"],
@@ -71,15 +71,15 @@ class Run:
             "triggers": self.figures,
             "failures": [
                 {
-                    "id": row["id"],
-                    "kind": row["kind"],
-                    "status": row["status"],
-                    "accepted": row["accepted"],
-                    "prompt": row["evidence"].get("prompt"),
-                    "message": row["message"],
+                    "id": row.id,
+                    "kind": row.kind,
+                    "status": row.status,
+                    "accepted": row.accepted,
+                    "prompt": row.evidence.get("prompt"),
+                    "message": row.message,
                 }
                 for row in self.results
-                if row["status"] != "passed"
+                if row.status != "passed"
             ],
         }
 
@@ -94,9 +94,9 @@ class Run:
         if self._is_synthetic:
             closing.append("SYNTHETIC: a scripted model answered, so this measures no real model")
         verdict = f"FAILED: {failures:,} of" if failures else "OK: nothing new fails in"
-        if not any(row["accepted"] for row in self.results) and not failures:
+        if not any(row.accepted for row in self.results) and not failures:
             verdict = "OK: passed"
-        is_lint_alone = all(row["kind"] == "lint" for row in self.results)
+        is_lint_alone = all(row.kind == "lint" for row in self.results)
         scope = ", of lint alone" if is_lint_alone else ""
         closing.append(f"{verdict} {counted(len(self.results), 'case')}{scope}")
         blocks = ["\n".join(self.notes), *self._failures(), self._table(), "\n".join(closing)]
@@ -104,13 +104,13 @@ class Run:
 
     @property
     def _is_synthetic(self) -> bool:
-        return any(row["source"] == "synthetic" for row in self.results)
+        return any(row.source == "synthetic" for row in self.results)
 
     def _failures(self) -> Iterator[str]:
         for planned, row in self.told:
             case = planned.case
-            title = f"{row['status'].upper()} {location(case.file, case.line())}, case {case.id}"
-            yield f"{title}\n{row['message']}".replace("\n", "\n  ")
+            title = f"{row.status.upper()} {location(case.file, case.line())}, case {case.id}"
+            yield f"{title}\n{row.message}".replace("\n", "\n  ")
 
     def _table(self) -> str:
         """A row for each skill that has cases, the worst first."""
@@ -168,19 +168,19 @@ def _is_about(planned: PlannedCase, text: str) -> bool:
     return text in planned.id
 
 
-def _is_new_failure(row: CaseResult) -> bool:
-    return row["status"] != "passed" and not row["accepted"]
+def _is_new_failure(row: Outcome) -> bool:
+    return row.status != "passed" and not row.accepted
 
 
 def _most_pressing(
-    failures: list[tuple[PlannedCase, CaseResult]],
-) -> list[tuple[PlannedCase, CaseResult]]:
+    failures: list[tuple[PlannedCase, Outcome]],
+) -> list[tuple[PlannedCase, Outcome]]:
     """A few of each sort: what could not be judged, what will not load, floors, and misses."""
-    sorts: dict[str, dict[str, tuple[PlannedCase, CaseResult]]] = {}
+    sorts: dict[str, dict[str, tuple[PlannedCase, Outcome]]] = {}
     for planned, row in failures:
-        sort = sorts.setdefault("error" if row["status"] == "error" else row["kind"], {})
+        sort = sorts.setdefault("error" if row.status == "error" else row.kind, {})
         if len(sort) < SHOWN_OF_MANY:
-            sort.setdefault(row["message"], (planned, row))
+            sort.setdefault(row.message, (planned, row))
     return [pair for sort in sorts.values() for pair in sort.values()]
 
 

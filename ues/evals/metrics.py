@@ -1,0 +1,114 @@
+"""The table of metrics, which drives the means of a summary, the gate's limits and the report."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
+from math import fsum
+
+from ues.errors import UesError
+from ues.evals.outcome import Outcome
+
+# Above any real count, and far enough from infinity that no sum of values overflows.
+LARGEST = 1e18
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number measured for each run of a case, averaged in the summary and open to the gate.
+
+    Register one through the `ues_metrics` hook.
+    """
+
+    label: str
+    """What tables and reports call it."""
+    _: KW_ONLY
+    measure: Callable[[Outcome], float | None] | None = None
+    """Computes the value from a judged outcome. Without it, the case must report the value."""
+    kinds: tuple[str, ...] = ("live",)
+    """The kinds of case that `measure` is called for."""
+    maximum: float = LARGEST
+    """Values run from 0 to this; use 1 for a ratio or a score."""
+    zero_is_missing: bool = False
+    """No real run measures 0, so a 0 is a lost value and must not lower a compared mean."""
+    mean_key: str = ""
+    """Its key under `modes.ues` in a summary. The default is `avg` and its name."""
+    coverage_key: str = ""
+    """Its key under `telemetryCoverage`. The default is its name."""
+    name: str = ""
+    """Filled in from the name that it is registered under."""
+
+    def named(self, name: str) -> "Metric":
+        return replace(
+            self,
+            name=name,
+            mean_key=self.mean_key or f"avg{name[:1].upper()}{name[1:]}",
+            coverage_key=self.coverage_key or name,
+        )
+
+    def is_valid(self, value: float | None) -> bool:
+        return value is not None and 0 <= value <= self.maximum
+
+    def values(self, outcomes: Iterable[Outcome]) -> list[float]:
+        """The valid values of those outcomes that have one."""
+        found = (outcome.metrics.get(self.name) for outcome in outcomes)
+        return [value for value in found if value is not None and 0 <= value <= self.maximum]
+
+
+BUILT_IN_METRICS = {
+    name: metric.named(name)
+    for name, metric in {
+        "durationMs": Metric("duration, ms", zero_is_missing=True, coverage_key="duration"),
+        "toolCalls": Metric("tool calls", coverage_key="tools"),
+        "totalTokens": Metric(
+            "total tokens", zero_is_missing=True, mean_key="avgTokens", coverage_key="tokens"
+        ),
+        "initialInputTokens": Metric("initial input tokens", zero_is_missing=True),
+        "inputTokens": Metric("input tokens", zero_is_missing=True),
+        "cachedInputTokens": Metric("cached input tokens"),
+        "outputTokens": Metric("output tokens"),
+        "cost": Metric("cost"),
+        "cacheableRatio": Metric("cacheable ratio", maximum=1),
+        "repeatedStableChars": Metric("repeated stable chars"),
+        "repeatedStableRatio": Metric("repeated stable ratio", maximum=1),
+        "evidenceReuseRatio": Metric("evidence reuse ratio", maximum=1),
+        "visualRepairAttempts": Metric("visual repair attempts"),
+        "contextExpansions": Metric("context expansions"),
+        "modelEscalations": Metric("model escalations"),
+    }.items()
+}
+
+
+@cache
+def registered_metrics() -> dict[str, Metric]:
+    """Every metric that a plugin registers, the built-in ones first."""
+    from ues.plugins import registered
+
+    table = {name: metric.named(name) for name, metric in registered("ues_metrics").items()}
+    owners: dict[str, str] = {}
+    for name, metric in table.items():
+        for key in (metric.mean_key, metric.coverage_key):
+            if owners.setdefault(key, name) != name:
+                raise UesError(f"the metrics {owners[key]!r} and {name!r} both use the key {key!r}")
+    return table
+
+
+def metric_named(name: str) -> Metric:
+    """A summary may hold a metric whose plugin is not installed here; it can still be read."""
+    # The built-in names cannot be registered again, so they need no search for plugins.
+    found = BUILT_IN_METRICS.get(name) or registered_metrics().get(name)
+    return found or Metric(name).named(name)
+
+
+def metrics_in(outcomes: Iterable[Outcome]) -> list[Metric]:
+    """The built-in metrics, then any other that these outcomes have."""
+    others = {name for outcome in outcomes for name in outcome.metrics} - BUILT_IN_METRICS.keys()
+    return [*BUILT_IN_METRICS.values(), *map(metric_named, sorted(others))]
+
+
+def uses_context(outcome: Outcome) -> bool:
+    """Whether a case spends tokens or time, as an episode or an agent does and lint does not."""
+    return not BUILT_IN_METRICS.keys().isdisjoint(outcome.metrics)
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return fsum(values) / len(values) if values else None
