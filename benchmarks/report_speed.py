@@ -39,7 +39,7 @@ RECEIPT = Receipt(
     tools={"Read": 4},
     skills_loaded=[],
     output_digest="0" * 64,
-).to_json()
+).model_dump(mode="json")
 FILTER = """text => {
     const search = document.getElementById("search"), start = performance.now();
     search.value = text;

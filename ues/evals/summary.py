@@ -30,7 +30,7 @@ from ues.files import write_atomically
 from ues.records import StoredRecord
 
 if TYPE_CHECKING:
-    import pandas
+    import pandas  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
 FORMAT_VERSION = 1
 # The Node tool rounds its rates, so a rate may be this far from its counts.

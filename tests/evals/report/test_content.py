@@ -123,7 +123,7 @@ def test_tokens_that_were_not_measured_are_not_zero(make_runs, make_summary, rep
 
 def test_real_evidence_is_understood(real_run, report_of):
     report = report_of(real_run / "s.json")
-    assert [case.id for case in report.cases if "evidence" in case["evidence"]] == []
+    assert [case.id for case in report.cases if "evidence" in case.evidence] == []
     stored = json.loads((real_run / "s.json").read_text())["triggers"]
     assert report.confusion.figures["skills"] == stored["skills"]
     assert len(report.spending.charts) == 3
