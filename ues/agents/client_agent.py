@@ -21,13 +21,13 @@ from ues.agents.clients.client import (
 from ues.agents.events import OnEvent, Said
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
-from ues.agents.redaction import secrets_in, without
 from ues.agents.skill_folders import placed
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
 from ues.process import Finished, LaunchError, run_process
+from ues.redaction import Redactor
 from ues.settings import Project
 from ues.streams import Output
 
@@ -114,7 +114,7 @@ class ClientAgent:
         cancelled: Callable[[], bool] | None,
     ) -> tuple[Finished, str]:
         profile, env = self.profile, launch.env
-        secrets = {secret for data in (env, *launch.sign_in) for secret in secrets_in(data)}
+        mask = Redactor(env, *launch.sign_in).mask_known
         addresses = {launch.base_url, *(env[name] for name in env if name.endswith("_BASE_URL"))}
         transcript.synthetic = any(map(_is_scripted, addresses))
         reader = self._client.reader_for(request, transcript)
@@ -123,7 +123,7 @@ class ClientAgent:
 
         def read(line: str) -> None:
             if reader and not transcript.stopped:
-                reader.feed(without(secrets, line).encode())
+                reader.feed(mask(line).encode())
 
         done = run_process(
             launch.arguments,
@@ -139,11 +139,11 @@ class ClientAgent:
             on_line=read if reader else None,
             cancelled=lambda: transcript.stopped or (cancelled is not None and cancelled()),
         )
-        stderr = without(secrets, done.stderr.text)
+        stderr = mask(done.stderr.text)
         if not transcript.stopped:
             self._judge(done, stderr, transcript, plain=reader is None)
         if reader is None and done.stdout.size:
-            transcript.add(Said(without(secrets, done.stdout.text).strip()))
+            transcript.add(Said(mask(done.stdout.text).strip()))
         return done, stderr
 
     def _judge(self, done: Finished, stderr: str, transcript: Transcript, *, plain: bool) -> None:

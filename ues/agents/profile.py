@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, RootModel, ValidationError, field_validator, model_validator
 
-from ues.agents.redaction import is_secret_name
 from ues.agents.registry import client_class, client_names
 from ues.errors import UesError, suggestion
 from ues.files import MEGABYTE
@@ -14,6 +13,7 @@ from ues.hashing import json_digest
 from ues.models.endpoint import BaseUrl, VariableName
 from ues.paths import is_plainly_relative
 from ues.records import Record, first_fault
+from ues.redaction import is_credential
 from ues.settings import Project
 
 if TYPE_CHECKING:
@@ -100,8 +100,9 @@ class Profile(Record):
     @field_validator("env")
     @classmethod
     def _no_credentials(cls, env: dict[str, str]) -> dict[str, str]:
-        for name in filter(is_secret_name, env):
-            raise ValueError(f"{name} is a credential: export it, and name it in pass_env")
+        for name, value in env.items():
+            if is_credential(name, value):
+                raise ValueError(f"{name} is a credential: export it, and name it in pass_env")
         return env
 
     @field_validator("skills_folder")

@@ -16,9 +16,9 @@ from ues.agents.events import (
     ToolReturned,
 )
 from ues.agents.receipt import Coverage, Receipt, Source, Status
-from ues.agents.redaction import safe_message
 from ues.models.endpoint_failure import FailureClass, classify_failure
 from ues.models.endpoint_usage import Usage
+from ues.redaction import redact
 
 MAX_NAMES = 1000
 """Of tools, and of skills."""
@@ -101,7 +101,7 @@ class Transcript:
         return Receipt(
             source="synthetic" if self.synthetic else source,
             status=status,
-            error=safe_message(self.failure.reason) if self.failure else None,
+            error=" ".join(redact(self.failure.reason, 500).split()) if self.failure else None,
             failure_class=self.failure.kind if self.failure else None,
             usage=usage,
             usage_coverage=coverage,

@@ -9,9 +9,9 @@ from ues.cli.output import FILE, emit, json_option
 from ues.errors import location
 from ues.evals.report.content import Report
 from ues.evals.report.destination import claim
-from ues.evals.report.wording import redactor
 from ues.evals.report.writing import publish
 from ues.evals.summary import Summary
+from ues.redaction import redact
 from ues.settings import Project
 
 
@@ -28,7 +28,7 @@ def command(summary: Path, out: Path | None, as_json: bool) -> None:
     claim(file, beside=[summary])
     report = Report(Summary.load(summary))
     publish(report, file, Project.find())
-    title, reasons = report.verdict.title, list(map(redactor(), report.verdict.reasons))
+    title, reasons = report.verdict.title, list(map(redact, report.verdict.reasons))
     lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]
     data = {"verdict": title, "reasons": reasons, "report": str(file)}
     emit(data, lambda: "\n".join(lines), as_json=as_json)

@@ -4,8 +4,8 @@ import pytest
 
 from ues.context.repository.safety import MAX_FILE_BYTES, read_for_prompt
 from ues.context.repository.search import Repository
-from ues.context.secrets import holds_secret
 from ues.errors import InputError
+from ues.redaction import holds_secret
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "a1B2c3D4" * 5

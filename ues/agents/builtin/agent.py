@@ -22,7 +22,6 @@ from ues.agents.loop_guard import LoopGuard
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile
 from ues.agents.receipt import ContextFigures
-from ues.agents.redaction import secrets_in, without
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import require_allowed
 from ues.context.conversation import Conversation, Listener
@@ -31,6 +30,7 @@ from ues.context.telemetry import Telemetry
 from ues.errors import UesError
 from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
+from ues.redaction import Redactor
 from ues.routing.router import Router
 from ues.settings import Project
 from ues.streams import Output
@@ -102,7 +102,7 @@ class BuiltinAgent:
         (home := private / "home").mkdir()
         key = self._provider.endpoint.key
         env = shell_environment(profile, home, key) | {VARIABLE: str(skills.files.root)}
-        mask = _masking(list(secrets_in({"key": key, "env": env})))
+        mask = _masking(Redactor({"api_key": key}, env))
         prompt = mask(request.prompt)
         engine = ContextEngine(
             files.root,
@@ -126,9 +126,9 @@ class BuiltinAgent:
         )
 
 
-def _masking(secrets: list[str]) -> Mask:
+def _masking(redactor: Redactor) -> Mask:
     # JSON can spell half of a surrogate pair, which no file or request can then hold.
-    return lambda text: without(secrets, text).encode(errors="replace").decode()
+    return lambda text: redactor.mask_known(text).encode(errors="replace").decode()
 
 
 def _open_or_resume(

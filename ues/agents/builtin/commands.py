@@ -12,9 +12,9 @@ from ues.agents.builtin.files import Files
 from ues.agents.builtin.tool import Result, ToolError
 from ues.agents.clients.client import isolated_environment, variables
 from ues.agents.profile import Profile
-from ues.agents.redaction import secrets_in, without
 from ues.files import MEGABYTE
 from ues.process import run_process
+from ues.redaction import Redactor
 
 MAX_COMMAND_OUTPUT = 16 * MEGABYTE
 _SEARCH = "ues.agents.builtin.file_search"
@@ -23,11 +23,9 @@ _SEARCH = "ues.agents.builtin.file_search"
 def shell_environment(profile: Profile, home: Path, key: str | None) -> dict[str, str]:
     """No variable that holds the provider's key gets in, even if the profile passes it on."""
     env = isolated_environment(home, variables(*profile.pass_env) | profile.env)
-    secrets = list(secrets_in({"key": key}))
+    mask = Redactor({"api_key": key}).mask_known
     return {
-        name: value
-        for name, value in env.items()
-        if value.strip() != key and without(secrets, value) == value
+        name: value for name, value in env.items() if value.strip() != key and mask(value) == value
     }
 
 

@@ -11,14 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.agents.redaction import own_secrets, without
-from ues.context.secrets import masked
 from ues.errors import UesError
 from ues.evals.provenance import git_state_since
 from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
 from ues.files import write_atomically
 from ues.process import LaunchError, run_process
+from ues.redaction import redact
 from ues.settings import Project
 
 _OUTPUT_BYTES_KEPT = 16_000
@@ -132,6 +131,6 @@ def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
         )
     except LaunchError as error:
         return f"{step.label}: {error}", ""
-    output = masked(without(own_secrets(), run.stdout.text + run.stderr.text))
+    output = redact(run.stdout.text + run.stderr.text)
     ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
     return (None if run.exit_code == 0 else f"{step.label}: {ending}"), output

@@ -2,11 +2,8 @@
 
 import base64
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
-from ues.agents.redaction import is_secret_name
-from ues.context.secrets import MASK
 from ues.errors import UesError
 from ues.evals.outcome import Outcome, count
 from ues.evals.report.content import STANDINGS, Report
@@ -15,6 +12,7 @@ from ues.evals.report.images import read_pinned
 from ues.evals.report.verdict import standing
 from ues.evals.report.wording import spaced
 from ues.files import MEGABYTE
+from ues.redaction import MASK, is_credential
 from ues.settings import Project
 
 MAX_EMBEDDED_BYTES = 48 * MEGABYTE
@@ -22,7 +20,6 @@ MAX_DEPTH = 4
 _DRAWN = {"toolCalls", "findings", "screenshots", "imageHashes"}
 _LEFT_OUT = {"acceptable", "outsideFile", "receipt"}
 _OF_RECEIPT = ("agent", "model", "status", "failureClass", "usageCoverage", "skillsLoaded")
-_is_secret_name = cache(is_secret_name)
 
 
 class CaseList:
@@ -119,7 +116,7 @@ class CaseList:
 def _as_text(value: Any, name: str = "", depth: int = 0) -> str:
     """Not as JSON, whose escapes would hide a secret from redaction."""
     if isinstance(value, str):
-        return MASK if _is_secret_name(name) else value
+        return MASK if is_credential(name, value) else value
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -9,14 +9,15 @@ from markupsafe import Markup
 
 from ues.evals.report.case_list import CaseList
 from ues.evals.report.content import Report
-from ues.evals.report.wording import redactor, templates
+from ues.evals.report.wording import MAX_TEXT_CHARS, templates
 from ues.hashing import hasher
+from ues.redaction import Redactor
 from ues.settings import Project
 
 
 def to_html(report: Report, project: Project) -> str:
     """`project` is where the failure images lie."""
-    redact = redactor()
+    redact = Redactor(limit=MAX_TEXT_CHARS)
 
     def finalize(value: Any) -> Any:
         return value if isinstance(value, Markup) else redact(str(value))

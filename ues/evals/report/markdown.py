@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from ues.evals.report.content import Report
-from ues.evals.report.wording import redactor, templates
+from ues.evals.report.wording import MAX_TEXT_CHARS, templates
+from ues.redaction import Redactor
 
 MAX_CHARS = 60_000
 """GitHub takes 65,536 in a comment."""
@@ -23,7 +24,7 @@ class _Escaped(str):
 
 
 def to_markdown(report: Report) -> str:
-    redact = redactor()
+    redact = Redactor(limit=MAX_TEXT_CHARS)
 
     def finalize(value: Any) -> str:
         if isinstance(value, _Escaped):

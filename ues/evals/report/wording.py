@@ -1,4 +1,4 @@
-"""How both formats word names and figures, and keep secrets out."""
+"""How both formats word names and figures."""
 
 import re
 from collections.abc import Callable
@@ -7,28 +7,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ues.agents.redaction import own_secrets, without
-from ues.context.secrets import masked
 from ues.errors import counted
 from ues.evals.ablation.output import figure
 from ues.evals.report.content import STANDINGS
 from ues.evals.triggers.figures import percent
 
 MAX_TEXT_CHARS = 20_000
-
-
-def redactor() -> Callable[[str], str]:
-    """Masks this process's credential variables, and whatever is shaped like a credential."""
-    secrets = own_secrets()
-
-    @cache
-    def redact(text: str) -> str:
-        # Cut last, or half a credential could be left unmatched.
-        text = masked(without(secrets, text)[: 2 * MAX_TEXT_CHARS])
-        text = text.encode(errors="backslashreplace").decode()
-        return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS]}[cut]"
-
-    return redact
 
 
 def templates(finalize: Callable[[Any], Any], *, autoescape: bool) -> Environment:

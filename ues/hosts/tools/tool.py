@@ -10,13 +10,13 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 from pydantic import AfterValidator, ValidationError
 
 from ues.context.repository.safety import MAX_FILE_BYTES
-from ues.context.secrets import holds_secret
 from ues.context.store import EvidenceStore
 from ues.context.trust import Untrusted
 from ues.documents import compact_json
 from ues.errors import InputError, UesError
 from ues.paths import resolve_for_model
 from ues.records import Record, first_fault
+from ues.redaction import holds_secret
 from ues.text import encodable
 
 REPLY_CHARS = 12_000
