@@ -51,7 +51,7 @@ class Labelled:
         self.prompts = [case["prompt"] for case in cases]
         self.include = self.table(case["include"] for case in cases)
         self.exclude = self.table(case["exclude"] for case in cases)
-        called, self.requests = zip(*map(self.router.part_calls, self.prompts), strict=True)
+        called, self.requests = zip(*map(self.router.split_calls, self.prompts), strict=True)
         self.called = self.table(called)
 
     def table(self, picks):
@@ -81,7 +81,7 @@ class Labelled:
 
     def by_rule(self, matcher):
         """Balanced and extra, for each margin and threshold."""
-        totals, shared, _ = matcher.evidence(self.requests)
+        totals, shared, _ = matcher.raw_scores(self.requests)
         best = totals.max(axis=1)
         columns = np.flatnonzero(self.table([self.router.names])[0])
         rows, listed = np.nonzero(totals >= THRESHOLDS[0])

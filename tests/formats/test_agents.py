@@ -80,6 +80,6 @@ def test_a_saved_session(tmp_path):
 def test_a_model_policy(tmp_path):
     file = copied("model-policy", tmp_path / "settings") / "model-policy.json"
     policy = load_policy(file)
-    assert policy.to_json() == json.loads(file.read_bytes())
+    assert policy.model_dump(mode="json") == json.loads(file.read_bytes())
     assert (policy.tiers["heavy"], policy.profile("acme/m1").vision) == ("acme/m2#high", True)
     refuses_newer(file, "schemaVersion", lambda: load_policy(file))

@@ -1,7 +1,7 @@
 import pytest
 
 from ues.models.requirements import ALWAYS_NEEDED, infer_requirements
-from ues.models.wording import Vocabulary, Words
+from ues.models.wording import Topic, Vocabulary, Words
 
 
 @pytest.mark.parametrize(
@@ -16,13 +16,21 @@ def test_parts_of_words_and_phrases_do_not_match(text):
     assert not Vocabulary("auth, root cause").occurs_in(Words(text))
 
 
-def test_removing_a_phrase_leaves_its_words_elsewhere_and_joins_nothing():
-    idiom = Vocabulary("visual regression")
-    twice = idiom.removed_from(Words("root visual regression visual regression cause"))
-    assert not Vocabulary("regression, root cause").occurs_in(twice)
-    assert Vocabulary("regression").occurs_in(
-        idiom.removed_from(Words("visual regression, regression"))
-    )
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Post to the LEDGERS", ["ledgers"]),
+        ("Port it to C++ from C#", ["c#", "c++"]),
+        ("Port it to C", []),
+        ("请更新总账数据", ["总 账"]),
+        ("Read the journal", []),
+        ("The journal, and the other journals", []),
+        ("Balance the journal", ["balance", "journal"]),
+    ],
+)
+def test_a_topic_needs_a_keyword_or_two_different_ambiguous_words(text, found):
+    topic = Topic("Ledger, C++, C#, 总账,", "journal, balance", inflect=True)
+    assert topic.found_in(Words(text)) == found
 
 
 @pytest.mark.parametrize(

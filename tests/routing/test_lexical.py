@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from ues import Catalog, Router
 from ues.routing.clauses import clauses
-from ues.routing.word_index import SKILLS_A_WORD
+from ues.routing.word_index import MAX_SKILLS_PER_WORD
 from ues.skills.skill import Skill
 
 PDF = Skill("pdf-tools", "Extract text and tables from PDF files, fill forms and merge documents.")
@@ -121,7 +121,7 @@ def test_a_not_in_the_task_is_no_refusal():
 
 
 def test_a_word_counts_for_a_bounded_number_of_skills():
-    skills = [Skill(f"s{n}", "Rotate keys.") for n in range(SKILLS_A_WORD + 5)]
+    skills = [Skill(f"s{n}", "Rotate keys.") for n in range(MAX_SKILLS_PER_WORD + 5)]
     route = Router(Catalog([*skills, Skill("rotate", "Rotate keys.")])).route("rotate")
     assert route.ranked[0].name == "rotate"
     assert route.explain(skills[-1].name).score == 0

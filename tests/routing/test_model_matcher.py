@@ -7,6 +7,7 @@ import pytest
 
 from ues import Catalog, Router, UesError
 from ues.agents.scripted.server import ScriptedModel
+from ues.routing.route import Ranked
 from ues.settings import Project
 from ues.skills.listing import listing
 from ues.skills.skill import Skill
@@ -58,12 +59,8 @@ def test_the_model_sees_the_hosts_listing_and_no_body(ask):
     assert listing(SKILLS).text in system
     assert "THE BODY" not in system
     assert user == "sum it up"
-    assert route.to_json() == {
-        "skills": ["recap"],
-        "ranked": [{"name": "recap", "score": None, "fired": True}],
-        "router": "model:m",
-        "synthetic": True,
-    }
+    assert route.skills == ["recap"]
+    assert route.ranked == [Ranked("recap", score=None, fired=True)]
     assert str(route.explain("agenda")) == "agenda did not fire: recap won"
 
 
@@ -149,3 +146,12 @@ def test_a_damaged_answer_file_is_named_with_its_line(router, answers, line, cau
     answers.write_text(f"\n{line}\n")
     with pytest.raises(UesError, match=f"answers.jsonl:2: .*{cause}"):
         router().route("sum it up")
+
+
+def test_a_secret_in_a_prompt_is_not_recorded_and_the_answer_still_replays(
+    ask, router, answers, monkeypatch
+):
+    monkeypatch.setenv("SERVICE_API_KEY", key := "q7Lx92mVbT04zKpWe81s")
+    ask(RECAP, prompt := f"sum it up with {key}")
+    assert key not in answers.read_text()
+    assert router().route(prompt).skills == ["recap"]

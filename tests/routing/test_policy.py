@@ -1,8 +1,8 @@
 import pytest
 
 from ues.errors import InputError
-from ues.routing.intent import task_classes
 from ues.routing.policy import Pick, Policy
+from ues.routing.task_classes import task_classes
 from ues.skills.skill import Skill
 
 
@@ -90,7 +90,7 @@ def test_the_fallback_fires_only_for_code_that_nothing_else_took():
         ({"companion": "b"}, "metadata.ues-companion: unknown key .*'ues-companions'"),
         ({"task_classes": "debugg"}, "unknown task class 'debugg' .*'debug'"),
         ({"priority": "high"}, "should be a whole number, not 'high'"),
-        ({"replaces": {"a": 1}}, "should be names parted by commas"),
+        ({"replaces": {"a": 1}}, "should be comma-separated text"),
     ],
 )
 def test_a_mistyped_declaration_is_refused(declared, message):
@@ -106,8 +106,14 @@ def test_a_mistyped_declaration_is_refused(declared, message):
         ("Add a visual regression story", {"implement", "non-trivial"}),
         ("Is the rollback documented?", {"high-risk", "non-trivial"}),
         ("Refactor the entire codebase", {"refactor", "non-trivial", "long-horizon"}),
-        ("Sửa lỗi đăng nhập", {"debug", "non-trivial", "high-risk", "auth-security"}),
+        ("Sửa lỗi đăng nhập", {"debug", "non-trivial", "high-risk"}),
     ],
 )
 def test_task_classes(prompt, classes):
     assert task_classes(prompt, matched=prompt != "Fix my bike") == classes
+
+
+def test_a_subject_among_the_task_classes_is_a_keyword():
+    skills = [skill("ledger", task_classes="payment, react")]
+    assert fired(skills, [], "Retry the payments") == ["ledger"]
+    assert fired(skills, [], "Retry the request") == []

@@ -108,3 +108,51 @@ def test_settings_fill_in_what_the_caller_leaves_open(tmp_path):
     assert Router.for_project(CATALOG, project, model="other").label == "model:other"
     assert Router.for_project(CATALOG, project, "semantic").label == "semantic:vectors"
     assert Router.for_project(CATALOG, project, "lexical").label == "lexical"
+
+
+LEDGER = Skill(
+    "spring-ledger",
+    "Use for the Spring ledger and its postings.",
+    metadata={"ues-keywords": "double entry", "ues-ambiguous-words": ["spring", "journal"]},
+)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "fires"),
+    [
+        ("explain double-entry to me", True),
+        ("open the spring journal", True),
+        ("show the spring postings", True),
+        ("open the journal", False),
+        ("plant them in spring", False),
+    ],
+)
+def test_any_skill_may_declare_the_words_that_call_for_it(prompt, fires):
+    assert Router(Catalog([RECAP, LEDGER])).route(prompt).skills == ["spring-ledger"][:fires]
+
+
+def test_a_match_that_rests_on_one_ambiguous_word_is_dropped_and_explained():
+    why = Router(Catalog([RECAP, LEDGER])).route("plant them in spring").explain(LEDGER.name)
+    assert why.score > why.needed
+    assert why.reason == '"spring" is ambiguous, and is not enough by itself'
+
+
+@pytest.mark.parametrize("verb", ["aren't", "AREN’T", "won't", "haven`t", "doesnt", "cannot"])
+def test_a_contraction_is_not_a_word_in_common(verb):
+    router = Router(Catalog([RECAP, Skill("printers", f"Use when printers {verb} print.")]))
+    assert router.route(f"the printers {verb} print").skills == ["printers"]
+    assert router.route(f"the tomatoes {verb} ripen").ranked == []
+
+
+@pytest.mark.parametrize("value", ["false", "no", '"False"', "0"])
+def test_a_skill_without_a_slash_command_is_not_fired_by_one(tmp_path, value):
+    (tmp_path / "recap").mkdir()
+    front = f"name: recap\ndescription: '{RECAP.description}'\nuser-invocable: {value}"
+    (tmp_path / "recap/SKILL.md").write_text(f"---\n{front}\n---\nBody\n")
+    catalog = Catalog.load(tmp_path)
+    for prompt in ("/recap", f"/recap {PROMPT}"):
+        route = Router(catalog).route(prompt)
+        assert route.skills == []
+        assert "user-invocable: false" in route.explain("recap").reason
+    assert Router(catalog).route(PROMPT).skills == ["recap"]
+    assert Router(catalog, host="codex").route("$recap").skills == ["recap"]

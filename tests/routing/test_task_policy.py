@@ -88,10 +88,11 @@ def test_command_refuses_an_empty_task(cli):
 @pytest.mark.parametrize(
     ("text", "domains"),
     [
-        ("The Android build", ("react-native",)),
+        ("The Android build", ()),
+        ("The Gradle build for Android", ("react-native",)),
         ("The Android build of the Flutter app", ()),
         ("A response schema", ("api-contract",)),
-        ("A response schema, and the table's schema", ("database", "api-contract")),
+        ("A response schema, and the table's schema", ("api-contract", "database")),
         ("Payment authorization", ("payment",)),
     ],
 )

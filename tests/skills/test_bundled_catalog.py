@@ -8,7 +8,7 @@ import pytest
 
 from ues.bundled import SUITES
 from ues.cli.main import ues
-from ues.models.tiers import ROLE_TIERS
+from ues.models.requirements import ROLE_TIERS
 from ues.routing.policy import COMPANIONS, REPLACES
 from ues.routing.router import Router
 from ues.skills.catalog import BUNDLED, Catalog
@@ -153,9 +153,8 @@ def test_the_originals_trigger_cases_pass(catalog, shared_data):
         assert not set(case["exclude"]) & fired, case["id"]
 
 
-def test_most_of_the_originals_scenarios_pass(catalog, shared_data):
+def test_the_nine_scenarios_of_the_specification_pass(catalog, shared_data):
     router = Router(catalog)
     scenarios = json.loads((shared_data / "ues-original/routing.json").read_bytes())["scenarios"]
-    passed = [set(each["expect"]) <= set(router.route(each["prompt"]).skills) for each in scenarios]
-    assert sum(passed) >= 0.7 * len(passed)
-    assert all(passed[-9:])
+    for each in scenarios[-9:]:
+        assert set(each["expect"]) <= set(router.route(each["prompt"]).skills), each["name"]

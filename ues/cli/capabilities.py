@@ -4,6 +4,7 @@ import click
 
 from ues.cli.output import emit, json_option
 from ues.cli.task_policy import FLAGS_ARE_TEXT, task_argument
+from ues.json_data import json_data
 from ues.models.requirements import CAPABILITIES, Requirements, infer_requirements
 
 
@@ -13,7 +14,7 @@ from ues.models.requirements import CAPABILITIES, Requirements, infer_requiremen
 def command(text: str, as_json: bool) -> None:
     """Say what a model must be able to do for the task in TEXT."""
     needs = infer_requirements(text)
-    emit(needs.to_json(), lambda: _describe(needs), as_json=as_json)
+    emit(json_data(needs.report()), lambda: _describe(needs), as_json=as_json)
 
 
 def _describe(needs: Requirements) -> str:

@@ -5,6 +5,7 @@ import sys
 import click
 
 from ues.cli.output import emit
+from ues.json_data import json_data
 from ues.models.policy import load_policy
 from ues.models.requirements import infer_requirements
 from ues.models.selection import Selection, select_model
@@ -21,20 +22,24 @@ def command(role: str, attempt: int, task: str, as_json: bool) -> None:
     """Pick the model for ROLE. Exits 1 if the policy is on and no model fits."""
     if not role.strip():
         raise click.UsageError("ROLE is empty: name an agent, such as executor")
-    if task.strip():
-        policy = task_policy(task)
-        selection = select_model(
-            load_policy(),
-            role,
-            attempt=attempt,
-            task_tier=policy.model_tier,
-            task_needs=infer_requirements(task),
-        )
-        about_task = {"recoveryStage": recovery_stage(attempt), "policy": policy.to_json()}
-        shown = selection.to_detailed_json() | about_task
-    else:
-        selection = select_model(load_policy(), role, attempt=attempt)
-        shown = selection.to_json()
+    policy = task_policy(task)
+    needs = infer_requirements(task) if task.strip() else None
+    selection = select_model(
+        load_policy(), role, attempt=attempt, task_tier=policy.model_tier, task_needs=needs
+    )
+    shown = selection.report().model_dump()
+    if needs:
+        shown |= {
+            "capabilityRequirements": json_data(selection.requirements.report()),
+            "capabilitySelection": {
+                "selected": json_data(selection.chosen),
+                "candidates": json_data(selection.candidates),
+            },
+            "capabilityFallback": selection.tier != selection.lowest_tier,
+            "capabilityBlocked": selection.blocked,
+            "recoveryStage": recovery_stage(attempt),
+            "policy": json_data(policy),
+        }
     emit(shown, lambda: _describe(selection), as_json=as_json, holds=not selection.blocked)
 
 

@@ -9,8 +9,7 @@ from ues.cli.output import Number, emit, json_option
 from ues.errors import InputError
 from ues.models.policy import ModelPolicy, checked_model_id, load_policy, update_policy
 from ues.models.policy_location import policy_file
-from ues.models.requirements import CAPABILITIES
-from ues.models.tiers import TIERS, Tier
+from ues.models.requirements import CAPABILITIES, TIERS, Tier
 
 _TIER = click.Choice(TIERS, case_sensitive=False)
 _SWITCH: dict[str, Any] = {"type": bool, "default": None, "metavar": "on|off"}
@@ -98,7 +97,7 @@ def _change(change: Callable[[ModelPolicy], ModelPolicy], as_json: bool) -> None
 
 
 def _shown(policy: ModelPolicy) -> dict[str, Any]:
-    return policy.to_json() | {"file": str(policy_file())}
+    return policy.model_dump(mode="json") | {"file": str(policy_file())}
 
 
 def _describe(policy: ModelPolicy) -> str:

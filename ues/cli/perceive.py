@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from ues.cli.output import emit, json_option
-from ues.context.repository import safety
 from ues.routing.perception.choice import Caller, choose
 from ues.routing.perception.delegation import Perceiver
 from ues.routing.perception.handoff import MODALITIES, Handoff, Locator, Modality
@@ -58,8 +57,8 @@ def command(
             holds=choice.route != "ask-for-locator",
         )
         return
-    report = Perceiver.of(project, safety).perceive(handoff, retry=retry)
-    shown = report.to_json() | {"route": choice.route}
+    report = Perceiver.of(project).perceive(handoff, retry=retry)
+    shown = report.model_dump(mode="json") | {"route": choice.route}
     emit(shown, lambda: _describe(report), as_json=as_json, holds=report.grounded)
 
 

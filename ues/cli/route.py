@@ -6,6 +6,7 @@ import click
 
 from ues.cli.output import FOLDER, emit, json_option, text_or_stdin
 from ues.errors import UesError, counted
+from ues.json_data import json_data
 from ues.routing.route import Explanation, Route
 from ues.routing.router import KINDS, MAX_SKILLS, Router
 from ues.settings import Project
@@ -21,8 +22,13 @@ from ues.skills.catalog import Catalog
     multiple=True,
     help="A folder of skills. Default: the project's skills, else the bundled ones.",
 )
-@click.option("--router", "kind", type=click.Choice(KINDS), help="Who judges. Default: lexical.")
-@click.option("--model", help="The embedding model of semantic, or the chat model of model.")
+@click.option(
+    "--router", "kind", type=click.Choice(KINDS), help="The router to use. Default: lexical."
+)
+@click.option(
+    "--model",
+    help="The embedding model for --router semantic, or the chat model for --router model.",
+)
 @click.option("--max-skills", type=click.IntRange(min=1), default=MAX_SKILLS, show_default=True)
 @click.option("--explain", is_flag=True, help="Say why each of the best skills fired or did not.")
 @click.option("--why", "asked", metavar="SKILL", multiple=True, help="Explain this skill.")
@@ -52,9 +58,15 @@ def command(
     if explain:
         names += [*route.skills, *(entry.name for entry in route.ranked)]
     explanations = [route.explain(name) for name in dict.fromkeys(names)]
-    data = route.to_json() | {"catalog": "bundled" if is_bundled else "project"}
+    data = {
+        "skills": route.skills,
+        "ranked": json_data(route.ranked),
+        "router": router.label,
+        "synthetic": router.synthetic,
+        "catalog": "bundled" if is_bundled else "project",
+    }
     if explain or asked:
-        data["explanations"] = [explanation.to_json() for explanation in explanations]
+        data["explanations"] = json_data(explanations)
     emit(data, lambda: _describe(router, route, explanations, is_bundled), as_json=as_json)
 
 

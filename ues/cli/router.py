@@ -9,7 +9,9 @@ from ues.routing.router import MAX_SKILLS
 
 @click.command("router")
 @click.argument("action", type=click.Choice(["status", "on", "off"]), default="status")
-@click.option("--max", "limit", type=click.IntRange(1, MAX_SKILLS), help="Skills for one prompt.")
+@click.option(
+    "--max", "limit", type=click.IntRange(1, MAX_SKILLS), help="The most skills for a prompt."
+)
 @click.option(
     "--short-tools/--no-short-tools",
     default=None,

@@ -3,6 +3,7 @@
 import click
 
 from ues.cli.output import emit, json_option
+from ues.json_data import json_data
 from ues.routing.task_policy import TaskPolicy, task_policy
 
 
@@ -20,7 +21,7 @@ FLAGS_ARE_TEXT = {"ignore_unknown_options": True}  # as in: add a --force flag
 def command(text: str, as_json: bool) -> None:
     """Say how much care the task in TEXT needs."""
     policy = task_policy(text)
-    emit(policy.to_json(), lambda: _describe(policy), as_json=as_json)
+    emit(json_data(policy), lambda: _describe(policy), as_json=as_json)
 
 
 def _describe(policy: TaskPolicy) -> str:

@@ -12,6 +12,7 @@ from ues.context.sections import Section, assembly_event
 from ues.context.tiers import ModelTier
 from ues.context.tools import tool_set
 from ues.context.trust import Priority, Untrusted
+from ues.json_data import json_data
 from ues.models.requirements import Requirements
 from ues.routing.task_policy import TaskPolicy
 from ues.skills.skill import Skill
@@ -162,10 +163,10 @@ class Pack:
             "pointers": [self._located(each) | {"symbol": each.symbol} for each in self.pointers],
             "withheld": [{"path": w.path, "cause": w.cause} for w in self.evidence.withheld],
             "skills": [skill.name for skill in (*self.skills, *self.late_skills)],
-            "model": self.model.to_json() if self.model else None,
+            "model": self.model.report().model_dump() if self.model else None,
             "tier": self.tier.name,
-            "contextPolicy": self.policy.to_json(),
-            "capabilities": self.requirements.to_json(),
+            "contextPolicy": json_data(self.policy),
+            "capabilities": json_data(self.requirements.report()),
             "evidenceBudget": self.budget.to_json() | {"used": self.used},
             "promptCache": self.envelope.prompt_cache(),
         }

@@ -1,6 +1,5 @@
 """The user's model policy: which model serves each tier, and what each model can do."""
 
-import json
 import os
 import re
 from collections.abc import Callable
@@ -13,8 +12,7 @@ from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.files import write_atomically
 from ues.models.policy_location import policy_file
-from ues.models.requirements import CAPABILITIES, Capability
-from ues.models.tiers import ROLE_TIERS, TIERS, Tier
+from ues.models.requirements import CAPABILITIES, ROLE_TIERS, TIERS, Capability, Tier
 from ues.records import Record
 
 SCHEMA_VERSION = 2
@@ -60,6 +58,12 @@ class ModelPolicy(Record):
     role_tiers: dict[str, Tier] = Field(default_factory=dict, validate_default=True)
     capabilities: dict[ModelId, ModelProfile] = Field(default_factory=dict)
 
+    @field_validator("schema_version")
+    @classmethod
+    def _current_version(cls, _: int) -> int:
+        """An older file is upgraded by reading it."""
+        return SCHEMA_VERSION
+
     @field_validator("tiers")
     @classmethod
     def _every_tier(cls, given: dict[Tier, str | None]) -> dict[Tier, str | None]:
@@ -89,9 +93,6 @@ class ModelPolicy(Record):
         profile = self.profile(model).model_copy(update=changes)
         return self.model_copy(update={"capabilities": self.capabilities | {model: profile}})
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"schemaVersion": SCHEMA_VERSION}
-
 
 def bare_role(role: str) -> str:
     """Agents are installed as `ues-NAME`."""
@@ -115,7 +116,7 @@ def update_policy(change: Callable[[ModelPolicy], ModelPolicy], file: Path) -> M
         with FileLock(f"{file}.lock", timeout=LOCK_SECONDS):
             policy = change(_load_to_change(file))
             # Resolved, so that a link into the user's dotfiles stays a link.
-            write_atomically(file.resolve(), json.dumps(policy.to_json(), indent=2) + "\n")
+            write_atomically(file.resolve(), policy.model_dump_json(indent=2) + "\n")
     except Timeout as error:
         raise InputError(file, "is being changed by another command; try again") from error
     return policy
@@ -125,4 +126,4 @@ def _load_to_change(file: Path) -> ModelPolicy:
     try:
         return load_policy(file)
     except InputError as error:
-        raise UesError(f"{error}; nothing was changed: mend or delete the file") from error
+        raise UesError(f"{error}; nothing was changed: fix or delete the file") from error

@@ -1,9 +1,28 @@
-"""What a model must be able to do for a task, told from the task's wording."""
+"""What a task and an agent role require of a model: capabilities, and a tier."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from ues.models.wording import Vocabulary, Words
+from ues.models.subjects import TAG, bundled_labels
+from ues.models.wording import Topic, Vocabulary, Words
+
+Tier = Literal["light", "standard", "heavy"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+ROLE_TIERS: dict[str, Tier] = {
+    "architect": "heavy",
+    "plan-checker": "heavy",
+    "critic": "heavy",
+    "integration-verifier": "heavy",
+    "merge-arbiter": "heavy",
+    "codebase-mapper": "standard",
+    "executor": "standard",
+    "debugger": "standard",
+    "researcher": "standard",
+    "reviewer": "standard",
+    "verifier": "standard",
+    "visual-verifier": "standard",
+}
+"""The tier at which each role starts."""
 
 Capability = Literal[
     "coding", "reasoning", "toolCalling", "vision", "browser", "filesystem", "longContext"
@@ -11,18 +30,17 @@ Capability = Literal[
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 ALWAYS_NEEDED: frozenset[Capability] = frozenset({"coding", "toolCalling", "filesystem"})
 
-_OTHER_SENSES = Vocabulary(
-    """visual studio|basic, docker|container|base|disk|oci image+, file|database browser+,
-    memory|struct|folder|directory|package|project|repo|repository layout"""
-)
-VISION = Vocabulary(
-    """screenshot+, screen shot+, visual, visually, pixel+, figma, mockup+, mock up|ups, wireframe+,
+_VISION = Topic(
+    """screenshot+, screen shot+, visually, pixel+, figma, mockup+, mock up|ups, wireframe+,
     reference|attached|this|these image+|picture+|photo+|diagram+, look+ at the image+|picture+,
-    ảnh chụp, ảnh mẫu, hình ảnh, giống ảnh"""
+    ảnh chụp, ảnh mẫu, hình ảnh, giống ảnh""",
+    ambiguous="""visual+, fidelity|regression+|diff+|glitch+|bug+|design|spec|layout|style+|polish,
+    check+|verify|verification|compare|match|test+|qa|review""",
 )
-BROWSER = Vocabulary(
-    """browser+, playwright, puppeteer, selenium, cypress, chromium, e2e, webpage+, web page+,
-    trình duyệt"""
+_BROWSER = Vocabulary(
+    """playwright, puppeteer, selenium, cypress, chromium, e2e, webpage+, web page+, trình duyệt,
+    the|a|real|headless|web|cross|every|all browser+,
+    browser test+|qa|flow+|automation|console|security|check+|verification"""
 )
 _REASONING = Vocabulary(
     """architecture+, architect+, root cause, debug+, diagnose+, investigate+, trade off|offs,
@@ -35,41 +53,38 @@ WHOLE_REPOSITORY = Vocabulary(
     large|major|big|massive refactor+|rewrite, large scale, long running|horizon|context,
     toàn bộ repo|repository|codebase, toàn bộ dự án"""
 )
-_TAGS = {
-    "vision": VISION,
-    "browser": BROWSER,
-    "design-source": Vocabulary("figma, penpot, design source+|token+|file+"),
-    "responsive": Vocabulary("responsive, viewport+, media query+, mobile|tablet layout+"),
-    "component-visual-testing": Vocabulary(
-        "storybook, chromatic, visual regression+, component screenshot+|snapshot+"
-    ),
-    "browser-security": Vocabulary(
-        "prompt injection+, browser security, untrusted|hostile webpage+|page+|site+|website+|web"
-    ),
-}
-_WORDED: dict[Capability, Vocabulary] = {
+_WORDED: dict[Capability, Vocabulary | Topic] = {
     "reasoning": _REASONING,
-    "vision": VISION,
-    "browser": BROWSER,
+    "vision": _VISION,
+    "browser": _BROWSER,
     "longContext": WHOLE_REPOSITORY,
 }
 
 
 @dataclass(frozen=True)
+class RequirementsReport:
+    required: dict[Capability, bool]
+    tags: tuple[str, ...]
+    schema_version: int = 1
+
+
+@dataclass(frozen=True)
 class Requirements:
     required: frozenset[Capability] = ALWAYS_NEEDED
-    tags: tuple[str, ...] = ()
+    text: str = ""
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schemaVersion": 1,
-            "required": {name: name in self.required for name in CAPABILITIES},
-            "tags": list(self.tags),
-        }
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Computed on demand, since it reads the bundled skills."""
+        perceiving = (name for name in ("vision", "browser") if name in self.required)
+        return (*perceiving, *bundled_labels(TAG, self.text))
+
+    def report(self) -> RequirementsReport:
+        return RequirementsReport({name: name in self.required for name in CAPABILITIES}, self.tags)
 
 
 def infer_requirements(text: str) -> Requirements:
-    words = _OTHER_SENSES.removed_from(Words(text))
+    """What a model must be able to do for the task, judged from its wording."""
+    words = Words(text)
     worded = {name for name, vocabulary in _WORDED.items() if vocabulary.occurs_in(words)}
-    tags = tuple(tag for tag, vocabulary in _TAGS.items() if vocabulary.occurs_in(words))
-    return Requirements(ALWAYS_NEEDED | worded, tags)
+    return Requirements(ALWAYS_NEEDED | worded, text)

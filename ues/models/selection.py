@@ -1,13 +1,10 @@
 """Picks the model for a role, an attempt and a task: by capability first, then by score."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from ues.models.policy import ModelPolicy, bare_role
-from ues.models.requirements import CAPABILITIES, Capability, Requirements
-from ues.models.tiers import TIERS, Tier
-
-BLOCK_REASON = "no-configured-model-satisfies-required-capabilities"
+from ues.models.requirements import CAPABILITIES, TIERS, Capability, Requirements, Tier
+from ues.records import Record
 
 _ROLE_NEEDS: dict[str, set[Capability]] = {
     "visual-verifier": {"vision"},
@@ -15,25 +12,34 @@ _ROLE_NEEDS: dict[str, set[Capability]] = {
     "reviewer": {"reasoning"},
     "architect": {"reasoning"},
 }
-_ROLE_SPARES: dict[str, set[Capability]] = {"visual-verifier": {"coding"}}
+_ROLE_EXEMPTIONS: dict[str, set[Capability]] = {"visual-verifier": {"coding"}}
 _STEPS = {"low": 0, "fast": 0, "medium": 1, "high": 2, "slow": 2}
 
 
 @dataclass(frozen=True)
 class Candidate:
-    model: str
+    id: str
     tier: Tier
     missing: tuple[Capability, ...]
     score: float
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.model,
-            "tier": self.tier,
-            "eligible": not self.missing,
-            "missing": list(self.missing),
-            "score": self.score,
-        }
+    @property
+    def eligible(self) -> bool:
+        return not self.missing
+
+
+class SelectionReport(Record):
+    role: str
+    attempt: int
+    tier: Tier
+    model: str | None
+
+
+class BlockedReport(SelectionReport):
+    capability_blocked: bool = True
+    capability_block_reason: str = "no-configured-model-satisfies-required-capabilities"
+    missing_capabilities: list[Capability]
+    message: str
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,12 @@ class Selection:
     requirements: Requirements
     candidates: tuple[Candidate, ...] = ()
     chosen: Candidate | None = None
-    """None without a block means that the policy has no say, and the host's own model is used."""
+    """None without a block means that the client's own model is used."""
     blocked: bool = False
 
     @property
     def model(self) -> str | None:
-        return self.chosen.model if self.chosen else None
+        return self.chosen.id if self.chosen else None
 
     @property
     def tier(self) -> Tier:
@@ -71,40 +77,20 @@ class Selection:
                 f"run `ues models set {self.lowest_tier} PROVIDER/MODEL`"
             )
         lacks = "; ".join(
-            f"{each.model} ({each.tier}) lacks {', '.join(each.missing)}"
-            for each in self.candidates
+            f"{each.id} ({each.tier}) lacks {', '.join(each.missing)}" for each in self.candidates
         )
         return (
             f"no model on the {self.lowest_tier} tier or above fits: {lacks}. Declare what a model "
             "can do with `ues models capability`, or put another on a tier with `ues models set`"
         )
 
-    def to_json(self) -> dict[str, Any]:
-        shown: dict[str, Any] = {
-            "role": self.role,
-            "attempt": self.attempt,
-            "tier": self.tier,
-            "model": self.model,
-        }
-        if self.blocked:
-            shown |= {
-                "capabilityBlocked": True,
-                "capabilityBlockReason": BLOCK_REASON,
-                "missingCapabilities": list(self.missing),
-                "message": self.why_blocked,
-            }
-        return shown
-
-    def to_detailed_json(self) -> dict[str, Any]:
-        return self.to_json() | {
-            "capabilityRequirements": self.requirements.to_json(),
-            "capabilitySelection": {
-                "selected": self.chosen.to_json() if self.chosen else None,
-                "candidates": [candidate.to_json() for candidate in self.candidates],
-            },
-            "capabilityFallback": self.tier != self.lowest_tier,
-            "capabilityBlocked": self.blocked,
-        }
+    def report(self) -> SelectionReport:
+        report = SelectionReport.model_validate(self, from_attributes=True)
+        if not self.blocked:
+            return report
+        return BlockedReport(
+            **dict(report), missing_capabilities=list(self.missing), message=self.why_blocked
+        )
 
 
 def select_model(
@@ -115,24 +101,24 @@ def select_model(
     task_tier: Tier = "light",
     task_needs: Requirements | None = None,
 ) -> Selection:
-    """With no task, the tier's own model is kept as long as it can do the role's work."""
+    """Picks a role's model. With no task, the tier's own model is kept if it is eligible."""
     role = bare_role(role)
     start = max(TIERS.index(policy.role_tiers.get(role, "standard")), TIERS.index(task_tier))
     tier = TIERS[min(start + min(attempt - 1, policy.max_escalations), len(TIERS) - 1)]
     needs = _for_role(role, task_needs or Requirements())
-    has_no_say = task_needs is None and role not in _ROLE_NEEDS and not policy.tiers[tier]
-    if not policy.enabled or has_no_say:
+    left_to_client = task_needs is None and role not in _ROLE_NEEDS and not policy.tiers[tier]
+    if not policy.enabled or left_to_client:
         return Selection(role, attempt, tier, needs)
     candidates = _candidates(policy, tier, needs)
-    eligible = [candidate for candidate in candidates if not candidate.missing]
+    eligible = [candidate for candidate in candidates if candidate.eligible]
     own = [each for each in eligible if each.tier == tier and task_needs is None]
     chosen = max(own or eligible, key=lambda candidate: candidate.score, default=None)
     return Selection(role, attempt, tier, needs, candidates, chosen, blocked=chosen is None)
 
 
 def _for_role(role: str, task: Requirements) -> Requirements:
-    required = (task.required | _ROLE_NEEDS.get(role, set())) - _ROLE_SPARES.get(role, set())
-    return Requirements(required, task.tags)
+    required = (task.required | _ROLE_NEEDS.get(role, set())) - _ROLE_EXEMPTIONS.get(role, set())
+    return replace(task, required=required)
 
 
 def _candidates(policy: ModelPolicy, lowest: Tier, needs: Requirements) -> tuple[Candidate, ...]:

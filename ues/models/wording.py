@@ -1,78 +1,96 @@
-"""Whole words and phrases in a task's text: "author" is not "auth", nor "export" "Expo"."""
+"""Finds whole words and phrases in a task's text: "author" does not match "auth"."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import cached_property
 
-_WORD = re.compile(r"[^\W_]+")
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
+_WORD = re.compile(r"[^\W_]+(?:\+\+|#)?")
+_ALTERNATIVES = re.compile(rf"{_WORD.pattern}\+?(?:\|{_WORD.pattern}\+?)*")
 
-
-def _split(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFC", text).casefold())
+_Phrase = list[frozenset[str]]
+"""The accepted spellings of each word, in order."""
 
 
 class Words:
-    """A text without its case and punctuation, so `high-risk` reads as `High risk`."""
+    """A text without its case and punctuation, so `high-risk` equals `High risk`."""
 
     def __init__(self, text: str) -> None:
-        in_order = _split(text)
-        self.distinct = frozenset(in_order)
-        self.spaced = f" {' '.join(in_order)} "
+        self.in_order = _WORD.findall(_normalized(text))
+        self.positions: dict[str, list[int]] = {}
+        for position, word in enumerate(self.in_order):
+            self.positions.setdefault(word, []).append(position)
 
 
 class Vocabulary:
-    """Phrases parted by commas. `a|b` is either word, and a final `+` adds -s, -ed and -ing."""
+    """Comma-separated phrases. `a|b` is either word, and a final `+` allows -s, -ed and -ing."""
 
-    def __init__(self, phrases: str) -> None:
+    def __init__(self, phrases: str, *, inflect: bool = False) -> None:
+        """With `inflect`, every word allows those endings."""
         self._phrases = phrases
+        self._inflect = inflect
+
+    def found_in(self, words: Words) -> list[str]:
+        """The phrases that occur, as the text spells them; each once, however often it occurs."""
+        found: dict[int, str] = {}
+        for first in sorted(words.positions.keys() & self._by_first_word.keys()):
+            for number, phrase in self._by_first_word[first]:
+                for start in words.positions[first]:
+                    span = words.in_order[start : start + len(phrase)]
+                    if len(span) == len(phrase) and all(map(frozenset.__contains__, phrase, span)):
+                        found.setdefault(number, " ".join(span))
+                        break
+        return list(dict.fromkeys(found.values()))
 
     def occurs_in(self, words: Words) -> bool:
-        return next(self._found(words), None) is not None
-
-    def removed_from(self, words: Words) -> Words:
-        """The text without these phrases, for those in which a word has another sense."""
-        spaced = words.spaced
-        for phrase in self._found(words):
-            # Twice, since two in a row share the space between them.
-            spaced = spaced.replace(phrase, " 0 ").replace(phrase, " 0 ")
-        return words if spaced is words.spaced else Words(spaced)
-
-    def _found(self, words: Words) -> Iterator[str]:
-        for first in sorted(words.distinct & self._endings.keys()):
-            for rest in self._endings[first]:
-                yield from _spellings(f" {first} ", rest, words)
+        return bool(self.found_in(words))
 
     @cached_property
-    def _endings(self) -> dict[str, list[list[frozenset[str]]]]:
-        """For each word that starts a phrase, the choices for each word after it."""
-        endings: dict[str, list[list[frozenset[str]]]] = {}
-        for phrase in self._phrases.split(","):
-            first, *rest = map(_choices, phrase.split())
-            for word in first:
-                endings.setdefault(word, []).append(rest)
-        return endings
+    def _by_first_word(self) -> dict[str, list[tuple[int, _Phrase]]]:
+        index: dict[str, list[tuple[int, _Phrase]]] = {}
+        for number, text in enumerate(_normalized(self._phrases).split(",")):
+            if phrase := [self._spellings(word) for word in _ALTERNATIVES.findall(text)]:
+                for first in phrase[0]:
+                    index.setdefault(first, []).append((number, phrase))
+        return index
+
+    def _spellings(self, alternatives: str) -> frozenset[str]:
+        spellings = set()
+        for word in alternatives.split("|"):
+            if not word.endswith("++") and (self._inflect or word.endswith("+")):
+                spellings.update(_inflections(word.removesuffix("+")))
+            else:
+                spellings.add(word)
+        return frozenset(spellings)
 
 
-def _spellings(start: str, rest: list[frozenset[str]], words: Words) -> Iterator[str]:
-    """Each way in which the text goes on from `start` through one choice of each of `rest`."""
-    if not rest:
-        yield start
-        return
-    for word in sorted(rest[0] & words.distinct):
-        if (longer := f"{start}{word} ") in words.spaced:
-            yield from _spellings(longer, rest[1:], words)
+class Topic:
+    """Recognised by one keyword, or by two words that each have other meanings too."""
+
+    def __init__(self, keywords: str, ambiguous: str = "", *, inflect: bool = False) -> None:
+        self.keywords = Vocabulary(keywords, inflect=inflect)
+        self.ambiguous = Vocabulary(ambiguous, inflect=inflect)
+
+    def found_in(self, words: Words) -> list[str]:
+        """The words that show the topic; empty if there are too few."""
+        if keywords := self.keywords.found_in(words):
+            return keywords
+        ambiguous = self.ambiguous.found_in(words)
+        return ambiguous if len(ambiguous) > 1 else []
+
+    def occurs_in(self, words: Words) -> bool:
+        return bool(self.found_in(words))
 
 
-def _choices(slot: str) -> frozenset[str]:
-    return frozenset(form for choice in slot.split("|") for form in _forms(choice))
+def _normalized(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return re.sub(f"[{_UNSPACED}]", r" \g<0> ", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _forms(choice: str) -> list[str]:
-    """Some forms are not English, and so never met."""
-    if not choice.endswith("+"):
-        return [choice]
-    word = choice[:-1]
+def _inflections(word: str) -> list[str]:
+    """Some of these forms are not English, which does no harm: no text contains them."""
     stems = {word.removesuffix("e"), word + word[-1], re.sub("y$", "i", word)}
     endings = ("es", "ed", "ing")
     return [word, f"{word}s", f"{word}ing", *(stem + end for stem in stems for end in endings)]

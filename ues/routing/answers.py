@@ -30,7 +30,7 @@ class AnswerFile:
         return self._by_key.get(key)
 
     def add(self, answer: Answer) -> Answer:
-        """The answer that stands: another process may have recorded one for its key meanwhile."""
+        """Records an answer and returns it, or the one that another process recorded first."""
         from filelock import FileLock
 
         with FileLock(cache_folder(self._project_root, "router") / "answers.lock"):

@@ -1,4 +1,4 @@
-"""A description, parted into what a skill is for and what it says it is not for."""
+"""Splits a description into what a skill is for and what it says it is not for."""
 
 import re
 from collections.abc import Container, Iterator
@@ -31,7 +31,7 @@ class Clauses(NamedTuple):
 
 def clauses(skill: Skill, host: HostName, names: Container[str]) -> Clauses:
     """`names` are those of the catalog's skills, which a description may point to."""
-    parted = Clauses([], [])
+    result = Clauses([], [])
     shown = listed_description(skill, host)[: HOSTS[host].description_chars]
     for sentence in _SENTENCE_END.split(shown):
         # A name of one word cannot be told from that word, so only hyphenated ones count.
@@ -41,21 +41,21 @@ def clauses(skill: Skill, host: HostName, names: Container[str]) -> Clauses:
             for word in _NAME.findall(hyphenated)
             if "-" in word and word in names and word != skill.name
         }
-        wanted, refused = _part_at_refusal(sentence)
+        wanted, refused = _split_at_refusal(sentence)
         if others:
-            pieces = list(_part_at_pointers(wanted, others))
+            pieces = list(_split_at_pointers(wanted, others))
             wanted = ";".join(kept for kept, _ in pieces)
             refused = " ".join((refused, *(pointed for _, pointed in pieces)))
             for name in sorted(others, key=len, reverse=True):
                 wanted, refused = wanted.replace(name, " "), refused.replace(name, " ")
         if wanted.strip(" ;"):
-            parted.wanted.append(wanted.strip(" ;"))
+            result.wanted.append(wanted.strip(" ;"))
         if refused.strip():
-            parted.refused.append(refused.strip())
-    return parted
+            result.refused.append(refused.strip())
+    return result
 
 
-def _part_at_refusal(sentence: str) -> tuple[str, str]:
+def _split_at_refusal(sentence: str) -> tuple[str, str]:
     """A refusal, such as "do not use for", lasts to the end of its sentence or its brackets."""
     lowered = sentence.lower()
     found = any(hint in lowered for hint in _HINTS_OF_REFUSAL) and _REFUSAL.search(sentence)
@@ -69,8 +69,8 @@ def _part_at_refusal(sentence: str) -> tuple[str, str]:
     return f"{before} {resumed}", refused
 
 
-def _part_at_pointers(sentence: str, others: set[str]) -> Iterator[tuple[str, str]]:
-    """Both "for X, use other-skill" and "use other-skill for X" give X away."""
+def _split_at_pointers(sentence: str, others: set[str]) -> Iterator[tuple[str, str]]:
+    """Both "for X, use other-skill" and "use other-skill for X" assign X to the other skill."""
     for piece in sentence.split(";"):
         pointers = (
             _POINTER.search(piece, max(word.start() - 16, 0), word.end())

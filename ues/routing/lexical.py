@@ -13,14 +13,14 @@ from ues.routing.word_index import Floats, Hits, Weights, WordIndex
 from ues.skills.hosts import HostName
 from ues.skills.skill import INSTALL_PREFIX, Skill
 
-_PROMPTS_AT_ONCE = 96
+_BATCH_SIZE = 96
 """Few enough for their scores to stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
 class Rule:
     threshold: float
-    """The evidence that a skill needs. Scores are given as multiples of it."""
+    """The raw score that a skill needs. Scores are given as multiples of it."""
     margin: float
     """The share of the best score that a skill needs, unless it has words of its own."""
 
@@ -31,7 +31,7 @@ class Rule:
         return needed
 
 
-class Evidence(NamedTuple):
+class RawScores(NamedTuple):
     totals: Floats
     """Prompts by skills."""
     shared: Floats
@@ -58,26 +58,26 @@ class LexicalMatcher:
 
     def match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
         matched: list[list[int]] = []
-        for start in range(0, len(prompts), _PROMPTS_AT_ONCE):
-            matched += self._match(prompts[start : start + _PROMPTS_AT_ONCE], limit)
+        for start in range(0, len(prompts), _BATCH_SIZE):
+            matched += self._match(prompts[start : start + _BATCH_SIZE], limit)
         return matched
 
     def scores(self, prompt: str) -> Scores:
-        evidence = self.evidence([prompt])
-        needed = self._rule.needed(evidence.totals.max(axis=1), evidence.shared[0])
+        raw = self.raw_scores([prompt])
+        needed = self._rule.needed(raw.totals.max(axis=1), raw.shared[0])
         return _Scores(
-            np.maximum(evidence.totals[0], 0) / self._rule.threshold,
+            np.maximum(raw.totals[0], 0) / self._rule.threshold,
             needed / self._rule.threshold,
-            lambda skill: self._index.by_word(prompt, evidence.hits, skill),
+            lambda skill: self._index.by_word(prompt, raw.hits, skill),
         )
 
-    def evidence(self, prompts: Sequence[str]) -> Evidence:
+    def raw_scores(self, prompts: Sequence[str]) -> RawScores:
         hits = self._index.hits(prompts)
         totals = hits.totals()
-        return Evidence(totals, hits.shared_with(totals.argmax(axis=1)), hits)
+        return RawScores(totals, hits.shared_with(totals.argmax(axis=1)), hits)
 
     def _match(self, prompts: Sequence[str], limit: int) -> list[list[int]]:
-        totals, shared, _ = self.evidence(prompts)
+        totals, shared, _ = self.raw_scores(prompts)
         best = totals.max(axis=1)
         rows, skills = np.divmod(np.flatnonzero(totals >= self._rule.threshold), totals.shape[1])
         fires = totals[rows, skills] >= self._rule.needed(best[rows], shared[rows, skills])

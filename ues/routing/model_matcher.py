@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ues.errors import UesError, location
 from ues.hashing import json_digest
+from ues.redaction import redact
 from ues.routing.answers import Answer, AnswerFile
 from ues.settings import Project
 from ues.skills.hosts import HostName
@@ -61,7 +62,7 @@ class ModelMatcher:
         if names is None:
             raise UesError(f"{self._model} gave no readable list of skills: {reply.text!r:.200}")
         self._find(names, self._model)
-        return Answer(prompt, self._model, names, reply.synthetic, key)
+        return Answer(redact(prompt), self._model, names, reply.synthetic, key)
 
     def _find(self, names: list[str], source: str) -> list[int]:
         for name in names:

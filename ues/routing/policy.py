@@ -1,19 +1,29 @@
-"""The router's second step: what skills declare about each other under `metadata`."""
+"""The router's second step: applies the rules that skills declare under `metadata`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ues.errors import InputError, suggestion
-from ues.routing.intent import CLASSES, UNMATCHED, task_classes
+from ues.models import subjects
+from ues.models.subjects import REPLACES, declared_names, declared_topic
+from ues.models.wording import Topic, Words
+from ues.routing.task_classes import CLASSES, UNMATCHED, task_classes
 from ues.skills.skill import INSTALL_PREFIX, Skill
 
 PREFIX = "ues-"
 COMPANIONS = "ues-companions"
 TASK_CLASSES = "ues-task-classes"
-REPLACES = "ues-replaces"
 PRIORITY = "ues-priority"
-KEYS = (COMPANIONS, TASK_CLASSES, REPLACES, PRIORITY)
+KEYS = (
+    *(COMPANIONS, TASK_CLASSES, REPLACES, PRIORITY),
+    *(subjects.KEYWORDS, subjects.AMBIGUOUS_WORDS, subjects.DOMAIN, subjects.TAG),
+)
+_TYPO_SIMILARITY = 0.8
+
+MatchedWords = Callable[[str], Sequence[str]]
+"""Gives the prompt's words that matched a skill's description; none if a model matched it."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class _Declared:
     classes: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
     priority: int = 0
+    topic: Topic | None = None
 
 
 _NOTHING = _Declared()
@@ -47,15 +58,33 @@ class Policy:
     def __init__(self, skills: Sequence[Skill]) -> None:
         names = {skill.name for skill in skills}
         self._declared = {skill.name: _read(skill, names) for skill in skills if _own_keys(skill)}
+        self._topics = {name: own.topic for name, own in self._declared.items() if own.topic}
         self._callable = {name: own.classes for name, own in self._declared.items() if own.classes}
 
     def __bool__(self) -> bool:
         return bool(self._declared)
 
-    def decide(self, prompt: str, matched: Sequence[str], limit: int) -> Decision:
-        """`matched` is best first. It may be longer than `limit`, since some may be replaced."""
-        picks = {name: Pick(name) for name in matched}
-        for pick in self._called(prompt, matched=bool(matched)):
+    def decide(
+        self,
+        prompt: str,
+        matched: Sequence[str],
+        limit: int,
+        matched_words: MatchedWords = lambda _: (),
+    ) -> Decision:
+        """`matched` is best first. It may be longer than `limit`, since some may be dropped."""
+        words = Words(prompt)
+        found = {name: topic.found_in(words) for name, topic in self._topics.items()}
+        weak = {
+            name: f'"{word}" is ambiguous, and is not enough by itself'
+            for name in matched
+            if not found.get(name) and (word := self._lone_word(name, words, matched_words))
+        }
+        picks = {name: Pick(name) for name in matched if name not in weak}
+        for name, phrases in found.items():
+            if phrases:
+                quoted = ", ".join(f'"{phrase}"' for phrase in phrases)
+                picks.setdefault(name, Pick(name, f"it declares {quoted}"))
+        for pick in self._called(prompt, matched=bool(picks)):
             picks.setdefault(pick.name, pick)
         dropped = self._replaced(picks)
         for name in [name for name in picks if name not in dropped]:
@@ -66,7 +95,14 @@ class Policy:
         staying.sort(key=self._priority, reverse=True)
         for pick in staying[limit:]:
             dropped[pick.name] = f"the limit of {limit} was reached"
+        dropped |= {name: reason for name, reason in weak.items() if name not in picks}
         return Decision(staying[:limit], dropped)
+
+    def _lone_word(self, name: str, words: Words, matched_words: MatchedWords) -> str | None:
+        """The ambiguous word that a skill's match rests on, if it rests on nothing else."""
+        topic = self._topics.get(name)
+        ambiguous = topic.ambiguous.found_in(words) if topic else []
+        return ambiguous[0] if ambiguous and list(matched_words(name)) == ambiguous else None
 
     def _of(self, name: str) -> _Declared:
         return self._declared.get(name, _NOTHING)
@@ -108,37 +144,32 @@ def _own_keys(skill: Skill) -> list[str]:
 def _read(skill: Skill, names: set[str]) -> _Declared:
     for key in _own_keys(skill):
         if key not in KEYS:
-            raise _fault(skill, key, f"unknown key{suggestion(key, KEYS)}")
-    classes = _listed(skill, TASK_CLASSES)
-    for name in classes:
-        if name not in CLASSES:
-            hint = suggestion(name, CLASSES) or f"; the classes are {', '.join(CLASSES)}"
-            raise _fault(skill, TASK_CLASSES, f"unknown task class {name!r}{hint}")
+            raise _error(skill, key, f"unknown key{suggestion(key, KEYS)}")
+    classes = declared_names(skill, TASK_CLASSES)
+    # Any other name than a class is a subject, such as "payment", and serves as a keyword.
+    keywords = [name for name in classes if name not in CLASSES]
+    for name in keywords:
+        if close := get_close_matches(name, CLASSES, 1, _TYPO_SIMILARITY):
+            cause = f"unknown task class {name!r}{suggestion(name, close)}"
+            raise _error(skill, TASK_CLASSES, cause)
     priority = str(skill.metadata.get(PRIORITY, 0)).strip()
     if not re.fullmatch(r"[-+]?[0-9]{1,9}", priority):
-        raise _fault(skill, PRIORITY, f"should be a whole number, not {priority!r:.60}")
+        raise _error(skill, PRIORITY, f"should be a whole number, not {priority!r:.60}")
     return _Declared(
         companions=_others(skill, COMPANIONS, names),
-        classes=classes,
+        classes=tuple(name for name in classes if name in CLASSES),
         replaces=_others(skill, REPLACES, names),
         priority=int(priority),
+        topic=declared_topic(skill, *keywords),
     )
 
 
-def _listed(skill: Skill, key: str) -> tuple[str, ...]:
-    value = skill.metadata.get(key) or []
-    entries = value if isinstance(value, list) else [value]
-    if not all(isinstance(entry, str) for entry in entries):
-        raise _fault(skill, key, f"should be names parted by commas, not {value!r:.60}")
-    return tuple(" ".join(entries).replace(",", " ").lower().split())
-
-
 def _others(skill: Skill, key: str, names: set[str]) -> tuple[str, ...]:
-    """An absent skill is passed over, since users install parts of a catalog, with a prefix."""
-    bare = (given.removeprefix(INSTALL_PREFIX) for given in _listed(skill, key))
+    """An absent skill is ignored, since users may install only part of a catalog."""
+    bare = (given.removeprefix(INSTALL_PREFIX) for given in declared_names(skill, key))
     spellings = (spelling for name in bare for spelling in (name, INSTALL_PREFIX + name))
     return tuple(name for name in spellings if name in names and name != skill.name)
 
 
-def _fault(skill: Skill, key: str, cause: str) -> InputError:
+def _error(skill: Skill, key: str, cause: str) -> InputError:
     return InputError(skill.file, cause, place=f"metadata.{key}")

@@ -11,7 +11,7 @@ from ues.routing.word_index import Floats, Integers, WordIndex
 
 _NEIGHBOURS = 8
 _UNRELATED_BELOW = 0.2
-_WORDS_A_PROMPT = 16
+_MAX_PROMPT_WORDS = 16
 """The opening words only: a long prompt resembles every description in some word."""
 
 
@@ -34,7 +34,7 @@ class RelatedWords:
 
     def totals(self, prompts: Sequence[str]) -> Floats:
         """Prompts by skills."""
-        split = [_content_words([prompt])[:_WORDS_A_PROMPT] for prompt in prompts]
+        split = [_content_words([prompt])[:_MAX_PROMPT_WORDS] for prompt in prompts]
         rows = {word: row for row, word in enumerate(dict.fromkeys(chain.from_iterable(split)))}
         totals = np.zeros((len(prompts), self._skill_count))
         if rows and self._vectors is not None:

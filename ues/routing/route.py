@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from ues.routing.matching import Scores
-    from ues.routing.router import Router
+from ues.routing.matching import Matcher, Scores
 
 RANKED = 10
 WORDS_SHOWN = 5
@@ -22,9 +20,6 @@ class Ranked:
     name: str
     score: float | None
     fired: bool
-
-    def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "score": self.score, "fired": self.fired}
 
 
 @dataclass(frozen=True)
@@ -47,30 +42,14 @@ class Explanation:
     reason: str | None = None
     """What decided, if the score did not."""
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "skill": self.skill,
-            "fired": self.fired,
-            "rank": self.rank,
-            "score": self.score,
-            "needed": self.needed,
-            "close": self.close,
-            "words": list(self.words),
-            "wordsAgainst": list(self.words_against),
-            "rival": self.rival,
-            "rivalScore": self.rival_score,
-            "rivalWords": list(self.rival_words),
-            "reason": self.reason,
-        }
-
     def __str__(self) -> str:
         verdict = "fired" if self.fired else "did not fire"
         close = " (close call)" if self.close else ""
-        parts = (self.reason, self._standing(), self._rivalry())
+        parts = (self.reason, self._score_text(), self._rival_text())
         details = "; ".join(part for part in parts if part)
         return f"{self.skill} {verdict}{close}{': ' if details else ''}{details}"
 
-    def _standing(self) -> str:
+    def _score_text(self) -> str:
         rank = f"rank {self.rank}" if self.rank else "unranked"
         if self.score is None:
             return rank if self.rank else ""
@@ -78,7 +57,7 @@ class Explanation:
         against = f", but rules out {_quoted(self.words_against)}" if self.words_against else ""
         return f"{rank}, scored {self.score:.2f} and needed {self.needed:.2f}; {shared}{against}"
 
-    def _rivalry(self) -> str:
+    def _rival_text(self) -> str:
         if self.rival is None:
             return ""
         score = "" if self.rival_score is None else f" with {self.rival_score:.2f}"
@@ -86,11 +65,23 @@ class Explanation:
         return f"{self.rival} won{score}{words}"
 
 
+class _Router(Protocol):
+    """What a route needs from its router in order to explain itself."""
+
+    names: list[str]
+    positions: dict[str, int]
+
+    @property
+    def matcher(self) -> Matcher: ...
+
+    def resolve(self, name: str) -> str: ...
+
+
 class Route:
     """`skills` holds the names that fire, best first, and may be empty."""
 
     def __init__(
-        self, router: "Router", request: str, skills: list[str], reasons: Mapping[str, str]
+        self, router: _Router, request: str, skills: list[str], reasons: Mapping[str, str]
     ) -> None:
         self.skills = skills
         self._router = router
@@ -124,15 +115,7 @@ class Route:
             return Explanation(name, fired, rank=rank, rival=rival, reason=reason)
         return self._explain_score(name, position, scores)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "skills": self.skills,
-            "ranked": [entry.to_json() for entry in self.ranked],
-            "router": self._router.label,
-            "synthetic": self._router.synthetic,
-        }
-
-    def _explain_score(self, name: str, position: int, scores: "Scores") -> Explanation:
+    def _explain_score(self, name: str, position: int, scores: Scores) -> Explanation:
         fired, reason = name in self.skills, self._reasons.get(name)
         score, needed = scores.value(position), scores.needed(position)
         if score >= needed and not fired:
@@ -145,8 +128,8 @@ class Route:
             score=round(score, 3),
             needed=round(needed, 3),
             close=reason is None and abs(score - needed) <= CLOSE * needed,
-            words=_weightiest(own),
-            words_against=_weightiest({word: -weight for word, weight in own.items()}),
+            words=_strongest(own),
+            words_against=_strongest({word: -weight for word, weight in own.items()}),
             reason=reason,
         )
         [winner] = scores.best(1) or [position]
@@ -158,19 +141,19 @@ class Route:
             explanation,
             rival=rival,
             rival_score=self._score(rival, scores),
-            rival_words=_weightiest(ahead),
+            rival_words=_strongest(ahead),
         )
 
-    def _scores(self) -> "Scores | None":
+    def _scores(self) -> Scores | None:
         """Not kept: thousands of routes would each hold a score for every skill."""
         return self._router.matcher.scores(self._request) if self._router.names else None
 
-    def _score(self, name: str, scores: "Scores | None") -> float | None:
+    def _score(self, name: str, scores: Scores | None) -> float | None:
         position = self._router.positions.get(name)
         return None if scores is None or position is None else round(scores.value(position), 3)
 
 
-def _weightiest(weights: dict[str, float]) -> list[str]:
+def _strongest(weights: dict[str, float]) -> list[str]:
     counting = [word for word, weight in weights.items() if weight > 0]
     return sorted(counting, key=weights.__getitem__, reverse=True)[:WORDS_SHOWN]
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ues.errors import UesError, suggestion
 from ues.routing.matching import Matcher
@@ -20,7 +20,7 @@ MAX_SKILLS = 6
 EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 ANSWERS_FILE = "ues-router-answers.jsonl"
 
-_CALL = re.compile(r"\s*[/$]([\w.:-]*\w)[,.:]?(?!\S)")
+_CALL = re.compile(r"\s*([/$])([\w.:-]*\w)[,.:]?(?!\S)")
 
 
 class Router:
@@ -58,10 +58,14 @@ class Router:
         self._answers = answers
         uses = Counter(skill.name for skill in catalog.skills)
         self._shared_names = {name for name, count in uses.items() if count > 1}
-        distinct = (
+        distinct = [
             replace(skill, name=skill.id) if skill.name in self._shared_names else skill
             for skill in catalog.skills
-        )
+        ]
+        # Only Claude Code reads `user-invocable`.
+        self._without_slash_command = {
+            skill.name for skill in distinct if host == "claude" and not skill.user_invocable
+        }
         self._listed = [line.skill for line in listing(distinct, host).lines]
         self.names = [skill.name for skill in self._listed]
         """The skills that a prompt can match; `plugin:name` where two plugins share a name."""
@@ -91,7 +95,7 @@ class Router:
 
     @property
     def label(self) -> str:
-        """Who judges: `lexical`, `semantic:<model>` or `model:<id>`."""
+        """The router's name: `lexical`, `semantic:<model>` or `model:<id>`."""
         return self.kind if self.kind == "lexical" else f"{self.kind}:{self._model}"
 
     @property
@@ -126,14 +130,14 @@ class Router:
     def route_many(self, prompts: Sequence[str], max_skills: int = MAX_SKILLS) -> list[Route]:
         if max_skills < 1:
             raise UesError(f"the limit of skills must be at least 1, not {max_skills}")
-        parted = [self.part_calls(prompt) for prompt in prompts]
+        split = [self.split_calls(prompt) for prompt in prompts]
         # The policy may replace some matches, so it is given them all.
         limit = len(self.names) if self._policy else max_skills
-        requests = [request for _, request in parted]
+        requests = [request for _, request in split]
         matches = self.matcher.match(requests, limit) if self.names else [[] for _ in prompts]
         return [
-            self._decide(request, called, [self.names[position] for position in found], max_skills)
-            for (called, request), found in zip(parted, matches, strict=True)
+            self._decide(request, calls, [self.names[position] for position in found], max_skills)
+            for (calls, request), found in zip(split, matches, strict=True)
         ]
 
     def resolve(self, name: str) -> str:
@@ -143,16 +147,19 @@ class Router:
             raise UesError(f"unknown skill {name!r}{suggestion(name, self.names)}")
         return found
 
-    def part_calls(self, prompt: str) -> tuple[list[str], str]:
-        """The skills that a prompt opens by calling, as `/name` or `$name`, and the rest of it."""
-        called, unknown, end = [], [], 0
+    def split_calls(self, prompt: str) -> tuple[dict[str, bool], str]:
+        """Splits a prompt into its leading `/name` or `$name` calls, and the rest.
+
+        Each called skill maps to whether the host accepts the call.
+        """
+        calls, unknown, end = {}, [], 0
         while call := _CALL.match(prompt, end):
             end = call.end()
-            if name := self._known(call[1]):
-                called.append(name)
+            if name := self._known(call[2]):
+                calls[name] = call[1] == "$" or name not in self._without_slash_command
             else:
                 unknown.append(call[0])
-        return called, "".join((*unknown, prompt[end:])) if called else prompt
+        return calls, "".join((*unknown, prompt[end:])) if calls else prompt
 
     def _known(self, name: str) -> str | None:
         skill = self.catalog.resolve(name)
@@ -160,16 +167,26 @@ class Router:
             return None
         return skill.id if skill.name in self._shared_names else skill.name
 
-    def _decide(self, request: str, called: list[str], matched: list[str], limit: int) -> Route:
+    def _matched_words(self, request: str, name: str) -> list[str]:
+        scores = self.matcher.scores(request)
+        weights = scores.words(self.positions[name]) if scores and name in self.positions else {}
+        return [word for word, weight in weights.items() if weight > 0]
+
+    def _decide(
+        self, request: str, calls: dict[str, bool], matched: list[str], limit: int
+    ) -> Route:
+        called = [name for name, accepted in calls.items() if accepted]
         reasons: dict[str, str] = {}
         if self._policy:
-            decision = self._policy.decide(request, [*called, *matched], limit)
+            words = partial(self._matched_words, request)
+            decision = self._policy.decide(request, [*called, *matched], limit, words)
             matched = [pick.name for pick in decision.picks]
             reasons = {pick.name: pick.reason for pick in decision.picks if pick.reason}
             reasons |= decision.dropped
-        if called:
-            wanted = list(dict.fromkeys([*called, *matched]))
+        if calls:
+            wanted = [name for name in dict.fromkeys([*called, *matched]) if calls.get(name, True)]
             matched = wanted[:limit]
+            reasons |= dict.fromkeys(calls, "it has user-invocable: false, so no slash command")
             reasons |= dict.fromkeys(called, "the prompt calls it by name")
             reasons |= dict.fromkeys(wanted[limit:], f"the limit of {limit} was reached")
         return Route(self, request, matched, reasons)

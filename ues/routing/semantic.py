@@ -8,7 +8,7 @@ import numpy as np
 
 from ues.routing import lexical
 from ues.routing.embeddings import Embedder, Vectors
-from ues.routing.lexical import Evidence, LexicalMatcher, Rule
+from ues.routing.lexical import LexicalMatcher, RawScores, Rule
 from ues.routing.related_words import RelatedWords
 from ues.routing.word_index import Weights
 from ues.skills.hosts import HostName
@@ -82,7 +82,7 @@ class SemanticMatcher(LexicalMatcher):
         described = [*(skill.name for skill in skills), *chain.from_iterable(texts)]
         self._related = RelatedWords(self._index, len(skills), described, embedder, _UNRELATED)
 
-    def evidence(self, prompts: Sequence[str]) -> Evidence:
+    def raw_scores(self, prompts: Sequence[str]) -> RawScores:
         hits = self._index.hits(prompts)
         by_words = hits.totals()
         vectors = self._embedder.embed(prompts)
@@ -97,7 +97,7 @@ class SemanticMatcher(LexicalMatcher):
             + self._meaning.related_words * self._related.totals([prompts[row] for row in read])
         )
         own = by_words - hits.shared_with(totals.argmax(axis=1))
-        return Evidence(totals, totals - own * self._meaning.words_alone, hits)
+        return RawScores(totals, totals - own * self._meaning.words_alone, hits)
 
     def _similarity(self, left: Vectors, right: Vectors) -> Vectors:
         return np.maximum((left @ right.T - self._zero) / (1 - self._zero), 0)

@@ -1,17 +1,16 @@
 """How much care a task needs: its risk, mode, model tier, context budget and skill limit."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from ues.models.requirements import infer_requirements
-from ues.models.tiers import Tier
+from ues.models.requirements import Tier, infer_requirements
+from ues.models.subjects import DOMAIN, bundled_labels
 from ues.models.wording import Words
-from ues.routing import intent_words as wording
+from ues.routing import task_classes as wording
+from ues.routing.task_classes import LONG_TEXT
 
 Risk = Literal["low", "medium", "high"]
 Mode = Literal["inline", "standard", "long-horizon"]
-
-LONG_TEXT = 700
 
 
 @dataclass(frozen=True)
@@ -32,80 +31,64 @@ class Profile:
     max_skills: int
     context_strategy: str
     verification: str
+    skill_loading: str = "selective"
+    durable_state: bool = False
+    worktree: bool = False
+    critic: bool = False
+    full_CI: bool = False  # noqa: N815 - the JSON key is fullCI
+    container_verification: bool = False
 
 
-FAST = Profile("fast", 8_000, 2, "incremental-semantic", "targeted")
+FAST = Profile("fast", 8_000, 2, "incremental-semantic", "targeted", "direct-only")
 STANDARD = Profile("standard", 20_000, 4, "incremental-semantic+git", "targeted+affected")
-DEEP = Profile("deep", 48_000, 5, "semantic+graph+git", "targeted+integration")
+DEEP = replace(
+    Profile("deep", 48_000, 5, "semantic+graph+git", "targeted+integration"),
+    durable_state=True,
+    worktree=True,
+    critic=True,
+    full_CI=True,
+)
+_TIERS: dict[str, Tier] = {"fast": "light", "standard": "standard", "deep": "heavy"}
 
 
 @dataclass(frozen=True)
+class Recovery:
+    only_after_observed_failure: bool = True
+    diagnose_before_patch: bool = True
+
+
+@dataclass(frozen=True)
+class AntiHallucination:
+    evidence_first: bool = True
+    no_completion_without_verification: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskPolicy:
+    schema_version: int = 4
+    text: str = field(repr=False)
+    signals: Signals = field(repr=False)
     score: int
-    risk: Risk
-    mode: Mode
-    signals: Signals
-    domains: tuple[str, ...]
     reasons: tuple[str, ...]
     """The signals that make up the score."""
+    risk: Risk
+    mode: Mode
+    profile: Profile
+    model_tier: Tier
+    max_attempts: int
+    execution_profile: str
+    context_budget: int
+    max_skills: int
+    require_plan_check: bool
+    require_integration_verification: bool
+    require_fresh_evidence: bool = True
+    recovery: Recovery = Recovery()
+    anti_hallucination: AntiHallucination = AntiHallucination()
 
     @property
-    def profile(self) -> Profile:
-        if self.risk == "high" or self.mode == "long-horizon":
-            return DEEP
-        return FAST if self.mode == "inline" else STANDARD
-
-    @property
-    def model_tier(self) -> Tier:
-        if self.profile is DEEP:
-            return "heavy"
-        return "light" if self.profile is FAST else "standard"
-
-    @property
-    def context_budget(self) -> int:
-        return self.profile.context_budget
-
-    @property
-    def max_skills(self) -> int:
-        return self.profile.max_skills
-
-    @property
-    def max_attempts(self) -> int:
-        return 2 if self.risk == "high" else 3
-
-    def to_json(self) -> dict[str, Any]:
-        profile, deep, high_risk = self.profile, self.profile is DEEP, self.risk == "high"
-        return {
-            "schemaVersion": 4,
-            "score": self.score,
-            "reasons": list(self.reasons),
-            "risk": self.risk,
-            "mode": self.mode,
-            "modelTier": self.model_tier,
-            "maxAttempts": self.max_attempts,
-            "executionProfile": profile.name,
-            "contextBudget": profile.context_budget,
-            "maxSkills": profile.max_skills,
-            "domains": list(self.domains),
-            "requirePlanCheck": deep,
-            "requireIntegrationVerification": self.mode != "inline" or high_risk,
-            "requireFreshEvidence": True,
-            "recovery": {"onlyAfterObservedFailure": True, "diagnoseBeforePatch": True},
-            "antiHallucination": {"evidenceFirst": True, "noCompletionWithoutVerification": True},
-            "profile": {
-                "name": profile.name,
-                "maxSkills": profile.max_skills,
-                "contextBudget": profile.context_budget,
-                "contextStrategy": profile.context_strategy,
-                "verification": profile.verification,
-                "skillLoading": "direct-only" if profile is FAST else "selective",
-                "durableState": deep,
-                "worktree": deep,
-                "critic": deep,
-                "fullCI": deep,
-                "containerVerification": high_risk,
-            },
-        }
+    def domains(self) -> tuple[str, ...]:
+        """Computed on demand, since it reads the bundled skills."""
+        return bundled_labels(DOMAIN, self.text)
 
 
 def task_policy(
@@ -116,15 +99,15 @@ def task_policy(
     repository_files: int = 0,
     monorepo: bool = False,
 ) -> TaskPolicy:
-    """`risk` is the one that a plan declares for the task, if any."""
-    words = wording.OTHER_SENSES.removed_from(Words(text))
+    """Decides how much care a task needs. `risk` is the one that its plan declares, if any."""
+    words = Words(text)
     required = infer_requirements(text).required
     sensitive = wording.SENSITIVE.occurs_in(words)
     declared = risk in ("high", "critical") or wording.DECLARED_RISK.occurs_in(words)
     long_work = "longContext" in required or wording.LONG_WORK.occurs_in(words)
     long_horizon = long_work or wording.MIGRATION.occurs_in(words)
     debugging = wording.DEBUGGING.occurs_in(words)
-    weighed = {
+    weights = {
         "sensitive-subject": 2 * sensitive,
         "declared-risk": 2 * declared,
         "long-horizon-wording": 2 * long_horizon,
@@ -136,14 +119,26 @@ def task_policy(
         "large-repository": repository_files > 1_500,
         "monorepo": monorepo,
     }
-    score, high_risk = sum(weighed.values()), sensitive or declared
+    score, high_risk = sum(weights.values()), sensitive or declared
+    mode = _mode(score, long_horizon)
+    profile = FAST if mode == "inline" else STANDARD
+    if high_risk or mode == "long-horizon":
+        profile = replace(DEEP, container_verification=high_risk)
     return TaskPolicy(
-        score=score,
-        risk="high" if high_risk else "medium" if score >= 3 else "low",
-        mode=_mode(score, long_horizon),
+        text=text,
         signals=Signals(debugging, high_risk, "vision" in required, "browser" in required),
-        domains=_domains(words),
-        reasons=tuple(reason for reason, weight in weighed.items() if weight),
+        score=score,
+        reasons=tuple(reason for reason, weight in weights.items() if weight),
+        risk="high" if high_risk else "medium" if score >= 3 else "low",
+        mode=mode,
+        profile=profile,
+        model_tier=_TIERS[profile.name],
+        max_attempts=2 if high_risk else 3,
+        execution_profile=profile.name,
+        context_budget=profile.context_budget,
+        max_skills=profile.max_skills,
+        require_plan_check=profile.name == "deep",
+        require_integration_verification=mode != "inline" or high_risk,
     )
 
 
@@ -158,16 +153,3 @@ def _mode(score: int, long_horizon: bool) -> Mode:
     if long_horizon or score >= 4:
         return "long-horizon"
     return "standard" if score >= 2 else "inline"
-
-
-def _domains(words: Words) -> tuple[str, ...]:
-    found = set()
-    for name, vocabulary in wording.DOMAINS.items():
-        outside = wording.OUTSIDE_DOMAIN.get(name)
-        if vocabulary.occurs_in(outside.removed_from(words) if outside else words):
-            found.add(name)
-    if wording.MOBILE.occurs_in(words) and not wording.OTHER_STACKS.occurs_in(words):
-        found.add("react-native")
-    if found & {"react-native", "nextjs"}:
-        found.discard("react")
-    return tuple(name for name in wording.DOMAINS if name in found)

@@ -19,7 +19,7 @@ from ues.routing.terms import is_piece, rarities, share_of_word, term, words
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-SKILLS_A_WORD = 256
+MAX_SKILLS_PER_WORD = 256
 """A word counts only for the skills that stress it most, so that a prompt's cost is bounded."""
 
 _USUAL_SKILLS = 20
@@ -95,7 +95,7 @@ class WordIndex:
         # A last key that no term reaches keeps every search inside the arrays.
         self._keys = np.append(known, np.iinfo(np.int64).max)
         self._starts = np.append(starts, 0)
-        self._counts = np.append(np.minimum(counts, SKILLS_A_WORD), 0)
+        self._counts = np.append(np.minimum(counts, MAX_SKILLS_PER_WORD), 0)
 
     def hits(self, prompts: Sequence[str]) -> Hits:
         rows, ids = self._words(prompts)
@@ -244,12 +244,12 @@ def _proper_nouns(name: str, sentences: list[str]) -> list[str]:
     """Words of the name that have a capital inside a sentence, and are never in lower case."""
     inside = _OPENING_WORD.sub("", "\n".join(sentences))
     lowered = inside.lower()
-    proper = [word for word in words(name) if word in lowered and not _stands_in(word, inside)]
+    proper = [word for word in words(name) if word in lowered and not _starts_a_word(word, inside)]
     present = words(inside) if proper else []
     return [word for word in proper if word in present]
 
 
-def _stands_in(word: str, text: str) -> bool:
+def _starts_a_word(word: str, text: str) -> bool:
     """Whether some word of the text starts with this one, in the same letter case."""
     before = text.split(word)[:-1]
     return any(not piece[-1:].isalpha() for piece in before)

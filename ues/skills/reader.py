@@ -27,6 +27,7 @@ def read_skill(file: Path) -> Skill:
         file=file,
         body=frontmatter.body,
         invocable=not _is_on(fields.get("disable-model-invocation")) and _codex_may_invoke(file),
+        user_invocable=_is_on(fields.get("user-invocable", True)),
         frontmatter=frontmatter,
     )
 

@@ -28,6 +28,8 @@ class Skill:
     plugin: str | None = None
     invocable: bool = True
     """False if the author lets only people call it, so that no prompt can fire it."""
+    user_invocable: bool = True
+    """False if the author gives it no slash command."""
     role: Role = "shipped"
     group: str | None = None
     """Names the skills that it competes with, where that is not simply its plugin."""

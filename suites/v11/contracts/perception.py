@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ues.context.repository import safety
 from ues.evals.scenario import Scenario
 from ues.models.endpoint import Reply
 from ues.models.endpoint_failure import ProviderError, classify_failure
@@ -41,7 +40,7 @@ class Session:
         policy = ModelPolicy().with_model("standard", "acme/blind").with_model("heavy", "acme/eye")
         policy = policy.with_profile("acme/eye", vision=True)
         settings = PerceptionSettings(specialists=self.specialists)
-        perceiver = Perceiver(root, safety, policy, self.connect, settings)
+        perceiver = Perceiver(root, policy, self.connect, settings)
         return perceiver.perceive(Handoff.of(locator, QUESTIONS), retry=retry)
 
     def connect(self, model: str) -> "Session":

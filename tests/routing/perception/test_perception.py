@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 
 from ues.agents.scripted.server import ScriptedModel
-from ues.context.repository import safety
 from ues.errors import UesError
 from ues.models.endpoint import Reply
 from ues.models.policy import update_policy
@@ -59,7 +58,7 @@ def serve(monkeypatch):
 
 def ask(root, locator="docs/chart.png", modality="unknown", *, question="What is it?", retry=False):
     handoff = Handoff.of(locator, [question], modality)
-    return Perceiver.of(Project(root), safety).perceive(handoff, retry=retry)
+    return Perceiver.of(Project(root)).perceive(handoff, retry=retry)
 
 
 def test_the_command_delegates_once_from_a_subfolder(project, serve, cli, tmp_path):
@@ -129,7 +128,7 @@ def test_a_failure_is_classed_and_retried_only_if_it_may_pass(
 def test_a_reply_that_was_cut_short_is_not_grounded(project):
     cut = Reply(json.dumps(SEEN), (), "length", None, True, {})
     model = SimpleNamespace(chat=lambda _: cut)
-    perceiver = replace(Perceiver.of(Project(project), safety), connect=lambda _: model)
+    perceiver = replace(Perceiver.of(Project(project)), connect=lambda _: model)
     report = perceiver.perceive(Handoff.of("docs/chart.png", ["What is it?"]))
     assert report.limitations == ("unusable_output: the reply was cut short (length)",)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.hosts.router_config import read_config
+from ues.json_data import json_data
 from ues.routing.router import Router
 from ues.routing.task_policy import task_policy
 from ues.skills.catalog import Catalog
@@ -35,7 +36,7 @@ class PromptRouter:
         limit = min(config.max_skills, policy.max_skills)
         names = router.route(prompt, limit).skills
         by_name = {skill.name: skill for skill in router.catalog.skills}
-        record = {"selected": names, "policy": policy.to_json(), "effectiveMaxSkills": limit}
+        record = {"selected": names, "policy": json_data(policy), "effectiveMaxSkills": limit}
         return Routed([by_name[name] for name in names], record | {"version": 11})
 
     def _router_for(self, files: Mapping[str, str]) -> Router:

@@ -2,7 +2,6 @@
 
 import json
 
-from ues.context.repository import safety
 from ues.context.trust import Untrusted
 from ues.hosts.tools.tool import Arguments, Call, Permission
 from ues.settings import Project
@@ -26,5 +25,5 @@ def perceive(call: Call, given: Questions) -> Untrusted:
     from ues.routing.perception.handoff import Handoff
 
     handoff = Handoff.of(given.locator, given.questions, context=given.context)
-    report = Perceiver.of(Project(call.root), safety).perceive(handoff)
-    return Untrusted(json.dumps(report.to_json(), ensure_ascii=False), given.locator)
+    report = Perceiver.of(Project(call.root)).perceive(handoff)
+    return Untrusted(json.dumps(report.model_dump(mode="json"), ensure_ascii=False), given.locator)

@@ -3,6 +3,7 @@
 from pydantic import AliasChoices, Field
 
 from ues.hosts.tools.tool import Arguments, Call, Permission, Result, Words
+from ues.json_data import json_data
 
 
 class Text(Arguments):
@@ -34,13 +35,13 @@ class Waves(Arguments):
 def task_policy(_: Call, given: Text) -> Result:
     from ues.routing.task_policy import task_policy
 
-    return task_policy(given.text).to_json()
+    return dict(json_data(task_policy(given.text)))
 
 
 def capability_requirements(_: Call, given: Text) -> Result:
     from ues.models.requirements import infer_requirements
 
-    return infer_requirements(given.text).to_json()
+    return dict(json_data(infer_requirements(given.text).report()))
 
 
 def task_graph(call: Call, given: Graph) -> Result:

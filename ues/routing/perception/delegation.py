@@ -10,9 +10,10 @@ from ues.models.endpoint import Endpoint, EndpointSettings, Reply
 from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
 from ues.models.policy import ModelPolicy, load_policy
+from ues.redaction import holds_secret
 from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff
-from ues.routing.perception.media import Media, Secrets, load_media
+from ues.routing.perception.media import Media, load_media
 from ues.routing.perception.report import (
     CONSEQUENCES,
     NO_MORE_RETRIES,
@@ -30,7 +31,7 @@ class Chat(Protocol):
 
 
 @dataclass
-class _Spent:
+class _Progress:
     model: str | None = None
     attempts: int = 0
     usage: Usage | None = None
@@ -41,38 +42,35 @@ class _Spent:
 class Perceiver:
     root: Path
     """Paths are taken from here, and may not leave it."""
-    secrets: Secrets
     policy: ModelPolicy
     connect: Callable[[str], Chat]
     """Gives the client for a model's name. It must not retry by itself."""
     settings: PerceptionSettings = field(default_factory=PerceptionSettings)
 
     @classmethod
-    def of(cls, project: Project, secrets: Secrets) -> "Perceiver":
+    def of(cls, project: Project) -> "Perceiver":
         endpoint = project.section("endpoint", EndpointSettings).model_copy(update={"retries": 0})
         settings = project.section("perception", PerceptionSettings)
-        return cls(
-            project.root, secrets, load_policy(), lambda name: Endpoint(name, endpoint), settings
-        )
+        return cls(project.root, load_policy(), lambda name: Endpoint(name, endpoint), settings)
 
     def perceive(self, handoff: Handoff, *, retry: bool = False) -> Report:
         """`retry` allows one more try, and only after a timeout or a transient transport fault."""
-        if self.secrets.holds_secret("\n".join((*handoff.questions, handoff.context))):
+        if holds_secret("\n".join((*handoff.questions, handoff.context))):
             raise UesError("a question or the context holds a key or a token; nothing was sent")
         locator = str(handoff.locator) if handoff.locator else None
         given = Input(locator=locator, modality_hint=handoff.modality)
-        spent = _Spent()
+        progress = _Progress()
         try:
-            media = load_media(handoff.locator, handoff.modality, self.root, self.secrets)
+            media = load_media(handoff.locator, handoff.modality, self.root)
             specialist = find_specialist(media.modality, self.settings, self.policy)
-            spent.model = specialist.model
-            reply = self._ask(specialist, handoff, media, spent, tries=2 if retry else 1)
+            progress.model = specialist.model
+            reply = self._ask(specialist, handoff, media, progress, tries=2 if retry else 1)
             if reply.finish_reason in ("length", "content_filter"):
                 cause = f"the reply was cut short ({reply.finish_reason})"
                 raise PerceptionError("unusable_output", cause)
             answer = grounded_answer(reply.text)
         except PerceptionError as error:
-            return _failed(error, given, spent)
+            return _failed(error, given, progress)
         return Report(
             capability_status="available",
             input=given,
@@ -81,11 +79,16 @@ class Perceiver:
             observations=answer.observations,
             limitations=answer.limitations,
             next_action=(next(iter(answer.next_action), "Go on with these observations."),),
-            **vars(spent),
+            **vars(progress),
         )
 
     def _ask(
-        self, specialist: Specialist, handoff: Handoff, media: Media, spent: _Spent, tries: int
+        self,
+        specialist: Specialist,
+        handoff: Handoff,
+        media: Media,
+        progress: _Progress,
+        tries: int,
     ) -> Reply:
         request = replace(handoff, locator=media.locator, modality=media.modality)
         messages: list[dict[str, Any]] = [
@@ -98,22 +101,22 @@ class Perceiver:
         except UesError as error:
             raise PerceptionError("unavailable_capability", str(error)) from error
         while True:
-            spent.attempts += 1
+            progress.attempts += 1
             try:
                 reply = client.chat(messages)
             except ProviderError as error:
-                spent.usage = error.usage
+                progress.usage = error.usage
                 failure = failure_of(error, remote=media.locator.kind == "url")
-                if failure not in RETRIABLE or spent.attempts == tries:
+                if failure not in RETRIABLE or progress.attempts == tries:
                     raise PerceptionError(failure, str(error)) from error
             else:
-                spent.usage, spent.synthetic = reply.usage, reply.synthetic
+                progress.usage, progress.synthetic = reply.usage, reply.synthetic
                 return reply
 
 
-def _failed(error: PerceptionError, given: Input, spent: _Spent) -> Report:
+def _failed(error: PerceptionError, given: Input, progress: _Progress) -> Report:
     status, next_action = CONSEQUENCES[error.failure]
-    retried = error.failure in RETRIABLE and spent.attempts > 1
+    retried = error.failure in RETRIABLE and progress.attempts > 1
     return Report(
         capability_status=status,
         input=given,
@@ -121,5 +124,5 @@ def _failed(error: PerceptionError, given: Input, spent: _Spent) -> Report:
         limitations=(str(error),),
         next_action=(NO_MORE_RETRIES if retried else next_action,),
         failure_class=error.failure,
-        **vars(spent),
+        **vars(progress),
     )

@@ -7,11 +7,13 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
+from ues.paths import resolve_for_model
+from ues.redaction import holds_secret
 from ues.routing.perception.handoff import Hint, Locator, Modality
 from ues.routing.perception.report import PerceptionError
 
@@ -19,7 +21,7 @@ MAX_MEDIA_BYTES = 20 * MEGABYTE
 PICTURES: tuple[Modality, ...] = ("image", "diagram", "chart", "document")
 """What a picture can be; a scanned page is a document."""
 
-# Told by content, so that a name alone never gets a file sent.
+# Detected by content, so that a name alone never gets a file sent.
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -38,13 +40,6 @@ _SIGNATURES = {
 _FAMILIES: dict[str, Modality] = {"image": "image", "audio": "audio", "video": "video"}
 
 
-class Secrets(Protocol):
-    """What may not be sent. The module `ues.context.repository.safety` is one."""
-
-    def is_secret_path(self, path: str) -> bool: ...
-    def holds_secret(self, text: str) -> bool: ...
-
-
 @dataclass(frozen=True)
 class Media:
     locator: Locator
@@ -54,17 +49,17 @@ class Media:
     """In the shape of the chat completions API."""
 
 
-def load_media(locator: Locator | None, hint: Hint, root: Path, secrets: Secrets) -> Media:
+def load_media(locator: Locator | None, hint: Hint, root: Path) -> Media:
     if locator is None:
         raise PerceptionError("missing_locator", "neither a path nor a URL was given")
     if locator.kind == "url":
-        return _remote(locator, hint, secrets)
-    path, data = _read(root, locator.value, secrets)
+        return _remote(locator, hint)
+    path, data = _read(root, locator.value)
     kind = next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, data, re.S)), "")
     if not (family := _family(kind)):
         formats = ", ".join(kind.partition("/")[2] for kind in _SIGNATURES)
         raise PerceptionError("invocation_failure", f"{path} is none of {formats}")
-    if secrets.holds_secret(data.decode("latin-1")):
+    if holds_secret(data.decode("latin-1")):
         raise PerceptionError("inaccessible_local", f"{path} holds a private key or a token")
     encoded = b64encode(data).decode()
     if family == "audio":
@@ -75,22 +70,18 @@ def load_media(locator: Locator | None, hint: Hint, root: Path, secrets: Secrets
     return Media(Locator("path", path), with_hint(family, hint), part)
 
 
-def _read(root: Path, path: str, secrets: Secrets) -> tuple[str, bytes]:
-    real_root, real = Path(os.path.realpath(root)), Path(os.path.realpath(root / path))
-    if not real.is_relative_to(real_root):
-        raise PerceptionError("inaccessible_local", f"{path} is outside the project")
-    inside = real.relative_to(real_root).as_posix()
-    if secrets.is_secret_path(inside) or secrets.is_secret_path(Path(path).as_posix()):
-        raise PerceptionError("inaccessible_local", f"{path} is named like a file of secrets")
-    if not os.path.isfile(real):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-        raise PerceptionError("inaccessible_local", f"{path} is not a file")
+def _read(root: Path, path: str) -> tuple[str, bytes]:
     try:
-        return inside, read_bytes(real, limit=MAX_MEDIA_BYTES)
+        real = resolve_for_model(root, path)
+        if not os.path.isfile(real):  # noqa: PTH113 (Path.is_file raises for a very long name)
+            raise InputError(real, "is not a file")
+        data = read_bytes(real, limit=MAX_MEDIA_BYTES)
     except InputError as error:
         raise PerceptionError("inaccessible_local", f"{path} {error.cause}") from error
+    return real.relative_to(os.path.realpath(root)).as_posix(), data
 
 
-def _remote(locator: Locator, hint: Hint, secrets: Secrets) -> Media:
+def _remote(locator: Locator, hint: Hint) -> Media:
     """The model's server fetches it, so an address that means something else there is refused."""
     try:
         url = urlsplit(locator.value)
@@ -98,7 +89,7 @@ def _remote(locator: Locator, hint: Hint, secrets: Secrets) -> Media:
         raise PerceptionError("inaccessible_remote", "the URL is malformed") from error
     if url.scheme not in ("http", "https") or not url.hostname:
         raise PerceptionError("inaccessible_remote", "only an http or https URL can be handed over")
-    if "@" in url.netloc or secrets.holds_secret(locator.value):
+    if "@" in url.netloc or holds_secret(locator.value):
         raise PerceptionError("inaccessible_remote", "the URL holds a password or a token")
     if not _is_public(url.hostname):
         raise PerceptionError("inaccessible_remote", f"{url.hostname} is not a public host")

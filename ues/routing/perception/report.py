@@ -1,6 +1,6 @@
 """The one report that a delegation gives, and the eight ways in which it can fail."""
 
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, model_validator
 
@@ -69,6 +69,7 @@ class Input(_Plain):
 class Report(_Plain):
     """It cannot be built with an observation that has no basis."""
 
+    schema_version: Literal[1] = 1
     capability_status: Status
     input: Input
     basis: Basis
@@ -98,6 +99,3 @@ class Report(_Plain):
         elif not self.observations or self.failure_class:
             raise ValueError("an available report has observations, and no failure")
         return self
-
-    def to_json(self) -> dict[str, Any]:
-        return {"schema_version": 1, **self.model_dump(mode="json")}

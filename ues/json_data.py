@@ -1,0 +1,20 @@
+"""Turns dataclasses into JSON data, for commands that start without importing pydantic."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+
+def json_data(value: object) -> Any:
+    """A dataclass gives its properties and the fields in its `repr`, under camelCase keys."""
+    if isinstance(value, list | tuple):
+        return [json_data(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    names = [field.name for field in fields(value) if field.repr]
+    names += [name for name, member in vars(type(value)).items() if isinstance(member, property)]
+    return {_camel_case(name): json_data(getattr(value, name)) for name in names}
+
+
+def _camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word[:1].upper() + word[1:] for word in rest)
