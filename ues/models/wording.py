@@ -33,8 +33,10 @@ class Vocabulary:
 
     def found_in(self, words: Words) -> list[str]:
         """The phrases that occur, as the text spells them; each once, however often it occurs."""
+        if not (firsts := words.positions.keys() & self._by_first_word.keys()):
+            return []
         found: dict[int, str] = {}
-        for first in sorted(words.positions.keys() & self._by_first_word.keys()):
+        for first in sorted(firsts):
             for number, phrase in self._by_first_word[first]:
                 for start in words.positions[first]:
                     span = words.in_order[start : start + len(phrase)]

@@ -155,12 +155,13 @@ def _read(skill: Skill, names: set[str]) -> _Declared:
     priority = str(skill.metadata.get(PRIORITY, 0)).strip()
     if not re.fullmatch(r"[-+]?[0-9]{1,9}", priority):
         raise _error(skill, PRIORITY, f"should be a whole number, not {priority!r:.60}")
+    has_words = subjects.KEYWORDS in skill.metadata or subjects.AMBIGUOUS_WORDS in skill.metadata
     return _Declared(
         companions=_others(skill, COMPANIONS, names),
         classes=tuple(name for name in classes if name in CLASSES),
         replaces=_others(skill, REPLACES, names),
         priority=int(priority),
-        topic=declared_topic(skill, *keywords),
+        topic=declared_topic(skill, *keywords) if keywords or has_words else None,
     )
 
 

@@ -58,7 +58,8 @@ def test_the_digest_of_a_mixed_run(repo):
         "lint: 4 skills, 1 error, 1 warning",
         "  missing-description 1, misspelt-key 1; see them with: ues skills lint",
         "triggers, judged by lexical: 0 passed, 7 missed (7 accepted), 1 error",
-        "  recall 12.5% (1 of 8), precision 25% (1 of 4), 3 fires with no label",
+        "  recall 12.5% (1 of 8), precision 14.2% to 57.1% "
+        "(1 fire wanted, 3 excluded, 3 with no label)",
         "  missed most: minutes 3 of 4, calendar 2 of 2, invoices 2 of 2",
         "  misfired most: calendar 2, minutes 1",
         "  stolen: 2 by calendar from minutes, 2 by minutes from invoices, "
@@ -73,7 +74,7 @@ def test_the_digest_of_a_clean_run_has_no_empty_parts(repo):
     assert digest(repo.results(), update_command="AGAIN") == [
         "lint: 3 skills, 0 errors, 0 warnings",
         "triggers, judged by lexical: 2 passed, 0 missed",
-        "  recall 100% (2 of 2), precision 100% (2 of 2), 0 fires with no label",
+        "  recall 100% (2 of 2), precision 100% (2 fires wanted, 0 excluded, 0 with no label)",
         "  no prompt that should fire: calendar, invoices",
         "  no near miss: minutes",
     ]

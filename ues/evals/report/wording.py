@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ues.errors import counted
 from ues.evals.ablation.output import figure
 from ues.evals.report.content import STANDINGS
-from ues.evals.triggers.figures import percent
+from ues.evals.triggers.figures import fires_text, percent, precision_text
 
 MAX_TEXT_CHARS = 20_000
 
@@ -30,6 +30,8 @@ def templates(finalize: Callable[[Any], Any], *, autoescape: bool) -> Environmen
         "counted": counted,
         "figure": lambda value: "not measured" if value is None else figure(value),
         "percent": percent,
+        "precision_text": precision_text,
+        "fires_text": fires_text,
         "spaced": spaced,
         "whole": lambda value: "not measured" if value is None else f"{value:,.0f}",
     }

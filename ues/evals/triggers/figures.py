@@ -1,7 +1,7 @@
 """What a run's result rows add up to: rates for the summary, and a digest for a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ues.errors import counted, first_few
@@ -82,6 +82,22 @@ def percent(rate: float | None) -> str:
     return "undefined" if rate is None else f"{int(rate * 1000) / 10:g}%"
 
 
+def precision_text(figures: Mapping[str, Any]) -> str:
+    """A range if some fires have no label, since any of those may be right or wrong."""
+    if not (unlabelled := figures["unlabelledFires"]):
+        return percent(figures["precision"])
+    fires = figures["hits"] + figures["excludedFires"] + unlabelled
+    lowest, highest = figures["hits"] / fires, (figures["hits"] + unlabelled) / fires
+    return f"{percent(lowest)} to {percent(highest)}"
+
+
+def fires_text(figures: Mapping[str, Any]) -> str:
+    return (
+        f"{counted(figures['hits'], 'fire')} wanted, {figures['excludedFires']:,} excluded, "
+        f"{figures['unlabelledFires']:,} with no label"
+    )
+
+
 def digest(results: Sequence["Outcome"], *, update_command: str) -> list[str]:
     """A few lines, however many cases missed, that end with what to do next."""
     figures = trigger_figures(results)
@@ -122,9 +138,7 @@ def _trigger_lines(figures: dict[str, Any]) -> list[str]:
         f"triggers{judges}: {figures['passed']:,} passed, {figures['failed']:,} missed"
         f"{accepted}{errors}",
         f"  recall {percent(figures['recall'])} ({hits:,} of {figures['includes']:,}), "
-        f"precision {percent(figures['precision'])} "
-        f"({hits:,} of {hits + figures['excludedFires']:,}), "
-        f"{counted(figures['unlabelledFires'], 'fire')} with no label",
+        f"precision {precision_text(figures)} ({fires_text(figures)})",
     ]
     misses = {name: skill["includes"] - skill["hits"] for name, skill in skills.items()}
     misfires = {name: skill["excludedFires"] for name, skill in skills.items()}

@@ -12,7 +12,13 @@ from ues.evals.outcome import Outcome
 from ues.evals.suites import PlannedCase, Selection
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.cases import TriggerCase
-from ues.evals.triggers.figures import PROMPT_KINDS, digest, percent, trigger_figures
+from ues.evals.triggers.figures import (
+    PROMPT_KINDS,
+    digest,
+    percent,
+    precision_text,
+    trigger_figures,
+)
 from ues.evals.triggers.options import CaseOptions
 
 KINDS = (*PROMPT_KINDS, "lint", "recall")
@@ -135,7 +141,7 @@ class Run:
                 f"{skills[name]['hits']}/{skills[name]['includes']}",
                 percent(skills[name]["recall"]),
                 skills[name]["excludedFires"],
-                percent(skills[name]["precision"]),
+                precision_text(skills[name]),
                 thieves.get(name, ""),
             )
             for name in shown
