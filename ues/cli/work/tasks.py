@@ -83,8 +83,8 @@ def verify_command(item: WorkItem, task: str, run_id: str, as_json: bool) -> Non
         click.echo(f"note: this completes nothing, since the plan asks for: {own}", err=True)
     elif disturbed:
         click.echo(f"note: run the checks again, as {first_few(disturbed)} changed", err=True)
-    elif last["exitCode"] == 0 and not last["passed"]:
-        click.echo("note: it ran no tests, and so proves nothing", err=True)
+    elif objection := results[-1].objection:
+        click.echo(f"note: the check {objection}", err=True)
     if not last["passed"]:
         context.exit(max(last["exitCode"] or 0, CHECK_FAILED))
 

@@ -13,11 +13,12 @@ from ues.errors import UesError
 from ues.process import run_process
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import require_lease
+from ues.workflow.items.runner_output import ran_no_tests, reported_failure
 from ues.workflow.items.state import CommandReceipt, timestamp
 from ues.workflow.plans.effort import kind_of
-from ues.workflow.plans.hidden_failures import ran_no_tests
 from ues.workflow.plans.paths import Scope
 from ues.workflow.plans.plan import Task
+from ues.workflow.plans.shell_checks import expects_failure, hidden_failure, instrumented
 from ues.workflow.workspace.snapshots import Folder, fingerprint
 
 # Git for Windows has one. `cmd` would run only a check's first line, and reads quotes otherwise.
@@ -31,6 +32,8 @@ class CheckResult:
     receipt: CommandReceipt
     output: str
     rewrote_sources: bool
+    objection: str | None
+    """Why the check failed though it exited 0."""
 
     @property
     def is_valid(self) -> bool:
@@ -41,8 +44,8 @@ class CheckResult:
         receipt = self.receipt
         if receipt["passed"]:
             what = f"passed, but these changed while it ran: {', '.join(receipt['disturbed'])}"
-        elif receipt["exitCode"] == 0:
-            what = "ran no tests, and so proves nothing"
+        elif self.objection:
+            what = self.objection
         elif receipt["exitCode"] is None:
             what = f"did not finish ({receipt['ending']})"
         else:
@@ -71,17 +74,23 @@ class Checker:
         self._run_id = run_id
         self._cancelled = cancelled
 
-    def run_all(self, tasks: Iterable[Task], *, keep_going: bool = False) -> list[CheckResult]:
-        """Run each distinct check of the tasks. If one rewrote source files, all run again."""
+    def run_all(self, tasks: Iterable[Task], *, is_final: bool = False) -> list[CheckResult]:
+        """Run each distinct check of the tasks. If one rewrote source files, all run again.
+
+        The final run goes on after a failure. It is also repeated if any other file changed,
+        since that may have been the user's edit and not a by-product.
+        """
         owners = {check: task for task in tasks for check in task.checks}
         for _ in range(2):
             results = []
             for check, task in owners.items():
                 results.append(result := self.run(task, check))
-                if not (result.receipt["passed"] or keep_going):
+                if not (result.receipt["passed"] or is_final):
                     return results
+            receipts = [result.receipt for result in results]
+            changed = any(each["workspaceBefore"] != each["workspaceAfter"] for each in receipts)
             is_stale = any(result.rewrote_sources for result in results[1:])
-            if not (is_stale or any(result.receipt["disturbed"] for result in results)):
+            if not (is_stale or (is_final and changed) or any(r["disturbed"] for r in receipts)):
                 break
         return results
 
@@ -89,16 +98,19 @@ class Checker:
         """Run the plan's line `check`, or else `argv`, which counts toward nothing."""
         item, folder = self._item, self._folder
         before, started = self.tree or folder.snapshot(task.named_files), timestamp()
-        done = run_process(
-            # Without -e, only the last of several commands would count.
-            (_SHELL, "-ec", check) if check else argv,
-            cwd=folder.path,
-            env=self._environment(),
-            timeout=item.settings.check_timeout_seconds,
-            cancelled=self._cancelled,
-        )
+        with item.snapshots.scratch_file() as log:
+            done = run_process(
+                # Without -e, only the last of several commands would count.
+                (_SHELL, "-ec", instrumented(check, log)) if check else argv,
+                cwd=folder.path,
+                env=self._environment(),
+                timeout=item.settings.check_timeout_seconds,
+                cancelled=self._cancelled,
+            )
+            dropped_codes = log.read_text(encoding="ascii").split() if log.exists() else []
         finished, after = timestamp(), folder.snapshot()
         self.tree, output = after, done.stdout.text + done.stderr.text
+        objection = _objection(check, output, dropped_codes) if done.exit_code == 0 else None
         rewritten = self._sources_changed(task, before, after)
         # A check that is run by itself could rewrite what the task's other checks have passed on.
         may_write = kind_of(task) == "deterministic" and (not argv or len(task.checks) == 1)
@@ -113,7 +125,7 @@ class Checker:
             args=args,
             cwd=str(folder.path),
             exitCode=done.exit_code,
-            passed=done.exit_code == 0 and not ran_no_tests(output),
+            passed=done.exit_code == 0 and not objection,
             startedAt=started,
             finishedAt=finished,
             durationMs=round(done.duration_ms),
@@ -136,7 +148,7 @@ class Checker:
                 "passed": receipt["passed"],
             }
             item.record("verification.receipt", {"receipts": [receipt]}, **details)
-        return CheckResult(receipt, output, bool(rewritten))
+        return CheckResult(receipt, output, bool(rewritten), objection)
 
     def _sources_changed(self, task: Task, before: str, after: str) -> list[str]:
         """The tracked or declared files that changed. Any other is the command's own output."""
@@ -203,6 +215,19 @@ def proof(item: WorkItem, task: Task, run_id: str, tree: str) -> dict[str, Comma
 
 def first_failure(results: Iterable[CheckResult]) -> str | None:
     return next((result.failure for result in results if not result.is_valid), None)
+
+
+def _objection(check: str | None, output: str, dropped_codes: list[str]) -> str | None:
+    if dropped_codes:
+        return f"has a command in a pipe or `$(...)` that failed with exit code {dropped_codes[0]}"
+    if ran_no_tests(output):
+        return "ran no tests, and so proves nothing"
+    if not check:
+        return None
+    if (summary := reported_failure(output)) and not expects_failure(check):
+        return f"exited 0, though its output says: {summary}"
+    # An item may have been approved by a version that did not know this form.
+    return (how := hidden_failure(check)) and f"proves nothing, since {how}"
 
 
 def _is_same(check: str, argv: list[str]) -> bool:

@@ -171,7 +171,7 @@ def verify_integration(
 
 def check_everything(item: WorkItem) -> list[CheckResult]:
     checker = Checker(item, item.snapshots.project, INTEGRATION, str(uuid.uuid4()))
-    return checker.run_all(item.approved().plan.tasks, keep_going=True)
+    return checker.run_all(item.approved().plan.tasks, is_final=True)
 
 
 def record_integration(

@@ -14,8 +14,8 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_val
 from ues.documents import Document
 from ues.errors import InputError, misspells, suggestion
 from ues.records import Record, Steps
-from ues.workflow.plans.hidden_failures import hidden_failure
 from ues.workflow.plans.paths import Scope, leaves_repository, normalised
+from ues.workflow.plans.shell_checks import hidden_failure
 
 MAX_TASKS = 20_000
 MAX_ID_CHARS = 200
@@ -213,7 +213,7 @@ class PlanFile:
                     yield self._task_error(index, f"has no {key}")
             for check in task.verification:
                 if how := hidden_failure(check):
-                    yield self._task_error(index, f"would pass though {check!r:.80} failed: {how}")
+                    yield self._task_error(index, f"could pass though {check!r:.80} failed: {how}")
 
     def warnings(self) -> Iterator[InputError]:
         yield from self.unread_keys()

@@ -1,0 +1,63 @@
+"""Reads the summary of a test runner, which can contradict a check's exit code of 0."""
+
+import re
+
+# What a runner prints when it passed with no test run, and what it prints when one ran.
+_NONE_RAN = re.compile(
+    r"""^(?:
+        Ran\ 0\ tests\ in\ \d                                        # unittest
+      | Ran\ (?P<all>\d+)\ tests?\ in\ \S+\s+OK\ \(skipped=(?P=all)\)
+      | =*\ ?(?:no\ tests\ ran|\d+\ (?:skipped|deselected)[\w, ]*)\ in\ \d  # pytest
+      | s+\ +\[100%\]                                                # pytest -qq
+      | [#\u2139]\ pass\ 0\b                                         # node --test
+      | No\ test(?:s|\ files)\ found,\ exiting\ with\ code\ 0        # Jest, Vitest
+      | \ *Tests:?\ +\d+\ skipped(?:,\ \d+\ total|\ \(\d+\))
+      | \ *0\ passing\ \(                                            # Mocha
+      | (?:ok|\?)\ .*\[no\ test(?:\ files|s\ to\ run)\]              # go test
+      | test\ result:\ ok\.\ 0\ passed                               # cargo test
+    )""",
+    re.VERBOSE | re.MULTILINE,
+)
+_SOME_RAN = re.compile(
+    r"""(?<!\d)[1-9]\d*+\ (?:x?passed|xfailed|passing)\b
+      | ^Ran\ (?P<all>[1-9]\d*)\ tests?\ in\ \S+\s+OK(?!\ \(skipped=(?P=all)\))
+      | ^[#\u2139]\ pass\ [1-9]
+      | ^s*+[.xX][.sxX]*+\ +\[\ *\d+%\]
+      | ^ok\ +\t(?!.*\[no\ tests)""",
+    re.VERBOSE | re.MULTILINE,
+)
+_SOME_FAILED = re.compile(
+    r"""^(?:
+        =*\ ?(?:\d+\ \w+,\ )*[1-9]\d*\ (?:failed|errors?)\b[\w, ]*\ in\ \d.*  # pytest
+      | FAILED\ \((?:failures|errors)=.*                             # unittest
+      | [#\u2139]\ fail\ [1-9].*                                     # node --test
+      | \ *Tests:?\ +[1-9]\d*\ failed.*                              # Jest, Vitest
+      | \ *[1-9]\d*\ failing$                                        # Mocha
+      | FAIL\t.*                                                     # go test
+      | test\ result:\ FAILED\..*                                    # cargo test
+    )""",
+    re.VERBOSE | re.MULTILINE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def ran_no_tests(output: str) -> bool:
+    """Whether a known test runner says that it ran no test, and none says that it ran one."""
+    plain = _COLOUR.sub("", output)
+    return bool(_NONE_RAN.search(plain)) and not _SOME_RAN.search(plain)
+
+
+def reported_failure(output: str) -> str | None:
+    """The summary line in which a known test runner reports a failed test, if any.
+
+    A later summary of passing tests overrides it, since tests may print those of inner runs.
+    """
+    plain = _COLOUR.sub("", output)
+    failures = list(_SOME_FAILED.finditer(plain))
+    if not failures:
+        return None
+    last = failures[-1]
+    # go test prints a summary for each package, so a later pass says nothing of this one.
+    if not last[0].startswith("FAIL\t") and _SOME_RAN.search(plain, last.end()):
+        return None
+    return last[0].strip("= \r")
