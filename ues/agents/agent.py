@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ues.agents.events import OnEvent
+from ues.agents.probe import Probe
 from ues.agents.profile import Profile
 from ues.agents.receipt import Receipt
 from ues.agents.skill_folders import skill_digest
@@ -28,6 +29,10 @@ class RunRequest:
     """Tells trials of one prompt apart. A store runs each id at most once."""
     features: Features = field(default_factory=Features)
     """Of the context runtime. Only the built-in agent runs on it."""
+    probe: Probe | None = None
+    """Set for a run that only finds out which skills load."""
+    instructions: str | None = None
+    """Set for a single question: the whole system prompt. The model then gets no tools."""
 
     def digest(self) -> str:
         """Without the workspace, whose path differs from one trial to the next."""
@@ -63,6 +68,8 @@ class AgentRun:
     stderr: str = ""
     is_text_cut: bool = False
     """Whether only the two ends of a command's output were kept."""
+    model_id: str | None = None
+    """The model's full name, where the client resolves an alias and says to what."""
 
 
 class Agent(Protocol):

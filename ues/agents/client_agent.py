@@ -21,7 +21,6 @@ from ues.agents.clients.client import (
 from ues.agents.events import OnEvent, Said
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
-from ues.agents.skill_folders import placed
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
@@ -66,10 +65,12 @@ class ClientAgent:
             home.mkdir()
             try:
                 launch = self._launch(request, home, workspace)
-                warnings = leaks(self._client, workspace, request)
-                with placed(request.skills, workspace, self._client.skills_folder):
+                warnings = (*launch.warnings, *leaks(self._client, workspace, request))
+                with self._client.place_skills(request, workspace):
                     done, stderr = self._execute(launch, request, workspace, transcript, cancelled)
                 self._client.after_run(home, transcript)
+                if not (transcript.stopped or transcript.ended_early):
+                    self._judge(done, stderr, transcript, plain=self._client.reader is None)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
         observer.raise_if_failed()
@@ -83,7 +84,8 @@ class ClientAgent:
             warnings=warnings,
         )
         is_cut = bool(done and done.stdout.truncated and not self._client.reader)
-        return AgentRun(receipt, transcript.text, tuple(observer.tools.uses), stderr, is_cut)
+        uses = tuple(observer.tools.uses)
+        return AgentRun(receipt, transcript.text, uses, stderr, is_cut, transcript.model_id)
 
     def _launch(self, request: RunRequest, home: Path, workspace: Path) -> Launch:
         """The client's launch, with the whole command and the whole environment."""
@@ -116,7 +118,7 @@ class ClientAgent:
         profile, env = self.profile, launch.env
         mask = Redactor(env, *launch.sign_in).mask_known
         addresses = {launch.base_url, *(env[name] for name in env if name.endswith("_BASE_URL"))}
-        transcript.synthetic = any(map(_is_scripted, addresses))
+        transcript.synthetic = any(map(is_scripted, addresses))
         reader = self._client.reader_for(request, transcript)
         # A plain command may well print nothing until it is done.
         asked_for_idle_limit = "idle_timeout_seconds" in profile.model_fields_set
@@ -140,8 +142,6 @@ class ClientAgent:
             cancelled=lambda: transcript.stopped or (cancelled is not None and cancelled()),
         )
         stderr = mask(done.stderr.text)
-        if not transcript.stopped:
-            self._judge(done, stderr, transcript, plain=reader is None)
         if reader is None and done.stdout.size:
             transcript.add(Said(mask(done.stdout.text).strip()))
         return done, stderr
@@ -170,7 +170,7 @@ class ClientAgent:
                 transcript.fail("cancelled", "OTHER")
 
 
-def _is_scripted(base_url: str | None) -> bool:
+def is_scripted(base_url: str | None) -> bool:
     """Asks the client's own model server, and only if it is on this machine."""
     try:
         url = urlsplit(base_url or "")

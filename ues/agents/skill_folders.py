@@ -18,22 +18,31 @@ MAX_SKILL_FILES = 10_000
 @contextmanager
 def placed(skills: Mapping[str, Path], workspace: Path, folder: str) -> Iterator[None]:
     """Copies, so that an agent cannot edit the originals. Graders and diffs never see them."""
-    target = workspace / folder
-    if skills and not resolve_inside(workspace, target):
-        raise InputError(target, "is a link that leads out of the workspace")
     with ExitStack() as undo:
-        for parent in reversed((target, *target.parents) if skills else ()):
-            if not parent.exists():
-                parent.mkdir()
-                undo.callback(remove_if_empty, parent)
         for name, source in skills.items():
             if name in ("", "..") or Path(name).name != name:
                 raise UesError(f"{name!r} cannot be the name of a skill's folder")
-            if os.path.lexists(target / name):
-                raise InputError(target / name, "is in the way of the skill under test")
-            undo.callback(_remove_copy, target / name, workspace)
-            _copy(source, f"{target}/{name}")
+            if not source.is_dir():
+                raise InputError(source, "is not a skill's folder")
+            copy_files(source, undo.enter_context(temporary_folder(workspace, f"{folder}/{name}")))
         yield
+
+
+@contextmanager
+def temporary_folder(workspace: Path, name: str) -> Iterator[Path]:
+    """A new place in the workspace. It is removed afterwards, with the folders made for it."""
+    target = workspace / name
+    if not resolve_inside(workspace, target.parent):
+        raise InputError(target.parent, "is a link that leads out of the workspace")
+    if os.path.lexists(target):
+        raise InputError(target, "is in the way of the skill under test")
+    missing = [parent for parent in target.parents if not parent.exists()]
+    try:
+        target.mkdir(parents=True)
+        yield target
+    finally:
+        _remove_copy(target, workspace)
+        remove_if_empty(*missing)
 
 
 def skill_digest(folder: Path) -> str:
@@ -43,9 +52,10 @@ def skill_digest(folder: Path) -> str:
     return combined.hexdigest()
 
 
-def _copy(source: Path, target: str) -> None:
-    for relative, path in _files(source):
-        copy = Path(target, relative)
+def copy_files(source: Path, target: Path) -> None:
+    """Copy a file, or a folder without its evals."""
+    for relative, path in [("", str(source))] if source.is_file() else _files(source):
+        copy = target / relative
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
 

@@ -2,7 +2,7 @@
 
 import re
 
-_INSTALLED = r"(?:\.(?:claude|agents|opencode)[/\\]skills?|UES_SKILLS_DIR)"
+_INSTALLED = r"(?:\.(?:claude|agents|opencode)[/\\]skills?|\.claude[/\\]plugins\S*|UES_SKILLS_DIR)"
 _READ_COMMAND = re.compile(
     r"(?i)(?<![\w./-])(?:/usr)?(?:/bin/)?(?:cat|sed|head|tail|nl|awk|bat|less|more|get-content)\s"
     r"([^;&|>\n]*)"

@@ -40,6 +40,9 @@ class Transcript:
         self.finished = False
         self.unfinished_reason = "the stream ends before the run does"
         self.stopped = False
+        self.ended_early = False
+        """The client itself ended a probe, and still accounted for every request."""
+        self.model_id: str | None = None
         self.synthetic = False
         self.failure: Failure | None = None
         self.totals: Usage | None = None
@@ -94,7 +97,8 @@ class Transcript:
         """`facts` are the fields of `Receipt` that events do not tell."""
         if not self.finished and not self.stopped:
             self.fail(self.unfinished_reason, "OTHER")
-        status: Status = "error" if self.failure else "stopped" if self.stopped else "completed"
+        is_stopped = self.stopped or self.ended_early
+        status: Status = "error" if self.failure else "stopped" if is_stopped else "completed"
         usage, gaps = self._usage()
         coverage: Coverage = "UNAVAILABLE" if not usage else "PARTIAL" if gaps else "COMPLETE"
         first = self._first and self._first.usage

@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ues.agents.agent import RunRequest
@@ -15,7 +18,10 @@ from ues.agents.clients.client import (
     user_folder,
     variables,
 )
-from ues.agents.profile import Capability
+from ues.agents.probe import END_MARK, Probe
+from ues.agents.profile import Capability, Profile
+from ues.agents.skill_folders import placed, temporary_folder
+from ues.agents.skill_plugins import PluginFinder, copy_plugin, place_in, starts_programs
 from ues.agents.transcript import Transcript
 from ues.files import write_atomically
 
@@ -37,25 +43,38 @@ _CLOUD_VARIABLES = {
     "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
     "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "CLOUD_ML_REGION", "VERTEX_*"),
 }
+_PLUGINS = ".claude/plugins"
+_PROBE_TURNS = 10
+# Bash is among them, since the client itself asks before any command that it cannot prove harmless.
+_READING_TOOLS = "Read|Glob|Grep|Skill|Bash|ToolSearch|TodoWrite|Task(Create|Get|List|Update)"
 
 
 class Claude(Client):
     skills_folder = ".claude/skills"
     settings_files = (".claude/settings.json", ".claude/settings.local.json")
     reader = ClaudeReader
+    ends_probes = True
+    answers_questions = True
     allowed_flags = ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt")
+
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
+        self._plugins = PluginFinder()
+
+    @classmethod
+    def default_model(cls) -> str:
+        settings = read_user_json(user_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json")
+        return os.environ.get("ANTHROPIC_MODEL") or str(settings.get("model") or "default")
 
     def launch(self, context: LaunchContext) -> Launch:
         profile, home, workspace = self.profile, context.home, context.workspace
-        granted = [tool for capability in profile.capabilities for tool in _TOOLS[capability]]
-        # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
-        unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        request = context.request
+        plugins = [plugin for plugin in self._plugins.by_plugin(request.skills) if plugin]
         # fmt: off
         arguments = [
             "-p", "--output-format", "stream-json", "--verbose", "--model", str(profile.model),
-            "--permission-mode", "acceptEdits" if "edit" in profile.capabilities else "dontAsk",
-            "--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)),
-            "--allowedTools", ",".join(("Skill", *unasked)),
+            *self._tool_arguments(request),
+            *(f"--plugin-dir={_plugin_folder(plugin.name)}" for plugin in plugins),
             "--strict-mcp-config", "--no-session-persistence", *profile.args,
         ]
         # fmt: on
@@ -71,20 +90,126 @@ class Claude(Client):
             }
         else:
             env, sign_in = _sign_in(home, settings)
-        write_atomically(home / ".claude/settings.json", json.dumps(settings))
         env |= {
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
-            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
-        return Launch(arguments=arguments, env=env, sign_in=sign_in)
+        if request.probe:
+            settings |= self._probe_settings(request, request.probe, home)
+            # The caller backs off, and counts each attempt.
+            env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+        else:
+            env["CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"] = "1"
+            env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"
+        write_atomically(home / ".claude/settings.json", json.dumps(settings))
+        warnings = tuple(
+            f"the hooks and servers of the plugin {plugin.name} were left out; "
+            "set trust_workspace in the profile to run them"
+            for plugin in plugins
+            if not profile.trust_workspace and starts_programs(plugin)
+        )
+        return Launch(arguments=arguments, env=env, sign_in=sign_in, warnings=warnings)
+
+    @contextmanager
+    def place_skills(self, request: RunRequest, workspace: Path) -> Iterator[None]:
+        """A plugin's skills load as that plugin, under its name and with its root filled in."""
+        with ExitStack() as stack:
+            for plugin, skills in self._plugins.by_plugin(request.skills).items():
+                if plugin is None:
+                    stack.enter_context(placed(skills, workspace, self.skills_folder))
+                    continue
+                copy = stack.enter_context(temporary_folder(workspace, _plugin_folder(plugin.name)))
+                copy_plugin(plugin, skills, copy, trusted=self.profile.trust_workspace)
+            yield
 
     def reader_for(self, request: RunRequest, transcript: Transcript) -> ClaudeReader:
+        spellings = self._spellings(request)
+        names = {spelling: name for name in spellings for spelling in spellings[name]}
         opening = request.prompt.split(maxsplit=1)[:1]
-        invoked = (name for name in request.skills if opening == [f"/{name}"])
-        return ClaudeReader(transcript, next(invoked, None))
+        invoked = (
+            name
+            for name in spellings
+            if any(opening == [f"/{spelling}"] for spelling in (name, *spellings[name]))
+        )
+        return ClaudeReader(transcript, next(invoked, None), names, is_probe=bool(request.probe))
+
+    def _spellings(self, request: RunRequest) -> dict[str, tuple[str, ...]]:
+        """What the model may call each skill. A plugin's also answers to its folder's name."""
+        return {
+            name: tuple(
+                f"{plugin.name}:{each}"
+                for each in (Path(place_in(plugin, name, folder)).name, name)
+            )
+            if plugin
+            else (name,)
+            for plugin, skills in self._plugins.by_plugin(request.skills).items()
+            for name, folder in skills.items()
+        }
+
+    def _tool_arguments(self, request: RunRequest) -> list[str]:
+        if request.instructions is not None:
+            return [
+                *("--safe-mode", "--tools", "", "--disable-slash-commands"),
+                f"--system-prompt={request.instructions}",
+            ]
+        if request.probe and request.probe.read_only:
+            return [
+                *("--permission-mode", "default", "--allowedTools", "Skill"),
+                *("--max-turns", str(_PROBE_TURNS)),
+            ]
+        capabilities = self.profile.capabilities
+        granted = [tool for capability in capabilities for tool in _TOOLS[capability]]
+        # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
+        unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        listed = ("--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)))
+        return [
+            *("--permission-mode", "acceptEdits" if "edit" in capabilities else "dontAsk"),
+            *(() if request.probe else listed),
+            *("--allowedTools", ",".join(("Skill", *unasked))),
+        ]
+
+    def _probe_settings(self, request: RunRequest, probe: Probe, home: Path) -> dict[str, object]:
+        """Hooks that refuse the call which ends the probe. The client then reports its totals."""
+        spellings = self._spellings(request)
+        refusal = {"permissionDecision": "deny", "permissionDecisionReason": END_MARK}
+        end = _say({"continue": False}, "PreToolUse", refusal)
+        is_decided = probe.shell_test(
+            lambda name: (
+                f'"skill":{json.dumps(slash + spelling, ensure_ascii=False)}'
+                for spelling in spellings.get(name, (name,))
+                for slash in ("", "/")
+            )
+        )
+        script = f'state=$CLAUDE_CONFIG_DIR; call=$(cat); : > "$state/in-skill"\n{is_decided}'
+        write_atomically(home / ".claude/probe.sh", script)
+        before = [_hook("Skill", f'if . "$CLAUDE_CONFIG_DIR/probe.sh"; then {end}; fi')]
+        if not probe.read_only:
+            return {"hooks": {"PreToolUse": before}}
+        # A loaded skill can grant itself commands, for which the client would no longer ask.
+        if request.prompt.lstrip().startswith("/"):
+            write_atomically(home / ".claude/in-skill", "")
+        before += [
+            _hook("Bash", f'if [ -e "$CLAUDE_CONFIG_DIR/in-skill" ]; then {end}; fi'),
+            _hook(f"^(?!({_READING_TOOLS})$)", end),
+        ]
+        denial = {"decision": {"behavior": "deny", "interrupt": True}}
+        asked = [_hook("*", _say({}, "PermissionRequest", denial))]
+        hooks = {"PreToolUse": before, "PermissionRequest": asked}
+        return {"hooks": hooks, "disableSkillShellExecution": True}
+
+
+def _plugin_folder(name: str) -> str:
+    return f"{_PLUGINS}/{re.sub(r'[^A-Za-z0-9_-]', '_', name)}"
+
+
+def _hook(matcher: str, command: str) -> dict[str, object]:
+    return {"matcher": matcher, "hooks": [{"type": "command", "command": command}]}
+
+
+def _say(general: dict[str, object], event: str, specific: Mapping[str, object]) -> str:
+    answer = {**general, "hookSpecificOutput": {"hookEventName": event, **specific}}
+    return f"echo '{json.dumps(answer)}'"
 
 
 def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str], list[object]]:

@@ -1,6 +1,9 @@
 """Reads `claude -p --output-format stream-json --verbose`."""
 
+from collections.abc import Mapping
+
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
@@ -14,15 +17,26 @@ _API_KEYS = (
     "output_tokens",
 )
 _MODEL_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+_PROBE_ENDINGS = ("hook_stopped", "aborted_tools", "max_turns")
 
 
 class ClaudeReader(StreamReader):
     event_types = frozenset({"system", "assistant", "user", "result"})
 
-    def __init__(self, transcript: Transcript, invoked: str | None = None) -> None:
-        """`invoked` is the skill that the prompt opens with, whose load no event tells."""
+    def __init__(
+        self,
+        transcript: Transcript,
+        invoked: str | None = None,
+        names: Mapping[str, str] | None = None,
+        *,
+        is_probe: bool = False,
+    ) -> None:
+        """`invoked` is the skill that the prompt opens with, whose load no event tells. `names`
+        gives the name of each skill under test, by what the model calls it."""
         super().__init__(transcript)
         self._invoked = invoked
+        self._names = names or {}
+        self._is_probe = is_probe
         self._awaited_skills: dict[str, str] = {}
         self._awaited_commands: dict[str, str] = {}
         self._used_subagent = False
@@ -34,7 +48,9 @@ class ClaudeReader(StreamReader):
         match event["type"]:
             case "system" if event.get("subtype") == "init":
                 self.transcript.finished = False
-                if self._invoked and self._invoked in event.get("slash_commands", ()):
+                self.transcript.model_id = event.get("model")
+                commands = map(self._name, event.get("slash_commands", ()))
+                if self._invoked and self._invoked in commands:
                     self.transcript.add(SkillLoaded(self._invoked))
             case "assistant":
                 self._assistant(event)
@@ -68,15 +84,23 @@ class ClaudeReader(StreamReader):
         call_id = str(block.get("id") or f"{self.line_number}.{len(self._awaited_skills)}")
         name, arguments = str(block["name"]), block.get("input") or {}
         self._used_subagent |= name in ("Agent", "Task")
-        skill = arguments.get("skill") if name == "Skill" else None
-        if name == "Read":
+        skill = None
+        if name == "Skill" and arguments.get("skill"):
+            skill = self._name(str(arguments["skill"]).removeprefix("/"))
+        elif name == "Read":
             skill = skill_at(arguments.get("file_path"))
         if skill and len(self._awaited_skills) <= MAX_NAMES:
-            self._awaited_skills[call_id] = str(skill).removeprefix("/")
+            self._awaited_skills[call_id] = skill
         command = str(arguments.get("command"))
         if names_installed_skill(command) and len(self._awaited_commands) < MAX_NAMES:
             self._awaited_commands[call_id] = command
         self.transcript.add(ToolCalled(call_id, name, arguments))
+
+    def _name(self, called: str) -> str:
+        if called in self._names:
+            return self._names[called]
+        # The client's own `verify` is not the plugin's skill of that name.
+        return f"built-in:{called}" if called in self._names.values() else called
 
     def _tool_results(self, event: Json) -> None:
         for block in _blocks(event["message"]):
@@ -90,18 +114,22 @@ class ClaudeReader(StreamReader):
                     self._awaited_commands.pop(call_id, ""), output, ok=ok
                 ):
                     self.transcript.add(SkillLoaded(printed))
-                if (skill := self._awaited_skills.pop(call_id, None)) and ok:
+                # Our hook is asked only about a call that the client found valid.
+                would_load = ok or (self._is_probe and END_MARK in output)
+                if (skill := self._awaited_skills.pop(call_id, None)) and would_load:
                     self.transcript.add(SkillLoaded(skill))
 
     def _result(self, event: Json) -> None:
         transcript = self.transcript
         subtype, ending = event.get("subtype", "success"), event.get("terminal_reason")
-        if event.get("is_error") or event.get("api_error_status") or subtype != "success":
+        if self._is_probe and ending in _PROBE_ENDINGS:
+            transcript.ended_early = True
+        elif event.get("is_error") or event.get("api_error_status") or subtype != "success":
             reason = event.get("result") or "; ".join(event.get("errors") or ())
             self._fail(str(reason or f"the result is marked as an error ({subtype})"), event)
         elif ending not in (None, "completed") or event.get("stop_reason") == "max_tokens":
             transcript.fail(f"the run was cut short: {ending}, {event.get('stop_reason')}", "OTHER")
-        elif denials := event.get("permission_denials"):
+        elif not self._is_probe and (denials := event.get("permission_denials")):
             tools = ", ".join(sorted({str(denial.get("tool_name")) for denial in denials}))
             transcript.fail(f"the client denied the agent permission to use {tools}", "OTHER")
         elif isinstance(event.get("result"), str):

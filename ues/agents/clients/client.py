@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from ues.agents.agent import Agent, RunRequest
 from ues.agents.profile import Profile
+from ues.agents.skill_folders import placed
 from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.documents import Document
@@ -53,6 +55,8 @@ class Launch:
     """
     sign_in: list[object] = field(default_factory=list)
     """Settings that were carried over. Credentials among them are masked in all output."""
+    warnings: tuple[str, ...] = ()
+    """How the run differs from the client's ordinary use; they go into the receipt."""
 
 
 class Client:
@@ -70,6 +74,10 @@ class Client:
     reader: type[StreamReader] | None = None
     """Turns lines of JSON into events. With None, stdout is the agent's answer."""
     hides_subagent_events: bool = False
+    ends_probes: bool = False
+    """Whether `launch` honours `RunRequest.probe`. Otherwise the caller has to stop the run."""
+    answers_questions: bool = False
+    """Whether `launch` honours `RunRequest.instructions`."""
     allowed_flags: tuple[str, ...] | None = None
     """The flags that a profile's `args` may hold; None allows any. Other flags could undo what
     the profile binds, now or in the client's next release."""
@@ -85,6 +93,11 @@ class Client:
     def check_profile(cls, profile: Profile) -> None:
         """Raise `ValueError` for a profile that this client cannot honour."""
 
+    @classmethod
+    def default_model(cls) -> str | None:
+        """The model that the user's own settings for this client choose, if they choose one."""
+        return None
+
     @property
     def reports_events(self) -> bool:
         """Whether its tool calls, skill loads and tokens can be seen."""
@@ -93,6 +106,10 @@ class Client:
     def launch(self, context: LaunchContext) -> Launch:
         """Write the client's settings into `context.home`, and say how to start it."""
         raise NotImplementedError(f"{type(self).__name__} must define launch()")
+
+    def place_skills(self, request: RunRequest, workspace: Path) -> AbstractContextManager[None]:
+        """Put the skills under test where the client finds them, for the length of the run."""
+        return placed(request.skills, workspace, self.skills_folder)
 
     def in_process_agent(self, project: Project) -> Agent | None:
         """For an agent that is a Python object and not a program; `launch` is then never called."""

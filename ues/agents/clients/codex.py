@@ -19,12 +19,34 @@ from ues.agents.clients.client import (
 )
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
 from ues.agents.events import ModelAnswered, SkillLoaded
+from ues.agents.probe import Probe
 from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
+from ues.documents import compact_json
 from ues.errors import InputError
 from ues.files import read_text, write_atomically
+from ues.hashing import content_digest
 
 _PROVIDER_KEYS = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
+_QUESTION_SETTINGS: dict[str, Any] = {
+    "model_instructions_file": "instructions.md",
+    "project_doc_max_bytes": 0,
+    "include_permissions_instructions": False,
+    "include_environment_context": False,
+    "include_collaboration_mode_instructions": False,
+    "web_search": "disabled",
+    "skills": {"include_instructions": False, "bundled": {"enabled": False}},
+    "agents": {"enabled": False},
+    "tools": {"experimental_request_user_input": {"enabled": False}},
+    "features": dict.fromkeys(
+        ("plugins", "apps", "shell_tool", "view_image", "goals", "sleep_tool", "image_generation"),
+        False,
+    ),
+}
+# Codex waits for its hook, and takes the signal as it does Ctrl-C: it logs its usage and exits.
+_END_PROBE = ': > "$state/ended"; kill -INT $PPID; sleep 10'
+_CHANGING_TOOLS = """*'"tool_name":"apply_patch"'*|*'spawn_agent"'*"""
+_REFUSED_WRITES = "*'Read-only file system'*|*'Operation not permitted'*"
 
 
 class Codex(Client):
@@ -32,12 +54,18 @@ class Codex(Client):
     settings_files = (".codex/config.toml",)
     reader = CodexReader
     hides_subagent_events = True
+    ends_probes = True
+    answers_questions = True
     allowed_flags = ("--disable",)
 
     @classmethod
     def check_profile(cls, profile: Profile) -> None:
         if "shell" not in profile.capabilities:
             raise ValueError("Codex reads files and skills through its shell, so it needs 'shell'")
+
+    @classmethod
+    def default_model(cls) -> str | None:
+        return _users_settings().get("model")
 
     def launch(self, context: LaunchContext) -> Launch:
         profile, own_folder = self.profile, context.home / ".codex"
@@ -48,7 +76,7 @@ class Codex(Client):
             env, login_files = {"UES_API_KEY": self.key_for_base_url()}, {}
         else:
             users_folder = user_folder("CODEX_HOME", ".codex")
-            settings = _provider_settings(users_folder / "config.toml")
+            settings = {k: v for k, v in _users_settings().items() if k in _PROVIDER_KEYS}
             provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
             env = variables("OPENAI_*", "CODEX_API_KEY", provider.get("env_key", ""))
             login_files = {own_folder / "auth.json": users_folder / "auth.json"}
@@ -64,8 +92,19 @@ class Codex(Client):
             "features": {"plugins": False, "apps": False},
             "agents": {"enabled": "subagents" in profile.capabilities},
         }
+        probe, instructions = context.request.probe, context.request.instructions
+        may_write = "edit" in profile.capabilities
+        if instructions is not None:
+            write_atomically(own_folder / "instructions.md", instructions)
+            settings, may_write = settings | _QUESTION_SETTINGS, False
+        elif probe:
+            del settings["skills"]  # its bundled skills are rivals, as in ordinary use
+            settings["hooks"] = _probe_hooks(probe, own_folder)
+            if probe.read_only:
+                del settings["agents"]
+                may_write = False
         write_atomically(own_folder / "config.toml", tomli_w.dumps(settings))
-        sandbox = "workspace-write" if "edit" in profile.capabilities else "read-only"
+        sandbox = "workspace-write" if may_write else "read-only"
         # fmt: off
         arguments = [
             "exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox,
@@ -86,6 +125,8 @@ class Codex(Client):
     def after_run(self, home: Path, transcript: Transcript) -> None:
         """Only the session log has each request's usage, any usage at all after a failure, and
         the skills that a `$name` in the prompt brought in."""
+        if (home / ".codex/ended").exists():
+            transcript.ended_early = transcript.finished = True
         logs = sorted(home.glob(".codex/sessions/**/rollout-*.jsonl"))
         if len(logs) > 1:
             transcript.gap("Codex may leave a subagent's tokens out of its stream")
@@ -114,9 +155,33 @@ def _add_named_skill(line: bytes, transcript: Transcript) -> None:
                 transcript.add(SkillLoaded(named[1]))
 
 
-def _provider_settings(file: Path) -> dict[str, Any]:
+def _probe_hooks(probe: Probe, own_folder: Path) -> dict[str, object]:
+    """Codex loads a skill by printing it, so the probe ends after that command has run."""
+    is_decided = probe.shell_test(lambda name: [f"/{name}/SKILL.md"])
+    before = f'if {{ {is_decided}\n}}; then : > "$state/decided"; fi\n'
+    after = f'if [ -e "$state/decided" ]; then {_END_PROBE}; fi\n'
+    if probe.read_only:
+        before += f"case $call in {_CHANGING_TOOLS}) {_END_PROBE};; esac\n"
+        after += f"case $call in {_REFUSED_WRITES}) {_END_PROBE};; esac\n"
+    trusted: dict[str, object] = {}
+    hooks: dict[str, object] = {"state": trusted}
+    for event, key, script in (
+        ("PreToolUse", "pre_tool_use", before),
+        ("PostToolUse", "post_tool_use", after),
+    ):
+        write_atomically(own_folder / f"{key}.sh", f"state=$CODEX_HOME; call=$(cat)\n{script}")
+        handler = {"type": "command", "command": f'. "$CODEX_HOME/{key}.sh"', "timeout": 30}
+        hooks[event] = [{"hooks": [handler]}]
+        # Codex runs only a hook whose digest is recorded as trusted.
+        identity = {"event_name": key, "hooks": [{**handler, "async": False}]}
+        digest = content_digest(compact_json(identity, sort_keys=True))
+        trusted[f"{own_folder / 'config.toml'}:{key}:0:0"] = {"trusted_hash": f"sha256:{digest}"}
+    return hooks
+
+
+def _users_settings() -> dict[str, Any]:
+    file = user_folder("CODEX_HOME", ".codex") / "config.toml"
     try:
-        settings = tomllib.loads(read_text(file)) if file.is_file() else {}
+        return tomllib.loads(read_text(file)) if file.is_file() else {}
     except tomllib.TOMLDecodeError as error:
         raise InputError(file, f"not valid TOML: {error}") from error
-    return {key: settings[key] for key in _PROVIDER_KEYS if key in settings}

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ues.agents.agent import RunRequest
 from ues.agents.clients.client import (
     Client,
     Launch,
@@ -19,9 +20,11 @@ from ues.agents.clients.client import (
     variables,
 )
 from ues.agents.clients.opencode_stream import OpenCodeReader
+from ues.agents.probe import Probe
 from ues.agents.profile import Capability, Profile
+from ues.agents.transcript import Transcript
 from ues.errors import InputError, UesError
-from ues.files import read_text
+from ues.files import read_text, write_atomically
 from ues.process import LaunchError, run_process
 
 _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
@@ -37,6 +40,8 @@ _KEY_PREFIXES = {
     "togetherai": "TOGETHER",
     "moonshotai": "MOONSHOT",
 }
+_READING_COMMANDS = ("ls", "ls *", "pwd", "cat *", "head *", "git status", "git diff", "git log")
+_PROBE_PLUGIN = Path(__file__).with_name("opencode_probe.js")
 
 
 class OpenCode(Client):
@@ -47,11 +52,18 @@ class OpenCode(Client):
     )
     reader = OpenCodeReader
     hides_subagent_events = True
+    ends_probes = True
+    answers_questions = True
     allowed_flags = ("--agent", "--variant", "--thinking", "--pure")
 
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
         self._major: int | None = None
+
+    @classmethod
+    def default_model(cls) -> str | None:
+        models = (_parse(text, source).get("model") for text, source in reversed(_users_settings()))
+        return next((model for model in models if isinstance(model, str)), None)
 
     def launch(self, context: LaunchContext) -> Launch:
         profile, executable, home = self.profile, context.executable, context.home
@@ -76,6 +88,17 @@ class OpenCode(Client):
             stored = _stored_sign_in(model.partition("/")[0], executable, home, major)
         address = re.search(r'"baseURL": "([^"]+)"', json.dumps(settings))
         settings |= {"autoupdate": False, "share": "disabled", "permission": self._permissions()}
+        probe, instructions = context.request.probe, context.request.instructions
+        if instructions is not None:
+            # The client would fill in {env:NAME} and {file:PATH}; a file's own text stays as it is.
+            write_atomically(home / "instructions.md", instructions)
+            agent = {"mode": "primary", "prompt": "{file:~/instructions.md}"}
+            settings["agent"] = {"ask": {**agent, "permission": {"*": "deny"}}}
+        elif probe:
+            settings["permission"] |= _probe_permissions(probe)
+            if major > 1:
+                plugin = home / ".config/opencode/plugins" / _PROBE_PLUGIN.name
+                write_atomically(plugin, _PROBE_PLUGIN.read_bytes())
         env |= {
             "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -83,6 +106,8 @@ class OpenCode(Client):
         }
         # Without a title there is one more request, whose tokens never reach the stream.
         arguments = ["run", "--format", "json", "--title", "ues", *profile.args]
+        if instructions is not None:
+            arguments += ["--agent", "ask"]
         if major > 1:
             arguments += ["--standalone", "--model", f"{model}#{variant}" if variant else model]
         else:
@@ -94,6 +119,9 @@ class OpenCode(Client):
         # Version 2 does not stop at the root of a repository.
         return super().reach(workspace) if self._major == 1 else [workspace, *workspace.parents]
 
+    def reader_for(self, request: RunRequest, transcript: Transcript) -> OpenCodeReader:
+        return OpenCodeReader(transcript, is_probe=bool(request.probe))
+
     def _permissions(self) -> dict[str, str]:
         rules = {
             name: "allow" if capability in self.profile.capabilities else "deny"
@@ -101,6 +129,18 @@ class OpenCode(Client):
             for name in names
         }
         return {**rules, "external_directory": "deny", "question": "deny"}
+
+
+def _probe_permissions(probe: Probe) -> dict[str, object]:
+    """A tool that needs permission stays listed, and a call to it ends an unattended run."""
+    deciding = sorted(name for names in probe.decided_by if len(names) == 1 for name in names)
+    # The stream would hide the loads of a subagent.
+    rules: dict[str, object] = {"skill": {"*": "allow", **dict.fromkeys(deciding, "ask")}}
+    rules["task"] = "ask"
+    if probe.read_only:
+        rules |= dict.fromkeys(("edit", "webfetch", "websearch"), "ask")
+        rules["bash"] = {"*": "ask", **dict.fromkeys(_READING_COMMANDS, "allow"), "*>*": "ask"}
+    return rules
 
 
 def _ask(executable: str, home: Path, *arguments: str, stdin: str = "") -> str:

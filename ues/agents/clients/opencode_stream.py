@@ -1,15 +1,24 @@
 """Reads `opencode run --format json`, of either major version."""
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
+from ues.agents.transcript import Transcript
 from ues.models.endpoint_failure import classify_failure
 from ues.models.endpoint_usage import count
+
+_REFUSALS = ("rejected permission", "cannot ask the user for permission")
 
 
 class OpenCodeReader(StreamReader):
     event_types = frozenset({"step_start", "step_finish", "tool_use", "text", "error"})
     _last_step: str | None = None
+
+    def __init__(self, transcript: Transcript, *, is_probe: bool = False) -> None:
+        super().__init__(transcript)
+        self._is_probe = is_probe
+        self._was_refused = False
 
     def read(self, event: Json) -> None:
         self.belongs_to(event.get("sessionID"), event)
@@ -34,13 +43,17 @@ class OpenCodeReader(StreamReader):
         self.transcript.add(ToolCalled(call_id, name, arguments))
         output = str(state.get("output") or state.get("error") or "")
         self.transcript.add(ToolReturned(call_id, ok, output))
-        if name in ("task", "subagent"):
+        is_refused = self._is_probe and not ok and any(words in output for words in _REFUSALS)
+        self._was_refused |= is_refused
+        if name in ("task", "subagent") and not is_refused:
             self.transcript.gap("OpenCode leaves a subagent's tokens out of its stream")
         if name in ("bash", "shell"):
             if names_installed_skill(command := str(arguments.get("command"))):
                 for printed in skills_printed(command, output, ok=ok):
                     self.transcript.add(SkillLoaded(printed))
-        elif ok and (skill := _skill_loaded_by(name, arguments)):
+        elif (ok or (is_refused and name == "skill")) and (
+            skill := _skill_loaded_by(name, arguments)
+        ):
             self.transcript.add(SkillLoaded(skill))
 
     def _step(self, part: Json) -> None:
@@ -60,7 +73,8 @@ class OpenCodeReader(StreamReader):
         transcript.tool_may_be_running = False
         # A refused permission ends version 1 after `tool-calls`, with exit code 0.
         reason = part.get("reason")
-        transcript.finished = reason in ("stop", None)
+        transcript.ended_early = self._was_refused
+        transcript.finished = reason in ("stop", None) or self._was_refused
         if not transcript.finished:
             transcript.unfinished_reason = (
                 f"the run broke off after a step that ended in {reason!r}"
@@ -70,6 +84,9 @@ class OpenCodeReader(StreamReader):
     def _error(self, error: Json | str) -> None:
         error = {"message": error} if isinstance(error, str) else error
         details = error.get("data") or error
+        if self._is_probe and END_MARK in str(details):
+            self.transcript.ended_early = self.transcript.finished = True
+            return
         status = count(details.get("statusCode") or details.get("status"))
         reason = (
             f"{error.get('name') or error.get('type') or 'error'}: {details.get('message', '')}"

@@ -1,0 +1,107 @@
+"""Finds the Claude Code plugin that ships a skill, and copies it without its tests."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ues.agents.skill_folders import copy_files
+from ues.documents import Document
+from ues.files import read_bytes, write_atomically
+from ues.skills.manifests import Plugin, read_manifests
+from ues.skills.walk import walk
+
+MANIFEST = ".claude-plugin/plugin.json"
+_USUAL_FOLDERS = ("agents", "assets", "commands", "lib", "references", "scripts", "templates")
+# These start programs without the model asking.
+_ACTIVE_FILES = ("hooks", "monitors", ".mcp.json", ".lsp.json", "settings.json")
+_ACTIVE_KEYS = ("hooks", "monitors", "mcpServers", "lspServers", "settings", "experimental")
+_NEVER_COPIED = {"evals", "skills", ".", "..", ".git", ".claude-plugin", *_ACTIVE_FILES}
+_REFERENCE = re.compile(rb"CLAUDE_PLUGIN_ROOT\}?\"?/([\w.-]*\w)")
+
+Skills = Mapping[str, Path]
+"""The folder of each skill, by its name."""
+
+
+class PluginFinder:
+    """Reads each repository's manifests once."""
+
+    def __init__(self) -> None:
+        self._plugins: dict[Path, list[Plugin]] = {}
+
+    def by_plugin(self, skills: Skills) -> dict[Plugin | None, dict[str, Path]]:
+        """Skills that no plugin ships are under None."""
+        grouped: dict[Plugin | None, dict[str, Path]] = {}
+        for name, folder in skills.items():
+            grouped.setdefault(self._plugin_of(folder.resolve()), {})[name] = folder.resolve()
+        return grouped
+
+    def _plugin_of(self, folder: Path) -> Plugin | None:
+        for above in (folder, *folder.parents):
+            if (above / ".claude-plugin").is_dir():
+                if above not in self._plugins:
+                    self._plugins[above] = read_manifests(walk(above)).plugins
+                for plugin in self._plugins[above]:
+                    if any(folder.is_relative_to(path) for path in plugin.paths):
+                        return plugin
+            if (above / ".git").exists():
+                break
+        return None
+
+
+def starts_programs(plugin: Plugin) -> bool:
+    """Whether the plugin has hooks or servers, which run as soon as the client starts."""
+    has_files = any((plugin.root / name).exists() for name in _ACTIVE_FILES)
+    return has_files or not _manifest(plugin).keys().isdisjoint(_ACTIVE_KEYS)
+
+
+def copy_plugin(plugin: Plugin, skills: Skills, target: Path, *, trusted: bool) -> dict[str, Path]:
+    """Copy a plugin with just these of its skills, and return their new folders.
+
+    A plugin's root is often a whole repository, with the answers to its tests. So only the usual
+    folders are copied, and those that the plugin's files name. Hooks and servers need `trusted`.
+    """
+    places = {name: place_in(plugin, name, folder) for name, folder in skills.items()}
+    for name, place in places.items():
+        copy_files(skills[name], target / place)
+    manifest = {
+        key: value for key, value in _manifest(plugin).items() if trusted or key not in _ACTIVE_KEYS
+    }
+    manifest |= {"name": plugin.name, "skills": [f"./{place}" for place in places.values()]}
+    write_atomically(target / MANIFEST, json.dumps(manifest))
+    done = _NEVER_COPIED | {place.partition("/")[0] for place in places.values()}
+    wanted = {*_USUAL_FOLDERS, *_listed_folders(manifest)} - done
+    if trusted:
+        wanted |= {*_ACTIVE_FILES}
+    while wanted := (wanted | _referenced(target)) - (done - wanted):
+        for name in wanted:
+            if (plugin.root / name).exists():
+                copy_files(plugin.root / name, target / name)
+        done, wanted = done | wanted, set()
+    return {name: target / place for name, place in places.items()}
+
+
+def place_in(plugin: Plugin, name: str, folder: Path) -> str:
+    """Where a skill lies in the copy of its plugin."""
+    if plugin.root in folder.parents:
+        return folder.relative_to(plugin.root).as_posix()
+    return f"skills/{name}"
+
+
+def _manifest(plugin: Plugin) -> dict[str, Any]:
+    file = plugin.root / MANIFEST
+    return dict(Document.load(file).data) if file.is_file() else {}
+
+
+def _listed_folders(manifest: dict[str, Any]) -> Iterator[str]:
+    for key in ("commands", "agents", *_ACTIVE_KEYS):
+        listed = manifest.get(key)
+        for path in listed if isinstance(listed, list) else [listed]:
+            if isinstance(path, str):
+                yield path.removeprefix("./").partition("/")[0] or "."
+
+
+def _referenced(copy: Path) -> set[str]:
+    files = (file for file in copy.rglob("*") if file.suffix in (".md", ".json") and file.is_file())
+    return {name.decode() for file in files for name in _REFERENCE.findall(read_bytes(file))}
