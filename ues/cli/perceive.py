@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from ues.cli.output import emit, json_option
-from ues.routing.perception.choice import Caller, choose
-from ues.routing.perception.delegation import Perceiver
+from ues.routing.perception.delegation import Caller, Perceiver, choose
 from ues.routing.perception.handoff import MODALITIES, Handoff, Locator, Modality
 from ues.routing.perception.report import Report
 from ues.settings import Project
@@ -15,11 +14,11 @@ from ues.settings import Project
 
 @click.command("perceive")
 @click.argument("locator", required=False)
-@click.option("-q", "--question", "questions", multiple=True, help="Repeatable: ask them all.")
+@click.option("-q", "--question", "questions", multiple=True, help="A question. Repeatable.")
 @click.option("--modality", default="unknown", help=f"A hint: {', '.join(MODALITIES)}.")
-@click.option("--context", default="", help="What the specialist must know besides.")
-@click.option("--retry", is_flag=True, help="Try once more after a timeout or a transport fault.")
-@click.option("--dry-run", is_flag=True, help="Show the choice and the hand-off; call no model.")
+@click.option("--context", default="", help="Background for the model.")
+@click.option("--retry", is_flag=True, help="Retry once after a timeout or a network error.")
+@click.option("--dry-run", is_flag=True, help="Show the request without calling a model.")
 @click.option(
     "--can",
     type=click.Choice(MODALITIES, case_sensitive=False),
@@ -63,7 +62,7 @@ def command(
 
 
 def _from_root(handoff: Handoff, root: Path) -> Handoff:
-    """A path is typed from the current folder."""
+    """A path is relative to the current folder."""
     if handoff.locator is None or handoff.locator.kind == "url":
         return handoff
     path = Path.cwd().resolve().relative_to(root) / handoff.locator.value

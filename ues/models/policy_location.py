@@ -1,4 +1,4 @@
-"""Where the model policy lies. Apart from it, so that looking for the file imports no pydantic."""
+"""Locates the model policy. A separate module, so that finding the file imports no pydantic."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from ues.errors import UesError
 
 
 def config_folder() -> Path:
-    """OpenCode's own, which also holds our settings for the user."""
+    """OpenCode's configuration folder, which also holds the user's UES settings."""
     usual = folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode"
     return folder_from("OPENCODE_CONFIG_DIR", usual)
 

@@ -91,7 +91,7 @@ def _model_files(model: str, project_root: Path) -> list[Path]:
 
 @cache
 def _download(model: str, name: str) -> Path:
-    """A copy that is already there is used with no request, so runs work offline and repeat."""
+    """Uses a downloaded copy without any request, so runs work offline and are repeatable."""
     with needs_extra("semantic", _FEATURE):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
     try:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ues.routing.clauses import clauses
-from ues.routing.matching import Scores
+from ues.routing.route import Scores
 from ues.routing.word_index import Floats, Hits, Weights, WordIndex
 from ues.skills.hosts import HostName
 from ues.skills.skill import INSTALL_PREFIX, Skill

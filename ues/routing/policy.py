@@ -12,7 +12,6 @@ from ues.models.wording import Topic, Words
 from ues.routing.task_classes import CLASSES, UNMATCHED, task_classes
 from ues.skills.skill import INSTALL_PREFIX, Skill
 
-PREFIX = "ues-"
 COMPANIONS = "ues-companions"
 TASK_CLASSES = "ues-task-classes"
 PRIORITY = "ues-priority"
@@ -138,7 +137,7 @@ class Policy:
 
 
 def _own_keys(skill: Skill) -> list[str]:
-    return [key for key in map(str, skill.metadata) if key.startswith(PREFIX)]
+    return [key for key in map(str, skill.metadata) if key.startswith(INSTALL_PREFIX)]
 
 
 def _read(skill: Skill, names: set[str]) -> _Declared:

@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from ues.errors import UesError, suggestion
-from ues.routing.matching import Matcher
 from ues.routing.policy import Policy
-from ues.routing.route import Route
+from ues.routing.route import Matcher, Route
 from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HostName

@@ -10,8 +10,7 @@ from ues.evals.scenario import Scenario
 from ues.models.endpoint import Reply
 from ues.models.endpoint_failure import ProviderError, classify_failure
 from ues.models.policy import ModelPolicy
-from ues.routing.perception.choice import Caller, choose
-from ues.routing.perception.delegation import Perceiver
+from ues.routing.perception.delegation import Caller, Perceiver, choose
 from ues.routing.perception.handoff import Handoff
 from ues.routing.perception.report import Report
 from ues.routing.perception.specialists import Overlay, PerceptionSettings

@@ -13,7 +13,7 @@ from ues.errors import UesError
 from ues.models.endpoint import Reply
 from ues.models.policy import update_policy
 from ues.models.policy_location import policy_file
-from ues.routing.perception import answer, choice, delegation, media
+from ues.routing.perception import answer, delegation, media
 from ues.routing.perception.delegation import Perceiver
 from ues.routing.perception.handoff import Handoff, Locator
 from ues.routing.perception.report import Input, Report
@@ -239,13 +239,15 @@ def test_a_faulty_overlay_is_refused(project, tables, complaint):
     ("locator", "route"), [("a.PNG", "in-context"), ("a.mp3", "delegate"), ("a", "delegate")]
 )
 def test_without_a_hint_the_choice_goes_by_the_files_name(locator, route):
-    caller = choice.Caller(frozenset({"image"}), has_media=True)
-    assert choice.choose(Handoff.of(locator, ["What is it?"]), caller).route == route
+    caller = delegation.Caller(frozenset({"image"}), has_media=True)
+    assert delegation.choose(Handoff.of(locator, ["What is it?"]), caller).route == route
 
 
 def test_a_hint_does_not_turn_sound_into_a_picture():
-    caller = choice.Caller(frozenset({"image"}), has_media=True)
-    assert choice.choose(Handoff.of("a.mp3", ["What is it?"], "image"), caller).route == "delegate"
+    caller = delegation.Caller(frozenset({"image"}), has_media=True)
+    assert (
+        delegation.choose(Handoff.of("a.mp3", ["What is it?"], "image"), caller).route == "delegate"
+    )
 
 
 def test_locators_are_read_with_or_without_a_label():
@@ -273,7 +275,7 @@ def test_a_report_cannot_hold_a_baseless_observation(status, basis):
 @pytest.mark.parametrize(
     ("name", "owner", "attribute", "broken"),
     [
-        ("choice", choice, "choose", lambda *_: choice.Choice("delegate", "")),
+        ("choice", delegation, "choose", lambda *_: delegation.Choice("delegate", "")),
         ("handoff", Handoff, "text", "path: chart.png"),
         ("grounding", delegation, "grounded_answer", answer._parse),
         ("failures", delegation, "RETRIABLE", {"timeout", "invocation_failure"}),

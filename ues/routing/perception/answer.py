@@ -76,7 +76,7 @@ def _parse(text: str) -> Answer:
         raise PerceptionError("unusable_output", f"the reply is over {MAX_ANSWER_CHARS:,} long")
     # Models put reasoning, a sentence or a code fence around the object.
     if not text.lstrip().startswith(("{", "```")):
-        # A draft in the reasoning is no answer. A server may drop its first tag, or a cut its last.
+        # Ignore drafts in the reasoning, whose opening or closing tag may be missing.
         text = text.rpartition("</think>")[2].partition("<think>")[0]
     try:
         return Answer.model_validate(parse_json(text[text.find("{") : text.rfind("}") + 1], Path()))

@@ -1,9 +1,9 @@
-"""One delegation to a capable model, which always ends in a report."""
+"""Decides whether to delegate media to a capable model, and does so."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from ues.errors import UesError
 from ues.models.endpoint import Endpoint, EndpointSettings, Reply
@@ -12,8 +12,8 @@ from ues.models.endpoint_usage import Usage
 from ues.models.policy import ModelPolicy, load_policy
 from ues.redaction import holds_secret
 from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
-from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff
-from ues.routing.perception.media import Media, load_media
+from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality
+from ues.routing.perception.media import Media, load_media, modality_by_name, with_hint
 from ues.routing.perception.report import (
     CONSEQUENCES,
     NO_MORE_RETRIES,
@@ -24,6 +24,41 @@ from ues.routing.perception.report import (
 )
 from ues.routing.perception.specialists import PerceptionSettings, Specialist, find_specialist
 from ues.settings import Project
+
+
+@dataclass(frozen=True)
+class Caller:
+    perceives: frozenset[Modality] = frozenset()
+    """The capability classes of the caller's own model."""
+    has_media: bool = False
+    """The media itself is in the caller's context, and not just its locator."""
+    heavy_work: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    route: Literal["in-context", "delegate", "ask-for-locator"]
+    reason: str
+
+
+def choose(handoff: Handoff, caller: Caller) -> Choice:
+    """Decides whether the caller should look at the media itself, or delegate."""
+    named = modality_by_name(handoff.locator.value) if handoff.locator else None
+    hinted = None if handoff.modality == "unknown" else handoff.modality
+    modality = with_hint(named, handoff.modality) if named else hinted
+    if modality is None:
+        reason = "the modality is unknown, so the caller's model may lack it"
+    elif modality not in caller.perceives:
+        reason = f"the caller's model lacks {CAPABILITY_CLASSES[modality]}"
+    elif not caller.has_media:
+        reason = "the media is not in the caller's context"
+    elif caller.heavy_work:
+        reason = "the work is too heavy to do inline"
+    else:
+        return Choice("in-context", "the caller can perceive it, has it, and the work is light")
+    if handoff.locator is None:
+        return Choice("ask-for-locator", f"{reason}, and there is no path or URL to hand over")
+    return Choice("delegate", reason)
 
 
 class Chat(Protocol):
@@ -41,7 +76,7 @@ class _Progress:
 @dataclass(frozen=True)
 class Perceiver:
     root: Path
-    """Paths are taken from here, and may not leave it."""
+    """Paths are relative to this folder, and must stay inside it."""
     policy: ModelPolicy
     connect: Callable[[str], Chat]
     """Gives the client for a model's name. It must not retry by itself."""
@@ -54,7 +89,7 @@ class Perceiver:
         return cls(project.root, load_policy(), lambda name: Endpoint(name, endpoint), settings)
 
     def perceive(self, handoff: Handoff, *, retry: bool = False) -> Report:
-        """`retry` allows one more try, and only after a timeout or a transient transport fault."""
+        """Asks a model about the media. `retry` allows a second try after a transient error."""
         if holds_secret("\n".join((*handoff.questions, handoff.context))):
             raise UesError("a question or the context holds a key or a token; nothing was sent")
         locator = str(handoff.locator) if handoff.locator else None

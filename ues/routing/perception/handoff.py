@@ -61,7 +61,7 @@ class Handoff:
         modality: str = "unknown",
         context: str = "",
     ) -> "Handoff":
-        """From what a user or an agent typed."""
+        """Builds a request from what a user or an agent typed."""
         asked = tuple(" ".join(question.split()) for question in questions if question.strip())
         hint = modality.strip().lower()
         if not asked:

@@ -1,4 +1,4 @@
-"""The one report that a delegation gives, and the eight ways in which it can fail."""
+"""The report of a delegation, and its failure classes."""
 
 from typing import Literal, NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""Who perceives a modality: a specialist from the project's overlay, or else the generalist."""
+"""Selects the model for a kind of media: a specialist from the settings, or the generalist."""
 
 from dataclasses import dataclass
 from typing import Self
