@@ -1,9 +1,10 @@
-"""Git's ignore rules, for `.gitignore` files and for patterns in the settings.
+"""Git's ignore rules, for patterns in the settings and for folders where git cannot be asked.
 
 pathspec does not serve: it lets a file back in below an ignored folder, raises on lines that git
 passes over, and tries patterns one by one, which takes longer than the rest of a search.
 """
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -46,7 +47,8 @@ class IgnoreRules:
         top = next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
         if top is None:
             return cls()
-        rules = cls().reading(top / ".git/info/exclude")
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        rules = cls().reading((config / "git/ignore").resolve()).reading(top / ".git/info/exclude")
         for name in root.relative_to(top).parts:
             rules = rules.reading(top / rules.folder / ".gitignore")
             if rules.hides(f"{name}/"):
@@ -55,7 +57,7 @@ class IgnoreRules:
         return rules
 
     def reading(self, file: Path) -> "IgnoreRules":
-        if file.is_symlink() or not file.is_file():
+        if os.path.islink(file) or not os.path.isfile(file):  # noqa: PTH113, PTH114 (never raise)
             return self
         text = read_bytes(file, limit=MEGABYTE).decode("utf-8-sig", "replace")
         return self.adding(text.splitlines())

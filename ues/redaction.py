@@ -83,11 +83,12 @@ class Redactor:
 
     def _mask(self, text: str) -> str:
         text = self.mask_known(encodable(text))
-        pieces, position = [], 0
-        for secret in _merged(_candidates(text)):
-            pieces += [text[position : secret.start], MASK]
-            position = secret.end
-        return "".join(pieces) + text[position:]
+        return _with_masks(text, _merged(_candidates(text)))
+
+    def mask_likely(self, text: str) -> str:
+        """Mask known credentials and likely secrets, for text that a model must still work from."""
+        text = self.mask_known(text)
+        return _with_masks(text, find_secrets(text))
 
     def mask_known(self, text: str) -> str:
         """Mask only the known credentials, for text that must stay exact otherwise."""
@@ -316,6 +317,14 @@ def _looks_like_password(value: str) -> bool:
         and not _PLACEHOLDER.search(value)
         and not (_TEST_PASSWORD.search(value) and not re.search(r"[a-z]\d[a-z].*\d[a-z]", value))
     )
+
+
+def _with_masks(text: str, secrets: list[Secret]) -> str:
+    pieces, position = [], 0
+    for secret in secrets:
+        pieces += [text[position : secret.start], MASK]
+        position = secret.end
+    return "".join(pieces) + text[position:]
 
 
 def _merged(secrets: Iterable[Secret]) -> list[Secret]:

@@ -33,9 +33,29 @@ def message(*content, output=1):
     return {"type": "assistant", "message": {"id": "m1", "usage": usage, "content": content}}
 
 
+def with_openings(agent, events):
+    """Adds the events that open a run or a step, which these tests are not about."""
+    if agent == "claude":
+        yield {"type": "system", "subtype": "init"}
+    if agent == "codex":
+        yield from ({"type": "thread.started"}, {"type": "turn.started"})
+    is_open = agent != "opencode"
+    for event in events:
+        kind = event.get("type") if isinstance(event, dict) else None
+        if not is_open and kind in ("text", "tool_use", "step_finish"):
+            yield {"type": "step_start"}
+            is_open = True
+        if kind == "step_finish":
+            if event["part"].get("reason") == "tool-calls":
+                yield {"type": "tool_use", "part": {"tool": "ls", "state": {"status": "completed"}}}
+            is_open = agent != "opencode"
+        yield event
+
+
 @pytest.fixture
 def read(tmp_path):
     def run(agent, *events):
+        events = list(with_openings(agent, events))
         lines = [event if isinstance(event, str) else json.dumps(event) for event in events]
         (tmp_path / "run.jsonl").write_text("\n".join(lines), encoding="utf-8")
         return read_recording(tmp_path / "run.jsonl", agent)
@@ -86,7 +106,8 @@ def test_a_last_step_that_did_not_stop_is_an_error(read, reason):
 
 
 def test_noise_is_skipped_and_a_damaged_event_is_not(read):
-    clean = read("opencode", "\ufeff" + json.dumps(step()) + "\r", "", "warning: x", "{ a: 1 }")
+    lines = "\ufeff" + json.dumps({"type": "step_start"}), json.dumps(step()) + "\r"
+    clean = read("opencode", *lines, "", "warning: x", "{ a: 1 }")
     assert (clean.status, clean.usage_coverage) == ("completed", "COMPLETE")
     for damaged in (json.dumps(step())[:30], '{"ty', "oops" + json.dumps(step())):
         receipt = read("opencode", damaged, step())
@@ -148,9 +169,9 @@ def test_a_scripted_id_marks_a_recording(read):
 
 def test_the_wrong_file_or_agent_is_named(read, tmp_path):
     with pytest.raises(InputError, match="try --agent opencode"):
-        read("codex", step())
-    with pytest.raises(InputError, match="holds no event of claude"):
-        read("claude", "just words")
+        read("codex", *[step()] * 3)
+    with pytest.raises(InputError, match="holds no event of opencode"):
+        read("opencode", "just words")
     (tmp_path / "wide").write_text(json.dumps(step()), encoding="utf-16")
     with pytest.raises(InputError, match="UTF-16"):
         read_recording(tmp_path / "wide", "opencode")
@@ -165,7 +186,7 @@ def test_a_line_past_the_limit_is_cut_and_the_rest_is_read(read, tmp_path, monke
     assert read("opencode", "x" * 400 + '"type"', step(), step()).usage.total_tokens == 34
     assert read("opencode", "x" * 400 + '"type"', step()).error is None
     receipt = read("opencode", "", {"type": "text", "part": {"text": "x" * 900}}, step())
-    assert receipt.error == "line 2 of the stream is unreadable"
+    assert receipt.error == "line 3 of the stream is unreadable"
     whole = (tmp_path / "run.jsonl").read_bytes()
     assert receipt.output_digest == hashlib.sha256(whole).hexdigest()
 
@@ -206,7 +227,7 @@ def test_events_of_any_shape_give_a_receipt(agent, data):
 
 
 def test_the_command(cli):
-    stream = json.dumps(step()) + "\n"
+    stream = '{"type": "step_start"}\n' + json.dumps(step()) + "\n"
     done = cli("receipt", "-", "--agent", "opencode", stdin=stream)
     assert (done.code, done.json["status"], done.json["skillsLoaded"]) == (0, "completed", [])
     counts = {"inputTokens": 15, "cachedInputTokens": 5, "outputTokens": 2, "totalTokens": 17}

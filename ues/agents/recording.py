@@ -6,6 +6,7 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
+from ues.agents.lost_lines import LOSS_CHECKS
 from ues.agents.receipt import Receipt
 from ues.agents.registry import stream_readers
 from ues.agents.transcript import Transcript
@@ -17,6 +18,8 @@ from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 def read_recording(file: Path, agent: str) -> Receipt:
     """`file` may be of any size; `-` is standard input."""
     reader = stream_readers()[agent](Transcript())
+    if agent in LOSS_CHECKS:
+        reader.find_loss = LOSS_CHECKS[agent]()
     output_hash, head = hasher(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:

@@ -9,6 +9,7 @@ from ues.context.engine import ContextEngine
 from ues.context.features import PROFILES, select_features
 from ues.context.sections import joined
 from ues.context.tiers import TIERS
+from ues.redaction import Redactor
 
 
 @click.command()
@@ -41,7 +42,8 @@ def command(
         model=model,
         tier=tier,
     )
-    pack = engine.pack(text_or_stdin(task), budget=budget, declared=declared)
+    task = Redactor().mask_likely(text_or_stdin(task))  # often a pasted log
+    pack = engine.pack(task, budget=budget, declared=declared)
 
     def text() -> str:
         from ues.context.explanation import explanation

@@ -17,6 +17,7 @@ from ues.context.transcript import Turn, as_text
 from ues.context.trust import Priority, Untrusted
 from ues.errors import InputError, UesError, suggestion
 from ues.models.endpoint import ToolRequest
+from ues.redaction import Redactor
 
 Listener = Callable[[dict[str, Any]], None]
 
@@ -129,6 +130,9 @@ class Conversation:
         """`read` gives the bare lines that were asked for, with no numbers."""
         self._require_pending(call)
         text = output.reveal() if isinstance(output, Untrusted) else output
+        # Before it is stored or sent: a command can print what `read` would have refused.
+        if not lines_read(call, text):
+            text = Redactor().mask_likely(text)
         turn = self._presenter().result(call, text, self._focus())
         self._state.turns.append(turn)
         if lines_read(call, text):
@@ -177,7 +181,7 @@ class Conversation:
             raise UesError("a retry needs the failure that was observed")
         state = self._state
         self._archive(len(state.turns))
-        shown = self._presenter().failure(text, state.task)
+        shown = self._presenter().failure(Redactor().mask_likely(text), state.task)
         notes = state.notes.text(state.buckets["history"])
         retry = Retry(state.attempt + 1, shown, state.explored, notes)
         pack = self._engine.pack(state.task, declared=state.declared, risk=state.risk, retry=retry)

@@ -14,7 +14,7 @@ from ues.context.features import Features
 from ues.context.joining import joined_up
 from ues.context.pack import Pack, Retry
 from ues.context.references import PREFIX
-from ues.context.repository.evidence import Evidence, Lines
+from ues.context.repository.evidence import Evidence, Lines, Withheld
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
 from ues.context.store import STORE_FOLDER, EvidenceStore
@@ -25,6 +25,7 @@ from ues.files import cache_is_linked
 from ues.hashing import content_digest
 from ues.models.policy_location import policy_file
 from ues.models.requirements import Requirements, infer_requirements
+from ues.redaction import Redactor
 from ues.routing.router import Router
 from ues.routing.task_policy import TaskPolicy, task_policy
 from ues.settings import Project
@@ -114,6 +115,9 @@ class ContextEngine:
         if len(task) > MAX_TASK_CHARS:
             raise UesError(f"the task is longer than the limit of {MAX_TASK_CHARS:,} characters")
         declared = tuple(declared)
+        if retry:
+            mask = Redactor().mask_likely
+            retry = replace(retry, failure=mask(retry.failure), notes=mask(retry.notes))
         policy = task_policy(task, risk=risk, changed_files=len(declared))
         requirements = infer_requirements(task)
         selection = self._select_model(policy, requirements, retry.attempt if retry else 1)
@@ -127,6 +131,7 @@ class ContextEngine:
         if skills and SKILL not in tools:
             tools += (SKILL,)
         more = self._skills(task, shares.skill_limit(policy.max_skills)) if skills and retry else ()
+        facts, withheld_facts = self._facts(tier)
         frame = Pack(
             task=task,
             role=self._role,
@@ -136,7 +141,8 @@ class ContextEngine:
             tier=tier,
             budget=shares,
             tools=tools,
-            facts=self._facts(tier),
+            facts=facts,
+            withheld_facts=withheld_facts,
             skills=skills,
             late_skills=tuple(skill for skill in more if skill not in skills),
             retry=retry,
@@ -210,24 +216,26 @@ class ContextEngine:
         found = map(self.router.catalog.resolve, self.router.route(task, limit).skills)
         return tuple(filter(None, found))
 
-    def _facts(self, tier: ModelTier) -> dict[str, str]:
+    def _facts(self, tier: ModelTier) -> tuple[dict[str, str], tuple[Withheld, ...]]:
         """Bounded by the tier and not by the task, so that every task gets the same bytes."""
         names = FACT_FILES if self._fact_files is None else self._fact_files
         room = EvidenceBudget(tier.budget_chars).buckets["instructions"]
-        facts = {}
+        facts, withheld = {}, []
         for name in names:
             try:
                 text = read_for_prompt(self.root, name)
-            except InputError:
+            except InputError as error:
                 if self._fact_files:  # the user asked for this very file
                     raise
+                if os.path.lexists(self.root / name):
+                    withheld.append(Withheld(name, error.cause))
                 continue
             if len(text) > room:
                 from ues.context.shortening import shorten
 
                 text = shorten(text, room, tool="read", store=self.store).text
             facts[name] = text
-        return facts
+        return facts, tuple(withheld)
 
 
 def _own_store(root: Path) -> EvidenceStore | None:

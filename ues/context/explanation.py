@@ -16,7 +16,7 @@ def explanation(pack: Pack) -> str:
         f"Model: {_model(pack)}; sized as {pack.tier.name}",
         f"Skills: {', '.join(skill.name for skill in pack.skills) or 'none'}",
     ]
-    withheld = [(each.path, each.cause) for each in pack.evidence.withheld]
+    withheld = [(each.path, each.cause) for each in pack.withheld]
     excerpts = [
         (place(each), each.bucket, len(each.text), "\n".join(each.reasons))
         for each in pack.excerpts

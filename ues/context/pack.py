@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.context.budget import EvidenceBudget
 from ues.context.envelope import Envelope, canonical_json
-from ues.context.repository.evidence import BUCKETS, Evidence, Excerpt, Lines, Pointer
+from ues.context.repository.evidence import BUCKETS, Evidence, Excerpt, Lines, Pointer, Withheld
 from ues.context.sections import Section, assembly_event
 from ues.context.tiers import ModelTier
 from ues.context.tools import tool_set
@@ -30,6 +30,7 @@ _BUCKET_OF_SECTION = {
     "notes": "history",
     "failure": "tests",
     "pointers": "tools",
+    "withheld": "tools",
 }
 
 
@@ -61,6 +62,7 @@ class Pack:
     late_skills: tuple[Skill, ...]
     """Added by a retry. They go in the tail, so that the prefix keeps its bytes."""
     retry: Retry | None
+    withheld_facts: tuple[Withheld, ...] = ()
     evidence: Evidence = _NO_EVIDENCE
     refs: Mapping[str, str] = field(default_factory=dict)
     """By path, the stored copy of each file that is quoted or pointed at."""
@@ -74,6 +76,10 @@ class Pack:
     @property
     def pointers(self) -> tuple[Pointer, ...]:
         return self.evidence.pointers
+
+    @property
+    def withheld(self) -> tuple[Withheld, ...]:
+        return tuple(dict.fromkeys((*self.withheld_facts, *self.evidence.withheld)))
 
     @property
     def attempt(self) -> int:
@@ -103,6 +109,9 @@ class Pack:
             sections.append(_knowledge("evidence", "".join(blocks), source="repository excerpts"))
         if self.pointers:
             sections.append(_knowledge("pointers", self._pointer_list(), source="also related"))
+        if self.withheld:
+            listing = "\n".join(f"{each.path} {each.cause}" for each in self.withheld)
+            sections.append(_knowledge("withheld", listing, source="left out of this pack"))
         return sections
 
     @property
@@ -161,7 +170,7 @@ class Pack:
                 for shown, each in zip(excerpts, self.excerpts, strict=True)
             ],
             "pointers": [self._located(each) | {"symbol": each.symbol} for each in self.pointers],
-            "withheld": [{"path": w.path, "cause": w.cause} for w in self.evidence.withheld],
+            "withheld": [{"path": w.path, "cause": w.cause} for w in self.withheld],
             "skills": [skill.name for skill in (*self.skills, *self.late_skills)],
             "model": self.model.report().model_dump() if self.model else None,
             "tier": self.tier.name,
