@@ -36,4 +36,14 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}
-        run: gh pr comment "$NUMBER" --body-file reports/skills.md --edit-last --create-if-none
+          # Other workflows comment as the same bot, and their comments must stay as they are.
+          OURS: >-
+            .[] | select(.user.login == "github-actions[bot]")
+            | select(.body | test("^## [^ ]+ UES run: ")) | .url
+        run: |
+          gh api "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" --paginate --jq "$OURS" > "$RUNNER_TEMP/ours"
+          if read -r url < "$RUNNER_TEMP/ours"; then
+            gh api --silent --method PATCH "$url" --field body=@reports/skills.md
+          else
+            gh pr comment "$NUMBER" --body-file reports/skills.md
+          fi
