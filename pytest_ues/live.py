@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from pytest_ues.outputs import is_listing
 from ues.errors import UesError, counted
 from ues.evals.live.run import LiveRun
 from ues.evals.options import LiveOptions, RunOptions
@@ -31,7 +32,7 @@ class LiveSession:
         try:
             if self._workerinput:
                 run.journal.join(self._workerinput[_SHARED][1])
-            elif not option.collectonly:
+            elif not is_listing(option):
                 self._earlier = run.journal.open(fresh=bool(option.ues_fresh))
                 self._is_open = True
                 run.budget.resume()

@@ -1,8 +1,7 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -89,14 +88,20 @@ def _add_live_options(add: Callable[..., None]) -> None:
     add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """An unknown option or a broken conftest ends a run before it is configured."""
-    given = early_config.known_args_namespace
-    is_worker = "PYTEST_XDIST_WORKER" in os.environ
-    if getattr(given, "ues_suite", None) and given.ues_summary and not (given.help or is_worker):
-        with suppress(OSError):  # the run meets the same fault, and reports it
-            (early_config.invocation_params.dir / given.ues_summary).unlink()
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """A broken conftest ends a run before it is configured, and must leave no earlier summary."""
+    try:
+        return (yield)
+    except BaseException:
+        given = early_config.known_args_namespace
+        if getattr(given, "ues_suite", None):
+            from pytest_ues.outputs import Outputs
+            from ues.errors import UesError
+
+            with suppress(UesError):  # a file that is not ours stays, and the conftest is reported
+                Outputs(early_config, given).remove_earlier()
+        raise
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_ues.items import outcome_on
-from pytest_ues.outputs import Outputs
+from pytest_ues.outputs import Outputs, is_listing
 from ues.errors import UesError
 from ues.evals.case import Case
 from ues.evals.outcome import Outcome
@@ -62,7 +62,7 @@ class Recorder:
             self._results[planned.id] = result
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if session.config.option.collectonly:
+        if is_listing(session.config.option):
             return
         options = self._selection.options
         complete = exitstatus in _RAN_TO_THE_END and self._selected <= self._results.keys()

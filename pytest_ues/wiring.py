@@ -42,9 +42,9 @@ class _LeanCollection:
 def register(config: pytest.Config) -> None:
     is_controller = not hasattr(config, "workerinput")
     try:
+        options, live = run_options(config), None
         if is_controller:
             Outputs(config).remove_earlier()
-        options, live = run_options(config), None
         if options.live:
             from pytest_ues.live import PLUGIN_NAME, LiveSession
 

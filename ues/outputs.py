@@ -157,7 +157,7 @@ def _is_placeholder(file: Path, kind: OutputKind) -> bool:
     from tempfile import gettempdir
 
     is_temporary = file.name.startswith("tmp") or file.parent == Path(gettempdir())
-    return is_temporary or file.suffix.lower() in kind.suffixes
+    return is_temporary or (file.suffix.lower() in kind.suffixes and file.name[0] != ".")
 
 
 def _back_up(file: Path, content: bytes) -> Path:

@@ -131,15 +131,6 @@ def test_a_run_that_dies_leaves_no_summary(suite, run):
     assert run()[1] is None
 
 
-@pytest.mark.parametrize("slip", ["--bogus", "--ues-runs=2"])
-def test_a_mistyped_command_leaves_no_summary(suite, run, monkeypatch, slip):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
-    suite("holds")
-    assert run()[1]
-    result, summary = run(slip)
-    assert (result.ret, summary) == (pytest.ExitCode.USAGE_ERROR, None)
-
-
 def test_a_worker_that_dies_gives_an_error(suite, run):
     suite("dies", "holds")
     assert statuses(run("-n", "1")[1]) == {"dies": "error", "holds": "passed"}

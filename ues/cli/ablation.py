@@ -11,7 +11,7 @@ from ues.cli.output import FILE, Number, emit, json_option, run
 from ues.evals.ablation.check import LIMITS, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.ablation.output import to_json, to_text
-from ues.evals.report.destination import claim, is_wanted
+from ues.evals.report.destination import clear_report, is_wanted
 from ues.evals.summary import Summary
 from ues.settings import Project
 
@@ -71,11 +71,11 @@ def command(
 ) -> None:
     """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE."""
     gc.disable()  # a large summary is millions of objects, and none of them is garbage
-    if report:
-        claim(report, beside=[reference, candidate])
     for name in _SPENDING_LIMITS if rules["pass_rate_only"] else ():
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--pass-rate-only would not check --{name.replace('_', '-')}")
+    if report:
+        clear_report(report, inputs=[reference, candidate])
     ablation = ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
     if is_wanted(report):
         from ues.evals.report.content import Report

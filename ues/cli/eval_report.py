@@ -8,6 +8,7 @@ from ues.cli.output import FILE, emit, json_option
 from ues.errors import counted
 from ues.evals.merging import merge
 from ues.evals.summary import Summary
+from ues.outputs import SUMMARY, backup_note, clear_output
 
 DEFAULT_FOLDER = Path(".ues-evals")
 
@@ -20,11 +21,16 @@ def command(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Merge summaries, or ocskill's result files, into one. The default is .ues-evals."""
     paths = paths or (DEFAULT_FOLDER,)
     # A merge that is refused must not leave an earlier result to be gated. An input stays.
+    backup = None
     if out and {out.resolve(), out.resolve().parent}.isdisjoint(path.resolve() for path in paths):
-        out.unlink(missing_ok=True)
-    summary = merge(paths)
-    if out:
-        summary.write(out)
+        backup = clear_output(out, SUMMARY)
+    try:
+        summary = merge(paths)
+        if out:
+            backup = summary.write(out) or backup
+    finally:
+        if out and backup:
+            click.echo(backup_note(out, backup), err=True)
     emit(summary.model_dump(), lambda: _describe(summary), as_json=as_json)
 
 

@@ -8,7 +8,7 @@ import click
 from ues.cli.output import FILE, emit, json_option
 from ues.errors import location
 from ues.evals.report.content import Report
-from ues.evals.report.destination import claim
+from ues.evals.report.destination import clear_report
 from ues.evals.report.writing import publish
 from ues.evals.summary import Summary
 from ues.redaction import redact
@@ -25,7 +25,7 @@ def command(summary: Path, out: Path | None, as_json: bool) -> None:
     """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
     gc.disable()  # a large summary is millions of objects, and none of them is garbage
     file = out or summary.with_suffix(".html")
-    claim(file, beside=[summary])
+    clear_report(file, inputs=[summary])
     report = Report(Summary.load(summary))
     publish(report, file, Project.find())
     title, reasons = report.verdict.title, list(map(redact, report.verdict.reasons))

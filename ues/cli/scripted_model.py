@@ -3,7 +3,6 @@
 import json
 import time
 from pathlib import Path
-from typing import TextIO
 
 import click
 
@@ -11,6 +10,11 @@ from ues.agents.scripted.request import ModelRequest
 from ues.agents.scripted.script import Script
 from ues.agents.scripted.server import ScriptedModel
 from ues.cli.output import FILE, json_option
+from ues.outputs import OutputKind, append_output, check_output
+
+_REQUEST_LOG = OutputKind(
+    "request log", ("", ".jsonl", ".json", ".log"), lambda _, log: log.startswith(b'{"protocol": ')
+)
 
 
 @click.command()
@@ -18,11 +22,11 @@ from ues.cli.output import FILE, json_option
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 @click.option(
     "--record",
-    type=click.File("a", encoding="utf-8", lazy=False),
+    type=FILE,
     help="Append each request's body to this file, as a line of JSON.",
 )
 @json_option
-def command(script: Path, port: int, record: TextIO | None, as_json: bool) -> None:
+def command(script: Path, port: int, record: Path | None, as_json: bool) -> None:
     """Serve SCRIPT (JSON or YAML) as a model on loopback, until Ctrl-C.
 
     It speaks chat completions, Anthropic messages and OpenAI responses.
@@ -31,11 +35,15 @@ def command(script: Path, port: int, record: TextIO | None, as_json: bool) -> No
 
     def write(request: ModelRequest) -> None:
         line = json.dumps({"protocol": request.protocol, "body": request.body})
-        print(line, file=record, flush=True)
+        if record:
+            append_output(record, f"{line}\n".encode())
 
-    with ScriptedModel(
-        Script.load(script), port=port, on_request=write if record else None
-    ) as model:
+    if record and str(record) == "-":
+        record = Path("/dev/stdout")
+    if record:
+        check_output(record, _REQUEST_LOG)
+        append_output(record, b"")
+    with ScriptedModel(Script.load(script), port=port, on_request=write) as model:
         # One line, so that a program that started us can read it while we run.
         address = json.dumps({"baseUrl": model.url, "synthetic": True})
         click.echo(address if as_json else f"Serving {script} at {model.url} (Ctrl-C ends it)")

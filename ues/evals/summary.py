@@ -26,7 +26,7 @@ from ues.evals.metrics import (
 )
 from ues.evals.outcome import Outcome, TokenBasis, count, grouped, overall_source
 from ues.evals.provenance import Provenance
-from ues.files import write_atomically
+from ues.outputs import SUMMARY, write_output
 from ues.records import StoredRecord
 
 if TYPE_CHECKING:
@@ -179,8 +179,12 @@ class Summary(StoredRecord):
         modes = summary.modes | {"ues": figures}
         return summary.model_copy(update={"file": document.file, "modes": modes})
 
-    def write(self, file: Path) -> None:
-        """Store it with a line for each case, so that a summary kept in git has a readable diff."""
+    def write(self, file: Path) -> Path | None:
+        """Store it with a line for each case, so that a summary kept in git has a readable diff.
+
+        Only an earlier summary is replaced. If that was a paid one, the path of its backup is
+        returned.
+        """
         encode = json.JSONEncoder(allow_nan=False).encode
         parts = []
         for key, value in self.model_dump().items():
@@ -192,7 +196,7 @@ class Summary(StoredRecord):
             else:
                 text = json.dumps(value, indent=2, allow_nan=False)
             parts.append(f"{encode(key)}: {text}")
-        write_atomically(file, "{\n" + ",\n".join(parts) + "\n}\n")
+        return write_output(file, "{\n" + ",\n".join(parts) + "\n}\n", SUMMARY)
 
     def to_frame(self) -> "pandas.DataFrame":
         """A pandas table with a row for each outcome, and a column for each field and metric.

@@ -35,7 +35,7 @@ def test_the_gate_writes_its_report_when_it_fails_too(make_runs, make_summary, c
 
 
 @pytest.mark.parametrize(
-    ("out", "cause"), [("r.pdf", "must end in .html or .md"), ("s.md", "both a summary and")]
+    ("out", "cause"), [("r.pdf", "must end in .html or .md"), ("s.md", "also uses it")]
 )
 def test_a_wrong_name_is_refused_and_nothing_is_lost(make_summary, cli, tmp_path, out, cause):
     summary = make_summary("s.md")
@@ -52,6 +52,6 @@ def test_a_command_that_dies_leaves_no_earlier_report(cli, tmp_path):
         ("ues-ablation", 2, "bad.json", "bad.json", "--report"),
         ("pytest", 4, "-p", "no:playwright", "--ues-suite=nowhere", "--ues-report"),
     ):
-        (tmp_path / "r.html").write_text("PASSED")
+        (tmp_path / "r.html").write_text("## ok UES run: PASSED")
         assert cli(*arguments, "r.html", script=script).code == code
         assert not (tmp_path / "r.html").exists()

@@ -6,9 +6,12 @@ from typing import Literal
 
 from ues.documents import Document
 from ues.errors import location
-from ues.files import read_bytes, write_atomically
+from ues.files import read_bytes
 from ues.hashing import content_digest
+from ues.outputs import SUMMARY, check_output, json_kind, write_output
 from ues.records import Record
+
+_SEAL = json_kind("seal", lambda data: {"sha256", "commit"} <= data.keys())
 
 
 class Seal(Record):
@@ -48,8 +51,9 @@ class Baseline:
     def promote(self, summary: Path, commit: str) -> None:
         content = read_bytes(summary)
         seal = Seal(sha256=_digest(content), commit=commit)
-        write_atomically(self.file, content, durable=True)
-        write_atomically(self.seal_file, seal.model_dump_json(indent=2) + "\n", durable=True)
+        check_output(self.seal_file, _SEAL)
+        write_output(self.file, content, SUMMARY)
+        write_output(self.seal_file, seal.model_dump_json(indent=2) + "\n", _SEAL)
 
 
 def _digest(content: bytes) -> str:

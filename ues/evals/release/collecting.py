@@ -15,12 +15,13 @@ from ues.errors import UesError
 from ues.evals.provenance import git_state_since
 from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
-from ues.files import write_atomically
+from ues.outputs import SUMMARY, backup_note, clear_output, json_kind, write_output
 from ues.process import LaunchError, run_process
 from ues.redaction import redact
 from ues.settings import Project
 
 _OUTPUT_BYTES_KEPT = 16_000
+_RUN_RECORD = json_kind("record of a run", lambda data: {"account", "status"} <= data.keys())
 _OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
 # Each can make a failing test run exit 0, and none is part of the commit.
 _SWAYING = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
@@ -45,7 +46,8 @@ def collect(project: Project, announce: Callable[[str], object]) -> None:
         if name not in paid and not _all_passed(evidence, name):
             command = evidence.summary_command(name)
             announce(command)
-            evidence.summary_file(name).unlink(missing_ok=True)
+            if backup := clear_output(evidence.summary_file(name), SUMMARY):
+                announce(backup_note(evidence.summary_file(name), backup))
             fault, output = _run(_Step(command, shlex.split(command), evidence.root), evidence)
             if fault and not evidence.summary_file(name).exists():
                 announce(f"{fault}\n{output}")
@@ -67,7 +69,7 @@ def _has_passed(evidence: Evidence, gate: Gate) -> bool:
 
 
 def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -> None:
-    evidence.record_file(gate).unlink(missing_ok=True)
+    clear_output(evidence.record_file(gate), _RUN_RECORD)
     fault, output = None, ""
     with tempfile.TemporaryDirectory(prefix="ues-release-") as scratch:
         for step in _steps(gate, evidence, Path(scratch)):
@@ -84,7 +86,7 @@ def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -
         account=fault or f"{ran}: exit 0",
         output=output,
     )
-    write_atomically(evidence.record_file(gate), record.model_dump_json(indent=2) + "\n")
+    write_output(evidence.record_file(gate), record.model_dump_json(indent=2) + "\n", _RUN_RECORD)
 
 
 def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:

@@ -1,30 +1,47 @@
 """Where a report goes. It imports little, since every run asks whether one is wanted."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ues.errors import InputError
+from ues.outputs import OutputKind, clear_output, is_stream
 
 STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
 HTML_SUFFIXES = (".html", ".htm")
-MARKDOWN_SUFFIXES = (".md", ".markdown")
+_SUFFIXES = (*HTML_SUFFIXES, ".md", ".markdown")
+_OPENING = re.compile(
+    r"\s*(?:## \S+ UES (?:run|gate): |<!doctype html>.*<title>[^<]* · UES (?:run|gate)</title>)",
+    re.DOTALL,
+)
+_OPENING_BYTES = 2000
+
+
+def _is_report(_: Path, content: bytes) -> bool:
+    return bool(_OPENING.match(content[:_OPENING_BYTES].decode("utf-8-sig", errors="replace")))
+
+
+REPORT = OutputKind("report", _SUFFIXES, _is_report)
+
+
+def step_summary() -> Path | None:
+    """The file that the steps of a GitHub job add Markdown to."""
+    name = os.environ.get(STEP_SUMMARY)
+    return Path(name).absolute() if name else None
 
 
 def is_wanted(file: Path | None) -> bool:
-    return bool(file or os.environ.get(STEP_SUMMARY))
+    return bool(file or step_summary())
 
 
-def claim(file: Path, *, beside: Iterable[Path | None] = ()) -> None:
+def clear_report(file: Path, *, inputs: Iterable[Path | None] = ()) -> None:
     """Remove an earlier report, so that a command that dies leaves none that looks like its own.
 
-    `beside` has the summaries of the same command, which the report must not replace.
+    `inputs` are the summaries of the same command, which the report must not replace.
     """
-    if file.suffix.lower() not in (*HTML_SUFFIXES, *MARKDOWN_SUFFIXES):
+    if is_stream(file) or file.absolute() == step_summary():
+        return
+    if file.suffix.lower() not in _SUFFIXES:
         raise InputError(file, "cannot be a report: its name must end in .html or .md")
-    if any(other and other.resolve() == file.resolve() for other in beside):
-        raise InputError(file, "cannot be both a summary and the report")
-    try:
-        file.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(file, f"cannot be written: {error.strerror}") from error
+    clear_output(file, REPORT, inputs=inputs)
