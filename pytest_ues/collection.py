@@ -8,11 +8,13 @@ import pytest
 
 from pytest_ues.items import CaseItem, FixtureCaseItem
 from pytest_ues.options import command_line
+from pytest_ues.plugin import KINDS
 from ues.errors import UesError, suggestion
+from ues.evals.metrics import registered_metrics
 from ues.evals.suites import PlannedCase, Selection
 
 
-class CaseFile(pytest.Collector):
+class CaseFileCollector(pytest.Collector):
     """Not a `pytest.File`: `--lf` takes a File's id for a path, and would skip cases by it."""
 
     def __init__(self, *, cases: list[PlannedCase], **kwargs: Any) -> None:
@@ -32,6 +34,9 @@ class SuiteCollection:
         self._only = set(config.option.ues_case)
         for unknown in sorted(self._only - self._cases.keys()):
             raise UesError(f"no case has the id {unknown!r}{suggestion(unknown, self._cases)}")
+        registered_metrics()  # a broken plugin is a usage error, before anything is spent
+        for kind in sorted({planned.case.kind for planned in self._cases.values()} - KINDS.keys()):
+            config.addinivalue_line("markers", f"ues_{kind}: a kind of case that a plugin adds")
         if config.args_source != pytest.Config.ArgsSource.ARGS:
             config.args = []  # with no path given, only the named suites run
 
@@ -62,10 +67,10 @@ class SuiteCollection:
             report.ues_status = item.outcome and item.outcome.status  # type: ignore[attr-defined]
         return report
 
-    def _files(self, session: pytest.Session) -> Iterator[CaseFile]:
+    def _files(self, session: pytest.Session) -> Iterator[CaseFileCollector]:
         for file_id, group in groupby(self._cases.values(), key=lambda planned: planned.file_id):
             cases = list(group)
             path = cases[0].case.file
-            yield CaseFile.from_parent(
+            yield CaseFileCollector.from_parent(
                 session, name=file_id, nodeid=file_id, path=path, cases=cases
             )

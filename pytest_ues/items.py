@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from ues.errors import location
+from ues.evals.metrics import with_plugin_metrics
 from ues.evals.outcome import Outcome
 from ues.evals.suites import PlannedCase
 
@@ -44,7 +45,8 @@ class CaseItem(pytest.Item):
         self.judge()
 
     def judge(self, **fixtures: Any) -> None:
-        self.outcome = outcome = self.planned.case.judge(**fixtures)
+        planned = self.planned
+        self.outcome = outcome = with_plugin_metrics(planned.result(planned.case.judge(**fixtures)))
         if outcome.status == "failed" and outcome.accepted:
             pytest.xfail("an accepted miss")
         if outcome.status == "failed" and self.planned.case.mode == "baseline":
@@ -56,8 +58,7 @@ class CaseItem(pytest.Item):
         """A string, because only exact built-in types cross from an xdist worker."""
         if self.outcome is None:
             return None
-        outcome = self.planned.result(self.outcome)
-        return json.dumps({name: getattr(outcome, name) for name in _OUTCOME_FIELDS})
+        return json.dumps({name: getattr(self.outcome, name) for name in _OUTCOME_FIELDS})
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if self.outcome is None:

@@ -1,4 +1,4 @@
-"""A line for each trial as it ends, and word of those that are taking long."""
+"""A line for each trial as it ends, and a reminder of those that are taking long."""
 
 import os
 import threading
@@ -30,20 +30,21 @@ class Progress:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         if reporter is None or self._config.get_verbosity() < 0:
             return (yield)
-        # Its own percentage would leave the trials out.
-        reporter.showfspath = reporter._show_progress_info = False
+        reporter.showfspath = False
         over = threading.Event()
         # pytest captures the standard streams while a trial runs, and leaves a copy alone.
         with os.fdopen(os.dup(2), "w", errors="replace") as terminal:
-            heart = threading.Thread(target=self._beat, args=(terminal, over), daemon=True)
-            heart.start()
+            thread = threading.Thread(
+                target=self._report_slow_trials, args=(terminal, over), daemon=True
+            )
+            thread.start()
             self._session = session
             try:
                 return (yield)
             finally:
                 self._session = None
                 over.set()
-                heart.join()
+                thread.join()
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if nodeid in self._trials:
@@ -53,7 +54,8 @@ class Progress:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
         status = yield
         is_ours = self._session and report.nodeid in self._trials
-        return (status[0], "", "") if is_ours else status
+        # Its line stands in for the letter. The word stays, so that pytest still counts it.
+        return (status[0], "", status[2]) if is_ours else status
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and report.when != "call":
@@ -67,7 +69,7 @@ class Progress:
                 reporter.line("")
             reporter.line(f"[{self._ended}/{self._session.testscollected}] {line}")
 
-    def _beat(self, terminal: Any, over: threading.Event) -> None:
+    def _report_slow_trials(self, terminal: Any, over: threading.Event) -> None:
         while not over.wait(HEARTBEAT_SECONDS):
             for nodeid, started in self._running.copy().items():
                 if (seconds := time.monotonic() - started) >= HEARTBEAT_SECONDS:

@@ -18,3 +18,21 @@ def ues_agent_clients() -> Mapping[str, Any]:
     A value may also be a `"module:Class"` string, which is imported on first use.
     """
     raise NotImplementedError
+
+
+@hookspec
+def ues_metrics() -> Mapping[str, Any]:
+    """Add metrics: `ues.Metric` objects, by the key that they have in an outcome's `metrics`.
+
+    Each gets a mean in the summary and a row in the report, and the gate can limit it.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def ues_case_formats() -> Mapping[str, Any]:
+    """Add kinds of case file: `ues.CaseFormat` objects, by name.
+
+    If several match one file, the one registered last reads it, so a plugin's comes before ours.
+    """
+    raise NotImplementedError

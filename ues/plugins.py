@@ -12,7 +12,10 @@ from ues.errors import UesError
 
 ENTRY_POINT_GROUP = "ues"
 # Every command that calls a hook imports all of these, so each must import next to nothing itself.
-BUILT_IN_PLUGINS: tuple[str, ...] = ("ues.agents.plugin",)
+BUILT_IN_PLUGINS: tuple[str, ...] = (
+    "ues.agents.plugin",
+    "ues.evals.plugin",
+)
 
 hookimpl = pluggy.HookimplMarker("ues")
 """Marks a function of a plugin as the implementation of a hook in `ues.hookspecs`."""

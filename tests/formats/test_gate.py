@@ -47,7 +47,7 @@ def test_a_summary_is_gated_reported_and_merged(name, verdict):
     summary, written = Summary.load(file), json.loads(file.read_text())
     assert summary.model_dump() == written
     assert ablate(summary, summary, Rules()).blockers == []
-    assert Report(summary).verdict.title == verdict
+    assert Report(summary).headline.title == verdict
     merged = merge([file]).model_dump()
     assert {key: merged[key] for key in written} == written
 

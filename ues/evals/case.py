@@ -1,17 +1,24 @@
-"""What every kind of case has in common."""
+"""What every kind of case, and every kind of case file, has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import InputError, UesError
 from ues.evals.outcome import Mode as Mode
 from ues.evals.outcome import Outcome
 from ues.hashing import json_digest
 
 if TYPE_CHECKING:
-    from ues.documents import Document
+    from ues.evals.live.planning import Planner
+    from ues.evals.options import RunOptions
+    from ues.evals.triggers.suite import SkillCases
+
+DOCUMENT_SUFFIXES = (".json", *YAML_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +54,16 @@ class Case(ABC):
         editing the test.
         """
 
-    @abstractmethod
     def line(self) -> int | None:
-        """Where to edit the case. Only asked when it did not pass."""
+        """The line of its file at which to edit the case. Only asked when it did not pass."""
+        return None
 
     def digest(self) -> str:
         return json_digest(self.definition())[:16]
+
+    def earlier_digests(self) -> list[str]:
+        """The digests that earlier versions of UES gave this same definition."""
+        return []
 
     def judge(self, **fixtures: Any) -> Outcome:
         try:
@@ -67,7 +78,7 @@ class ListedCase(Case):
 
     listed_under: ClassVar[str]
 
-    document: "Document"
+    document: Document
     index: int
 
     def line(self) -> int | None:
@@ -76,3 +87,49 @@ class ListedCase(Case):
     def error(self, cause: str, *steps: str | int) -> InputError:
         """About the entry, or the value in it that `steps` lead to."""
         return self.document.error(cause, self.listed_under, self.index, *steps)
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    """A file that may hold cases, as a `CaseFormat` is given it."""
+
+    path: Path
+    options: "RunOptions"
+    skill_cases: "SkillCases"
+    planner: "Planner | None"
+    """Turns tasks into trials; None in a run without an agent."""
+
+    @cached_property
+    def document(self) -> Document:
+        """The file parsed as JSON or YAML. Its `validate` and `error` name the line of a fault."""
+        return Document.load(self.path)
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """Its top-level object; empty if it has none, or is not valid JSON or YAML."""
+        if self.path.suffix.lower() not in DOCUMENT_SUFFIXES:
+            return {}
+        try:
+            return self.document.data if isinstance(self.document.data, dict) else {}
+        except InputError:
+            return {}  # the default format reports it, unless it is only a case's material
+
+    def keys_under(self, key: str) -> set[str]:
+        """Every key of the objects in the list under a top-level key."""
+        entries = self.data.get(key)
+        listed = entries if isinstance(entries, list) else []
+        return {name for entry in listed if isinstance(entry, dict) for name in entry}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseFormat:
+    """A kind of case file. Register one through the `ues_case_formats` hook."""
+
+    matches: Callable[[CaseFile], bool] | None
+    """Whether a file has this format. None marks the default, which reads every other file."""
+    read: Callable[[CaseFile], Iterable[Case]]
+    """Returns the file's cases. Raise `UesError` if the file is invalid."""
+    suffixes: tuple[str, ...] = DOCUMENT_SUFFIXES
+    """Of the files to look at, in lower case."""
+    is_certain: Callable[[CaseFile], bool] = lambda _: True
+    """A stricter `matches` for the folders of skill authors, which hold other tools' files too."""

@@ -15,6 +15,8 @@ from ues.evals.provenance import GivenOptions, Provenance, suite_digest
 from ues.evals.summary import FORMAT_VERSION, Summary
 from ues.evals.triggers.figures import trigger_figures
 
+_LIVE_CONDITIONS = ("skills_digest", "agent_digest", "client_version", "sandbox")
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -32,10 +34,12 @@ class _Part:
         if origin.source != "deterministic":
             yield "source", origin.source
             yield "model", origin.model
+        for name in _LIVE_CONDITIONS:
+            if value := getattr(origin, name):
+                yield name.replace("_", " "), value
         if origin.options.agent:
             yield "agent", ", ".join(origin.options.agent)
         for result in self.results:
-            yield f"definition of {result.task}", result.digest
             if result.judge:
                 yield f"judge of {result.task}", result.judge
             # A trial's judge also names the model that graded prose, which only some tasks have.
@@ -84,12 +88,22 @@ def _read(file: Path) -> _Part:
 
 def _require_same_conditions(parts: Sequence[_Part]) -> None:
     first: dict[str, tuple[_Part, object]] = {}
+    definitions: dict[str, tuple[_Part, Outcome]] = {}
     for part in parts:
+        for result in part.results:
+            other, first_result = definitions.setdefault(result.task, (part, result))
+            if other is not part and not result.has_same_definition(first_result):
+                name = f"definition of {result.task}"
+                raise _mismatch(name, part, result.digest, other, first_result.digest)
         for name, value in part.conditions():
             other, others_value = first.setdefault(name, (part, value))
             if other is not part and value != others_value:
-                cause = f"the {name} is {value} here and {others_value} there"
-                raise InputError(part.file, f"does not belong with {location(other.file)}: {cause}")
+                raise _mismatch(name, part, value, other, others_value)
+
+
+def _mismatch(name: str, part: _Part, here: object, other: _Part, there: object) -> InputError:
+    cause = f"the {name} is {here} here and {there} there"
+    return InputError(part.file, f"does not belong with {location(other.file)}: {cause}")
 
 
 def _each_trial_once(parts: Sequence[_Part]) -> Iterator[Outcome]:
@@ -136,6 +150,12 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         digest = suite_digest({result.task: result.digest for result in results})
     uncommitted = [origin.uncommitted_changes for origin in origins]
     given = {name: values for origin in origins for name, values in origin.options if values}
+    live = {
+        name: value
+        for origin in origins
+        for name, value in origin
+        if value and name in _LIVE_CONDITIONS
+    }
     return Provenance(
         ues_version=origins[0].ues_version,
         suites=sorted({suite for origin in origins for suite in origin.suites}),
@@ -151,4 +171,5 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         updated=any(origin.updated for origin in origins),
         source=overall_source(origin.source for origin in origins),
         options=GivenOptions(**given),
+        **live,
     )

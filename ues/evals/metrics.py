@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from math import fsum
+from typing import cast
 
-from ues.errors import UesError
+from ues.errors import UesError, suggestion
 from ues.evals.outcome import Outcome
 
 # Above any real count, and far enough from infinity that no sum of values overflows.
@@ -103,6 +104,41 @@ def metrics_in(outcomes: Iterable[Outcome]) -> list[Metric]:
     """The built-in metrics, then any other that these outcomes have."""
     others = {name for outcome in outcomes for name in outcome.metrics} - BUILT_IN_METRICS.keys()
     return [*BUILT_IN_METRICS.values(), *map(metric_named, sorted(others))]
+
+
+def with_plugin_metrics(outcome: Outcome) -> Outcome:
+    """Add what plugins measure. A metric that cannot be trusted makes the outcome an error."""
+    table, values = registered_metrics(), dict(outcome.metrics)
+    try:
+        for name, metric in table.items():
+            if metric.measure and outcome.kind in metric.kinds:
+                values[name] = None if outcome.status == "error" else _measured(metric, outcome)
+        for name in sorted(values.keys() - BUILT_IN_METRICS.keys()):
+            _require_valid(name, values[name])
+    except UesError as error:
+        built_in = {name: value for name, value in values.items() if name in BUILT_IN_METRICS}
+        return replace(
+            outcome, status="error", message=str(error), metrics=built_in, accepted=False
+        )
+    return outcome if values == outcome.metrics else replace(outcome, metrics=values)
+
+
+def _measured(metric: Metric, outcome: Outcome) -> float | None:
+    assert metric.measure
+    try:
+        return metric.measure(outcome)
+    except Exception as error:  # a plugin's bug must not lose the evidence of a paid trial
+        raise UesError(f"the metric {metric.name!r} could not be measured: {error!r}") from error
+
+
+def _require_valid(name: str, value: object) -> None:
+    table = registered_metrics()
+    if name not in table:
+        raise UesError(f"no plugin registers the metric {name!r}{suggestion(name, table)}")
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if value is not None and not (is_number and table[name].is_valid(cast(float, value))):
+        limit = table[name].maximum
+        raise UesError(f"the metric {name!r} must be from 0 to {limit:g}, not {value!r:.60}")
 
 
 def uses_context(outcome: Outcome) -> bool:

@@ -54,11 +54,20 @@ class Outcome:
     kind: str = field(default="", kw_only=True)
     digest: str = field(default="", kw_only=True)
     """Changes when the case's definition does."""
+    earlier_digests: list[str] = field(default_factory=list, kw_only=True)
+    """What earlier versions of UES gave as the digest of this same definition."""
 
     @property
     def is_trial(self) -> bool:
         """Whether this is one of the repeated runs of a live case."""
         return self.task != self.id
+
+    def has_same_definition(self, other: "Outcome") -> bool:
+        return (
+            self.digest == other.digest
+            or self.digest in other.earlier_digests
+            or other.digest in self.earlier_digests
+        )
 
 
 def grouped(

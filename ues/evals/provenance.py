@@ -17,8 +17,8 @@ GitState = tuple[str | None, bool | None]
 """The commit, and whether tracked files differ from it; both None outside a repository."""
 
 
-def _is_empty(values: list[str]) -> bool:
-    return not values
+def _is_empty(value: object) -> bool:
+    return not value
 
 
 class GivenOptions(StoredRecord):
@@ -49,6 +49,12 @@ class Provenance(StoredRecord):
     updated: bool
     """The run was free to rewrite its own baselines."""
     source: Source
+    skills_digest: str | None = Field(default=None, exclude_if=_is_empty)
+    """Of the skills that a live run installed."""
+    agent_digest: str | None = Field(default=None, exclude_if=_is_empty)
+    """Of the agent's profile."""
+    client_version: str | None = Field(default=None, exclude_if=_is_empty)
+    sandbox: str | None = Field(default=None, exclude_if=_is_empty)
     options: GivenOptions = Field(
         default_factory=GivenOptions, exclude_if=lambda given: given == GivenOptions()
     )

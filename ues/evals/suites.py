@@ -57,6 +57,7 @@ class PlannedCase:
             suite=self.suite,
             kind=case.kind,
             digest=case.digest(),
+            earlier_digests=case.earlier_digests(),
         )
 
 
@@ -131,7 +132,8 @@ def _read(
     planner = Planner(live, reader)
     if suite.path:
         return planner.with_triggers_live(read_cases(suite.path, options, reader, planner))
-    return planner.with_triggers_live(reader.discover(partial(read_found_tasks, planner=planner)))
+    read_tasks = partial(read_found_tasks, options=options, skill_cases=reader, planner=planner)
+    return planner.with_triggers_live(reader.discover(read_tasks))
 
 
 def find_suite(name: str, root: Path, here: Path) -> Suite:

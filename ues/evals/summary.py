@@ -10,11 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    WrapSerializer,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from ues.documents import Document
-from ues.errors import UesError, counted
+from ues.errors import counted, needs_extra
 from ues.evals.metrics import (
     BUILT_IN_METRICS,
     LARGEST,
@@ -30,12 +37,12 @@ from ues.outputs import SUMMARY, write_output
 from ues.records import StoredRecord
 
 if TYPE_CHECKING:
-    import pandas  # type: ignore[import-untyped,import-not-found,unused-ignore]
+    import pandas
 
 FORMAT_VERSION = 1
 # The Node tool rounds its rates, so a rate may be this far from its counts.
 _ROUNDING = 0.005
-_OUTCOME_KEYS = frozenset(to_camel(field.name) for field in fields(Outcome))
+_OUTCOME_KEYS = frozenset(to_camel(field.name) for field in fields(Outcome)) - {"earlierDigests"}
 _FULL_SUMMARY_KEYS = ("formatVersion", "provenance", "cases")
 
 
@@ -108,8 +115,18 @@ def _from_json_object(source: Any, handler: Any) -> Any:
     return handler.resolve_ref_schema(handler(source)) | {"strict": False}
 
 
+def _without_empty_extras(outcome: Outcome, serialise: Any) -> Any:
+    data = serialise(outcome)
+    if not outcome.earlier_digests:
+        data.pop("earlierDigests", None)
+    return data
+
+
 _StoredOutcome = Annotated[
-    Outcome, GetPydanticSchema(_from_json_object), BeforeValidator(_require_every_key)
+    Outcome,
+    GetPydanticSchema(_from_json_object),
+    BeforeValidator(_require_every_key),
+    WrapSerializer(_without_empty_extras),
 ]
 
 
@@ -203,11 +220,10 @@ class Summary(StoredRecord):
 
         A metric that was not measured is NaN.
         """
-        try:
+        with needs_extra("pandas", "Summary.to_frame"):
             import pandas
-        except ImportError as error:
-            raise UesError("a table needs pandas: pip install 'pytest-ues[pandas]'") from error
-        names = [field.name for field in fields(Outcome) if field.name != "metrics"]
+        left_out = ("metrics", "earlier_digests")
+        names = [field.name for field in fields(Outcome) if field.name not in left_out]
         columns: dict[str, Any] = {
             name: [getattr(outcome, name) for outcome in self.outcomes] for name in names
         }

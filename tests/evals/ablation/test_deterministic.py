@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ues.errors import InputError
-from ues.evals.ablation.output import to_json
+from ues.evals.ablation.output import GateResult
 
 HEAVY = {"initialInputTokens": 1000, "totalTokens": 10_000}
 LIGHT = {"initialInputTokens": 900, "totalTokens": 10_500, "cacheableRatio": 0.7}
@@ -165,8 +165,10 @@ def test_notes_say_what_the_figures_rest_on(gate, reference, candidate, make_run
 
 def test_the_json_gives_the_limits_that_applied(gate, reference, candidate):
     rules = {"pass_rate_tolerance": 0.2, "max_token_ratio": 2, "max_duration_ratio": 3}
-    given = to_json(gate(reference, candidate(), min_cacheable_ratio=0.8, **rules))
-    plain = to_json(gate(reference, candidate(), min_cacheable_ratio=0.7))
+    given = GateResult.of(
+        gate(reference, candidate(), min_cacheable_ratio=0.8, **rules)
+    ).model_dump()
+    plain = GateResult.of(gate(reference, candidate(), min_cacheable_ratio=0.7)).model_dump()
     names = ("passRateTolerance", "maxTotalTokenRatio", "maxDurationRatio")
     assert [given["thresholds"][name] for name in names] == [0.2, 2, 3]
     assert [plain["thresholds"][name] for name in names] == [0, 1.05, 1.1]
@@ -242,7 +244,7 @@ def test_an_empty_run_says_that_nothing_was_measured(gate, make_summary):
 def test_a_summary_that_contradicts_itself_blocks(gate, reference, candidate, change, reason):
     result = gate(reference, edit(candidate(), change))
     assert reason in result.reasons[0]
-    assert json.dumps(to_json(result), allow_nan=False)
+    assert json.dumps(GateResult.of(result).model_dump(), allow_nan=False)
 
 
 @pytest.mark.parametrize(

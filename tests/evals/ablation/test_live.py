@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from ues.evals.ablation.output import to_json
+from ues.evals.ablation.output import GateResult
 from ues.evals.statistics import Change, Tally, runs_to_settle
 
 
@@ -77,7 +77,7 @@ def test_noise_passes_and_a_real_fall_regresses(live):
     assert fall.reasons == [
         "live pass rate: -0.240 a task, between -0.315 and -0.165, over 20 tasks"
     ]
-    report = to_json(fall)
+    report = GateResult.of(fall).model_dump()
     assert [change["change"] for change in report["live"]] == [pytest.approx(-0.24)]
     assert report["table"][0]["limit"] == "lower bound > -0.1"
     assert report["thresholds"]["passRateTolerance"] == 0.1
@@ -95,7 +95,7 @@ def test_a_task_is_named_when_most_of_its_runs_changed_sides(live):
 def test_a_deterministic_failure_blocks_beside_live_tasks_that_pass(live):
     result = live((40, "PPPPP", "PPPPP", {}), (1, "P", "F", {"source": "deterministic"}))
     assert result.reasons == ["pass rate: 1 new failure: s/cases.json::1-0"]
-    assert to_json(result)["checks"]["passRatePreserved"] is False
+    assert GateResult.of(result).model_dump()["checks"]["passRatePreserved"] is False
 
 
 def test_a_scripted_run_is_no_match_for_a_real_one(gate, make_summary, make_runs):
@@ -164,7 +164,7 @@ def test_a_live_task_cannot_be_edited_out_of_the_gate(
 def test_too_few_runs_are_inconclusive_and_the_advice_settles_it(live):
     few = live((5, "P", "P", {}))
     assert (few.verdict, few.passes) == ("INCONCLUSIVE", False)
-    more = few.live[0].more_runs
+    more = few.live[0].more_runs_per_task
     assert f"about {more} more runs" in few.reasons[0]
     assert "would not settle" in live((5, "P", "P", {}), pass_rate_tolerance=0).reasons[0]
     assert live((5, "P" * more, "P" * more, {})).verdict == "INCONCLUSIVE"

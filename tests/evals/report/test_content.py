@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ues.evals.report.evidence import Evidence
+from ues.evals.report.evidence import DrawnEvidence
 from ues.evals.report.html import to_html
 from ues.evals.report.markdown import to_markdown
 from ues.settings import Project
@@ -32,8 +32,8 @@ def test_only_a_whole_real_run_that_passed_is_green(
     make_runs, make_summary, report_of, tmp_path, trials, run, origin, title, tone
 ):
     report = report_of(make_summary("s.json", make_runs("t", trials, **run), **origin))
-    assert report.verdict[:2] == (title, tone)
-    assert report.verdict.reasons
+    assert report.headline[:2] == (title, tone)
+    assert report.headline.reasons
     body = to_html(report, Project(tmp_path)).partition("<body>")[2].partition("<script")[0]
     assert ('good"' in body) == ("✅" in to_markdown(report)) == (tone == "good")
 
@@ -50,7 +50,7 @@ def test_only_a_whole_real_run_that_passed_is_green(
 def test_a_summary_with_means_only_is_never_green(report_of, tmp_path, rate, title):
     (tmp_path / "s.json").write_text(json.dumps({"modes": {"ues": {"passRate": rate}}}))
     report = report_of(tmp_path / "s.json")
-    assert report.verdict.title == title
+    assert report.headline.title == title
     assert title in to_html(report, Project(tmp_path))
     assert "✅" not in to_markdown(report)
 
@@ -74,7 +74,7 @@ def test_a_gate_that_passes_on_weak_evidence_is_not_green(
         for n, o in ((100, origin), (50, {}))
     ]
     report = report_of(*files, allow_filtered=True)
-    assert report.verdict[:2] == (title, tone)
+    assert report.headline[:2] == (title, tone)
     body = to_html(report, Project(tmp_path)).partition("<body>")[2]
     assert ('good"' in body) == (tone == "good")
     assert "+0.0 points, from -5.6 to +5.6" in body
@@ -129,7 +129,9 @@ def test_real_evidence_is_understood(real_run, report_of):
     assert len(report.spending.charts) == 3
 
 
-KEYS = st.sampled_from([*Evidence.__annotations__, "routed", "skill", "usage", "images", "id"])
+KEYS = st.sampled_from(
+    [*DrawnEvidence.__annotations__, "receipt", "routed", "skill", "usage", "images", "id"]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),

@@ -1,9 +1,10 @@
 """What the user asks of a candidate, and one row of the answer."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-# Limits are typed as decimals, which floats miss by a hair: 0.9 - 0.05 is not 0.85.
+# Limits are typed as decimals, which floats only approximate: 0.9 - 0.05 is not 0.85.
 EPSILON = 1e-9
 
 Aspect = Literal["pass-rate", "efficiency", "targets"]
@@ -15,8 +16,30 @@ LIMITS: dict[Aspect, tuple[str, ...]] = {
 KEYS: dict[Aspect, tuple[str, ...]] = {
     "pass-rate": ("passRatePreserved", "errorsBounded", "mustPassHeld"),
     "efficiency": ("initialInputReduced", "totalTokensBounded", "durationBounded"),
-    "targets": ("cacheableRatioTarget", "evidenceReuseTarget", "repeatedStableTarget"),
+    "targets": (
+        "cacheableRatioTarget",
+        "evidenceReuseTarget",
+        "repeatedStableTarget",
+        "metricLimits",
+    ),
 }
+DEFAULT_TOKEN_RATIO = 1.05
+DEFAULT_DURATION_RATIO = 1.10
+
+Bound = Literal["min", "max", "max_ratio"]
+
+
+class Limit(NamedTuple):
+    """A bound on the candidate's mean of one metric, alone or as a ratio to the reference's."""
+
+    key: str
+    """Its name under `checks` in the JSON."""
+    metric: str
+    bound: Bound
+    value: float | None
+    """The value that the user gave."""
+    default: float | None = None
+    """Applies without a value, and only if either side measured the metric."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +60,34 @@ class Rules:
     allow_other_source: bool = False
     allow_means_only: bool = False
     allow_changed_cases: bool = False
-    """Dropped cases are let go, and changed ones count as added."""
+    """Dropped cases are ignored, and changed ones count as added."""
+    minimums: Mapping[str, float] = field(default_factory=dict)
+    """This and the next two limit any metric, by its name, even with `pass_rate_only`."""
+    maximums: Mapping[str, float] = field(default_factory=dict)
+    max_ratios: Mapping[str, float] = field(default_factory=dict)
+
+    def context_limits(self) -> list[Limit]:
+        """The limits that have options of their own, and always a row in the table."""
+        initial, tokens = 1 - self.min_initial_reduction, self.max_token_ratio
+        duration, cacheable = self.max_duration_ratio, self.min_cacheable_ratio
+        reuse, repeated = self.min_evidence_reuse_ratio, self.max_repeated_stable_ratio
+        return [
+            Limit("initialInputReduced", "initialInputTokens", "max_ratio", initial),
+            Limit("totalTokensBounded", "totalTokens", "max_ratio", tokens, DEFAULT_TOKEN_RATIO),
+            Limit("durationBounded", "durationMs", "max_ratio", duration, DEFAULT_DURATION_RATIO),
+            Limit("cacheableRatioTarget", "cacheableRatio", "min", cacheable),
+            Limit("evidenceReuseTarget", "evidenceReuseRatio", "min", reuse),
+            Limit("repeatedStableTarget", "repeatedStableRatio", "max", repeated),
+        ]
+
+    def named_limits(self) -> Iterator[Limit]:
+        tables: dict[Bound, Mapping[str, float]] = {
+            "min": self.minimums,
+            "max": self.maximums,
+            "max_ratio": self.max_ratios,
+        }
+        for bound, table in tables.items():
+            yield from (Limit("metricLimits", name, bound, table[name]) for name in table)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """Puts every check together into one verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ues.errors import first_few
-from ues.evals.ablation import comparability, correctness, efficiency
+from ues.evals.ablation import pass_rate
 from ues.evals.ablation.check import Check, Rules
-from ues.evals.ablation.efficiency import MeansMeter, PairedMeter, Reading
-from ues.evals.ablation.live import LiveChange, check_live, live_changes
-from ues.evals.ablation.pairs import Pair, pair_up
+from ues.evals.ablation.limits import Means, PairedMeans, StatedMeans, check_limits
+from ues.evals.ablation.pairs import Pair, blockers, pair_up
+from ues.evals.ablation.pass_rate import LiveChange, check_live, live_changes
 from ues.evals.outcome import judged
 from ues.evals.summary import Summary
 
@@ -24,7 +24,7 @@ class Ablation:
     pairs: list[Pair] | None
     """None when a side has means only."""
     live: list[LiveChange]
-    meter: MeansMeter | PairedMeter
+    means: StatedMeans | PairedMeans
 
     @property
     def passes(self) -> bool:
@@ -59,8 +59,8 @@ class Ablation:
             notes.append("The cases were not paired: only means were compared.")
         if unpaired := [p.task for p in self.pairs or () if p.is_live and not judged(p.reference)]:
             notes.append(f"The reference judged no run of {first_few(unpaired)}: not compared.")
-        initial = self.meter.compared("initialInputTokens")
-        if initial == Reading(None, None) and not self.rules.pass_rate_only:
+        initial = self.means.of_shared_tasks("initialInputTokens")
+        if initial == Means(None, None) and not self.rules.pass_rate_only:
             notes.append("Neither run counted tokens; --pass-rate-only gates without them.")
         sides = (self.reference, self.candidate)
         if any(side.provenance and side.provenance.source == "synthetic" for side in sides):
@@ -71,20 +71,19 @@ class Ablation:
 
 
 def ablate(reference: Summary, candidate: Summary, rules: Rules) -> Ablation:
-    blockers = list(comparability.blockers(reference, candidate, rules))
-    meter: MeansMeter | PairedMeter
+    """Decide whether the candidate may replace the reference."""
+    refusals = list(blockers(reference, candidate, rules))
+    means: StatedMeans | PairedMeans
     if reference.provenance and candidate.provenance:
         pairs = pair_up(reference, candidate)
         noisy = [pair for pair in pairs if pair.is_live]
         exact = [pair for pair in pairs if not pair.is_live]
-        live, meter = live_changes(noisy, rules), PairedMeter(pairs)
-        checks = [correctness.check_deterministic(exact)] if exact or not noisy else []
+        live, means = live_changes(noisy, rules), PairedMeans(pairs)
+        checks = [pass_rate.check_deterministic(exact)] if exact or not noisy else []
         checks += check_live(noisy, live, rules) if noisy else []
-        checks += correctness.check_must_pass(pairs)
+        checks += pass_rate.check_must_pass(pairs)
     else:
-        pairs, live, meter = None, [], MeansMeter(reference, candidate)
-        checks = [correctness.check_means(reference, candidate, rules)]
-    for check in efficiency.check_efficiency(meter, rules):
-        waived = replace(check, limit="", verdict="not required", why="--pass-rate-only")
-        checks.append(waived if rules.pass_rate_only else check)
-    return Ablation(reference, candidate, rules, blockers, checks, pairs, live, meter)
+        pairs, live, means = None, [], StatedMeans(reference, candidate)
+        checks = [pass_rate.check_means(reference, candidate, rules)]
+    checks += check_limits(means, rules, [*reference.metrics, *candidate.metrics])
+    return Ablation(reference, candidate, rules, refusals, checks, pairs, live, means)

@@ -1,56 +1,76 @@
-"""An ablation as JSON, in the original's shape and more, and as a table for people."""
+"""The gate's result: a record for JSON, which extends the Node tool's shape, and a text table."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from tabulate import tabulate
 
 from ues.errors import first_few, location
-from ues.evals.ablation.check import KEYS, Check
-from ues.evals.ablation.efficiency import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO
+from ues.evals.ablation.check import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO, KEYS, Check
 from ues.evals.ablation.gate import Ablation
+from ues.evals.ablation.pass_rate import LiveChange
 from ues.evals.summary import Summary
+from ues.records import Record
 
 COLUMNS = ("metric", "reference", "candidate", "limit", "verdict", "why")
+_RATIOS = {
+    "initialInput": "initialInputTokens",
+    "totalTokens": "totalTokens",
+    "duration": "durationMs",
+}
+
+
+class GateResult(Record):
+    """What `ues-ablation` prints as JSON."""
+
+    schema_version: Literal[1] = 1
+    kind: Literal["ues-eval-ablation"] = "ues-eval-ablation"
+    verdict: str
+    gate_eligible: bool
+    reasons: list[str]
+    notes: list[str]
+    paired: bool
+    thresholds: dict[str, float | None]
+    reference: dict[str, Any]
+    """Its pass rate, the mean of each metric, and its `provenance`."""
+    candidate: dict[str, Any]
+    delta: dict[str, float | None]
+    ratios: dict[str, float | None]
+    checks: dict[str, bool | None]
+    telemetry_sufficient: bool
+    optional_targets_satisfied: bool
+    live: list[LiveChange]
+    newly_broken: list[str]
+    newly_fixed: list[str]
+    table: list[Check]
+
+    @classmethod
+    def of(cls, ablation: Ablation) -> "GateResult":
+        before, after = _figures(ablation.reference), _figures(ablation.candidate)
+        checks = _by_key(ablation.checks)
+        ratios = {key: ablation.means.of_shared_tasks(name).ratio for key, name in _RATIOS.items()}
+        return cls(
+            verdict=ablation.verdict,
+            gate_eligible=ablation.passes,
+            reasons=ablation.reasons,
+            notes=ablation.notes,
+            paired=ablation.pairs is not None,
+            thresholds=_thresholds(ablation),
+            reference={**before, "provenance": ablation.reference.provenance},
+            candidate={**after, "provenance": ablation.candidate.provenance},
+            delta={key: _difference(before.get(key), after.get(key)) for key in before | after},
+            ratios=ratios,
+            checks=checks,
+            telemetry_sufficient=ratios["initialInput"] is not None,
+            optional_targets_satisfied=all(checks.get(key) is not False for key in KEYS["targets"]),
+            live=ablation.live,
+            newly_broken=ablation.newly_broken,
+            newly_fixed=ablation.newly_fixed,
+            table=ablation.checks,
+        )
 
 
 def to_json(ablation: Ablation) -> dict[str, Any]:
-    before, after = _figures(ablation.reference), _figures(ablation.candidate)
-    checks = _by_key(ablation.checks)
-    ratios = {
-        "initialInput": ablation.meter.compared("initialInputTokens").ratio,
-        "totalTokens": ablation.meter.compared("totalTokens").ratio,
-        "duration": ablation.meter.compared("durationMs").ratio,
-    }
-    return {
-        "schemaVersion": 1,
-        "kind": "ues-eval-ablation",
-        "verdict": ablation.verdict,
-        "gateEligible": ablation.passes,
-        "reasons": ablation.reasons,
-        "notes": ablation.notes,
-        "paired": ablation.pairs is not None,
-        "thresholds": _thresholds(ablation),
-        "reference": {
-            **before,
-            "provenance": ablation.reference.provenance
-            and ablation.reference.provenance.model_dump(),
-        },
-        "candidate": {
-            **after,
-            "provenance": ablation.candidate.provenance
-            and ablation.candidate.provenance.model_dump(),
-        },
-        "delta": {key: _difference(before[key], after.get(key)) for key in before},
-        "ratios": ratios,
-        "checks": checks,
-        "telemetrySufficient": ratios["initialInput"] is not None,
-        "optionalTargetsSatisfied": all(checks[key] is not False for key in KEYS["targets"]),
-        "live": [change.to_json() for change in ablation.live],
-        "newlyBroken": ablation.newly_broken,
-        "newlyFixed": ablation.newly_fixed,
-        "table": [asdict(check) for check in ablation.checks],
-    }
+    return GateResult.of(ablation).model_dump()
 
 
 def to_text(ablation: Ablation) -> str:
@@ -99,13 +119,14 @@ def _by_key(checks: list[Check]) -> dict[str, bool | None]:
     verdicts: dict[str, bool | None] = {}
     for check in checks:
         holds = verdicts.get(check.key) is not False and not check.blocks
-        verdicts[check.key] = None if check.verdict == "not required" else holds
+        is_required = check.verdict != "not required"
+        verdicts[check.key] = holds if is_required else verdicts.get(check.key)
     return verdicts
 
 
 def _thresholds(ablation: Ablation) -> dict[str, float | None]:
     rules = ablation.rules
-    tolerance = ablation.live[0].change.margin if ablation.live else rules.pass_rate_tolerance or 0
+    tolerance = ablation.live[0].margin if ablation.live else rules.pass_rate_tolerance or 0
     return {
         "passRateTolerance": tolerance,
         "minInitialInputReduction": rules.min_initial_reduction,

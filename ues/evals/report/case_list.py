@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ues.errors import UesError
+from ues.evals.metrics import metric_named
 from ues.evals.outcome import Outcome, count
 from ues.evals.report.content import STANDINGS, Report
-from ues.evals.report.evidence import Evidence, Finding, Screenshot
+from ues.evals.report.evidence import DrawnEvidence, Screenshot, VisualFinding
+from ues.evals.report.headline import standing
 from ues.evals.report.images import read_pinned
-from ues.evals.report.verdict import standing
 from ues.evals.report.wording import spaced
 from ues.files import MEGABYTE
 from ues.redaction import MASK, is_credential
@@ -30,13 +31,13 @@ class CaseList:
         self._images: dict[str, dict[str, Any]] = {}
         self._room = MAX_EMBEDDED_BYTES
 
-    def to_json(self) -> dict[str, Any]:
+    def page_data(self) -> dict[str, Any]:
         cases = [self._case(result) for result in self._report.cases]
         return {"cases": cases, "images": self._images, "standings": STANDINGS}
 
     def _case(self, result: Outcome) -> dict[str, Any]:
         redact = self._redact
-        evidence: Evidence = result.evidence  # type: ignore[assignment]
+        evidence: DrawnEvidence = result.evidence  # type: ignore[assignment]
         hashes = evidence.get("imageHashes", {})
         is_compared = result.mode == "ues"
         parts = {
@@ -68,11 +69,10 @@ class CaseList:
         for name, value in facts.items():
             if text := _as_text(value, name):
                 yield spaced(name), text
-        metrics: dict[str, Any] = {**result.metrics}
-        for name, value in metrics.items():
-            yield spaced(name), "not measured" if value is None else _as_text(value)
+        for name, value in result.metrics.items():
+            yield metric_named(name).label, "not measured" if value is None else _as_text(value)
 
-    def _finding(self, finding: Finding, hashes: dict[str, str]) -> dict[str, Any]:
+    def _finding(self, finding: VisualFinding, hashes: dict[str, str]) -> dict[str, Any]:
         return {
             "key": self._redact(finding["key"]),
             "fix": self._redact(finding["fix"]),

@@ -86,8 +86,9 @@ def _count(
         for skill in include:
             is_missed = skill in labels["missed"]
             fires += [(skill, name) for name in unwanted]
-            fires += [(skill, skill)] * (skill in labels["fired"])
-            # As in the summary's steals, the first unwanted skill is taken to stand in.
+            if skill in labels["fired"]:
+                fires.append((skill, skill))
+            # As in the summary, the first unwanted skill counts as having taken its place.
             culprits = {*labels["misfired"], *(unwanted[:1] if is_missed else ())}
             wrong += [(skill, name) for name in sorted(culprits)]
     return Counter(fires), Counter(wrong), Counter(missed), Counter(wanted)

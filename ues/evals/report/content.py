@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ues.evals.ablation.gate import Ablation
 from ues.evals.live.figures import live_digest
 from ues.evals.outcome import Outcome, grouped
-from ues.evals.report import verdict
+from ues.evals.report import headline
 from ues.evals.report.confusion import Confusion, confusion_of
-from ues.evals.report.evidence import understood
+from ues.evals.report.evidence import with_known_evidence
+from ues.evals.report.headline import Headline, Standing, standing
 from ues.evals.report.tokens import Spending, spending_of
-from ues.evals.report.verdict import Standing, Verdict, standing
 from ues.evals.summary import Summary
 
 STANDINGS: dict[Standing, str] = {
@@ -25,7 +25,7 @@ STANDINGS: dict[Standing, str] = {
 """In the order in which a reader should meet them."""
 
 
-class Tally(NamedTuple):
+class StatusCounts(NamedTuple):
     suite: str
     kind: str
     counts: Counter[Standing]
@@ -38,8 +38,12 @@ class Report:
     ablation: Ablation | None = None
 
     @cached_property
-    def verdict(self) -> Verdict:
-        return verdict.of_ablation(self.ablation) if self.ablation else verdict.of_run(self.run)
+    def headline(self) -> Headline:
+        return headline.of_ablation(self.ablation) if self.ablation else headline.of_run(self.run)
+
+    @property
+    def verdict(self) -> Headline:
+        return self.headline
 
     @cached_property
     def changes(self) -> dict[str, str]:
@@ -54,7 +58,7 @@ class Report:
         """The worst first."""
         rank = {name: index for index, name in enumerate(STANDINGS)}
         return sorted(
-            map(understood, self.run.outcomes),
+            map(with_known_evidence, self.run.outcomes),
             key=lambda row: (rank[standing(row)], row.task not in self.changes),
         )
 
@@ -68,12 +72,12 @@ class Report:
         return {name: counts[name] for name in reversed(STANDINGS) if counts[name]}
 
     @cached_property
-    def tallies(self) -> list[Tally]:
+    def tallies(self) -> list[StatusCounts]:
         found: dict[tuple[str, str], list[Standing]] = {}
         for row in self.run.outcomes:
-            kind = row.kind + ", without skills" * (row.mode == "baseline")
+            kind = f"{row.kind}, without skills" if row.mode == "baseline" else row.kind
             found.setdefault((row.suite, kind), []).append(standing(row))
-        return [Tally(*key, Counter(found[key])) for key in sorted(found)]
+        return [StatusCounts(*key, Counter(found[key])) for key in sorted(found)]
 
     @cached_property
     def confusion(self) -> Confusion | None:
@@ -85,7 +89,7 @@ class Report:
         own = modes.get("ues", [])
         if self.ablation:
             before = (run for runs in self.ablation.reference.tasks.values() for run in runs)
-            spent = [understood(run) for run in before if run.metrics]
+            spent = [with_known_evidence(run) for run in before if run.metrics]
             return spending_of({"reference": spent, "candidate": own})
         if "baseline" in modes:
             return spending_of({"without skills": modes["baseline"], "with skills": own})
@@ -97,9 +101,9 @@ class Report:
 
     @property
     def means(self) -> dict[str, float]:
-        found = {"passRate": self.run.pass_rate} | {
-            m.name: self.run.mean(m.name) for m in self.run.metrics
-        }
+        """By label. Where there are cases, their counts take the place of the pass rate."""
+        found = {} if self.run.outcomes else {"pass rate": self.run.pass_rate}
+        found |= {metric.label: self.run.mean(metric.name) for metric in self.run.metrics}
         return {name: value for name, value in found.items() if value is not None}
 
     @property
@@ -122,7 +126,7 @@ def _origin(run: Summary) -> dict[str, str]:
         "source": origin.source,
         "model": origin.model,
         "judged by": ", ".join(origin.judges),
-        "commit": commit and commit + " with changes" * bool(origin.uncommitted_changes),
+        "commit": f"{commit} with changes" if commit and origin.uncommitted_changes else commit,
         "UES": origin.ues_version,
     }
     return {name: fact for name, fact in facts.items() if fact}

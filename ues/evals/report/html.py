@@ -26,7 +26,7 @@ def to_html(report: Report, project: Project) -> str:
     environment.filters |= {"share": _share, "offset": _offset}
     style, script = _asset("report.css"), _asset("report.js")
     # With no `<` in it, the data can neither end its element nor open a comment.
-    data = orjson.dumps(CaseList(report, project, redact).to_json()).replace(b"<", rb"\u003c")
+    data = orjson.dumps(CaseList(report, project, redact).page_data()).replace(b"<", rb"\u003c")
     policy = (
         f"default-src 'none'; img-src data:; style-src {_source(style)}; "
         f"script-src {_source(script)}; base-uri 'none'; form-action 'none'"

@@ -11,6 +11,7 @@ from typing import Any
 from ues.errors import UesError, seen_from
 from ues.files import CACHE_FOLDER, MEGABYTE, read_bytes
 from ues.hashing import content_digest
+from ues.paths import resolve_inside
 from ues.settings import Project
 
 HASHES = "imageHashes"
@@ -49,9 +50,7 @@ def place_of(name: str, project: Project) -> Path:
     file = Path(os.path.normpath(project.root / name))
     # By its name first, so that nothing outside is even looked at; then by where links lead.
     is_inside = name.isprintable() and file.is_relative_to(os.path.normpath(folder))
-    if not (
-        is_inside and file.suffix == ".png" and file.resolve().is_relative_to(folder.resolve())
-    ):
+    if not (is_inside and file.suffix == ".png" and resolve_inside(folder, file)):
         raise UesError("it is not a PNG in the project's folder of failure images")
     return file
 

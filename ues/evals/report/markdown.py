@@ -6,6 +6,7 @@ from typing import Any
 from ues.evals.report.content import Report
 from ues.evals.report.wording import MAX_TEXT_CHARS, templates
 from ues.redaction import Redactor
+from ues.text import cut_end
 
 MAX_CHARS = 60_000
 """GitHub takes 65,536 in a comment."""
@@ -13,7 +14,7 @@ MAX_LINE_CHARS = 400
 MAX_BLOCK_CHARS = 1200
 # Inline markup, what starts a link, and what starts a block.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=//)|(?<=www)\.|^[-+=/]|(?<=\d)[.)](?= )", re.I)
-# Forges find mentions and references after they undo escapes, so these are broken up.
+# GitHub and GitLab find mentions and references after they undo escapes, so these are broken up.
 _REFERENCE = re.compile(r"[@#!]|%(?=\S)")
 _WORD_JOINER = "&#8288;"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -47,5 +48,4 @@ def to_markdown(report: Report) -> str:
 
 
 def _cut(text: str, limit: int) -> str:
-    text = _CONTROLS.sub(" ", text)
-    return text if len(text) <= limit else f"{text[:limit]}..."
+    return cut_end(_CONTROLS.sub(" ", text), limit)

@@ -1,4 +1,4 @@
-"""What a report says first. Green is kept for a whole, real run in which everything passed."""
+"""What a report says first. Green is only for a complete, real run in which everything passed."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ Standing = Literal["failed", "error", "accepted", "baseline", "passed"]
 _MISSES: dict[Standing, str] = {"failed": "failed", "error": "could not be judged"}
 
 
-class Verdict(NamedTuple):
+class Headline(NamedTuple):
     title: str
     tone: Tone
     reasons: list[str]
@@ -36,7 +36,7 @@ def standing(result: Outcome) -> Standing:
     return "accepted" if result.accepted else "failed"
 
 
-def of_run(run: Summary) -> Verdict:
+def of_run(run: Summary) -> Headline:
     defects = [f"The summary {defect}." for defect in run.defects()]
     caveats = list(_caveats(run, "The run"))
     counts = Counter(map(standing, run.outcomes))
@@ -53,18 +53,18 @@ def of_run(run: Summary) -> Verdict:
         caveats.append(Caveat("with accepted misses", f"{accepted} missed, as accepted before."))
     reasons = [*defects, *misses, *(caveat.reason for caveat in caveats)]
     if run.provenance and not run.provenance.complete:
-        return Verdict("INCOMPLETE", "bad", reasons)
+        return Headline("INCOMPLETE", "bad", reasons)
     if run.pass_rate is None:
-        return Verdict("NOTHING MEASURED", "bad", reasons)
+        return Headline("NOTHING MEASURED", "bad", reasons)
     if misses:
         only_errors = counts["error"] and not counts["failed"]
-        return Verdict("ERRORS" if only_errors else "FAILED", "bad", reasons)
+        return Headline("ERRORS" if only_errors else "FAILED", "bad", reasons)
     if defects:
-        return Verdict("NOT EVIDENCE", "bad", reasons)
+        return Headline("NOT EVIDENCE", "bad", reasons)
     return _passing("PASSED", caveats, f"{counted(counts['passed'], 'case')} passed.")
 
 
-def of_ablation(ablation: Ablation) -> Verdict:
+def of_ablation(ablation: Ablation) -> Headline:
     caveats = [
         *_caveats(ablation.reference, "The reference"),
         *_caveats(ablation.candidate, "The candidate"),
@@ -74,17 +74,17 @@ def of_ablation(ablation: Ablation) -> Verdict:
         why = f"The candidate may replace the reference: {held} held."
         runs = (run for runs in ablation.candidate.tasks.values() for run in runs)
         if misses := sum(run.status != "passed" for run in runs):
-            why += f" The gate bears {counted(misses, 'case')} that did not pass."
+            why += f" The gate tolerates {counted(misses, 'case')} that did not pass."
         return _passing("PASS", caveats, why)
     reasons = [reason[0].upper() + reason[1:] for reason in ablation.reasons]
     tone: Tone = "warn" if ablation.verdict == "INCONCLUSIVE" else "bad"
-    return Verdict(ablation.verdict, tone, [*reasons, *(caveat.reason for caveat in caveats)])
+    return Headline(ablation.verdict, tone, [*reasons, *(caveat.reason for caveat in caveats)])
 
 
-def _passing(title: str, caveats: list[Caveat], why: str) -> Verdict:
+def _passing(title: str, caveats: list[Caveat], why: str) -> Headline:
     words = dict.fromkeys(caveat.word.upper() for caveat in caveats)
     reasons = [*(caveat.reason for caveat in caveats), why]
-    return Verdict(", ".join([title, *words]), "warn" if caveats else "good", reasons)
+    return Headline(", ".join([title, *words]), "warn" if caveats else "good", reasons)
 
 
 def _caveats(run: Summary, subject: str) -> Iterator[Caveat]:

@@ -1,0 +1,68 @@
+"""Registers the built-in metrics and case formats. A format's reader is imported on first use."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ues.errors import InputError
+from ues.plugins import hookimpl
+
+if TYPE_CHECKING:
+    from ues.evals.case import Case, CaseFile, CaseFormat
+    from ues.evals.metrics import Metric
+
+_TRIGGER_LABELS = {"should_trigger", "expected_skill", "expected_owner"}
+
+
+@hookimpl
+def ues_metrics() -> dict[str, "Metric"]:
+    from ues.evals.metrics import BUILT_IN_METRICS
+
+    return BUILT_IN_METRICS
+
+
+@hookimpl
+def ues_case_formats() -> dict[str, "CaseFormat"]:
+    from ues.evals.case import CaseFormat
+
+    def listed_under(key: str, module: str) -> CaseFormat:
+        return CaseFormat(
+            matches=lambda file: key in file.data,
+            read=_reader_in(module),
+            is_certain=lambda file: "id" in file.keys_under(key),
+        )
+
+    return {
+        "triggers": CaseFormat(
+            matches=None,
+            read=lambda file: file.skill_cases.read(file.path),
+            suffixes=(".json", ".yaml", ".yml", ".jsonl", ".csv", ".tsv"),
+        ),
+        "visual": listed_under("visual", "ues.evals.visual_cases"),
+        "contracts": listed_under("tasks", "ues.evals.contracts"),
+        "pages": listed_under("pages", "ues.evals.browser_cases"),
+        "episodes": listed_under("episodes", "ues.evals.episodes"),
+        "live": CaseFormat(
+            matches=holds_live_tasks,
+            read=_read_live_tasks,
+            # Without an agent, another tool's tasks are only counted.
+            is_certain=lambda file: bool(file.planner) or "grader" in file.keys_under("tasks"),
+        ),
+    }
+
+
+def holds_live_tasks(file: "CaseFile") -> bool:
+    """Contracts are listed under `tasks` too, and trigger cases under `evals`."""
+    tasks, evals = file.keys_under("tasks"), file.keys_under("evals")
+    is_skill_creator = "prompt" in evals and not evals & _TRIGGER_LABELS
+    return is_skill_creator or bool(tasks & {"prompt", "grader", "fixture"})
+
+
+def _read_live_tasks(file: "CaseFile") -> Iterable["Case"]:
+    if file.planner is None:
+        raise InputError(file.path, "holds live tasks: name --ues-agent and --ues-model")
+    return file.planner.read(file.document)
+
+
+def _reader_in(module: str) -> Callable[["CaseFile"], Iterable["Case"]]:
+    return lambda file: import_module(module).read_cases(file.document, file.options)
