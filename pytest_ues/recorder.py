@@ -109,19 +109,20 @@ class Recorder:
 def _unjudged(case: Case, report: pytest.TestReport) -> Outcome:
     from ues.evals.live.evidence import unmeasured
     from ues.evals.live.trial import Trial
+    from ues.redaction import redact
 
     crash = getattr(report.longrepr, "reprcrash", None)
     cause = crash.message if crash else report.longreprtext
     if isinstance(report.longrepr, tuple):
         cause = report.longrepr[-1]
-    message = f"not judged: {cause}"
+    message = f"not judged: {redact(str(cause))}"
     if not isinstance(case, Trial):
         return Outcome("error", message)
     # The gate picks its rule by the source, and a trial that crashed is still a trial.
     live, evidence = case.live, {"trial": case.number}
     return Outcome(
         "error",
-        live.redact(message),
+        message,
         evidence,
         unmeasured(),
         judge=case.judged_by,

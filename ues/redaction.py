@@ -11,7 +11,7 @@ Masking a word loses little, so `Redactor` also masks what may be one.
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
@@ -102,11 +102,24 @@ class Redactor:
             return MASK if name and is_credential(name, value) else self(value)
         if isinstance(value, dict):
             return {self.data(key): self.data(inner, str(key)) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [self.data(inner, name) for inner in value]
-        if isinstance(value, tuple):
-            return tuple(self.data(inner, name) for inner in value)
+        if isinstance(value, list | tuple):
+            # In a command's arguments, an option names the value after it.
+            names = (
+                each if isinstance(each, str) and each[:2] == "--" else name
+                for each in ("", *value)
+            )
+            masked = [self.data(inner, own) for inner, own in zip(value, names, strict=False)]
+            return masked if isinstance(value, list) else tuple(masked)
         return value
+
+    def fields(self, value: Any, keys: Collection[str]) -> Any:
+        """A copy of JSON-like data masked only under `keys`, so that ids and paths stay exact."""
+        if isinstance(value, dict):
+            return {
+                key: self.data(inner) if key in keys else self.fields(inner, keys)
+                for key, inner in value.items()
+            }
+        return [self.fields(inner, keys) for inner in value] if isinstance(value, list) else value
 
 
 # Credentials, by the name of a variable or setting.

@@ -83,4 +83,6 @@ def run(command: click.Command) -> NoReturn:
 
 
 def complain(label: str, message: str) -> None:
-    click.echo(f"{label}: {' '.join(message.split())}", err=True)
+    from ues.redaction import redact
+
+    click.echo(f"{label}: {' '.join(redact(message).split())}", err=True)

@@ -20,6 +20,7 @@ from ues.files import (
     write_atomically,
 )
 from ues.hashing import content_digest
+from ues.redaction import redact
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -202,7 +203,7 @@ def _describe(data: bytes, kind: str, source: str | None, summary: str | None) -
         is_text=is_text,
         media_type="text/plain; charset=utf-8" if is_text else "application/octet-stream",
         kind=kind,
-        source=source,
+        source=source and redact(source),
         summary=summary,
         created_at=now,
         last_seen_at=now,

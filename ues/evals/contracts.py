@@ -18,7 +18,7 @@ from ues.errors import InputError, location, suggestion
 from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome, Status
-from ues.evals.scenario import Scenario
+from ues.evals.scenario import Scenario, missing_program
 from ues.files import read_text
 from ues.hashing import content_digest
 from ues.records import Record
@@ -60,6 +60,9 @@ class ContractCase(ListedCase):
                 for name in self.contract.required_files:
                     scenario.check((self.root / name).exists(), f"{name} exists")
             except (Exception, SystemExit) as error:
+                if not scenario.broken and (program := missing_program(error)):
+                    cause = f"not judged: {program} is not installed, or is not on PATH"
+                    return self._outcome("error", scenario, cause)
                 return self._outcome("failed", scenario, _describe(error, function))
         if scenario.broken:
             return self._outcome("failed", scenario, scenario.broken[0])

@@ -69,6 +69,10 @@ def adaptive_evidence_budget(scenario: Scenario) -> None:
     second = plain.after_failure("1 failed")
     totals = plain.total, second.total, second.after_failure("1 failed").total
     scenario.equal(totals, (20_000, 27_000, 35_000), "each failure opens one stage")
+    large = EvidenceBudget(1_000_000)
+    for _ in range(4):
+        scenario.equal(large.total, 48_000, "no request or failure lifts the total over its cap")
+        large = large.after_failure("1 failed")
     with scenario.raises(UesError, "nothing expands without a failure"):
         plain.after_failure("")
 

@@ -10,6 +10,7 @@ from ues.agents.client_agent import ClientAgent
 from ues.agents.events import Event, OnEvent, ToolCalled, ToolReturned
 from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
+from ues.errors import UesError
 from ues.evals.scenario import Scenario
 from ues.settings import Project
 from ues.workflow.execution import hermes
@@ -19,6 +20,7 @@ from ues.workflow.execution.dispatch import dispatch_task
 from ues.workflow.execution.hermes_agent import MAX_PROMPT_BYTES
 from ues.workflow.execution.sessions import Sessions
 from ues.workflow.items import gates, leases
+from ues.workflow.items.checks import verify_command
 from ues.workflow.items.context_pack import Packer
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.planning import import_plan
@@ -75,6 +77,7 @@ def _sessions(item: WorkItem, *turns: Turn) -> Sessions:
 
 
 def hermes_sidecar(scenario: Scenario) -> None:
+    scenario.needs("cat", "grep")
     folder = scenario.workspace.resolve()
     item, program, seen = _item(folder / "project"), folder / "hermes", folder / "seen"
     settings = 'executable = "../hermes"\nmodel = "none"\n'
@@ -101,6 +104,47 @@ def hermes_sidecar(scenario: Scenario) -> None:
     scenario.equal(json.loads(config)["approvals"]["mode"], "manual", "nor does its configuration")
 
 
+def write_scope(scenario: Scenario) -> None:
+    item = _item(scenario.workspace)
+    (item.root / "other.txt").write_text("mine")
+
+    def overreach(request: RunRequest, _: Transcript) -> None:
+        for name in ("greeting.txt", "other.txt"):
+            (request.workspace / name).write_text("hello")
+
+    result = dispatch_task(item, "greet", FixedAgent(_StandIn(overreach)))
+    scenario.equal(result.status, "failed", "a write outside the declared files fails the attempt")
+    scenario.check("other.txt" in (result.reason or ""), "the reason names the file")
+    scenario.equal((item.root / "other.txt").read_text(), "mine", "the user's file is untouched")
+
+
+def verified_completion(scenario: Scenario) -> None:
+    scenario.needs("grep")
+    item = _item(scenario.workspace)
+    run_id, greeting = leases.start(item, "greet")["runId"] or "", item.root / "greeting.txt"
+
+    def is_refused(claim: str) -> None:
+        with scenario.raises(RefusedError, claim):
+            gates.complete(item, "greet", run_id, "It is done")
+
+    verify_command(item, "greet", run_id)
+    is_refused("a task whose check failed is not completed")
+    greeting.write_text("hello")
+    verify_command(item, "greet", run_id)
+    greeting.write_text("goodbye")
+    is_refused("nor one whose files changed after its check passed")
+    greeting.write_text("hello")
+    done = gates.complete(item, "greet", run_id, "It is done")
+    scenario.equal(done["status"], "completed", "a check that passed on these files completes it")
+    with scenario.raises(RefusedError, "the work is not closed before its integration check"):
+        gates.finalize(item, "It is done")
+
+    lines = item.journal.file.read_bytes().splitlines(keepends=True)
+    item.journal.file.write_bytes(b"".join(line for line in lines if b'"passed":false' not in line))
+    with scenario.raises(UesError, "a journal with a failure taken out is refused"):
+        WorkItem.open(item.root, item.slug)
+
+
 def compaction(scenario: Scenario) -> None:
     item, prompts, checkpoints = _item(scenario.workspace), [], []
 
@@ -123,6 +167,8 @@ def compaction(scenario: Scenario) -> None:
 
 
 def timeout(scenario: Scenario) -> None:
+    scenario.needs("sleep")
+
     def ended_by(**limit: float) -> tuple[str | None, str | None]:
         settings = {"client": "command", "executable": "sleep", "args": ["2"], **limit}
         request = RunRequest(prompt="", workspace=scenario.workspace)

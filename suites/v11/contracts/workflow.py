@@ -27,6 +27,19 @@ def wave_scheduler(scenario: Scenario) -> None:
         "commands, and only they, take no agent slot",
     )
 
+    for one, other in [("src", "src/a.py"), ("src/a.py", "src"), ("src/a.py", "src/a.py")]:
+        scenario.equal(_wave_count(one, other), 2, f"writers of {one} and {other} are kept apart")
+    scenario.equal(_wave_count("src", "src2/a.py"), 1, "a folder holds only what is in it")
+
     narrow = schedule(plan, WaveLimits(max_llm_concurrent=1)).waves
     most_agents = max(sum(job.spawn_agent for job in wave.jobs) for wave in narrow)
     scenario.equal(most_agents, 1, "a wave keeps to its agent limit")
+
+
+def _wave_count(*written: str) -> int:
+    checks = {"acceptance": ["It works"], "verification": ["make test"]}
+    tasks = [
+        {"id": f"t{number}", "title": "Write code", "files": [path], **checks}
+        for number, path in enumerate(written)
+    ]
+    return len(schedule(Plan.model_validate({"goal": "Code", "tasks": tasks})).waves)

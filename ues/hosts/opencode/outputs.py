@@ -12,6 +12,7 @@ from ues.context.store import EvidenceStore
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
 from ues.hosts.shell.parsing import UnreadableError, commands
+from ues.redaction import Redactor
 
 SHELLS = ("bash", "shell")
 LIMITS: dict[Kind, int] = {"command": 6_000, "search": 8_000, "read": 24_000}
@@ -59,6 +60,7 @@ def shortened(
     kind = _kind(tool, str(arguments.get("command", "")))
     if len(whole) <= LIMITS[kind] or whole.count("\n") > MAX_LINES:
         return output
+    whole = Redactor().mask_likely(whole)
     selection = Selection(whole, kind, store.put(whole, source=tool).ref)
     selection.keep_what_matters(LIMITS[kind], focus)
     notes = _SHELL_NOTES.search(output)

@@ -16,7 +16,7 @@ from ues.documents import compact_json
 from ues.errors import InputError, UesError
 from ues.paths import resolve_for_model
 from ues.records import Record, first_fault
-from ues.redaction import holds_secret
+from ues.redaction import Redactor, holds_secret
 from ues.text import encodable
 
 REPLY_CHARS = 12_000
@@ -142,6 +142,8 @@ def _bounded(result: Result, source: str, store: EvidenceStore) -> str:
             # A verdict comes before the lists that it rests on, and lines can be searched.
             ordered = sorted(result.items(), key=lambda entry: len(str(entry[1])))
             whole = json.dumps(dict(ordered), ensure_ascii=False, indent=0)
+    if len(whole) > REPLY_CHARS:  # and so is about to be stored
+        whole = Redactor().mask_likely(whole)
     head, note = whole[:REPLY_CHARS], ""
     if head != whole:
         head = head[: head.rfind("\n") + 1] or head

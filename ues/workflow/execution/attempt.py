@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ues.errors import UesError
+from ues.redaction import redact
 from ues.workflow.items import leases
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.state import Draft, TaskRecord
@@ -23,8 +24,8 @@ class AttemptError(Exception):
     """The attempt is over. Only one that may be retried counts against the task."""
 
     def __init__(self, reason: str, next_step: NextStep = "retry") -> None:
-        super().__init__(reason)
-        self.reason = reason
+        self.reason = redact(reason)
+        super().__init__(self.reason)
         self.next_step: NextStep = next_step
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ues.errors import UesError
 from ues.process import run_process
+from ues.redaction import Redactor
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import require_lease
 from ues.workflow.items.runner_output import ran_no_tests, reported_failure
@@ -109,7 +110,7 @@ class Checker:
             )
             dropped_codes = log.read_text(encoding="ascii").split() if log.exists() else []
         finished, after = timestamp(), folder.snapshot()
-        self.tree, output = after, done.stdout.text + done.stderr.text
+        self.tree, output = after, Redactor().mask_likely(done.stdout.text + done.stderr.text)
         objection = _objection(check, output, dropped_codes) if done.exit_code == 0 else None
         rewritten = self._sources_changed(task, before, after)
         # A check that is run by itself could rewrite what the task's other checks have passed on.

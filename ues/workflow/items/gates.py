@@ -12,7 +12,7 @@ from ues.files import write_atomically
 from ues.hashing import content_digest
 from ues.outputs import json_kind, write_output
 from ues.records import Record
-from ues.text import encodable
+from ues.redaction import redact
 from ues.workflow.items.checks import Checker, CheckResult, first_failure, proof
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import RELEASED, UNVERIFIED, require_lease
@@ -287,11 +287,11 @@ def _entry(task_id: str, evidence: str, checks: list[str], receipt_ids: list[str
 
 def _write_report(item: WorkItem, name: str, text: str) -> str:
     file = item.folder / "reports" / f"{name}.md"
-    write_atomically(file, text.encode(errors="replace"))
+    write_atomically(file, redact(text))
     return file.relative_to(item.root).as_posix()
 
 
 def _required(evidence: str) -> str:
     if not evidence.strip():
         raise UesError("--evidence is needed: say what was checked, and what it showed")
-    return encodable(evidence)
+    return redact(evidence)

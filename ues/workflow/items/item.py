@@ -18,6 +18,7 @@ from ues.errors import InputError, UesError, suggestion
 from ues.files import WORK_FOLDER, write_atomically
 from ues.hashing import content_digest
 from ues.ocskill.work_items import read_work_item
+from ues.redaction import Redactor
 from ues.settings import Project
 from ues.workflow.items.journal import EVENT_VERSION, JOURNAL_FILE, Journal
 from ues.workflow.items.state import Changes, Header, Json, State, timestamp
@@ -29,6 +30,8 @@ from ues.workflow.workspace.snapshots import Snapshots
 
 LOCK_SECONDS = 30
 MAX_SLUG_CHARS = 80
+# A check's own line stays exact, since receipts are matched to the plan by it.
+_FREE_TEXT = {"args", "command", "error", "evidence", "goal", "reason", "report", "text"}
 _SLUG = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _VIEW_SECONDS = 1.0
 
@@ -132,7 +135,7 @@ class WorkItem:
         event = {"schemaVersion": EVENT_VERSION, "id": str(uuid.uuid4()), "type": kind}
         with self._locked():
             event |= {"at": timestamp(), "slug": self.slug, **details, "changes": changes}
-            self.journal.append(event)
+            self.journal.append(Redactor().fields(event, _FREE_TEXT))
             if self._views_due is None or time.monotonic() >= self._views_due:
                 self.write_views()
 

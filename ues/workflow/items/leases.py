@@ -4,6 +4,7 @@ import os
 import uuid
 
 from ues.errors import UesError
+from ues.redaction import redact
 from ues.text import cut_middle
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.state import Failure, FailureKind, Header, Owner, TaskRecord, timestamp
@@ -205,7 +206,7 @@ def _renewed(lease_ms: int) -> TaskRecord:
 
 
 def _failure(item: WorkItem, kind: FailureKind, reason: str) -> Failure:
-    ref = None
+    ref, reason = None, redact(reason)
     if len(reason) > _REASON_CHARS:
         ref = item.store.put(reason).ref
         reason = cut_middle(reason, _REASON_CHARS, f"\n[full text: {ref}]\n")

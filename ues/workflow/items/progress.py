@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from ues.context.references import references_in
 from ues.errors import UesError
+from ues.redaction import redact
 from ues.workflow.items.gates import present_fingerprint
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import recover, require_lease, write_as_owner
@@ -45,7 +46,7 @@ def add_note(item: WorkItem, kind: Literal["decisions", "blockers"], text: str) 
 def unblock(item: WorkItem, text: str | None = None) -> None:
     """Remove the blocker with this text; with none, every blocker."""
     with item.step() as state:
-        blockers = state.header["blockers"]
+        blockers, text = state.header["blockers"], text and redact(text)  # as it was recorded
         left = [blocker for blocker in blockers if text and blocker["text"] != text]
         if text and left == blockers:
             known = "; ".join(blocker["text"] for blocker in blockers) or "none"
