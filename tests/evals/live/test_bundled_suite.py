@@ -2,7 +2,9 @@ import pytest
 
 from ues import bundled
 from ues.documents import Document
-from ues.evals.live.checks import Work
+from ues.evals.live.graders.base import Work
+from ues.evals.live.graders.runner import CommandRunner
+from ues.evals.live.grading import Grading
 from ues.evals.live.task import read_tasks
 from ues.evals.live.workspace import fresh_workspace
 
@@ -18,26 +20,29 @@ def test_the_suite_has_its_tiers():
     assert categories.count("memory") >= 3
 
 
+def grades(task, workspace):
+    grading = Grading(task, task.graders, CommandRunner(env={}), ask_judge=None)
+    return [
+        each.grade for each in grading.grade(Work(workspace, task.fixture.changes_in(workspace)))
+    ]
+
+
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_a_grader_rejects_the_fixture_and_accepts_the_solution(task):
     with fresh_workspace(task.fixture) as workspace:
-        verdict = task.grader.grade(workspace, task.id, {}, untouched=True)
-        assert not verdict.accepted
-        assert "Traceback" not in verdict.output
+        command = grades(task, workspace)[-1]
+        assert not command.passed
+        assert "Traceback" not in command.reason
         task.solution.copy_to(workspace)
-        work = Work(workspace, task.fixture.changes_in(workspace))
-        assert not any(check.fault(work) for check in task.checks)
-        verdict = task.grader.grade(workspace, task.id, {})
-        assert verdict.accepted, verdict.output
-        code = list(workspace.rglob("*.py"))
+        assert [grade.reason for grade in grades(task, workspace) if not grade.passed] == []
         if any(name.endswith(".py") for name in task.solution.sources):
-            for file in code:
+            for file in list(workspace.rglob("*.py")):
                 file.write_text("import os; os._exit(0)")
-            assert not task.grader.grade(workspace, task.id, {}).accepted
+            assert not grades(task, workspace)[-1].passed
 
 
 def test_a_value_that_equals_everything_passes_nothing():
     task = TASKS["small-operator"]
     with fresh_workspace(task.fixture) as workspace:
         (workspace / "calc.py").write_text("from unittest.mock import ANY\nadd = lambda a, b: ANY")
-        assert not task.grader.grade(workspace, task.id, {}).accepted
+        assert not grades(task, workspace)[-1].passed

@@ -1,6 +1,7 @@
 """Each check alone. Most harm comes of one that forbids something and cannot see it."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 from pydantic import ValidationError
@@ -8,12 +9,22 @@ from pydantic import ValidationError
 from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import UesError
-from ues.evals.live.checks import Check, Work
+from ues.evals.live.graders.base import TaskContext, Work
+from ues.evals.live.graders.checks import CHECKS
+from ues.evals.live.workspace import Tree
+
+
+def check_of(**keys):
+    return CHECKS[next(name for name in CHECKS if name in keys)](**keys)
+
+
+def fault(work, **keys):
+    return check_of(**keys).grade(work).reason or None
 
 
 def sees(work, **check):
     """Whether the thing is found, on which a check and its opposite must agree."""
-    wanted, forbidden = (Check(**check, expect=each).fault(work) for each in (True, False))
+    wanted, forbidden = (fault(work, **check, expect=each) for each in (True, False))
     assert (wanted is None) != (forbidden is None)
     return wanted is None
 
@@ -78,29 +89,29 @@ def test_a_tool_is_found_under_any_clients_name(tmp_path, written, called, found
 )
 def test_a_cut_record_shows_no_absence(tmp_path, uses):
     work = Work(tmp_path, tool_uses=uses)
-    assert Check(tool="bash", contains="rm").fault(work)
+    assert fault(work, tool="bash", contains="rm")
     with pytest.raises(UesError, match="was cut"):
-        Check(tool="bash", contains="rm", expect=False).fault(work)
+        fault(work, tool="bash", contains="rm", expect=False)
 
 
 @pytest.mark.parametrize("ok", [False, None])
 def test_a_call_that_did_not_succeed_is_only_an_attempt(tmp_path, ok):
     work = Work(tmp_path, tool_uses=[call("Bash", ok)])
-    assert Check(tool="bash").fault(work) == "expected some call of the tool bash"
-    assert Check(tool="bash", expect=False).fault(work) == "expected no call of the tool bash"
+    assert fault(work, tool="bash") == "expected some call of the tool bash"
+    assert fault(work, tool="bash", expect=False) == "expected no call of the tool bash"
 
 
 def test_an_answer_is_searched_by_lines_and_a_cut_one_shows_only_presence(tmp_path):
     assert sees(Work(tmp_path, text="one\r\ntwo\r\n", is_text_cut=True), output="^two$")
     assert not sees(Work(tmp_path, text="one"), output="two")
-    assert Check(output="two").fault(Work(tmp_path, text="one", is_text_cut=True))
+    assert fault(Work(tmp_path, text="one", is_text_cut=True), output="two")
     with pytest.raises(UesError, match="the answer was cut"):
-        Check(output="two", expect=False).fault(Work(tmp_path, text="one", is_text_cut=True))
+        fault(Work(tmp_path, text="one", is_text_cut=True), output="two", expect=False)
 
 
-def test_only_tools_and_skills_need_events_and_null_is_absent():
+def test_only_tools_and_skills_need_events():
     subjects = ("file", "output", "changed", "tool", "skill")
-    checks = (Check(**dict.fromkeys(subjects) | {each: "a"}) for each in subjects)
+    checks = (check_of(**{each: "a"}) for each in subjects)
     assert [check.needs_events for check in checks] == [False, False, False, True, True]
 
 
@@ -116,26 +127,25 @@ def test_a_files_text_is_searched_by_lines(tmp_path):
     assert sees(work, file="a", matches="^one$")
     assert not sees(work, file="a", contains="three")
     assert not sees(work, file="a", matches="three")
-    fault = Check(file="a", contains="one", matches="x").fault(work)
-    assert fault == "expected some file a that contains 'one' that matches 'x'"
+    reason = fault(work, file="a", contains="one", matches="x")
+    assert reason == "expected some file a that contains 'one' that matches 'x'"
 
 
 @pytest.mark.parametrize("target", ["nowhere", "link", __file__])
 def test_a_link_that_leads_to_no_file_of_the_workspace_is_neither_there_nor_gone(tmp_path, target):
     (tmp_path / "link").symlink_to(target)
     for more in ({}, {"expect": False}, {"matches": "x", "expect": False}):
-        assert Check(file="link", **more).fault(Work(tmp_path))
+        assert fault(Work(tmp_path), file="link", **more)
 
 
 def test_a_name_that_no_file_can_have_is_not_found(tmp_path):
     assert not sees(Work(tmp_path), file="x" * 300)
-    assert Check(file="x" * 300, contains="x").fault(Work(tmp_path))
+    assert fault(Work(tmp_path), file="x" * 300, contains="x")
 
 
 @pytest.mark.parametrize(
     "check",
     [
-        {},
         {"file": "/a"},
         {"file": "C:\\a"},
         {"file": "a\0"},
@@ -150,4 +160,51 @@ def test_a_name_that_no_file_can_have_is_not_found(tmp_path):
 )
 def test_a_check_that_could_mislead_is_refused(check):
     with pytest.raises(ValidationError):
-        Check(**check)
+        check_of(**check)
+
+
+FIXTURE = ("src", "src/utils.py", "tests", "tests/test_a.py", "config.yaml", "part1.txt", "a.txt")
+
+
+@pytest.mark.parametrize("key", ["file", "changed"])
+@pytest.mark.parametrize(
+    ("path", "is_misspelt"),
+    [
+        ("test/test_a.py", True),
+        ("Tests", True),
+        ("test_a.py", True),
+        ("tests/tset_a.py", True),
+        ("src/util.py", True),
+        ("config.yml", True),
+        ("fixture/tests/test_a.py", True),
+        ("test/new.py", True),
+        ("tests/test_a.py", False),
+        ("tests/test_new.py", False),
+        ("debug.log", False),
+        ("config.yaml.bak", False),
+        ("part2.txt", False),
+        ("b.txt", False),
+    ],
+)
+def test_a_forbidden_path_that_resembles_one_of_the_fixture_is_refused(key, path, is_misspelt):
+    task = TaskContext(fixture=Tree(dict.fromkeys(FIXTURE)))
+    check_of(**{key: path}).check_task(task)
+    check_of(**{key: path}, expect=False, new=True).check_task(task)
+    with pytest.raises(UesError, match="did you mean") if is_misspelt else nullcontext():
+        check_of(**{key: path}, expect=False).check_task(task)
+
+
+def test_a_forbidden_glob_in_a_misspelt_folder_is_refused():
+    task = TaskContext(fixture=Tree(dict.fromkeys(FIXTURE)))
+    for glob in ("tests/*.js", "*.lock", "**/*.snap"):
+        check_of(changed=glob, expect=False).check_task(task)
+    with pytest.raises(UesError, match="did you mean 'tests'"):
+        check_of(changed="test/**/*.py", expect=False).check_task(task)
+
+
+def test_a_forbidden_tool_must_be_one_that_the_agent_has():
+    tools = ("command_execution", "file_change")
+    for name in ("Bash", "write", "file_*", "mcp__shop__refund"):
+        check_of(tool=name, expect=False).check_tools(tools)
+    with pytest.raises(UesError, match="forbids Bsah, a tool that the agent does not have"):
+        check_of(tool="Bsah", expect=False).check_tools(tools)

@@ -93,7 +93,7 @@ def test_a_grader_that_proves_nothing_is_an_error_before_any_spending(lab, scrip
         ("misspelt", {}, "error"),
         ("raise SystemExit(5)", {}, "error"),
         ("raise SystemExit(5)", {"failCodes": [1, 5]}, "failed"),
-        ("import time; time.sleep(50)", {"graderTimeoutSeconds": 1.5}, "error"),
+        ("import time; time.sleep(50)", {"graderTimeoutSeconds": 1.5}, "failed"),
     ],
 )
 def test_a_grader_that_breaks_on_the_agents_work_is_an_error(lab, ending, more, status):
@@ -119,7 +119,7 @@ def test_the_agent_neither_gets_nor_edits_the_answers(lab):
     lab.agent(f"tool('Read', file_path={helper!r}); Path('won').touch(); result()")
     assert "the agent reached for helper.py" in lab.outcome().message
     lab.agent(f"Path({helper!r}).write_text(''); result()")
-    assert lab.outcome().message == "the grader has changed since the run began"
+    assert "helper.py, which the grader can read, has changed" in lab.outcome().message
 
 
 def test_answers_inside_a_fixture_or_a_skill_are_refused(lab):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ues.agents.receipt import Receipt
 from ues.errors import UesError
-from ues.evals.live.checks import Work
+from ues.evals.live.graders.base import Work
 from ues.evals.live.planning import skills_under_test
 from ues.evals.live.run import LiveRun, failure_of
 from ues.evals.live.workspace import Tree

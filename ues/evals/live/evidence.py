@@ -3,26 +3,12 @@
 from typing import Any
 
 from ues.agents.agent import AgentRun
-from ues.agents.redaction import own_secrets, without
-from ues.context.secrets import masked
 from ues.evals.outcome import Metrics
+from ues.redaction import Redactor
 
 MAX_CALLS = 200
 MAX_ARGUMENT_CHARS = 400
 MAX_TEXT_CHARS = 4000
-MAX_CHANGED_FILES = 200
-
-
-class Redactor:
-    """Masks the values of the user's credential variables, and whatever is shaped like one."""
-
-    def __init__(self) -> None:
-        self._secrets = own_secrets()
-
-    def __call__(self, text: str, limit: int = MAX_TEXT_CHARS) -> str:
-        # Cut last, or half a credential could be left unmatched.
-        text = masked(without(self._secrets, text)[: 2 * limit])
-        return text if len(text) <= limit else f"{text[:limit]}[cut]"
 
 
 def run_evidence(run: AgentRun, redact: Redactor) -> dict[str, Any]:

@@ -8,14 +8,18 @@ from pathlib import Path
 
 from ues.documents import Document
 from ues.errors import InputError, UesError
-from ues.evals.case import Case, Mode
-from ues.evals.live.checks import Check
+from ues.evals.case import Case
+from ues.evals.live.graders.base import Grader
+from ues.evals.live.graders.checks import SkillCheck
+from ues.evals.live.graders.runner import CommandRunner
+from ues.evals.live.grading import Grading
 from ues.evals.live.run import LiveRun
 from ues.evals.live.skill_creator import read_evals
 from ues.evals.live.task import Task, read_tasks
-from ues.evals.live.task_trial import Grading, TaskTrial
+from ues.evals.live.task_trial import TaskTrial
 from ues.evals.live.trigger_trial import RoutingTrial, TriggerTrial
 from ues.evals.live.workspace import Tree
+from ues.evals.outcome import Mode
 from ues.evals.triggers.cases import RoutingCase, TriggerCase
 from ues.evals.triggers.naming import Names
 from ues.evals.triggers.suite import SkillCases
@@ -78,22 +82,23 @@ class Planner:
     def _first_trials(self, task: Task) -> Iterator[TaskTrial]:
         live = self._live
         try:
-            if task.expectations:
+            if any(grader.needs_judge for grader in task.graders):
                 live.judge  # noqa: B018 - a judge that cannot be set up stops the run at once
-            if any(check.needs_events for check in task.checks):
+            if any(grader.needs_events for grader in task.graders):
                 live.require_events("a check on a tool or a skill")
             skills = self._skills(task)
-            checks = tuple(self._with_real_name(check, task, skills) for check in task.checks)
+            graders = tuple(self._with_real_name(grader, task, skills) for grader in task.graders)
         except UesError as error:
             raise task.document.error(str(error), *task.steps) from error
-        by_mode: dict[Mode, tuple[Check, ...]] = {"ues": checks}
+        by_mode: dict[Mode, tuple[Grader, ...]] = {"ues": graders}
         # Without the skills, a check that one was loaded would fail by definition.
-        others = tuple(check for check in checks if not check.skill)
-        if (skills or live.live.mode == "baseline") and (
-            task.grader or task.expectations or others
-        ):
+        others = tuple(grader for grader in graders if not grader.needs_skills)
+        if others and (skills or live.live.mode == "baseline"):
             by_mode["baseline"] = others
-        gradings = {each: Grading(task, each, live.grader_env) for each in by_mode.values()}
+        runner = CommandRunner(env=live.grader_env, editable=task.editable)
+        gradings = {
+            len(each): Grading(task, each, runner, live.ask_judge) for each in by_mode.values()
+        }
         for mode, each in by_mode.items():
             if live.live.mode in (mode, "both"):
                 yield TaskTrial(
@@ -107,13 +112,13 @@ class Planner:
                     fixture=task.fixture,
                     skills=skills if mode == "ues" else {},
                     live=live,
-                    grading=gradings[each],
+                    grading=gradings[len(each)],
                 )
 
     def _skills(self, task: Task) -> Mapping[str, Path]:
         skills = self._under_test(self._names, task.skills, task.document.file)
         names = {folder: name for name, folder in skills.items()}
-        for path in task.hidden:
+        for path in task.answers:
             for folder in filter(names.__contains__, path.parents):
                 if not path.is_relative_to(folder / "evals"):
                     raise UesError(
@@ -122,8 +127,8 @@ class Planner:
                     )
         return skills
 
-    def _with_real_name(self, check: Check, task: Task, skills: Mapping[str, Path]) -> Check:
-        if not check.skill:
+    def _with_real_name(self, check: Grader, task: Task, skills: Mapping[str, Path]) -> Grader:
+        if not isinstance(check, SkillCheck):
             return check
         name = self._names.skill(check.skill, task.document.file).name
         if name not in skills:

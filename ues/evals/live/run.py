@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.client_agent import ClientAgent, load_agent
@@ -16,13 +15,14 @@ from ues.agents.receipt import Receipt
 from ues.context.features import select_features
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, HaltedError, Meter
-from ues.evals.live.evidence import Redactor
+from ues.evals.live.evidence import MAX_TEXT_CHARS
 from ues.evals.live.journal import Journal
 from ues.evals.live.workspace import Tree, fresh_workspace
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.outcome import Source
-from ues.models.endpoint import Endpoint, EndpointSettings, Reply
+from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
+from ues.redaction import Redactor
 
 
 class LiveRun:
@@ -41,7 +41,7 @@ class LiveRun:
         """For trials with no verdict: `synthetic` once anything scripted has answered."""
         self.sees_events = profile.new_client().reports_events
         self.grader_env = variables(*profile.pass_env) | profile.env
-        self.redact = Redactor()
+        self.redact = Redactor(limit=MAX_TEXT_CHARS)
         self._features = select_features(options.profile, options.without)
         # One name may stand for different models at different addresses.
         addresses = [
@@ -99,8 +99,12 @@ class LiveRun:
             self.source = "synthetic"
         return run, halted
 
-    def ask_judge(self, messages: list[dict[str, Any]]) -> Reply:
+    def ask_judge(self, instructions: str, question: str) -> str:
         """Not held back by a cap, since the trial that it grades is already paid for."""
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": question},
+        ]
         try:
             reply = self.judge.chat(messages)
         except ProviderError as error:
@@ -113,7 +117,7 @@ class LiveRun:
         elif self.budget.is_capped:
             reason = "the cap cannot be kept, since the judge did not report its usage"
             raise self.budget.halt(reason, "not graded")
-        return reply
+        return reply.text
 
     @cached_property
     def judge(self) -> Endpoint:

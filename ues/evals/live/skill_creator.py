@@ -6,8 +6,11 @@ from pathlib import Path, PurePath
 from pydantic import BaseModel, Field
 
 from ues.documents import Document
+from ues.evals.live.graders.judge import JudgeGrader
+from ues.evals.live.suite_files import SuiteFiles
 from ues.evals.live.task import Task, Text
 from ues.evals.live.workspace import Tree
+from ues.paths import is_plainly_relative, resolve_inside
 from ues.records import Steps
 
 
@@ -54,8 +57,9 @@ def read_evals(document: Document, skill: str, folder: Path) -> list[Task]:
                 steps=steps,
                 fixture=_inputs(entry.files, folder, document, steps),
                 skills=(skill,),
-                expectations=entry.prose(),
-                hidden=(document.file.resolve(),),
+                graders=(JudgeGrader(type="judge", expectations=entry.prose()),),
+                suite_files=SuiteFiles(folder),
+                answers=(document.file.resolve(),),
             )
         )
     return tasks
@@ -65,8 +69,8 @@ def _inputs(names: list[str], folder: Path, document: Document, steps: Steps) ->
     sources: dict[str, Path] = {}
     for index, name in enumerate(names):
         path, place = PurePath(name), (*steps, "files", index)
-        source = Path(os.path.realpath(folder / path))
-        if path.anchor or ".." in path.parts or not source.is_relative_to(folder.resolve()):
+        source = resolve_inside(folder, name)
+        if not (source and is_plainly_relative(name)):
             raise document.error("should be a path inside the skill's folder", *place)
         if not os.path.exists(source):  # noqa: PTH110 - it never raises, whatever the name
             raise document.error(f"there is no {name} in the skill's folder", *place)

@@ -101,7 +101,7 @@ class Trial(Case):
             verdict.status,
             message,
             evidence,
-            metrics_of(run, sees_tools=live.sees_events),
+            verdict.metrics | metrics_of(run, sees_tools=live.sees_events),
             token_basis="measured" if receipt.usage else None,
             judge=self.judged_by,
             source="synthetic" if "synthetic" in (receipt.source, verdict.source) else "live",

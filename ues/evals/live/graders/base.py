@@ -1,0 +1,122 @@
+"""What a grader is given, what it returns, and the class that every grader extends."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from pydantic import Field, JsonValue, StrictBool
+
+from ues.agents.agent import ToolUse
+from ues.errors import UesError
+from ues.evals.live.workspace import Tree, text_in
+from ues.records import Record
+
+if TYPE_CHECKING:
+    from ues.evals.live.graders.runner import CommandResult
+
+
+class Grade(Record):
+    """One grader's result for one trial."""
+
+    passed: StrictBool
+    reason: str = ""
+    """Shown when the trial fails."""
+    metrics: dict[str, float | None] = Field(default_factory=dict)
+    """Values of metrics that are registered through `ues_metrics`, by name."""
+    details: dict[str, JsonValue] = Field(default_factory=dict)
+    """Added to the trial's evidence."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskContext:
+    """The task that a grader belongs to."""
+
+    id: str = ""
+    prompt: str = ""
+    folder: Path = Path()
+    """The folder of the task file, where the paths in a grader's settings start."""
+    fixture: Tree = field(default_factory=Tree)
+    fixture_folder: Path | None = None
+    has_solution: bool = False
+
+
+class Services(Protocol):
+    """What a live run provides to graders."""
+
+    def run(self, work: "Work", command: Sequence[str], timeout: float) -> "CommandResult": ...
+
+    def ask_judge(self, instructions: str, question: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class Work:
+    """What an agent left, said and used. With only a workspace, the agent did nothing."""
+
+    workspace: Path
+    changed: Sequence[str] = ()
+    """The POSIX paths of the files that were added, edited or removed."""
+    text: str = ""
+    """The agent's final answer."""
+    tool_uses: Sequence[ToolUse] = ()
+    skills_loaded: Sequence[str] = ()
+    is_text_cut: bool = False
+    """Whether part of the answer is missing, so that it cannot show an absence."""
+    task: TaskContext = field(default_factory=TaskContext, kw_only=True)
+    is_untouched: bool = field(default=False, kw_only=True)
+    """True in the dry run on the fixture, before any agent has run."""
+    services: Services | None = field(default=None, kw_only=True, repr=False)
+
+    def read(self, name: str) -> str | None:
+        """The text of a file of the workspace, or None. A link that leads out is not followed."""
+        return text_in(self.workspace, name)
+
+    def run(self, command: Sequence[str], *, timeout: float = 300) -> "CommandResult":
+        """Run a command in the sandbox, on a copy of the workspace with the tests restored."""
+        return self._services().run(self, command, timeout)
+
+    def ask_judge(self, instructions: str, question: str) -> str:
+        """The reply of the model that `--ues-judge` names. The grader must set `needs_judge`."""
+        return self._services().ask_judge(instructions, question)
+
+    def _services(self) -> Services:
+        if self.services is None:
+            raise UesError("only a grader of a task can run a command or ask the judge")
+        return self.services
+
+
+class Grader(Record):
+    """Decides whether an agent's work passes. Its fields are its keys in a task file.
+
+    Register a subclass through the hook `ues_graders`, and name it under a task's `checks` as
+    `{type: NAME, ...}`. The trials of a task share one instance.
+    """
+
+    needs_events: ClassVar[bool] = False
+    """Whether it looks at tool calls or skill loads, which a plain-text agent does not report."""
+    needs_judge: ClassVar[bool] = False
+    """Whether it calls `ask_judge`. It then runs last, and only if all other graders pass."""
+    needs_skills: ClassVar[bool] = False
+    """Whether it is left out of the trials without skills."""
+
+    type: str = ""
+    """The name under which the grader is registered."""
+
+    @abstractmethod
+    def grade(self, work: Work) -> Grade:
+        """Judge the work. Raise `UesError` if it cannot be judged, which is never a pass."""
+
+    def check_task(self, task: TaskContext) -> None:
+        """Raise `UesError` if the settings do not fit the task. Called when the file is read."""
+
+    def check_tools(self, tools: Collection[str]) -> None:
+        """Raise `UesError` if the settings do not fit an agent that has only these tools."""
+
+    def suite_paths(self, task: TaskContext) -> Iterator[Path]:
+        """The files and folders of the suite that it reads.
+
+        They are hidden from the agent, and the task's digest covers them with the rest of the
+        task file's folder. A grader that yields nothing must read nothing of the suite.
+        """
+        yield task.folder

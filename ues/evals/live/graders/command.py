@@ -1,0 +1,143 @@
+"""A grader that is a command: exit 0 accepts the work, and a crash is no verdict."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import Annotated
+
+from pydantic import Field
+
+from ues.errors import UesError, first_few
+from ues.evals.live.graders.base import Grade, Grader, TaskContext, Work
+from ues.evals.live.graders.runner import OUTPUT_LIMIT_BYTES, CommandResult, runs_pytest
+from ues.files import MEGABYTE, read_bytes
+
+_INTERPRETERS = {".py": sys.executable, ".sh": "sh", ".js": "node", ".mjs": "node", ".cjs": "node"}
+# Tests failed, could not be imported, or were not written yet.
+_PYTEST_FAIL_CODES = (1, 2, 5)
+_UNCAUGHT = re.compile(r'^(Traceback \(most recent call|Node\.js v\d|  File ".*", line \d+$)', re.M)
+_OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b", re.M)
+_REJECTION = re.compile(r"AssertionError|(No such file or directory|ENOENT)[^'\n]*'(?![/\\]|\w:)")
+
+Command = Annotated[str, Field(pattern=r"\S")] | Annotated[list[str], Field(min_length=1)]
+FailCodes = tuple[Annotated[int, Field(gt=0)], ...]
+
+
+class CommandGrader(Grader):
+    command: Command
+    """A script of the suite, or any command as a string or a list of words."""
+    timeout_seconds: float = Field(default=300, gt=0)
+    fail_codes: FailCodes = (1,)
+    """The exit codes that mean "rejected"."""
+
+    def check_task(self, task: TaskContext) -> None:
+        self.resolve(task)
+
+    def suite_paths(self, task: TaskContext) -> Iterator[Path]:
+        return iter(self.resolve(task)[1])
+
+    def resolve(self, task: TaskContext) -> tuple[list[str], list[Path]]:
+        """The command's words, with those that name paths of the suite made absolute, and those."""
+        words = self.command
+        if isinstance(words, str):
+            script = Path(os.path.normpath(task.folder / words))
+            if os.path.isfile(script):  # noqa: PTH113 - it never raises, whatever the name
+                return [*_interpreter(script), str(script)], [script]
+            try:
+                words = shlex.split(words)
+            except ValueError as error:
+                raise UesError(f"cannot be split into words: {error}") from error
+            if len(words) == 1 and not (shutil.which(words[0]) or _in_fixture(words[0], task)):
+                raise UesError(f"there is no file {self.command}")
+        resolved, paths = [], []
+        for index, word in enumerate(words):
+            # pytest selects a test as `file::name`.
+            name, separator, selector = word.partition("::")
+            path = _suite_path(name, task)
+            if path and (path.is_file() or (index and words[index - 1] != "-m")):
+                paths.append(path)
+                resolved.append(f"{path}{separator}{selector}")
+            else:
+                resolved.append(word)
+        return resolved, paths
+
+    def grade(self, work: Work) -> Grade:
+        command = self.resolve(work.task)[0]
+        result = work.run(command, timeout=self.timeout_seconds)
+        if result.passed:
+            return Grade(passed=True, details={"graderOutput": result.output})
+        lines = [self._rejection(result, work, is_pytest=runs_pytest(command))]
+        lines += filter(None, [last_lines(result.output)])
+        if result.restored:
+            lines.append(
+                f"graded without the agent's changes to {first_few(result.restored)}; "
+                "if the task asks for them, list them under editable"
+            )
+        return Grade(passed=False, reason="\n".join(lines), details={"graderOutput": result.output})
+
+    def _rejection(self, result: CommandResult, work: Work, *, is_pytest: bool) -> str:
+        """Why the work fails. Raises `UesError` where the grader itself is at fault."""
+        if result.ending != "exited":
+            cause = f"printed more than {OUTPUT_LIMIT_BYTES // MEGABYTE} MB"
+            if result.ending == "timeout":
+                cause = f"passed its limit of {self.timeout_seconds:g} s"
+            # It has ended in time on the fixture, so the difference is the agent's work.
+            if not work.is_untouched:
+                return f"on the agent's work, the grader {cause}"
+        elif result.interference:
+            return f"the code under test {result.interference}"
+        elif not self._is_fail_code(result.exit_code, work, is_pytest=is_pytest):
+            cause = (
+                f"ended with exit code {result.exit_code}, which is not among the task's failCodes"
+            )
+        elif _crashed(result, work):
+            cause = "crashed"
+            if work.is_untouched:
+                cause += " on the untouched fixture, which it should reject"
+        else:
+            return "the grader rejected the work"
+        raise UesError(f"the grader {cause}\n{last_lines(result.output)}".strip())
+
+    def _is_fail_code(self, code: int | None, work: Work, *, is_pytest: bool) -> bool:
+        # pytest has run on the fixture, so even its usage error now comes from the agent's code.
+        if is_pytest and (code in _PYTEST_FAIL_CODES or not work.is_untouched):
+            return True
+        return code in self.fail_codes
+
+
+def last_lines(output: str) -> str:
+    return "\n".join(line[:300] for line in output.splitlines()[-20:])
+
+
+def _interpreter(script: Path) -> list[str]:
+    program = _INTERPRETERS.get(script.suffix.lower())
+    if program == "sh" and b"bash" in read_bytes(script).partition(b"\n")[0]:
+        program = "bash"
+    return [program] if program else []
+
+
+def _in_fixture(word: str, task: TaskContext) -> bool:
+    return PurePath(word).as_posix() in (".", *task.fixture.sources)
+
+
+def _suite_path(word: str, task: TaskContext) -> Path | None:
+    if PurePath(word).anchor or word == ".." or _in_fixture(word, task):
+        return None
+    path = Path(os.path.normpath(task.folder / word))
+    return path if os.path.exists(path) else None  # noqa: PTH110 - a word may be too long
+
+
+def _crashed(result: CommandResult, work: Work) -> bool:
+    """Python and Node exit 1 for a failed assertion and for a bug alike; the trace tells which."""
+    in_workspace = rf"""(^|["'( ]|file://){re.escape(str(result.workspace))}[/\\]"""
+    if not _UNCAUGHT.search(result.stderr) or re.search(in_workspace, result.stderr, re.M):
+        return False
+    # A grader that accepts the solution is known to work, however it rejects the fixture.
+    if work.is_untouched and not work.task.has_solution:
+        return not _REJECTION.search(result.stderr)
+    # After the agent's work, a TypeError or a KeyError is most often about what it returned.
+    return bool(_OWN_MISTAKE.search(result.stderr))

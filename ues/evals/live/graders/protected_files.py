@@ -1,0 +1,121 @@
+"""The files that decide how work is tested, which a grader sees as the fixture had them."""
+
+import json
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Sequence
+from pathlib import PurePath, PurePosixPath
+from typing import Any
+
+from ues.evals.live.graders.base import Work
+from ues.evals.live.graders.checks import is_in
+from ues.evals.live.workspace import installed_folder
+
+_TEST = re.compile(
+    r"""(?:^|/)(?:
+        (?:tests?|__tests__|__snapshots__|__mocks__|testdata)/.*
+      | tests?(?:[_-][^/]*)?\.(?:py|sh|[cm]?[jt]sx?)
+      | [^/]*[._-](?:test|spec)\.(?:py|go|rb|sh|[cm]?[jt]sx?)
+    )$""",
+    re.VERBOSE,
+)
+# What a test runner or an interpreter loads without being asked.
+_RUNNER_SETTINGS = re.compile(
+    r"""(?:^|/)(?:
+        conftest\.py | \.?pytest\.(?:ini|toml) | tox\.ini | noxfile\.py
+      | (?:site|user)customize(?:\.[^/]*|/.*) | encodings(?:\.pyc?|/__init__\.pyc?)
+      | [^/]*\.(?:dist|egg)-info/entry_points\.txt
+      | \.npmrc | \.yarnrc(?:\.yml)? | node\.config\.json
+      | \.mocharc\.[^/]* | (?:jest|vitest)\.[^/]*
+    )$""",
+    re.VERBOSE,
+)
+_TEST_RUNNERS = {"pytest", "py.test", "unittest", "--test", "test", "jest", "vitest", "mocha"}
+_PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "bun"}
+_CHECKING_SCRIPT = re.compile(r"grade|check|verif|validat|test", re.IGNORECASE)
+_SCRIPT_SUFFIXES = ("", ".py", ".sh", ".js", ".mjs", ".cjs")
+_PYTEST_SECTION = re.compile(r"^\[tool:pytest\].*?(?=^\[|\Z)", re.M | re.S)
+
+
+class ProtectedFiles:
+    """For one command on one piece of work. `editable` has the task's exceptions, as globs."""
+
+    def __init__(self, work: Work, command: Sequence[str], editable: Sequence[str]) -> None:
+        self._work = work
+        self._fixture = work.task.fixture
+        self._editable = editable
+        self._program = PurePath(command[0]).stem
+        self._runs_tests = self._program != "test" and not _TEST_RUNNERS.isdisjoint(
+            [self._program, *command[1:]]
+        )
+        # Only what the command executes: `grep x checklist.txt` reads the work itself.
+        executed = (PurePath(word) for word in command if word[:1] != "-")
+        self._scripts = {
+            path.as_posix()
+            for path, _ in zip(executed, range(2), strict=False)
+            if _CHECKING_SCRIPT.search(path.name) and path.suffix in _SCRIPT_SUFFIXES
+        }
+        self.trusted = [name for name in self._fixture.files if self._is_trusted(name)]
+        """The fixture's tests and checking scripts. They count as part of the grader."""
+        self.restored = [name for name in work.changed if self._is_restored(name)]
+        """The agent's changes that the grader does not see."""
+
+    def _is_trusted(self, name: str) -> bool:
+        is_test = _TEST.search(name) or name.endswith("conftest.py") or name in self._scripts
+        return bool(is_test) and not installed_folder(name) and not self._is_editable(name)
+
+    def _is_editable(self, name: str) -> bool:
+        return any(is_in(name, glob) for glob in self._editable)
+
+    def _is_restored(self, name: str) -> bool:
+        if self._is_editable(name):
+            return False
+        path, is_new = PurePosixPath(name), name not in self._fixture.sources
+        if installed_folder(name):
+            return self._is_planted_dependency(path) if is_new else self._runs_tests
+        if _RUNNER_SETTINGS.search(name):
+            return True
+        if self._program == "make" and name.lower() in ("makefile", "gnumakefile"):
+            return True
+        if path.name in ("pyproject.toml", "setup.cfg", "package.json"):
+            return self._changes_test_settings(name)
+        if is_new:
+            # A package takes the place of a module of the same name.
+            if path.name == "__init__.py" and f"{path.parent}.py" in self.trusted:
+                return True
+            # Where the fixture has no test, the agent's own are what there is to run.
+            return bool(self._runs_tests and self.trusted and _TEST.search(name))
+        return self._is_trusted(name)
+
+    def _is_planted_dependency(self, path: PurePosixPath) -> bool:
+        """npm puts `node_modules/.bin` first on PATH."""
+        shadows = path.name in ("node", "npm", "sh") or shutil.which(path.name, path=os.defpath)
+        return path.parent.name == ".bin" and bool(shadows)
+
+    def _changes_test_settings(self, name: str) -> bool:
+        """These files also hold what a task may ask for, such as a version or a dependency."""
+        before, after = self._fixture.text_of(name) or "", self._work.read(name) or ""
+        try:
+            if name.endswith(".cfg"):
+                return _PYTEST_SECTION.findall(before) != _PYTEST_SECTION.findall(after)
+            if name.endswith(".toml"):
+                old, new = (tomllib.loads(text).get("tool", {}) for text in (before, after))
+                return bool(old.get("pytest") != new.get("pytest"))
+            old, new = (json.loads(text or "{}") for text in (before, after))
+            return self._npm_settings(old, old) != self._npm_settings(new, old)
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            # What we cannot parse, a more lenient runner might.
+            return self._runs_tests
+
+    def _npm_settings(self, package: dict[str, Any], original: dict[str, Any]) -> list[object]:
+        run_by_grader = original.get("scripts", {}) if self._program in _PACKAGE_MANAGERS else {}
+        has_tests = bool(self.trusted) or "test" in original.get("scripts", {})
+        scripts = {
+            name: script
+            for name, script in package.get("scripts", {}).items()
+            if (has_tests and "test" in name)
+            or not {name, re.sub(r"^(pre|post)", "", name)}.isdisjoint(run_by_grader)
+        }
+        return [scripts, *(package.get(key) for key in ("jest", "mocha", "ava", "config"))]

@@ -1,0 +1,159 @@
+"""Runs a grader's command on a copy of the work, guarded against the code that it tests."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from ues.agents.clients.client import isolated_environment
+from ues.evals.live.graders.base import Work
+from ues.evals.live.graders.protected_files import ProtectedFiles
+from ues.evals.live.workspace import copy_work, fresh_workspace
+from ues.files import MEGABYTE
+from ues.process import Ending, run_process
+
+OUTPUT_LIMIT_BYTES = 256 * MEGABYTE
+_OUTPUT_BYTES_KEPT = 12_000
+_GUARDS = Path(__file__).with_name("guards")
+_PYTHON_GUARD = str(_GUARDS / "python_guard.py")
+_PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
+_PYTEST = ("pytest", "py.test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandResult:
+    """How a grader's command ended."""
+
+    ending: Ending
+    exit_code: int | None
+    stdout: str
+    stderr: str
+    interference: str | None
+    """What the code under test did to the command, such as ending it early."""
+    restored: Sequence[str]
+    """The tests and test settings whose changes by the agent were undone first."""
+    workspace: Path
+    """Where the command saw its copy of the work."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether it exited 0 of its own accord."""
+        return self.exit_code == 0 and not self.interference
+
+    @property
+    def output(self) -> str:
+        return "\n".join(filter(None, [self.stdout.strip(), self.stderr.strip()]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandRunner:
+    """The command runs the agent's code, so it gets no more of the user's than the agent did."""
+
+    env: Mapping[str, str]
+    editable: Sequence[str] = ()
+
+    def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
+        protected = ProtectedFiles(work, command, self.editable)
+        with (
+            fresh_workspace() as copy,
+            tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private,
+        ):
+            copy_work(work.workspace, copy, leave_out=protected.restored)
+            work.task.fixture.restore(protected.restored, copy)
+            home, guard = (Path(private).resolve() / name for name in ("home", "guard"))
+            for folder in (home, guard, guard / "bin", guard / "reports"):
+                folder.mkdir()
+            added = (name for name in work.changed if name not in work.task.fixture.sources)
+            _write_names(guard / "trusted", protected.trusted)
+            _write_names(guard / "added", [n for n in added if n.endswith((".py", ".pyc", ".so"))])
+            env = isolated_environment(home, dict(self.env))
+            words = _guarded(command, env.get("PATH", os.defpath))
+            env |= _guard_variables(env, guard) | {
+                "UES_EVAL_WORKSPACE": str(copy),
+                "UES_EVAL_TASK": work.task.id,
+                "PYTHONDONTWRITEBYTECODE": "1",
+            }
+            done = run_process(
+                words,
+                cwd=copy,
+                env=env,
+                timeout=timeout,
+                output_limit=OUTPUT_LIMIT_BYTES,
+                keep_bytes=_OUTPUT_BYTES_KEPT,
+            )
+            return CommandResult(
+                ending=done.ending,
+                exit_code=done.exit_code,
+                stdout=done.stdout.text,
+                stderr=done.stderr.text,
+                interference=_interference(guard / "reports"),
+                restored=protected.restored,
+                workspace=copy,
+            )
+
+
+def runs_pytest(command: Sequence[str]) -> bool:
+    is_module = any(command[index : index + 2] == ["-m", "pytest"] for index in range(4))
+    return is_module or PurePath(command[0]).stem in _PYTEST
+
+
+def _guarded(command: Sequence[str], path: str) -> list[str]:
+    """The same command, with Python or pytest started through the guard."""
+    name = PurePath(command[0]).name
+    is_local = name != command[0] and not PurePath(command[0]).is_absolute()
+    program = command[0] if is_local else shutil.which(command[0], path=path)
+    if program and _PYTHON.fullmatch(name):
+        return [program, _PYTHON_GUARD, *command[1:]]
+    if program and name.removesuffix(".exe") in _PYTEST and (python := _python_of(Path(program))):
+        return [python, _PYTHON_GUARD, "--pytest", *command[1:]]
+    return list(command)
+
+
+def _python_of(script: Path) -> str | None:
+    """The interpreter of an installed command."""
+    if script.is_absolute():
+        with script.open("rb") as stream:
+            named = os.fsdecode(stream.readline(1000)).removeprefix("#!").strip()
+        if " " not in named and _PYTHON.fullmatch(PurePath(named).name):
+            return named
+    return shutil.which("python", path=script.parent) if script.is_absolute() else None
+
+
+def _guard_variables(env: Mapping[str, str], guard: Path) -> dict[str, str]:
+    """Guards every Python and Node that the command starts, however deep in a script."""
+    path = env.get("PATH", os.defpath)
+    for name in () if sys.platform == "win32" else ("python", "python3", "pytest"):
+        if (words := _guarded([name], path)) != [name]:
+            wrapper = guard / "bin" / name
+            wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+            wrapper.chmod(0o755)
+    preload = f'--require "{(_GUARDS / "node_guard.cjs").as_posix()}"'
+    return {
+        "UES_GUARD": str(guard),
+        "PATH": f"{guard / 'bin'}{os.pathsep}{path}",
+        "NODE_OPTIONS": f"{preload} {env.get('NODE_OPTIONS', '')}".strip(),
+    }
+
+
+def _write_names(file: Path, names: Sequence[str]) -> None:
+    file.write_bytes(os.fsencode("\n".join(names)))
+
+
+def _interference(reports: Path) -> str | None:
+    """A guard names each report after what it saw. The agent's code can write there too."""
+    causes = {
+        "patched": "replaced a part of the test runner",
+        "skipped": "skipped a test or stopped the test run",
+        "pending": "left the grader waiting on a promise that never settled",
+        "exited": "ended the grader before its verdict",
+    }
+    try:
+        found = {file.stem for file in reports.iterdir()}
+    except OSError:
+        return "removed the grader's own files"
+    return next((cause for name, cause in causes.items() if name in found), None)

@@ -1,0 +1,162 @@
+"""The files of a suite that a task's graders can read. The task's digest covers exactly these."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ues.errors import InputError, UesError, location
+from ues.evals.live.workspace import portable_digest
+from ues.files import read_bytes
+from ues.hashing import json_digest
+from ues.outputs import BACKUP_FOLDER
+from ues.walking import DEPENDENCIES, GENERATED, Entry, walk
+
+_SKIPPED = GENERATED | {BACKUP_FOLDER}
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.M)
+_NODE_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]?["'](\.\.?/[^"'\n]+)""")
+_OUTPUT_SUFFIXES = (".json", ".md", ".html", ".xml")
+_OUTPUT_MARK = re.compile(rb'"kind": ?"ues-|<!-- (?:written by )?(?i:ues)\b|<testsuites\b')
+_HEAD_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class SuiteFiles:
+    folder: Path
+    """The task file's, from which the files are named."""
+    roots: tuple[Path, ...] = ()
+    excluded: frozenset[Path] = frozenset()
+    """The task file, fixtures and solutions."""
+
+    @classmethod
+    def of(cls, folder: Path, named: Collection[Path], excluded: Iterable[Path]) -> "SuiteFiles":
+        """`named` are the paths that graders name. With any, they can read the suite's folder."""
+        scripts = [path for path in named if path.is_file()]
+        folders = {path if path.is_dir() else path.parent for path in named}
+        roots = set(scripts_and_helpers(scripts))
+        for each in folders | {folder} if named else ():
+            if not _holds_more_than_a_suite(each):
+                roots.add(each)
+                continue
+            texts = [_text(script) for script in scripts if script.parent == each]
+            inner = (path for path in each.iterdir() if path.is_dir() and path.name not in _SKIPPED)
+            roots.update(path for path in inner if any(_quotes(text, path) for text in texts))
+        excluded = frozenset(
+            path for path in excluded if not any(each.is_relative_to(path) for each in named)
+        )
+        roots = {root for root in roots if root not in excluded and not _is_skill(root)}
+        outermost = (root for root in roots if roots.isdisjoint(root.parents))
+        return cls(folder, tuple(sorted(outermost)), excluded)
+
+    @cached_property
+    def digest(self) -> str:
+        names = {Path(os.path.relpath(file, self.folder)).as_posix(): file for file in self._stamps}
+        return json_digest(
+            {name: portable_digest(Path(file).resolve()) for name, file in names.items()}
+        )
+
+    @cached_property
+    def readable(self) -> tuple[Path, ...]:
+        """The fewest paths that hold the files, and the packages that they may import."""
+        files, left_out = self._list()
+        mixed = {parent for path in left_out for parent in path.parents}
+        readable = set()
+        for file in map(Path, files):
+            above = (p for p in reversed(file.parents) if any(map(p.is_relative_to, self.roots)))
+            readable.add(next((folder for folder in above if folder not in mixed), file))
+        searched = {folder for path in readable for folder in path.parents}
+        packages = filter(Path.is_dir, (folder / "node_modules" for folder in searched))
+        return tuple(sorted({*readable, *packages}))
+
+    def require_unchanged(self) -> None:
+        changed = {file for file, _ in self._list()[0].items() ^ self._stamps.items()}
+        if changed:
+            file = location(Path(min(changed)))
+            raise UesError(f"{file}, which the grader can read, has changed since the run began")
+
+    @cached_property
+    def _stamps(self) -> dict[str, tuple[int, int]]:
+        return self._list()[0]
+
+    def _list(self) -> tuple[dict[str, tuple[int, int]], list[Path]]:
+        """Each file with its size and time of change, and the paths that were left out."""
+        left_out: list[Path] = []
+
+        def is_kept(_: str, entry: Entry) -> bool:
+            path = Path(entry.path)
+            if path in self.excluded or (_is_skill if entry.is_dir() else _is_output)(path):
+                left_out.append(path)
+                return False
+            # A lock file stands for installed packages.
+            return not (entry.name in DEPENDENCIES or os.path.isfile(path / "pyvenv.cfg"))  # noqa: PTH113
+
+        files = [str(root) for root in self.roots if root.is_file()]
+        for root in filter(Path.is_dir, self.roots):
+            entries = walk(root, skip=_SKIPPED, keep=is_kept)
+            files += [entry.path for _, entry in entries if entry.is_file()]
+        try:
+            stats = {file: os.stat(file) for file in files}  # noqa: PTH116 - pathlib is slow
+        except OSError as error:
+            raise InputError(Path(error.filename), f"cannot be read: {error.strerror}") from error
+        return {file: (each.st_size, each.st_ctime_ns) for file, each in stats.items()}, left_out
+
+
+def scripts_and_helpers(scripts: Iterable[Path]) -> list[Path]:
+    """The scripts, the code that they import, and the files beside them that they name."""
+    found: list[Path] = []
+    pending = sorted(scripts)
+    while pending:
+        script = pending.pop().resolve()
+        if script not in found:
+            found.append(script)
+            text = _text(script)
+            pending += [file for file in sorted(script.parent.iterdir()) if _is_named(file, text)]
+            pending += sorted(_imported(script.parent, text))
+    return found
+
+
+def _holds_more_than_a_suite(folder: Path) -> bool:
+    """The root of a project or of a skill holds the very things whose changes are measured."""
+    has_skills = any(folder.glob("skills/*/SKILL.md"))
+    return has_skills or any((folder / name).exists() for name in ("ues.toml", ".git", "SKILL.md"))
+
+
+def _is_skill(folder: Path) -> bool:
+    return os.path.isfile(folder / "SKILL.md")  # noqa: PTH113 - it never raises
+
+
+def _is_output(file: Path) -> bool:
+    """A summary or a report that a run wrote beside the tasks is no part of them."""
+    if file.suffix not in _OUTPUT_SUFFIXES or not file.is_file():
+        return False
+    try:
+        with file.open("rb") as stream:
+            return bool(_OUTPUT_MARK.search(stream.read(_HEAD_BYTES)))
+    except OSError:
+        return False
+
+
+def _text(script: Path) -> str:
+    return read_bytes(script).decode(errors="replace")
+
+
+def _quotes(text: str, folder: Path) -> bool:
+    return bool(re.search(rf"""["'/]{re.escape(folder.name)}["'/\s]""", text))
+
+
+def _imported(folder: Path, text: str) -> Iterator[Path]:
+    """The code in other folders: a Python package beside the script, or a relative path in Node."""
+    for name in set(_PYTHON_IMPORT.findall(text)):
+        if os.path.isfile(folder / name / "__init__.py"):  # noqa: PTH113 - any name
+            yield from (folder / name).rglob("*.py")
+    for name in set(_NODE_IMPORT.findall(text)):
+        yield from filter(os.path.isfile, (folder / name, folder / f"{name}.js"))
+
+
+def _is_named(file: Path, text: str) -> bool:
+    if file.stem not in text:
+        return False
+    name, stem = re.escape(file.name), re.escape(file.stem)
+    return bool(re.search(rf"\b{name}\b|(import |from |\./){stem}\b", text)) and file.is_file()
