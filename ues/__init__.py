@@ -36,6 +36,9 @@ if TYPE_CHECKING:
     from ues.evals.case import Case as Case
     from ues.evals.case import CaseFile as CaseFile
     from ues.evals.case import CaseFormat as CaseFormat
+    from ues.evals.live.graders.base import Grade as Grade
+    from ues.evals.live.graders.base import Grader as Grader
+    from ues.evals.live.graders.base import Work as Work
     from ues.evals.metrics import Metric as Metric
     from ues.evals.outcome import Outcome as Outcome
     from ues.evals.provenance import Provenance as Provenance
@@ -73,6 +76,7 @@ _EXPORTS = {
     "ues.context.store": ["DamagedEvidenceError", "EvidenceStore", "MissingEvidenceError"],
     "ues.context.trust": ["Untrusted"],
     "ues.errors": ["UesError"],
+    "ues.evals.live.graders.base": ["Grade", "Grader", "Work"],
     "ues.evals.case": ["Case", "CaseFile", "CaseFormat"],
     "ues.evals.metrics": ["Metric"],
     "ues.evals.outcome": ["Outcome"],

@@ -36,3 +36,9 @@ def ues_case_formats() -> Mapping[str, Any]:
     If several match one file, the one registered last reads it, so a plugin's comes before ours.
     """
     raise NotImplementedError
+
+
+@hookspec
+def ues_graders() -> Mapping[str, Any]:
+    """Add graders: subclasses of `ues.Grader`, by the `type` that a task's check gives."""
+    raise NotImplementedError

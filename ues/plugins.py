@@ -15,6 +15,7 @@ ENTRY_POINT_GROUP = "ues"
 BUILT_IN_PLUGINS: tuple[str, ...] = (
     "ues.agents.plugin",
     "ues.evals.plugin",
+    "ues.evals.live.graders",
 )
 
 hookimpl = pluggy.HookimplMarker("ues")

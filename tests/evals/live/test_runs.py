@@ -72,7 +72,7 @@ def test_what_needs_events_refuses_a_plain_command(lab):
 def test_a_definition_follows_the_fixture_and_the_graders_helpers(lab):
     def definition():
         [task] = read_tasks(Document.load(lab.root / "evals/tasks.json"))
-        return json.dumps(task.definition())
+        return json.dumps(task.definition)
 
     files = {"fixtures/one/a.txt": "a", "graders/g.py": "import shared", "graders/shared.py": ""}
     for name, content in files.items():

@@ -5,7 +5,7 @@ of UES, and at the top only what Python has already loaded: a planted module cou
 other. What it sees is reported as files in `$UES_GUARD/reports`.
 """
 
-# ruff: noqa: PTH100 PTH107 PTH109 PTH113 PTH118 PTH119 PTH120 PTH123
+# ruff: noqa: PTH100, PTH107, PTH109, PTH113, PTH118, PTH120, PTH123
 
 import os
 import sys
