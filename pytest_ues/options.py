@@ -10,7 +10,7 @@ from ues.errors import UesError
 from ues.evals.options import LiveOptions, RunOptions
 from ues.settings import Project
 
-# The options that decide an outcome, with the value that goes without saying.
+# The options that decide an outcome, each with its default.
 _DECIDING: dict[str, object] = {
     "suite": [],
     "skills": [],

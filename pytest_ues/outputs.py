@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ues.errors import location
-from ues.evals.report.destination import clear_report, is_wanted
+from ues.evals.report.destination import clear_report, is_wanted, publish
 from ues.outputs import SUMMARY, backup_note, check_output, clear_output
 from ues.settings import Project
 
@@ -58,7 +58,6 @@ class Outputs:
             yield f"summary: {location(self.summary)}"
         if is_wanted(self.report):
             from ues.evals.report.content import Report
-            from ues.evals.report.writing import publish
 
             publish(Report(summary), self.report, project)
         if self.report:

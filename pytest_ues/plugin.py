@@ -1,10 +1,8 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
-import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
@@ -119,20 +117,10 @@ def pytest_configure(config: pytest.Config) -> None:
         register(config)
 
 
-class _PlainImports:
-    """pytest would compile our modules again for their asserts, in place of what pip compiled."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, _: object = None
-    ) -> ModuleSpec | None:
-        is_ours = name.startswith(("ues.", "pytest_ues."))
-        return PathFinder.find_spec(name, path) if is_ours else None
-
-
 def _register_parts(config: pytest.Config) -> None:
     """Not by `pytest_plugins`, which reads every installed package's entry points for each name."""
-    sys.meta_path.insert(0, finder := _PlainImports())
-    config.add_cleanup(lambda: sys.meta_path.remove(finder))
-    has_workers = hasattr(config, "workerinput") or bool(config.getoption("tx", None))
-    for part in ("fixtures", "visual", *["transfer"] * has_workers):
+    parts = ["fixtures", "visual"]
+    if hasattr(config, "workerinput") or config.getoption("tx", None):
+        parts.append("transfer")
+    for part in parts:
         config.pluginmanager.register(import_module(f"pytest_ues.{part}"))

@@ -16,7 +16,7 @@ HEARTBEAT_SECONDS = 30
 
 
 class Progress:
-    """Lives on the controller alone."""
+    """Runs on the xdist controller only."""
 
     def __init__(self, selection: Selection, config: pytest.Config) -> None:
         self._trials = {key for key, each in selection.cases.items() if each.task != key}

@@ -22,13 +22,13 @@ _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 class Recorder:
-    """Lives on the controller alone."""
+    """Runs on the xdist controller only."""
 
     def __init__(self, selection: Selection, outputs: Outputs, live: "LiveRun | None") -> None:
         self._live = live
         self._selection = selection
         self._outputs = outputs
-        # Only a summary tells of the commit, and git is slow in a large repository.
+        # Only a summary names the commit, and git is slow in a large repository.
         self._at_start: tuple[str | None, bool | None] = (None, None)
         if outputs.are_wanted:
             from ues.evals.provenance import git_state
@@ -57,7 +57,7 @@ class Recorder:
         # With no result on it, the report is of a crash, a skip, or a failed set-up or teardown.
         result = result or planned.result(_unjudged(planned.case, report))
         earlier = self._results.get(planned.id)
-        # A case that runs twice, as under a rerun plugin, cannot outvote its own failure.
+        # A case that runs twice, as under a rerun plugin, keeps its failure.
         if earlier is None or earlier.status == "passed":
             self._results[planned.id] = result
 

@@ -45,7 +45,7 @@ class Terminal:
             update_command=f"{command_line(config)} --ues-update",
         )
         if config.get_verbosity() < 0:
-            # -q drops the header, and what was left untested must never go unsaid.
+            # -q drops the header, and the user must still be told what was left untested.
             lines = self._selection.notes + lines
         if hidden:
             lines.append(f"{counted(hidden, 'more failure')} not shown; -v shows them all")

@@ -20,6 +20,7 @@ from ues.evals.triggers import accepted
 from ues.git import GitError, git
 from ues.hashing import file_digest, json_digest
 from ues.skills.catalog import Catalog
+from ues.walking import GENERATED, walk
 
 _SHARED = "ues_checkout"
 _ALWAYS = ("ues.toml", "pyproject.toml", accepted.FILE.as_posix())
@@ -100,10 +101,8 @@ def _tracked(root: Path) -> list[str]:
 
 def _code() -> list[Path]:
     """Its version does not tell two commits apart."""
-    package = Path(ues.__file__).parent
-    files = (file for file in package.rglob("*") if file.suffix in _CODE_SUFFIXES)
-    own = (file for file in files if not file.is_relative_to(package / "_bundled"))
-    return sorted(own, key=Path.as_posix)
+    entries = walk(Path(ues.__file__).parent, skip=GENERATED | {"_bundled"})
+    return [Path(entry.path) for name, entry in entries if name.endswith(_CODE_SUFFIXES)]
 
 
 def _digest(files: Iterable[Path]) -> str | None:

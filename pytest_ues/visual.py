@@ -42,8 +42,8 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
 
     def browser() -> "Browser":
         if not _has_playwright_plugin(request.config):
-            cure = 'pip install "pytest-ues[browser]"'
-            raise UesError(f"a check in a browser needs the plugin pytest-playwright: {cure}")
+            command = 'pip install "pytest-ues[browser]"'
+            raise UesError(f"a check in a browser needs the plugin pytest-playwright: {command}")
         start: Callable[[], Browser] = request.getfixturevalue("_ues_chromium")
         return start()
 
@@ -56,7 +56,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 
 class _Reporter:
-    """Tells the ledger of every test, so it joins only a run that may take screenshots."""
+    """Reports every test to the ledger, so it is registered only if a test may take screenshots."""
 
     @classmethod
     def join(cls, config: pytest.Config) -> None:

@@ -22,7 +22,7 @@ class Screenshots(TypedDict):
 
 
 class Ledger:
-    """Lives on the controller alone."""
+    """Runs on the xdist controller only."""
 
     def __init__(self, config: pytest.Config, project: Callable[[], "Project"]) -> None:
         self._config = config

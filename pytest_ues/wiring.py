@@ -1,8 +1,6 @@
 """Loads the named suites and registers the parts of the plugin that a run needs."""
 
 import gc
-import os
-from collections.abc import Generator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -20,23 +18,15 @@ from ues.evals.suites import Selection
 if TYPE_CHECKING:
     from ues.evals.live.run import LiveRun
 
+_MANY_CASES = 1000
 
-class _LeanCollection:
-    """For a run of suites alone, whose cases live to its end: there is no garbage to find."""
 
-    def __init__(self, config: pytest.Config) -> None:
-        # Starting a thread for each core costs numpy more than routing gains from them.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        gc.disable()
-        config.add_cleanup(gc.enable)
+class _LargeRun:
+    """Spares the garbage collector the items of a large run, which all live until it ends."""
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self) -> Generator[None, object, object]:
-        try:
-            return (yield)
-        finally:
-            gc.freeze()
-            gc.enable()
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        gc.freeze()
+        session.config.add_cleanup(gc.unfreeze)
 
 
 def register(config: pytest.Config) -> None:
@@ -66,10 +56,10 @@ def _register_suites(
     *,
     is_controller: bool,
 ) -> None:
-    if config.args_source != pytest.Config.ArgsSource.ARGS:
-        config.pluginmanager.register(_LeanCollection(config))
     selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
     config.pluginmanager.register(SuiteCollection(config, selection))
+    if len(selection.cases) >= _MANY_CASES:
+        config.pluginmanager.register(_LargeRun())
     if config.pluginmanager.has_plugin("pytest_ues.transfer"):  # a run with workers
         from pytest_ues.transfer_checkout import SameCheckout
 

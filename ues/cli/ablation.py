@@ -1,6 +1,6 @@
 """`ues-ablation`."""
 
-import gc
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,14 +10,28 @@ from click.core import ParameterSource
 from ues.cli.output import FILE, Number, emit, json_option, run
 from ues.evals.ablation.check import LIMITS, Rules
 from ues.evals.ablation.gate import ablate
-from ues.evals.ablation.output import to_json, to_text
-from ues.evals.report.destination import clear_report, is_wanted
+from ues.evals.ablation.output import GateResult, to_text
+from ues.evals.report.destination import clear_report, is_wanted, publish
 from ues.evals.summary import Summary
 from ues.settings import Project
 
 SHARE = Number(0, 1)
 FACTOR = Number(min=0, min_open=True)
 _SPENDING_LIMITS = (*LIMITS["efficiency"], *LIMITS["targets"])
+
+
+def _metric_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
+    def parse(context: click.Context, option: click.Parameter, given: list[str]) -> object:
+        limits: dict[str, float] = {}
+        for each in given:
+            metric, _, number = each.rpartition("=")
+            if not metric or metric in limits:
+                raise click.BadParameter(f"give each metric once, as METRIC=NUMBER, not {each!r}")
+            limits[metric] = Number(min=0).convert(number, option, context)
+        return limits
+
+    text = f"{text} Repeatable."
+    return click.option(flag, name, multiple=True, metavar="METRIC=N", callback=parse, help=text)
 
 
 @click.command("ues-ablation")
@@ -27,35 +41,58 @@ _SPENDING_LIMITS = (*LIMITS["efficiency"], *LIMITS["targets"])
 @click.option(
     "--pass-rate-tolerance",
     type=SHARE,
-    help="The fall in pass rate that is borne: 0.10 for live cases, 0 for means only. "
-    "A deterministic case may never newly fail.",
+    help="The largest drop in pass rate to tolerate. Default: 0.10 for live cases, 0 for summaries "
+    "without cases. A new failure of a deterministic case always blocks.",
 )
 @click.option(
     "--min-initial-reduction",
     type=Number(max=1),
     default=Rules.min_initial_reduction,
     show_default=True,
-    help="The least fall in initial input tokens.",
+    help="The fraction by which initial input tokens must drop.",
 )
-@click.option("--max-token-ratio", type=FACTOR, help="Candidate over reference. Default: 1.05.")
-@click.option("--max-duration-ratio", type=FACTOR, help="Candidate over reference. Default: 1.10.")
-@click.option("--min-cacheable-ratio", type=SHARE, help="A target for the candidate.")
-@click.option("--min-evidence-reuse-ratio", type=SHARE, help="A target for the candidate.")
-@click.option("--max-repeated-stable-ratio", type=SHARE, help="A target for the candidate.")
+@click.option(
+    "--max-token-ratio",
+    type=FACTOR,
+    help="Limit on total tokens, as a multiple of the reference. Default: 1.05.",
+)
+@click.option(
+    "--max-duration-ratio",
+    type=FACTOR,
+    help="Limit on duration, as a multiple of the reference. Default: 1.10.",
+)
+@click.option("--min-cacheable-ratio", type=SHARE, help="Lowest cacheable ratio to accept.")
+@click.option(
+    "--min-evidence-reuse-ratio", type=SHARE, help="Lowest evidence reuse ratio to accept."
+)
+@click.option(
+    "--max-repeated-stable-ratio", type=SHARE, help="Highest repeated stable ratio to accept."
+)
+@_metric_option("--min", "minimums", "Lowest mean of a metric to accept.")
+@_metric_option("--max", "maximums", "Highest mean of a metric to accept, such as cost=0.25.")
+@_metric_option("--max-ratio", "max_ratios", "Limit on a metric, as a multiple of the reference.")
 @click.option(
     "--max-error-rate",
     type=SHARE,
     default=Rules.max_error_rate,
     show_default=True,
-    help="The share of live runs, on each side, that may end unjudged.",
+    help="The share of live runs, on each side, that may end in an error.",
 )
 @click.option(
-    "--pass-rate-only", is_flag=True, help="Gate no tokens or time, as for cases that spend none."
+    "--pass-rate-only",
+    is_flag=True,
+    help="Skip the limits on tokens and time, for cases that use none.",
 )
 @click.option("--allow-filtered", is_flag=True, help="Accept a run of only some cases.")
 @click.option("--allow-other-model", is_flag=True, help="Accept another model, agent or router.")
-@click.option("--allow-other-source", is_flag=True, help="Accept live against synthetic, say.")
-@click.option("--allow-means-only", is_flag=True, help="Accept means against a full summary.")
+@click.option(
+    "--allow-other-source",
+    is_flag=True,
+    help="Accept another source, such as live against synthetic.",
+)
+@click.option(
+    "--allow-means-only", is_flag=True, help="Accept a summary without cases against a full one."
+)
 @click.option("--report", type=FILE, help="Write a report: HTML or Markdown, by its suffix.")
 @json_option
 @click.pass_context
@@ -70,7 +107,6 @@ def command(
     **rules: Any,
 ) -> None:
     """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE."""
-    gc.disable()  # a large summary is millions of objects, and none of them is garbage
     for name in _SPENDING_LIMITS if rules["pass_rate_only"] else ():
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--pass-rate-only would not check --{name.replace('_', '-')}")
@@ -79,13 +115,17 @@ def command(
     ablation = ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
     if is_wanted(report):
         from ues.evals.report.content import Report
-        from ues.evals.report.writing import publish
 
         publish(Report(ablation.candidate, ablation), report, Project.find())
     if as_json and context.get_parameter_source("as_json") is ParameterSource.DEFAULT:
         click.echo(to_text(ablation), err=True)  # a CI log is a pipe too, and people read it
     holds = ablation.passes or not require_gate
-    emit(to_json(ablation), lambda: to_text(ablation), as_json=as_json, holds=holds)
+    emit(
+        GateResult.of(ablation).model_dump(),
+        lambda: to_text(ablation),
+        as_json=as_json,
+        holds=holds,
+    )
 
 
 def main() -> NoReturn:

@@ -1,6 +1,5 @@
 """`ues report`."""
 
-import gc
 from pathlib import Path
 
 import click
@@ -8,8 +7,7 @@ import click
 from ues.cli.output import FILE, emit, json_option
 from ues.errors import location
 from ues.evals.report.content import Report
-from ues.evals.report.destination import clear_report
-from ues.evals.report.writing import publish
+from ues.evals.report.destination import clear_report, publish
 from ues.evals.summary import Summary
 from ues.redaction import redact
 from ues.settings import Project
@@ -23,12 +21,11 @@ from ues.settings import Project
 @json_option
 def command(summary: Path, out: Path | None, as_json: bool) -> None:
     """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
-    gc.disable()  # a large summary is millions of objects, and none of them is garbage
     file = out or summary.with_suffix(".html")
     clear_report(file, inputs=[summary])
     report = Report(Summary.load(summary))
     publish(report, file, Project.find())
-    title, reasons = report.verdict.title, list(map(redact, report.verdict.reasons))
+    title, reasons = report.headline.title, list(map(redact, report.headline.reasons))
     lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]
     data = {"verdict": title, "reasons": reasons, "report": str(file)}
     emit(data, lambda: "\n".join(lines), as_json=as_json)

@@ -1,4 +1,4 @@
-"""What the user chose for one run, whichever door they came through."""
+"""What the user chose for one run, through pytest or the command line."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class LiveOptions:
     max_cost: float | None = None
     max_tokens: int | None = None
     keep: bool = False
-    """Workspaces outlast their trials."""
+    """Keep each workspace after its trial."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,7 @@ class Scenario:
                 raise MissingProgramError(program)
 
     def check(self, condition: object, claim: str) -> None:
-        # Each of these slips would hold whatever the code does.
+        # Each of these mistakes would pass whatever the code does.
         if not isinstance(claim, str):
             raise TypeError("check takes the condition first, and then its claim as text")
         if isinstance(condition, Iterator | Coroutine | FunctionType | MethodType):

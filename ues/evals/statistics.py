@@ -40,7 +40,7 @@ class Change:
     def of(cls, tallies: Tallies, margin: float) -> "Change":
         """The variance is Cochran-Mantel-Haenszel's, each task being a stratum of equal weight."""
         tasks = sum(tallies.values())
-        reference = candidate = variance = imbalance = reference_grain = candidate_grain = 0.0
+        reference = candidate = variance = imbalance = reference_step = candidate_step = 0.0
         for (before, before_runs, after, after_runs), count in tallies.items():
             share, runs = count / tasks, before_runs + after_runs
             reference += share * before / before_runs
@@ -49,15 +49,17 @@ class Change:
             spread = pooled * (1 - pooled) * runs / (runs - 1)
             variance += weight * spread * (1 / before_runs + 1 / after_runs)
             imbalance += weight * (2 * pooled - 1) * (1 / after_runs - 1 / before_runs)
-            reference_grain += weight / before_runs
-            candidate_grain += weight / after_runs
+            reference_step += weight / before_runs
+            candidate_step += weight / after_runs
         # A few runs may all agree by luck and show no variance, so 4/(runs on a side)² is added.
-        variance += 4 * max(reference_grain, candidate_grain) ** 2
+        variance += 4 * max(reference_step, candidate_step) ** 2
         # Pooling hides the noise of a worse side that has fewer runs. This is the first-order term
         # of the variance when the sides differ by the margin, and it is 0 for equal runs.
         variance += max(0, margin * imbalance)
-        change, reach = candidate - reference, _Z * math.sqrt(variance)
-        return cls(reference, candidate, max(-1, change - reach), min(1, change + reach), margin)
+        change, half_width = candidate - reference, _Z * math.sqrt(variance)
+        return cls(
+            reference, candidate, max(-1, change - half_width), min(1, change + half_width), margin
+        )
 
     @property
     def verdict(self) -> Verdict:

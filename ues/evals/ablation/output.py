@@ -69,10 +69,6 @@ class GateResult(Record):
         )
 
 
-def to_json(ablation: Ablation) -> dict[str, Any]:
-    return GateResult.of(ablation).model_dump()
-
-
 def to_text(ablation: Ablation) -> str:
     lines = [
         f"reference: {describe(ablation.reference)}",

@@ -41,10 +41,6 @@ class Report:
     def headline(self) -> Headline:
         return headline.of_ablation(self.ablation) if self.ablation else headline.of_run(self.run)
 
-    @property
-    def verdict(self) -> Headline:
-        return self.headline
-
     @cached_property
     def changes(self) -> dict[str, str]:
         """`newly broken` or `newly fixed`, by task."""

@@ -1,12 +1,17 @@
-"""Where a report goes. It imports little, since every run asks whether one is wanted."""
+"""Writes a report where it was asked for. It imports little, since every run loads it."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ues.errors import InputError
-from ues.outputs import OutputKind, clear_output, is_stream
+from ues.outputs import OutputKind, append_output, clear_output, is_stream, write_output
+
+if TYPE_CHECKING:
+    from ues.evals.report.content import Report
+    from ues.settings import Project
 
 STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
 HTML_SUFFIXES = (".html", ".htm")
@@ -45,3 +50,19 @@ def clear_report(file: Path, *, inputs: Iterable[Path | None] = ()) -> None:
     if file.suffix.lower() not in _SUFFIXES:
         raise InputError(file, "cannot be a report: its name must end in .html or .md")
     clear_output(file, REPORT, inputs=inputs)
+
+
+def publish(report: "Report", file: Path | None, project: "Project") -> None:
+    """Write the report to `file`, and add it to the step summary if this is a GitHub job."""
+    from ues.evals.report.html import to_html
+    from ues.evals.report.markdown import to_markdown
+
+    steps = step_summary()
+    if file and file.absolute() != steps:
+        is_html = file.suffix.lower() in HTML_SUFFIXES
+        write_output(file, to_html(report, project) if is_html else to_markdown(report), REPORT)
+    if steps:
+        try:
+            append_output(steps, f"\n{to_markdown(report)}".encode())
+        except InputError as error:
+            raise InputError(steps, error.cause, place=STEP_SUMMARY) from error
