@@ -209,17 +209,16 @@ def test_a_conftest_overrides_our_fixture(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
-def test_pytest_does_not_compile_the_runtime_again(pytester):
-    pytester.makepyfile(
+def test_the_plugin_leaves_the_process_as_it_found_it(pytester, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    pytester.makeconftest(
         """
-        import pytest
+        import gc, os, sys
 
-        pytest.register_assert_rewrite("ues")  # as pytest does for an installed wheel
+        before = list(sys.meta_path), os.environ.get("OPENBLAS_NUM_THREADS"), gc.isenabled()
 
-        def test_loader():
-            from ues import errors
-
-            assert type(errors.__spec__.loader).__name__ == "SourceFileLoader"
+        def pytest_collection_modifyitems():
+            assert (sys.meta_path, os.environ.get("OPENBLAS_NUM_THREADS"), gc.isenabled()) == before
         """
     )
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    assert pytester.runpytest_subprocess("--ues-suite=v11", "-m", "ues_trigger").ret == 0

@@ -59,3 +59,16 @@ def test_an_earlier_digest_is_the_same_definition(gate, make_summary, make_runs)
     for earlier, passes in ((["old"], True), (["other"], False)):
         runs = make_runs("t", fields={"digest": "new", "earlierDigests": earlier})
         assert gate(reference, make_summary("b.json", runs), pass_rate_only=True).passes == passes
+
+
+def test_the_command_takes_limits_by_name(cli, make_summary, make_runs):
+    for name, cost in (("a.json", 0.2), ("b.json", 0.3)):
+        make_summary(name, make_runs("t", cost=cost))
+
+    def code(*limits):
+        options = ("--pass-rate-only", "--require-gate", *limits)
+        return cli("a.json", "b.json", *options, script="ues-ablation").code
+
+    assert code("--max", "cost=0.3", "--min", "cost=0.1", "--max-ratio", "cost=1.5") == 0
+    assert code("--max-ratio", "cost=1.2") == 1
+    assert code("--max", "cost=nan") == code("--max", "cost=0.1", "--max", "cost=9") == 2
