@@ -62,6 +62,8 @@ class SuiteCollection:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if isinstance(item, CaseItem) and (report.sections or (report.failed and not item.outcome)):
+            _mask_secrets(report)
         if call.when == "call" and isinstance(item, CaseItem):
             report.ues_result = item.serialised_result()  # type: ignore[attr-defined]
             report.ues_status = item.outcome and item.outcome.status  # type: ignore[attr-defined]
@@ -74,3 +76,14 @@ class SuiteCollection:
             yield CaseFileCollector.from_parent(
                 session, name=file_id, nodeid=file_id, path=path, cases=cases
             )
+
+
+def _mask_secrets(report: pytest.TestReport) -> None:
+    """Mask what a case printed, and a crash's traceback, before the terminal and JUnit get them."""
+    from ues.redaction import Redactor
+
+    redact = Redactor()
+    report.sections = [(title, redact(text)) for title, text in report.sections]
+    if report.failed and (masked := redact(report.longreprtext)) != report.longreprtext:
+        crash = getattr(report.longrepr, "reprcrash", None)
+        report.longrepr = f"{redact(crash.message)}\n\n{masked}" if crash else masked

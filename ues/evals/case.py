@@ -66,10 +66,16 @@ class Case(ABC):
         return []
 
     def judge(self, **fixtures: Any) -> Outcome:
+        """Run the case. What it says of a failure is masked, since every interface shows that."""
         try:
-            return self.run(**fixtures)
+            outcome = self.run(**fixtures)
         except UesError as error:
-            return Outcome("error", str(error))
+            outcome = Outcome("error", str(error))
+        if outcome.status != "passed" and outcome.message:
+            from ues.redaction import redact
+
+            outcome.message = redact(outcome.message)
+        return outcome
 
 
 @dataclass(frozen=True, kw_only=True)

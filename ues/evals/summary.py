@@ -35,6 +35,7 @@ from ues.evals.outcome import Outcome, TokenBasis, count, grouped, overall_sourc
 from ues.evals.provenance import Provenance
 from ues.outputs import SUMMARY, write_output
 from ues.records import StoredRecord
+from ues.redaction import Redactor
 
 if TYPE_CHECKING:
     import pandas
@@ -204,7 +205,8 @@ class Summary(StoredRecord):
         """
         encode = json.JSONEncoder(allow_nan=False).encode
         parts = []
-        for key, value in self.model_dump().items():
+        data = Redactor().fields(self.model_dump(), {"message", "evidence", "options"})
+        for key, value in data.items():
             if key == "cases":
                 text = "[\n" + ",\n".join(map(encode, value)) + "\n]"
             elif key == "byTask":
