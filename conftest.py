@@ -91,3 +91,13 @@ def contract(tmp_path):
         return next(case for case in cases if case.id == contract_id).judge()
 
     return run
+
+
+@pytest.fixture(params=["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"])
+def sandbox(request, require):
+    """Each sandbox backend of this system."""
+    from ues.sandbox.selection import backends, problem_with
+
+    backend = backends()[request.param]
+    require(not problem_with(backend), f"{backend.name}: {problem_with(backend)}")
+    return backend

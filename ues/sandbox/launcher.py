@@ -1,0 +1,77 @@
+"""Restricts its own process and then becomes the command: `launcher.py RULES COMMAND...`.
+
+Neither Landlock nor Seatbelt can be lifted again, so they are applied here and never in UES.
+It imports nothing of UES, so that it starts quickly.
+"""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+from typing import Any
+
+_CAPABILITY_VERSION_3 = 0x20080522
+
+
+def apply_landlock(rules: dict[str, Any]) -> None:
+    from py_landlock import AccessFs, AccessNet, Landlock
+
+    on_files = AccessFs.READ_FILE | AccessFs.EXECUTE
+    rights = {
+        "list": AccessFs.READ_DIR,
+        "read": on_files | AccessFs.READ_DIR,
+        "write": ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK),
+    }
+    on_files |= AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
+    # An older kernel lacks some rights. Without TRUNCATE, any of the user's files could be emptied.
+    landlock = Landlock(strict=False)
+    if landlock.abi_version < (3 if rules["ports"] is None else 4):
+        sys.exit(
+            "this kernel's Landlock is too old: Linux 6.2 is needed, or 6.7 to cut the network"
+        )
+    for permission, access in rights.items():
+        for path in filter(os.path.exists, rules[permission]):
+            is_folder = os.path.isdir(path)  # noqa: PTH112
+            landlock.add_path_rule(path, access=access if is_folder else access & on_files)
+    if rules["ports"] is None:
+        landlock.allow_all_network()
+    else:
+        landlock.add_net_rule(*rules["ports"], access=AccessNet.CONNECT_TCP)
+    # With its capabilities, root could still read other processes' environment through /proc.
+    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    if ctypes.CDLL(None).capset(header, none) != 0:
+        sys.exit("the process's capabilities could not be dropped")
+    landlock.apply()
+
+
+def apply_seatbelt(rules: dict[str, Any]) -> None:
+    import nono_py
+
+    capabilities = nono_py.CapabilitySet()
+    modes = {"read": nono_py.AccessMode.READ, "write": nono_py.AccessMode.READ_WRITE}
+    for permission, mode in modes.items():
+        for path in filter(os.path.exists, rules[permission]):
+            is_folder = os.path.isdir(path)  # noqa: PTH112
+            (capabilities.allow_path if is_folder else capabilities.allow_file)(path, mode)
+    # Programs look at every folder on the way to theirs.
+    capabilities.platform_rule("(allow file-read-metadata)")
+    for path in rules["list"]:
+        literal = json.dumps(path, ensure_ascii=False)
+        capabilities.platform_rule(f"(allow file-read-data (literal {literal}))")
+    if rules["ports"] is not None:
+        capabilities.block_network()
+        for port in rules["ports"]:
+            capabilities.allow_localhost_port(port)
+    nono_py.apply(capabilities)
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], encoding="utf-8") as file:  # noqa: PTH123
+        given = json.load(file)
+    (apply_seatbelt if sys.platform == "darwin" else apply_landlock)(given)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        os.execvp(sys.argv[2], sys.argv[2:])
+    except OSError as error:
+        sys.exit(f"cannot start {sys.argv[2]}: {error.strerror}")
