@@ -42,3 +42,12 @@ def ues_case_formats() -> Mapping[str, Any]:
 def ues_graders() -> Mapping[str, Any]:
     """Add graders: subclasses of `ues.Grader`, by the `type` that a task's check gives."""
     raise NotImplementedError
+
+
+@hookspec
+def ues_sandboxes() -> Mapping[str, Any]:
+    """Add sandbox backends: subclasses of `ues.Sandbox`, by the name that a profile gives.
+
+    A value may also be a `"module:Class"` string, which is imported on first use.
+    """
+    raise NotImplementedError

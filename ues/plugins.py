@@ -14,6 +14,7 @@ ENTRY_POINT_GROUP = "ues"
 # Every command that calls a hook imports all of these, so each must import next to nothing itself.
 BUILT_IN_PLUGINS: tuple[str, ...] = (
     "ues.agents.plugin",
+    "ues.sandbox.plugin",
     "ues.evals.plugin",
     "ues.evals.live.graders",
 )

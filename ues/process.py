@@ -38,6 +38,12 @@ class Finished:
     stderr: Output
     duration_ms: float
 
+    @property
+    def last_error_line(self) -> str:
+        """Why it failed, as far as one line can tell."""
+        said = self.stderr.text.strip().rpartition("\n")[2][:300]
+        return said or (f"exit code {self.exit_code}" if self.ending == "exited" else self.ending)
+
 
 def run_process(
     command: Sequence[str | Path],

@@ -35,13 +35,12 @@ class SandboxUsed(Record):
 class Box:
     """One open sandbox. Its commands share the workspace, the home and the temporary files.
 
-    This base class confines nothing. A backend overrides `wrap`, and `mapped` if it moves paths.
+    This base class confines nothing. A backend overrides `wrap`.
     """
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, moved: Mapping[Path, Path] | None = None) -> None:
         self.policy = policy
-        self.mapped: dict[Path, Path] = {}
-        """The folders that have another path inside."""
+        self.moved = moved or {}
 
     @property
     def workspace(self) -> Path:
@@ -74,7 +73,7 @@ class Box:
         return command, env
 
     def _translate(self, text: str) -> str:
-        for outside, inside in self.mapped.items():
+        for outside, inside in self.moved.items():
             text = re.sub(rf"{re.escape(str(outside))}(?![\w.-])", inside.as_posix(), text)
         return text
 
@@ -97,12 +96,16 @@ class Sandbox(ABC):
     def open(self, policy: Policy) -> AbstractContextManager[Box]:
         """Raises `UesError` if the policy cannot be enforced."""
 
-    def used(self, policy: Policy) -> SandboxUsed:
+    def moved_folders(self, policy: Policy) -> dict[Path, Path]:
+        """The folders that have another path inside, with that path."""
+        return {}
+
+    def used(self, *, cuts_network: bool) -> SandboxUsed:
         return SandboxUsed(
             name=self.name,
             confines_reads=self.confines,
             confines_writes=self.confines,
-            network="model" if self.confines and policy.network is not None else "open",
+            network="model" if self.confines and cuts_network else "open",
         )
 
 

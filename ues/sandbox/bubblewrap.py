@@ -26,6 +26,10 @@ class Bubblewrap(Sandbox):
         "and GitHub's runners: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0)"
     )
 
+    def moved_folders(self, policy: Policy) -> dict[Path, Path]:
+        folders = {"workspace": policy.workspace, "home": policy.home, "tmp": policy.tmp}
+        return {path: Path("/ues", name) for name, path in folders.items() if policy.same_paths}
+
     @contextmanager
     def open(self, policy: Policy) -> Iterator[Box]:
         if not (bwrap := shutil.which("bwrap")):
@@ -33,24 +37,23 @@ class Bubblewrap(Sandbox):
         policy.tmp.mkdir(exist_ok=True)
         with ExitStack() as stack:
             gateway = None if policy.network is None else Gateway(policy.network)
-            handover = gateway and stack.enter_context(gateway).accept_listeners()
-            yield _MountedBox(policy, bwrap, gateway, handover)
+            handover = stack.enter_context(gateway).accept_listeners() if gateway else None
+            yield _MountedBox(policy, self.moved_folders(policy), bwrap, gateway, handover)
 
 
 class _MountedBox(Box):
     def __init__(
-        self, policy: Policy, bwrap: str, gateway: Gateway | None, handover: Path | None
+        self,
+        policy: Policy,
+        moved: dict[Path, Path],
+        bwrap: str,
+        gateway: Gateway | None,
+        handover: Path | None,
     ) -> None:
-        super().__init__(policy)
+        super().__init__(policy, moved)
         self._bwrap = bwrap
         self._gateway = gateway
         self._handover = handover
-        if policy.same_paths:
-            self.mapped = {
-                policy.workspace: Path("/ues/workspace"),
-                policy.home: Path("/ues/home"),
-                policy.tmp: Path("/ues/tmp"),
-            }
 
     def wrap(
         self, command: list[str], env: dict[str, str], cwd: Path
@@ -72,7 +75,7 @@ class _MountedBox(Box):
 
     def _mounts(self, rules: Rules) -> list[str]:
         mounts = {path: (path, permission) for path, permission in rules.by_path.items()}
-        for outside, inside in self.mapped.items():
+        for outside, inside in self.moved.items():
             real = outside.resolve()
             mounts[inside] = (real, rules.permission(real))
             for path, permission in rules.by_path.items():

@@ -45,7 +45,7 @@ class Rules:
     def __init__(self, policy: Policy, env: Mapping[str, str]) -> None:
         workspace, home, tmp = _real((policy.workspace, policy.home, policy.tmp))
         private = _real((*policy.private, Path.home(), Path(tempfile.gettempdir())))
-        hidden = []
+        hidden: list[Path] = []
         for path in _real((*policy.hide, *SYSTEM_SECRETS)):
             # A suite may be the whole project, whose toolchain and agent script must still run.
             is_whole_project = any(folder.is_relative_to(path) for folder in private)

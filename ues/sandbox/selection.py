@@ -91,8 +91,7 @@ def _test(backend: type[Sandbox], _bwrap: str | None) -> str | None:
         except UesError as error:
             return str(error)
         if done.exit_code != 0 or not (policy.workspace / "written").exists():
-            said = done.stderr.text.strip().rpartition("\n")[2]
-            return f"its test start failed ({said or done.ending})"
+            return f"its test start failed ({done.last_error_line})"
         is_unchanged = all(file.read_text() == f"{name}\n" for name, file in files.items())
         if done.stdout.text.split() != ["granted"] or not is_unchanged:
             return "it starts, but does not confine as it should"

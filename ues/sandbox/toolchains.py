@@ -42,7 +42,12 @@ def toolchain_paths(
     """The system's folders, our own Python, the toolchains on PATH and those of `programs`."""
     paths = [*map(Path, (*_SYSTEM, *(_MACOS if sys.platform == "darwin" else ())))]
     # pytest loads our plugin wherever it runs, and a checkout lies outside the environment.
-    paths += [Path(sys.prefix), Path(sys.base_prefix), OUR_PACKAGES / "ues", OUR_PACKAGES / "pytest_ues"]
+    paths += [
+        Path(sys.prefix),
+        Path(sys.base_prefix),
+        OUR_PACKAGES / "ues",
+        OUR_PACKAGES / "pytest_ues",
+    ]
     paths += [Path(env[name]) for name in _VARIABLES_THAT_NAME_PATHS if env.get(name)]
     for folder in filter(Path.is_absolute, map(Path, env.get("PATH", "").split(os.pathsep))):
         with suppress(OSError):
