@@ -1,13 +1,15 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.git import git_in
 from ues.errors import InputError, UesError
 from ues.evals.release.collecting import collect
-from ues.evals.release.verdict import decide
+from ues.evals.release.decisions import decide
 from ues.settings import Project
 
+OWN_SETTINGS = (Path(__file__).parents[3] / "ues.toml").read_text()
 SETTINGS = """
 [release]
 evidence = "out"
@@ -48,7 +50,7 @@ class Repository:
         return decide(project, promote=promote, accept_changed_cases=accept_changed_cases)
 
     def statuses(self, **options):
-        return [found.status for _, found in self.decide(**options).findings]
+        return [found.status for found in self.decide(**options).gates]
 
 
 @pytest.fixture
@@ -73,15 +75,20 @@ def project(repository, make_summary, make_runs):
     return repository
 
 
-def test_with_no_evidence_the_specs_ten_gates_are_missing(repository, cli):
+def test_with_no_gates_the_command_says_how_to_declare_some(repository, cli):
+    run = cli("release-gate", "--collect")
+    assert (run.code, run.out, "Add a [[release.gates]] table" in run.err) == (2, "", True)
+
+
+def test_with_no_evidence_this_projects_ten_gates_are_missing(repository, cli):
+    repository.commit({"ues.toml": OWN_SETTINGS})
     run = cli("release-gate", "--promote")
     gates = run.json["gates"]
     assert (run.code, run.json["promoted"]) == (1, False)
     assert [gate["status"] for gate in gates] == ["missing"] * 10
-    assert "Declare yours as [[release.gates]]" in run.err
     assert gates[0]["evidence"] == "it has not been run"
     assert gates[3]["evidence"].endswith("v11.json: does not exist")
-    assert gates[3]["next"] == "pytest --ues-suite v11 --ues-summary=reports/release/v11.json"
+    assert gates[3]["next"] == "pytest --ues-suite=v11 --ues-summary=reports/release/v11.json"
 
 
 def test_one_command_collects_real_runs_and_promotes(repository, cli):
@@ -125,6 +132,7 @@ def test_evidence_that_is_not_a_whole_run_of_this_commit_is_missing(project, cha
 
 
 def test_a_folder_with_no_commit_has_no_release(tmp_path):
+    (tmp_path / "ues.toml").write_text(SETTINGS)
     with pytest.raises(UesError, match="a release is a commit"):
         Repository(tmp_path).decide()
 
@@ -132,13 +140,13 @@ def test_a_folder_with_no_commit_has_no_release(tmp_path):
 def test_a_summary_with_means_only_is_no_evidence(project):
     project.summarise()
     (project.root / "out/new.json").write_text('{"modes": {"ues": {"passRate": 1}}}')
-    assert "has means only" in project.decide().findings[1][1].evidence
+    assert "has means only" in project.decide().gates[1].evidence
 
 
 def test_only_the_named_cases_decide_a_gate_and_each_must_pass(project):
     project.summarise("PF")
-    assert project.decide().findings[1][1].evidence.startswith("1 case in ")
-    assert project.decide().findings[1][1].evidence.endswith("new.json")
+    assert project.decide().gates[1].evidence.startswith("1 case in ")
+    assert project.decide().gates[1].evidence.endswith("new.json")
     for trials in ("FP", "EP"):
         project.summarise(trials)
         assert project.statuses()[1] == "failed"
@@ -176,7 +184,7 @@ def compare(repository, make_summary, make_runs):
                 "a", source=source, fields=fields, initialInputTokens=9, cacheableRatio=0.5
             )
             make_summary(f"reports/release/{name}.json", runs, **origin, **more)
-        return repository.decide(**options).findings[0][1]
+        return repository.decide(**options).gates[0]
 
     return find
 
@@ -217,7 +225,7 @@ def test_a_comparison_holds_to_its_own_checks_and_limits(compare, settings, stat
 def test_two_sides_of_one_commit_must_be_what_was_declared(compare):
     settings = "reference = 'old', checks = ['pass-rate']"
     assert (
-        "made with --ues-profile v10, and its command has --ues-profile v11"
+        "made with --ues-profile v10, and the settings declare --ues-profile v11"
         in compare(settings, before=({}, {"profile": "v10"})).evidence
     )
     changed = compare(settings, after=({"digest": "edited"}, {}), accept_changed_cases=True)
@@ -231,7 +239,7 @@ def test_scripted_evidence_is_called_so(compare, project):
     project.summarise(
         fields={"source": "synthetic", "task": "mine/other.json::a"}, source="synthetic"
     )
-    assert project.decide().findings[1][1].evidence.endswith("(synthetic)")
+    assert project.decide().gates[1].evidence.endswith("(synthetic)")
     assert "old.json (synthetic)" in compare("reference = 'old'", source="synthetic").evidence
 
 
@@ -242,7 +250,7 @@ def test_a_command_counts_only_for_the_commit_that_it_passed_on(project):
     project.summarise(**project.commit({"build.py": "raise SystemExit(3)"}))
     assert project.statuses()[0] == "missing"
     collect(Project(project.root), print)
-    assert "exit 3" in project.decide().findings[0][1].evidence
+    assert "exit 3" in project.decide().gates[0].evidence
     project.summarise(**project.commit({"build.py": "open('build.py', 'w')"}))
     collect(Project(project.root), print)
     assert project.statuses()[0] == "missing"
@@ -257,19 +265,19 @@ def test_the_baseline_moves_only_when_all_else_passes_and_an_edit_is_caught(proj
     (project.root / "build.py").write_text("# not committed")
     assert not project.decide(promote=True).promoted
     project.git("checkout", "build.py")
-    assert project.decide(promote=True).passes
+    assert project.decide(promote=True).passed
 
     project.summarise("PF")
     (project.root / "baselines/accepted.json").write_text(
         (project.root / "out/new.json").read_text()
     )
     release = project.decide(promote=True)
-    assert (release.findings[3][1].status, release.promoted) == ("failed", False)
+    assert (release.gates[3].status, release.promoted) == ("failed", False)
 
 
 def test_changed_cases_need_a_flag_and_must_then_pass(project):
     project.summarise(fields={"digest": "edited"})
-    changed = project.decide().findings[2][1]
+    changed = project.decide().gates[2]
     assert (changed.status, "--accept-changed-cases" in changed.next_step) == ("failed", True)
     assert project.statuses(accept_changed_cases=True)[2] == "passed"
     project.summarise("PF", fields={"digest": "edited"})
@@ -290,7 +298,7 @@ def test_changed_cases_need_a_flag_and_must_then_pass(project):
 def test_gate_8_needs_a_real_model(
     repository, make_summary, make_runs, source, before, after, status
 ):
-    origin = repository.commit({})
+    origin = repository.commit({"ues.toml": OWN_SETTINGS})
     for name, trials in (("real-v10", before), ("real-v11", after)):
         tasks = [make_runs(f"t{number}", trials, source=source) for number in range(30)]
         made = {"suites": ["live"], "model": "small-1", "options": {"agent": ["builtin"]}}
@@ -299,9 +307,9 @@ def test_gate_8_needs_a_real_model(
 
 
 def test_a_pattern_that_matches_no_case_is_missing(repository, make_summary, make_runs):
-    origin = repository.commit({"ues.toml": "release.summaries.v11 = 'x'"})
-    make_summary("reports/release/v11.json", make_runs("compaction"), **origin)
-    assert "has no case *::timeout" in repository.decide().findings[5][1].evidence
+    origin = repository.commit({"ues.toml": OWN_SETTINGS})
+    make_summary("reports/release/v11.json", make_runs("compaction", suite="v11"), **origin)
+    assert "has no case *::timeout" in repository.decide().gates[5].evidence
 
 
 def test_an_install_that_lacks_its_script_fails(repository):
@@ -323,7 +331,7 @@ tool.ues.release.gates = [{ name = "Installs", install = ["python -m tiny", "ues
 """
     repository.commit({"backend.py": backend, "pyproject.toml": pyproject})
     collect(Project(repository.root), print)
-    [(_, found)] = repository.decide().findings
+    [found] = repository.decide().gates
     assert found.status == "failed"
     assert found.evidence.startswith("wheel: ues --help")
 
@@ -387,13 +395,15 @@ def test_a_summary_must_be_of_the_declared_catalog(repository, cli):
         origin = repository.commit({"ues.toml": one_gate(f"pytest --ues-suite skills {declared}")})
         summary["provenance"] |= origin
         file.write_text(json.dumps(summary))
-        return repository.decide().findings[0][1]
+        return repository.decide().gates[0]
 
     file = repository.root / "reports/release/new.json"
     options = ["--ues-suite=skills", "--ues-skills=old", f"--ues-summary={file}"]
     cli(*options, "-p", "no:playwright", script="pytest")
     summary = json.loads(file.read_text())
-    assert found("").evidence.endswith("with --ues-skills old, and its command has no --ues-skills")
+    assert found("").evidence.endswith(
+        "with --ues-skills old, and the settings declare no --ues-skills"
+    )
     assert found("--ues-skills skills").status == "missing"
     assert found("--ues-skills=./old/").status == "passed"
 
@@ -404,8 +414,6 @@ def test_a_summary_must_be_of_the_declared_catalog(repository, cli):
         ("pytest --ues-suite suites/mine/cases.json", "passed"),
         ("pytest --ues-suite mine", "missing"),  # it has a second file
         ("./evals.sh", "passed"),
-        ("""sh -c 'pytest --ues-suite other "$@"' sh""", "missing"),
-        ("""sh -c 'pytest --ues-suite "$SUITE" "$@"' sh""", "passed"),
         ("./evals.sh --ues-model GPT-4", "missing"),
     ],
 )
@@ -425,14 +433,14 @@ def test_the_callers_pytest_options_do_not_reach_a_command(repository, monkeypat
     repository.commit({"ues.toml": gate, "test_a.py": "def test_a(): assert False"})
     monkeypatch.setenv("PYTEST_ADDOPTS", "--collect-only")
     collect(Project(repository.root), print)
-    assert "exit 1" in repository.decide().findings[0][1].evidence
+    assert "exit 1" in repository.decide().gates[0].evidence
 
 
 def test_a_first_reference_must_be_committed(project):
     project.git("rm", "--cached", "first.json")
     project.summarise(**project.commit({".gitignore": "out/\nfirst.json"}))
     release = project.decide(promote=True)
-    found = release.findings[2][1]
+    found = release.gates[2]
     assert (found.status, "is not committed" in found.evidence) == ("missing", True)
 
 
@@ -441,7 +449,7 @@ def test_a_promotion_counts_at_a_later_commit_only_if_it_was_committed(project, 
     project.summarise()
     collect(Project(project.root), print)
     assert project.decide(promote=True).promoted
-    assert project.decide().passes
+    assert project.decide().passed
     project.commit({".gitignore": f"out/\nbaselines/{left_out}"})
     assert project.statuses()[3] == "failed"
     project.commit({".gitignore": "out/"})
@@ -451,7 +459,7 @@ def test_a_promotion_counts_at_a_later_commit_only_if_it_was_committed(project, 
 def test_accepted_changes_are_named(project, make_summary, make_runs):
     make_summary("first.json", *(make_runs(task, suite="mine") for task in "abcdef"))
     project.summarise(fields={"digest": "edited"}, **project.commit({}))
-    found = project.decide(accept_changed_cases=True).findings[2][1]
+    found = project.decide(accept_changed_cases=True).gates[2]
     dropped = ", ".join(f"mine/cases.json::{task}" for task in "cdef")
     assert found.status == "passed"
     assert f"4 dropped of 6 cases: {dropped};" in found.evidence

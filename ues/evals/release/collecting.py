@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ues.errors import UesError
 from ues.evals.provenance import git_state_since
-from ues.evals.release.evidence import Evidence, MissingEvidenceError, RunRecord
+from ues.evals.release.evidence import EvidenceFolder, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
 from ues.outputs import SUMMARY, backup_note, clear_output, json_kind, write_output
 from ues.process import LaunchError, run_process
@@ -24,7 +24,7 @@ _OUTPUT_BYTES_KEPT = 16_000
 _RUN_RECORD = json_kind("record of a run", lambda data: {"account", "status"} <= data.keys())
 _OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
 # Each can make a failing test run exit 0, and none is part of the commit.
-_SWAYING = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
+_NOT_INHERITED = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
 
 
 class _Step(NamedTuple):
@@ -35,9 +35,9 @@ class _Step(NamedTuple):
     """Comes first on PATH."""
 
 
-def collect(project: Project, announce: Callable[[str], object]) -> None:
-    """Get what is absent, stale or failed. A real model costs money, so those runs are left out."""
-    evidence = Evidence.of(project)
+def collect(project: Project, log: Callable[[str], object]) -> None:
+    """Produce the evidence that is absent, stale or failed, except for runs of a real model."""
+    evidence = EvidenceFolder.of(project)
     if evidence.is_dirty:
         raise UesError("tracked files have uncommitted changes; commit them, or nothing will count")
     gates = evidence.settings.gates
@@ -45,51 +45,51 @@ def collect(project: Project, announce: Callable[[str], object]) -> None:
     for name in dict.fromkeys(name for gate in gates for name in gate.summaries):
         if name not in paid and not _all_passed(evidence, name):
             command = evidence.summary_command(name)
-            announce(command)
+            log(command)
             if backup := clear_output(evidence.summary_file(name), SUMMARY):
-                announce(backup_note(evidence.summary_file(name), backup))
-            fault, output = _run(_Step(command, shlex.split(command), evidence.root), evidence)
-            if fault and not evidence.summary_file(name).exists():
-                announce(f"{fault}\n{output}")
+                log(backup_note(evidence.summary_file(name), backup))
+            failure, output = _run(_Step(command, shlex.split(command), evidence.root), evidence)
+            if failure and not evidence.summary_file(name).exists():
+                log(f"{failure}\n{output}")
     for gate in gates:
         if (gate.command or gate.install) and not _has_passed(evidence, gate):
-            _record(gate, evidence, announce)
+            _record(gate, evidence, log)
 
 
-def _all_passed(evidence: Evidence, name: str) -> bool:
+def _all_passed(evidence: EvidenceFolder, name: str) -> bool:
     with suppress(MissingEvidenceError):
         return evidence.summary(name).pass_rate == 1
     return False
 
 
-def _has_passed(evidence: Evidence, gate: Gate) -> bool:
+def _has_passed(evidence: EvidenceFolder, gate: Gate) -> bool:
     with suppress(MissingEvidenceError):
         return evidence.record(gate).status == "passed"
     return False
 
 
-def _record(gate: Gate, evidence: Evidence, announce: Callable[[str], object]) -> None:
+def _record(gate: Gate, evidence: EvidenceFolder, log: Callable[[str], object]) -> None:
     clear_output(evidence.record_file(gate), _RUN_RECORD)
-    fault, output = None, ""
+    failure, output = None, ""
     with tempfile.TemporaryDirectory(prefix="ues-release-") as scratch:
         for step in _steps(gate, evidence, Path(scratch)):
-            announce(step.label)
-            fault, output = _run(step, evidence)
-            if fault:
+            log(step.label)
+            failure, output = _run(step, evidence)
+            if failure:
                 break
     commit, is_dirty = git_state_since((evidence.commit, False), evidence.root)
     ran = gate.command or f"{'; '.join(gate.install or ())}, from the wheel and from the git URL"
     record = RunRecord(
         commit=commit,
         uncommitted_changes=is_dirty,
-        status="failed" if fault else "passed",
-        account=fault or f"{ran}: exit 0",
+        status="failed" if failure else "passed",
+        account=failure or f"{ran}: exit 0",
         output=output,
     )
     write_output(evidence.record_file(gate), record.model_dump_json(indent=2) + "\n", _RUN_RECORD)
 
 
-def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
+def _steps(gate: Gate, evidence: EvidenceFolder, scratch: Path) -> Iterator[_Step]:
     """Lazy, since the wheel's name is known only once an earlier step has built it."""
     if gate.command:
         yield _Step(gate.command, shlex.split(gate.command), evidence.root)
@@ -113,10 +113,10 @@ def _steps(gate: Gate, evidence: Evidence, scratch: Path) -> Iterator[_Step]:
             yield _Step(f"{source}: {command}", [str(scripts / program), *arguments], work, scripts)
 
 
-def _run(step: _Step, evidence: Evidence) -> tuple[str | None, str]:
+def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
     """What went wrong, if anything, and the output."""
     path = os.pathsep.join([str(step.scripts), os.environ.get("PATH", "")])
-    environment = {name: value for name, value in os.environ.items() if name not in _SWAYING}
+    environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     environment["PATH"] = path
     if step.folder != evidence.root:
         environment.pop("PYTHONPATH", None)  # it could stand in for what the install lacks

@@ -1,59 +1,112 @@
-"""Each gate as passed, failed or missing, with its evidence and what to do next."""
+"""Decides each gate as passed, failed or missing, with its evidence and what to do next."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ues.errors import counted, first_few, location
+from pydantic import Field
+
+from ues.errors import UesError, counted, first_few, location
 from ues.evals.ablation.check import KEYS, Check, Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.release.baseline import Baseline
-from ues.evals.release.evidence import COLLECT, Evidence, MissingEvidenceError, missing_on_bad_input
+from ues.evals.release.evidence import (
+    COLLECT,
+    EvidenceFolder,
+    MissingEvidenceError,
+    missing_on_bad_input,
+)
 from ues.evals.release.settings import ACCEPTED, Comparison, Gate
 from ues.evals.summary import Summary
+from ues.records import Record
+from ues.settings import Project
+
+_Status = Literal["passed", "failed", "missing"]
 
 BASELINE_GATE = "The accepted baseline moves only by --promote"
 _REPAIR = "fix what is named above and commit; then"
 
 
-class Finding(NamedTuple):
-    status: Literal["passed", "failed", "missing"]
+class GateResult(Record):
+    number: int = 0
+    name: str = ""
+    status: _Status
     evidence: str
-    next_step: str | None = None
+    next_step: str | None = Field(alias="next")
+
+
+class ReleaseResult(Record):
+    """What `ues release-gate` prints."""
+
+    schema_version: Literal[1] = 1
+    kind: Literal["ues-release-gate"] = "ues-release-gate"
+    passed: bool
+    commit: str
+    uncommitted_changes: bool
+    promoted: bool
+    gates: list[GateResult]
+
+
+def decide(project: Project, *, promote: bool, accept_changed_cases: bool) -> ReleaseResult:
+    """Decide every gate. With `promote`, also move the accepted baseline if the others pass."""
+    evidence = EvidenceFolder.of(project)
+    checker, candidate = _GateChecker(evidence, accept_changed_cases), evidence.settings.promoted
+    if promote and candidate is None:
+        raise UesError('there is nothing to promote: no gate has reference = "accepted"')
+    results = [(gate.name, checker.decide(gate)) for gate in evidence.settings.gates]
+    # Evidence is about the commit, so it cannot pass a working tree that differs from it.
+    passed = not evidence.is_dirty and all(result.status == "passed" for _, result in results)
+    promoted = False
+    if candidate:
+        # An edited baseline made the comparison with it worthless, so it stops a promotion.
+        if promote and passed and checker.check_baseline().status != "failed":
+            checker.baseline.promote(evidence.summary_file(candidate), evidence.commit)
+            promoted = True
+        results.append((BASELINE_GATE, baseline := checker.check_baseline()))
+        passed &= baseline.status == "passed"
+    return ReleaseResult(
+        passed=passed,
+        commit=evidence.commit,
+        uncommitted_changes=evidence.is_dirty,
+        promoted=promoted,
+        gates=[
+            result.model_copy(update={"number": number, "name": name})
+            for number, (name, result) in enumerate(results, 1)
+        ],
+    )
+
+
+def _result(status: _Status, evidence: str, next_step: str | None = None) -> GateResult:
+    return GateResult(status=status, evidence=evidence, next=next_step)
 
 
 @dataclass(frozen=True)
-class Judge:
-    evidence: Evidence
+class _GateChecker:
+    evidence: EvidenceFolder
     accept_changed_cases: bool
 
     @property
     def baseline(self) -> Baseline:
         return Baseline(self.evidence.root / self.evidence.settings.baseline)
 
-    def decide_all(self) -> list[tuple[str, Finding]]:
-        settings = self.evidence.settings
-        findings = [(gate.name, self._decide(gate)) for gate in settings.gates]
-        return [*findings, (BASELINE_GATE, self.unmoved())] if settings.promoted else findings
-
-    def _decide(self, gate: Gate) -> Finding:
+    def decide(self, gate: Gate) -> GateResult:
         try:
             if gate.ablation:
                 return self._compare(gate.ablation)
             return self._cases(gate.cases) if gate.cases else self._commands(gate)
         except MissingEvidenceError as error:
-            return Finding("missing", str(error), error.next_step)
+            return _result("missing", str(error), error.next_step)
 
-    def _commands(self, gate: Gate) -> Finding:
+    def _commands(self, gate: Gate) -> GateResult:
         record = self.evidence.record(gate)
-        account = f"{record.account} ({location(self.evidence.record_file(gate))})"
+        detail = f"{record.account} ({location(self.evidence.record_file(gate))})"
         if record.status == "passed":
-            return Finding("passed", account)
-        return Finding("failed", account, f"read the output in that file; then {COLLECT}")
+            return _result("passed", detail)
+        return _result("failed", detail, f"read the output in that file; then {COLLECT}")
 
-    def _cases(self, wanted: dict[str, list[str]]) -> Finding:
-        accounts = []
+    def _cases(self, wanted: dict[str, list[str]]) -> GateResult:
+        details = []
         for name, patterns in wanted.items():
             summary, command = self.evidence.summary(name), self.evidence.summary_command(name)
             where, runs = location(summary.file), {}
@@ -64,12 +117,13 @@ class Judge:
                 runs.update({run.id: run for task in tasks for run in summary.tasks[task]})
             if missed := [key for key, run in runs.items() if run.status != "passed"]:
                 why = f"did not pass in {where}: {first_few(missed)}"
-                return Finding("failed", why, f"{_REPAIR} {command}")
-            scripted = any(run.source == "synthetic" for run in runs.values())
-            accounts.append(f"{counted(len(runs), 'case')} in {where}{' (synthetic)' * scripted}")
-        return Finding("passed", "; ".join(accounts))
+                return _result("failed", why, f"{_REPAIR} {command}")
+            if any(run.source == "synthetic" for run in runs.values()):
+                where += " (synthetic)"
+            details.append(f"{counted(len(runs), 'case')} in {where}")
+        return _result("passed", "; ".join(details))
 
-    def _compare(self, comparison: Comparison) -> Finding:
+    def _compare(self, comparison: Comparison) -> GateResult:
         candidate = self._side(comparison.candidate, comparison)
         command = self.evidence.summary_command(comparison.candidate)
         if comparison.reference == ACCEPTED:
@@ -89,16 +143,16 @@ class Judge:
             sides += " (synthetic)"
         changes = _changes(reference, candidate) if comparison.reference == ACCEPTED else []
         if ablation.blockers:
-            meant = "if cases were changed on purpose, add --accept-changed-cases"
-            next_step = meant if changes and not may_change else command
-            return Finding("failed", f"{sides}: {'; '.join(ablation.blockers)}", next_step)
+            advice = "if cases were changed on purpose, add --accept-changed-cases"
+            next_step = advice if changes and not may_change else command
+            return _result("failed", f"{sides}: {'; '.join(ablation.blockers)}", next_step)
         if not checks:
-            return Finding("missing", "no target is set", "give the gate a limit in the settings")
-        account = f"{sides}: {'; '.join(map(_told, blocking or checks))}"
-        account += "".join(f"; --accept-changed-cases let through {each}" for each in changes)
+            return _result("missing", "no target is set", "give the gate a limit in the settings")
+        detail = f"{sides}: {'; '.join(map(_describe, blocking or checks))}"
+        detail += "".join(f"; --accept-changed-cases let through {each}" for each in changes)
         if any(check.verdict in ("FAIL", "REGRESSED") for check in blocking):
-            return Finding("failed", account, f"{_REPAIR} {command}")
-        return Finding("missing", account, command) if blocking else Finding("passed", account)
+            return _result("failed", detail, f"{_REPAIR} {command}")
+        return _result("missing", detail, command) if blocking else _result("passed", detail)
 
     def _side(self, name: str, comparison: Comparison) -> Summary:
         summary = self.evidence.summary(name)
@@ -115,27 +169,27 @@ class Judge:
             if file.exists() and not self.evidence.is_committed(file):
                 why = f"{location(file)} is not committed, so it may be the candidate itself"
                 raise MissingEvidenceError(why, "commit it, if it is the run to compare with")
-        cure = "restore it from git, or commit a summary and name it as first_reference"
-        with missing_on_bad_input(cure):
+        next_step = "restore it from git, or commit a summary and name it as first_reference"
+        with missing_on_bad_input(next_step):
             return Summary.load(file)
 
-    def unmoved(self) -> Finding:
+    def check_baseline(self) -> GateResult:
         baseline = self.baseline
         if tampering := baseline.tampering():
-            return Finding("failed", tampering, "restore it and its seal from git")
+            return _result("failed", tampering, "restore it and its seal from git")
         if not baseline.was_promoted:
             why = f"nothing has been promoted to {location(baseline.file)} yet"
-            return Finding("missing", why, "ues release-gate --promote, once the others pass")
+            return _result("missing", why, "ues release-gate --promote, once the others pass")
         promoted_at = baseline.seal().commit
         # A promotion of this very commit cannot be committed yet.
         if promoted_at != self.evidence.commit:
             for file in (baseline.file, baseline.seal_file):
                 if not self.evidence.is_committed(file):
                     why = f"{location(file)}, from {promoted_at:.10}, is not committed"
-                    return Finding(
+                    return _result(
                         "failed", why, "commit the baseline and its seal, or delete both"
                     )
-        return Finding("passed", f"{location(baseline.file)}, from {promoted_at:.10}")
+        return _result("passed", f"{location(baseline.file)}, from {promoted_at:.10}")
 
 
 def _changes(reference: Summary, candidate: Summary) -> list[str]:
@@ -152,6 +206,6 @@ def _changes(reference: Summary, candidate: Summary) -> list[str]:
     ]
 
 
-def _told(check: Check) -> str:
+def _describe(check: Check) -> str:
     verdict = "" if check.verdict in ("PASS", "FAIL") else f" {check.verdict}"
     return f"{check.metric}{verdict} ({check.limit}): {check.why}"

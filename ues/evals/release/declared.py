@@ -1,102 +1,134 @@
-"""Whether a summary was made as its declared command makes it. Anyone can write to its path."""
+"""The run that the settings declare for a summary, and whether a summary is of that run."""
 
+import argparse
+import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from ues.agents.profile import load_profile
 from ues.errors import UesError, first_few
-from ues.evals.options import RunOptions
 from ues.evals.provenance import Provenance, folder_name
-from ues.evals.suites import Selection, find_suite
+from ues.evals.suites import find_suite
 from ues.evals.summary import Summary
+from ues.records import Record
 from ues.settings import Project
 
-_REPEATABLE = ("suite", "skills", "without")
-_MAY_BE_PLACEHOLDERS = ("model", "agent", "judge")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"[;&|<>\n]+")
+_PLACEHOLDER = re.compile(r"[A-Z_]+")
+_LISTS = ("suite", "skills", "without")
+_OPTIONS = (*_LISTS, "profile", "router", "agent", "model", "judge", "runs")
 
 
-def departures(
-    command: str, summary: Summary, origin: Provenance, project: Project
-) -> Iterator[str]:
-    """Each completes the sentence "the summary ..."."""
-    named = _options(command)
-    if named["agent"] and not named["model"]:
-        named["model"] = _models_set_for(_used(origin)["agent"], project)
-    for option, used in _used(origin).items():
-        wanted = named[option] if option in _REPEATABLE else named[option][-1:]
-        # A script that names the suite itself may name any other option too.
-        if (wanted or named["suite"]) and not any(_is_open(option, value) for value in wanted):
-            wanted = [_as_recorded(option, value, project) for value in wanted]
-            wanted = wanted or ["v11"] * (option == "profile")
-            if set(used) != set(wanted):
-                made, declared = _spelled(option, used), _spelled(option, wanted)
-                yield f"was made with {made}, and its command has {declared}"
-    for runs in filter(str.isdecimal, named["runs"][-1:]):
-        live = {t: rows for t, rows in summary.tasks.items() if rows[0].source == "live"}
-        if short := [task for task, rows in live.items() if len(rows) < int(runs)]:
-            yield f"has fewer than the {runs} runs of its command for {first_few(short)}"
-    if not named["agent"]:
-        ran = {task.partition("::")[0] for task in summary.tasks}
-        if absent := sorted(_case_files(named["suite"], project) - ran):
-            yield f"is of a part of its suite: it lacks {first_few(absent)}"
+def _needs_no_shell(command: str) -> str:
+    """With no shell, `a; b` would run only `a`, and might pass for it."""
+    shlex.split(command)
+    if found := _SHELL_SYNTAX.search(_QUOTED.sub("", command.strip())):
+        raise ValueError(f"{found[0]!r} needs a shell, and there is none; wrap it in sh -c '...'")
+    return command.strip()
 
 
-def _options(command: str) -> defaultdict[str, list[str]]:
-    """The values of each `--ues-` option, those inside `sh -c '...'` too."""
-    words = []
-    for word in shlex.split(command):
-        words += [w.strip("'\"") for w in word.split()] if " --ues-" in word else [word]
-    named = defaultdict(list)
-    for word, following in zip(words, [*words[1:], ""], strict=True):
-        if word.startswith("--ues-"):
-            option, joined, value = word.removeprefix("--ues-").partition("=")
-            named[option].append(value if joined else following)
-    return named
+Command = Annotated[str, Field(pattern=r"\S"), AfterValidator(_needs_no_shell)]
 
 
-def _used(origin: Provenance) -> dict[str, list[str]]:
-    chosen = origin.options.model_dump()
-    return {
-        "suite": origin.suites,
-        "profile": [origin.profile],
-        "without": origin.without,
-        "model": [origin.model] if origin.model else [],
-        **{option: chosen.get(option, []) for option in ("skills", "router", "agent", "judge")},
-    }
+class DeclaredRun(Record):
+    """A pytest run. Each key but `command` is the `--ues-` option of that name."""
+
+    command: Command = "pytest"
+    suite: list[str] = Field(default_factory=list)
+    skills: list[str] = Field(default_factory=list)
+    without: list[str] = Field(default_factory=list)
+    profile: str | None = None
+    router: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    judge: str | None = None
+    runs: int | None = Field(default=None, ge=1)
+
+    @model_validator(mode="after")
+    def _has_options_as_keys(self) -> Self:
+        if found := re.search(rf"--ues-({'|'.join(_OPTIONS)})\b", self.command):
+            raise ValueError(f"{found[0]} inside a command is not checked; use the key {found[1]}")
+        return self
+
+    def command_line(self, summary_file: str) -> str:
+        options = (f"--ues-{name}={value}" for name in _OPTIONS for value in self._values(name))
+        return f"{self.command} {shlex.join([*options, f'--ues-summary={summary_file}'])}"
+
+    def mismatches(self, summary: Summary, origin: Provenance, project: Project) -> Iterator[str]:
+        """How a summary differs from this run. Each completes the sentence "the summary ..."."""
+        used = {
+            "suite": origin.suites,
+            "profile": [origin.profile],
+            "without": origin.without,
+            "model": [origin.model] if origin.model else [],
+            **dict(origin.options),
+        }
+        for name in filter(used.__contains__, _OPTIONS):
+            wanted = self._expected(name, origin, project)
+            if wanted is not None and set(wanted) != set(used[name]):
+                made, declared = _as_options(name, used[name]), _as_options(name, wanted)
+                yield f"was made with {made}, and the settings declare {declared}"
+        live = {task: runs for task, runs in summary.tasks.items() if runs[0].source == "live"}
+        if short := [task for task, runs in live.items() if len(runs) < (self.runs or 1)]:
+            yield f"has fewer than the {self.runs} declared runs of {first_few(short)}"
+
+    def _values(self, name: str) -> list[str]:
+        value = getattr(self, name)
+        if isinstance(value, list):
+            return value
+        return [] if value is None else [str(value)]
+
+    def _expected(self, name: str, origin: Provenance, project: Project) -> list[str] | None:
+        """An option's values as a summary records them; None if any will do."""
+        values = self._values(name)
+        if not values and not self.suite:
+            return None  # a script that names the suite may name any other option too
+        match name, values:
+            case "model" | "agent" | "judge", [value] if _PLACEHOLDER.fullmatch(value):
+                return None
+            case "model", [] if self.agent:
+                return _configured_models(origin.options.agent, project)
+            case "profile", []:
+                return ["v11"]
+            case "skills", _:
+                return [folder_name(project.root / value, project.root) for value in values]
+            case "suite", _:
+                return [_suite_name(value, project) for value in values]
+        return values
 
 
-def _models_set_for(agents: list[str], project: Project) -> list[str]:
+def table_from_command(declared: Any) -> Any:
+    """Migrate a run that settings from 0.1.0 hold as one command line."""
+    if not isinstance(declared, str):
+        return declared
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for name in _OPTIONS:
+        action = "append" if name in _LISTS else "store"
+        parser.add_argument(f"--ues-{name}", dest=name, action=action, default=argparse.SUPPRESS)
+    try:
+        options, others = parser.parse_known_args(shlex.split(_needs_no_shell(declared)))
+    except argparse.ArgumentError as error:
+        raise ValueError(str(error)) from error
+    return {"command": shlex.join(others), **vars(options)}
+
+
+def _configured_models(agents: list[str], project: Project) -> list[str]:
     """A summary names the agent's model even if the settings chose it."""
     with suppress(UesError):
         return [model for agent in agents if (model := load_profile(project, agent, None).model)]
     return []
 
 
-def _is_open(option: str, value: str) -> bool:
-    """A placeholder such as MODEL, or a variable that a shell fills in."""
-    is_placeholder = value.replace("_", "").isalpha() and value.isupper()
-    return "$" in value or (option in _MAY_BE_PLACEHOLDERS and is_placeholder)
+def _suite_name(value: str, project: Project) -> str:
+    with suppress(UesError):
+        return find_suite(value, project.root, project.root).name
+    return value
 
 
-def _as_recorded(option: str, value: str, project: Project) -> str:
-    if option == "suite":
-        with suppress(UesError):
-            return find_suite(value, project.root, project.root).name
-    return folder_name(project.root / value, project.root) if option == "skills" else value
-
-
-def _spelled(option: str, values: list[str]) -> str:
-    return " ".join(f"--ues-{option} {value}" for value in values) or f"no --ues-{option}"
-
-
-def _case_files(suites: list[str], project: Project) -> set[str]:
-    """One file of a suite runs under the suite's name, and unfiltered."""
-    files = set()
-    for name in suites:
-        with suppress(UesError):  # such as a suite that loads only with the command's catalog
-            if find_suite(name, project.root, project.root).path:
-                selection = Selection.load([name], RunOptions(project=project), project.root)
-                files |= {planned.file_id for planned in selection.cases.values()}
-    return files
+def _as_options(name: str, values: list[str]) -> str:
+    return " ".join(f"--ues-{name} {value}" for value in values) or f"no --ues-{name}"

@@ -1,6 +1,5 @@
 """The folder of evidence, and what in it counts for the commit that is checked out."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +9,6 @@ from typing import Literal
 from ues.documents import Document
 from ues.errors import InputError, NewerFormatError, UesError
 from ues.evals.provenance import git_state
-from ues.evals.release.declared import departures
 from ues.evals.release.settings import Gate, ReleaseSettings
 from ues.evals.summary import Summary
 from ues.git import GitError, git
@@ -29,7 +27,7 @@ class MissingEvidenceError(Exception):
 
 @contextmanager
 def missing_on_bad_input(next_step: str) -> Iterator[None]:
-    """A file of a newer UES stays an error, or `--collect` would write over it."""
+    """Treat a bad file as missing evidence. One from a newer UES stays an error."""
     try:
         yield
     except NewerFormatError:
@@ -39,7 +37,7 @@ def missing_on_bad_input(next_step: str) -> Iterator[None]:
 
 
 class RunRecord(Record):
-    """That the commands of a gate were run, and how they ended."""
+    """How the commands of a gate ended, and on which commit."""
 
     format_version: Literal[1] = 1
     commit: str | None
@@ -50,7 +48,9 @@ class RunRecord(Record):
 
 
 @dataclass
-class Evidence:
+class EvidenceFolder:
+    """Reads the evidence of a project's gates, and refuses what does not count."""
+
     project: Project
     settings: ReleaseSettings
     commit: str
@@ -58,7 +58,7 @@ class Evidence:
     _summaries: dict[str, Summary] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, project: Project) -> "Evidence":
+    def of(cls, project: Project) -> "EvidenceFolder":
         settings = ReleaseSettings.of(project)
         commit, is_dirty = git_state(project.root)
         if commit is None:
@@ -80,8 +80,7 @@ class Evidence:
         return self.root / self.settings.evidence / f"{name}.json"
 
     def summary_command(self, name: str) -> str:
-        target = shlex.quote(f"{self.settings.evidence}/{name}.json")
-        return f"{self.settings.summaries[name]} --ues-summary={target}"
+        return self.settings.summaries[name].command_line(f"{self.settings.evidence}/{name}.json")
 
     def record_file(self, gate: Gate) -> Path:
         """Named after what the gate runs, so that other commands never find this record."""
@@ -89,7 +88,7 @@ class Evidence:
         return self.root / self.settings.evidence / "runs" / f"{digest}.json"
 
     def summary(self, name: str) -> Summary:
-        """A whole, unfiltered run of this commit."""
+        """Load a summary, which must be of the whole declared run on this commit."""
         if name not in self._summaries:
             with missing_on_bad_input(self.summary_command(name)):
                 self._summaries[name] = self._usable_summary(name)
@@ -119,8 +118,8 @@ class Evidence:
             raise InputError(file, defect)
         if origin.filtered:
             raise InputError(file, "is of a filtered run")
-        for departure in departures(self.settings.summaries[name], summary, origin, self.project):
-            raise InputError(file, departure)
+        for mismatch in self.settings.summaries[name].mismatches(summary, origin, self.project):
+            raise InputError(file, mismatch)
         return summary
 
     def _require_this_commit(self, file: Path, commit: str | None, dirty: bool | None) -> None:

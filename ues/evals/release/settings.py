@@ -1,44 +1,28 @@
-"""The gates that a project declares, or else the ten of the V11 specification."""
+"""The `release` section of the settings: the gates that a project declares."""
 
-import re
-import shlex
-import tomllib
-from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from ues.errors import suggestion
+from ues.errors import UesError, suggestion
 from ues.evals.ablation.check import LIMITS, Aspect
-from ues.files import read_text
+from ues.evals.release.declared import Command, DeclaredRun, table_from_command
 from ues.records import Record
 from ues.settings import Project
 
 ACCEPTED = "accepted"
 """As a reference, the baseline that `--promote` last wrote."""
 
-# Read at import, since a gate's command may reinstall the very package that runs it.
-_SPEC_GATES = read_text(Path(__file__).with_name("spec_gates.toml"))
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
-_SHELL_SYNTAX = re.compile(r"[;&|<>\n]+")
-
-
-def _needs_no_shell(command: str) -> str:
-    """With no shell, `a; b` would run only `a`, and might pass for it."""
-    shlex.split(command)
-    if found := _SHELL_SYNTAX.search(_QUOTED.sub("", command.strip())):
-        raise ValueError(f"{found[0]!r} needs a shell, and there is none; wrap it in sh -c '...'")
-    return command.strip()
-
-
-Command = Annotated[str, Field(pattern=r"\S"), AfterValidator(_needs_no_shell)]
 Patterns = Annotated[list[str], Field(min_length=1)]
 SummaryName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Run = Annotated[
+    DeclaredRun, BeforeValidator(table_from_command, json_schema_input_type=DeclaredRun | str)
+]
 Share = Annotated[float | None, Field(ge=0, le=1)]
 
 
 class Limits(Record):
-    """The limits of `ues-ablation`. Its allowances are not offered: a release takes none."""
+    """The limits of `ues-ablation`. A release gate has none of its `--allow-` flags."""
 
     pass_rate_tolerance: Share = None
     min_initial_reduction: float | None = Field(default=None, le=1)
@@ -85,7 +69,7 @@ class Gate(Record):
 
     @property
     def summaries(self) -> list[str]:
-        """The names of those that it reads."""
+        """The names of the summaries that the gate reads."""
         if self.ablation:
             names = [self.ablation.reference, self.ablation.candidate]
             return names[1:] if self.ablation.reference == ACCEPTED else names
@@ -96,7 +80,7 @@ class ReleaseSettings(Record):
     evidence: str = "reports/release"
     baseline: str = "baselines/accepted.json"
     timeout_seconds: float = Field(default=3600, gt=0)
-    summaries: dict[SummaryName, Command] = Field(default_factory=dict)
+    summaries: dict[SummaryName, Run] = Field(default_factory=dict)
     gates: list[Gate] = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -109,17 +93,15 @@ class ReleaseSettings(Record):
         return self
 
     @classmethod
-    def are_declared(cls, project: Project) -> bool:
-        return bool(project.section("release", cls).gates)
-
-    @classmethod
     def of(cls, project: Project) -> "ReleaseSettings":
-        own = project.section("release", cls)
-        if own.gates:
-            return own
-        spec = tomllib.loads(_SPEC_GATES)
-        summaries = spec["summaries"] | own.summaries
-        return cls.model_validate({**dict(own), "gates": spec["gates"], "summaries": summaries})
+        settings = project.section("release", cls)
+        if not settings.gates:
+            raise UesError(
+                "no release gates are declared. Add a [[release.gates]] table to ues.toml, "
+                'such as: name = "Unit tests" and command = "pytest tests". '
+                "The manual's page docs/how-to/release.md has the other kinds of gate"
+            )
+        return settings
 
     @property
     def promoted(self) -> str | None:
