@@ -10,7 +10,7 @@ from pytest_ues.outputs import Outputs, is_listing
 from ues.errors import UesError
 from ues.evals.case import Case
 from ues.evals.outcome import Outcome
-from ues.evals.suites import Selection
+from ues.evals.suites import Selection, parts_of
 from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.options import CaseOptions
 
@@ -30,10 +30,15 @@ class Recorder:
         self._outputs = outputs
         # Only a summary names the commit, and git is slow in a large repository.
         self._at_start: tuple[str | None, bool | None] = (None, None)
+        self._untracked: list[str] = []
         if outputs.are_wanted:
             from ues.evals.provenance import git_state
 
             self._at_start = git_state(selection.options.project.root)
+        if outputs.summary and self._at_start[0]:
+            from ues.evals.untracked_inputs import untracked_inputs
+
+            self._untracked = untracked_inputs(selection)
         self._selected: set[str] = set()
         self._results: dict[str, Outcome] = {}
         self.closing_notes: list[str] = []
@@ -102,6 +107,8 @@ class Recorder:
             complete=complete,
             filtered=filtered,
             at_start=self._at_start,
+            parts=parts_of(self._selection.suites),
+            untracked=self._untracked,
         )
         return Summary.of(results, provenance)
 

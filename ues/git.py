@@ -43,3 +43,13 @@ def split_paths(output: bytes) -> list[str]:
 
 def joined_paths(paths: list[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def untracked_paths(folder: Path, *, ignored: bool = False) -> list[str]:
+    """The files under `folder` that git neither tracks nor ignores.
+
+    With `ignored`, those that it ignores too, and a wholly untracked folder stands for its files.
+    """
+    which = ["--directory", "--no-empty-directory"] if ignored else ["--exclude-standard"]
+    listed = git("ls-files", "-z", "--others", *which, cwd=folder).stdout
+    return [name.removesuffix("/") for name in split_paths(listed)]

@@ -12,7 +12,7 @@ from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.merging import merge
 from ues.evals.release.collecting import collect
-from ues.evals.release.verdict import decide
+from ues.evals.release.decisions import decide
 from ues.evals.report.content import Report
 from ues.evals.summary import Summary
 from ues.settings import Project
@@ -64,8 +64,8 @@ def test_a_newer_summary_is_refused(tmp_path, read):
 def test_the_evidence_of_a_release_passes_its_gates(release, line_end):
     for file in release.root.rglob("*.json"):
         file.write_bytes(file.read_bytes().replace(b"\r", b"").replace(b"\n", line_end))
-    found = decide(release, promote=False, accept_changed_cases=False).findings
-    assert [finding.status for _, finding in found] == ["passed"] * 3
+    found = decide(release, promote=False, accept_changed_cases=False).gates
+    assert [gate.status for gate in found] == ["passed"] * 3
 
 
 @pytest.mark.parametrize(

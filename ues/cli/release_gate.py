@@ -50,6 +50,5 @@ def _verdict(release: ReleaseResult) -> str:
     if release.passed:
         return f"PASS at {release.commit:.10}: {counted(count['passed'], 'gate')} passed"
     causes = [f"{counted(n, 'gate')} {status}" for status, n in count.items() if status != "passed"]
-    if release.uncommitted_changes:
-        causes.append("tracked files have uncommitted changes, which no evidence covers")
+    causes += release.blockers
     return f"BLOCKED at {release.commit:.10}: {'; '.join(causes)}"

@@ -64,7 +64,10 @@ def read_found_tasks(
 
 
 def _candidates(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    for _, entry in walk(folder, skip=MATERIAL_FOLDERS, keep=lambda _, each: each.name[0] != "."):
+    entries = walk(
+        folder, skip=MATERIAL_FOLDERS, keep=lambda _, each: each.name[0] != ".", follow_links=True
+    )
+    for _, entry in entries:
         name = entry.name.lower()
         if name.endswith(suffixes) and not name.endswith(".schema.json") and not entry.is_dir():
             yield Path(entry.path)

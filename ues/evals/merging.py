@@ -148,6 +148,7 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         digest = origins[0].suite_digest
     else:
         digest = suite_digest({result.task: result.digest for result in results})
+    whole = {suite for origin in origins for suite in origin.suites if suite not in origin.parts}
     uncommitted = [origin.uncommitted_changes for origin in origins]
     given = {name: values for origin in origins for name, values in origin.options if values}
     live = {
@@ -170,6 +171,11 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         filtered=filtered,
         updated=any(origin.updated for origin in origins),
         source=overall_source(origin.source for origin in origins),
+        parts={
+            suite: sorted({name for origin in origins for name in origin.parts.get(suite, [])})
+            for suite in sorted({suite for origin in origins for suite in origin.parts} - whole)
+        },
+        untracked=sorted({name for origin in origins for name in origin.untracked}),
         options=GivenOptions(**given),
         **live,
     )

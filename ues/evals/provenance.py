@@ -55,6 +55,10 @@ class Provenance(StoredRecord):
     """Of the agent's profile."""
     client_version: str | None = Field(default=None, exclude_if=_is_empty)
     sandbox: str | None = Field(default=None, exclude_if=_is_empty)
+    parts: dict[str, list[str]] = Field(default={}, exclude_if=_is_empty)
+    """For each suite that was named only in part, the files or folders of it that ran."""
+    untracked: list[str] = Field(default=[], exclude_if=_is_empty)
+    """What lay among the run's case files, skills and settings without being in git."""
     options: GivenOptions = Field(
         default_factory=GivenOptions, exclude_if=lambda given: given == GivenOptions()
     )
@@ -72,6 +76,8 @@ def provenance_of(
     complete: bool,
     filtered: bool,
     at_start: GitState,
+    parts: dict[str, list[str]],
+    untracked: list[str],
 ) -> Provenance:
     """`digests` has every task of the suites, whether it ran or not."""
     root, live = options.project.root, options.live
@@ -90,6 +96,8 @@ def provenance_of(
         filtered=filtered,
         updated=options.update,
         source=overall_source(outcome.source for outcome in outcomes),
+        parts=parts,
+        untracked=untracked,
         options=GivenOptions(
             router=[options.router] if options.router else [],
             agent=[live.agent] if live else [],

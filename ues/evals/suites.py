@@ -84,6 +84,7 @@ class Selection:
     cases: dict[str, PlannedCase] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was picked, for the header."""
+    suites: list[Suite] = field(default_factory=list)
 
     @classmethod
     def load(
@@ -103,6 +104,7 @@ class Selection:
         return selection
 
     def _add(self, suite: Suite, cases: list[Case]) -> None:
+        self.suites.append(suite)
         self.notes.append(f"suite {suite.name} ({suite.origin()}): {counted(len(cases), 'case')}")
         names = {file: self._names(suite, file) for file in {case.file for case in cases}}
         for case in cases:
@@ -134,6 +136,17 @@ def _read(
         return planner.with_triggers_live(read_cases(suite.path, options, reader, planner))
     read_tasks = partial(read_found_tasks, options=options, skill_cases=reader, planner=planner)
     return planner.with_triggers_live(reader.discover(read_tasks))
+
+
+def parts_of(suites: list[Suite]) -> dict[str, list[str]]:
+    """For each suite that was named only in part, the files or folders of it that were named."""
+    whole = {suite.name for suite in suites if suite.path in (None, suite.folder)}
+    parts: dict[str, set[str]] = {}
+    for suite in suites:
+        if suite.path and suite.name not in whole:
+            part = Path(suite.name, suite.path.relative_to(suite.folder))
+            parts.setdefault(suite.name, set()).add(part.as_posix())
+    return {name: sorted(parts[name]) for name in sorted(parts)}
 
 
 def find_suite(name: str, root: Path, here: Path) -> Suite:

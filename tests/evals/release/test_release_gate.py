@@ -210,6 +210,11 @@ def compare(repository, make_summary, make_runs):
             "MISSING (>= 0): the candidate did not measure it",
         ),
         (
+            "reference = 'new', checks = ['targets'], limits.maximums.initialInputTokens = 8",
+            "failed",
+            "",
+        ),
+        (
             "reference = 'accepted'",
             "missing",
             "accepted.json: cannot be read: No such file or directory",
@@ -413,7 +418,8 @@ def test_a_summary_must_be_of_the_declared_catalog(repository, cli):
     [
         ("pytest --ues-suite suites/mine/cases.json", "passed"),
         ("pytest --ues-suite mine", "missing"),  # it has a second file
-        ("./evals.sh", "passed"),
+        ("./evals.sh", "missing"),
+        ("./evals.sh --ues-suite mine/cases.json", "passed"),
         ("./evals.sh --ues-model GPT-4", "missing"),
     ],
 )
@@ -424,7 +430,8 @@ def test_a_summary_must_be_of_all_that_its_command_names(
     files = {"cases.json": tasks, "more.json": tasks, "checks.py": "def a(scenario): ..."}
     suite = {f"suites/mine/{name}": text for name, text in files.items()}
     origin = repository.commit({"ues.toml": one_gate(command), **suite})
-    make_summary("reports/release/new.json", make_runs("a", suite="mine"), **origin)
+    parts = {"mine": ["mine/cases.json"]}
+    make_summary("reports/release/new.json", make_runs("a", suite="mine"), parts=parts, **origin)
     assert repository.statuses() == [status]
 
 
@@ -483,3 +490,141 @@ def test_an_agents_model_may_come_from_the_settings(
     made = {"model": model, "options": {"agent": ["builtin"]}}
     make_summary("reports/release/new.json", make_runs("a", source="live"), **made, **origin)
     assert repository.statuses() == [status]
+
+
+def command_gate(command, settings=""):
+    return f"[release]\n{settings}\n[[release.gates]]\nname = 'n'\ncommand = {json.dumps(command)}"
+
+
+def collected(repository):
+    collect(Project(repository.root), print)
+    return repository.decide().gates[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "test", "cause"),
+    [
+        ("pytest -qq -p no:playwright", "pytest.importorskip('absent')", "but no test ran"),
+        ("sh -c 'pytest -p no:playwright | tail'", "assert False", "but it reported '1 failed"),
+    ],
+)
+def test_exit_0_is_no_pass_if_no_test_ran_or_one_failed(repository, command, test, cause):
+    tests = f"import pytest\ndef test_a(): {test}"
+    repository.commit({"ues.toml": command_gate(command), "test_a.py": tests})
+    found = collected(repository)
+    assert (found.status, cause in found.evidence) == ("failed", True), found
+
+
+@pytest.mark.parametrize("ignored", ["", "rates.csv"])
+def test_a_command_cannot_use_a_file_that_the_commit_lacks(repository, ignored):
+    repository.commit(
+        {"ues.toml": command_gate("cat rates.csv"), ".gitignore": f"reports\n{ignored}"}
+    )
+    (repository.root / "rates.csv").write_text("19")
+    found = collected(repository)
+    assert (found.status, "without rates.csv" in found.evidence) == ("failed", True)
+    allowed = command_gate("cat rates.csv", "allow_untracked = ['rates.csv']")
+    (repository.root / "ues.toml").write_text(allowed)
+    repository.git("commit", "-am", "allow")
+    assert collected(repository).status == "passed"
+
+
+def test_untracked_code_blocks_and_other_untracked_files_do_not(repository):
+    repository.commit({"ues.toml": command_gate("true")})
+    (repository.root / "gate.log").write_text("")
+    collected(repository)
+    assert repository.decide().passed
+    (repository.root / "rates.py").write_text("")
+    release = repository.decide()
+    assert (release.passed, "rates.py" in release.blockers[0]) == (False, True)
+    with pytest.raises(UesError, match=r"commit or ignore rates\.py"):
+        collected(repository)
+
+
+def test_an_editable_install_is_imported_from_the_checkout(repository, monkeypatch):
+    gate = command_gate("python -c 'import shop.local'")
+    repository.commit({"ues.toml": gate, "src/shop/__init__.py": "", ".gitignore": "local.py"})
+    (repository.root / "src/shop/local.py").write_text("")
+    monkeypatch.syspath_prepend(repository.root / "src")
+    monkeypatch.setenv("PYTHONPATH", str(repository.root / "src"))
+    assert collected(repository).status == "failed"
+    repository.commit({".gitignore": "reports"})
+    assert collected(repository).status == "passed"
+
+
+def test_the_checkout_has_dependencies_and_submodules_and_is_clean(repository, tmp_path_factory):
+    library = Repository(tmp_path_factory.mktemp("library"))
+    library.commit({"data": "1"})
+    repository.git("-c", "protocol.file.allow=always", "submodule", "add", library.root, "lib")
+    command = 'sh -ec "cat lib/data web/node_modules/a; test -z \\"$(git status --porcelain)\\""'
+    files = {".gitignore": "reports/\nnode_modules/", "web/app": "", "web/node_modules/a": ""}
+    repository.commit({"ues.toml": command_gate(command), **files})
+    assert collected(repository).status == "passed"
+    assert (repository.root / "web/node_modules/a").exists()
+
+
+@pytest.fixture
+def two_files(repository, cli):
+    """A suite of two files, and a function that runs pytest by hand and decides its gate."""
+    tasks = json.dumps({"tasks": [{"id": "a", "objective": "o", "check": "checks.py::a"}]})
+    files = {"easy.json": tasks, "hard.json": tasks, "checks.py": "def a(s): s.check(True, 'ok')"}
+    gate = "[[release.gates]]\nname = 'n'\ncases = { new = ['*'] }"
+    settings = f"release.summaries.new = {{ suite = ['mine'] }}\n{gate}"
+    suite = {f"suites/mine/{name}": text for name, text in files.items()}
+    repository.commit({"ues.toml": settings, ".gitignore": "reports\nlocal.json", **suite})
+
+    def decide_after(arguments):
+        options = ["--ues-summary=reports/release/new.json", "-p", "no:playwright"]
+        assert cli(*options, *arguments.split(), script="pytest").code == 0
+        return repository.decide().gates[0]
+
+    return decide_after
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("--ues-suite=mine --ues-suite=mine/easy.json", "passed"),
+        ("--ues-suite=mine/easy.json", "missing"),
+        ("--ues-suite=mine --deselect=mine/hard.json", "missing"),
+        ("--ues-suite=mine --ues-case=mine/easy.json::a", "missing"),
+    ],
+)
+def test_part_of_a_suite_is_no_evidence(two_files, arguments, status):
+    assert two_files(arguments).status == status
+
+
+def test_merging_does_not_hide_that_a_run_was_of_one_file(two_files, repository, cli):
+    two_files("--ues-suite=mine/easy.json")
+    file = "reports/release/new.json"
+    assert cli("eval-report", file, "--out", file).code == 0
+    assert "made with --ues-suite mine/easy.json" in repository.decide().gates[0].evidence
+
+
+def test_a_summary_remembers_an_input_that_was_not_in_git(two_files, repository):
+    folder = repository.root / "suites/mine"
+    (folder / "local.json").write_text((folder / "easy.json").read_text())
+    two_files("--ues-suite=mine")
+    (folder / "local.json").unlink()
+    assert "used suites/mine/local.json, not in git" in repository.decide().gates[0].evidence
+
+
+def test_an_option_hidden_in_a_command_is_refused(repository):
+    repository.commit({"ues.toml": one_gate("""sh -c 'pytest --ues-suite a "$@"' sh""")})
+    with pytest.raises(InputError, match="use the key suite"):
+        repository.decide()
+
+
+def test_collecting_deletes_no_other_file_in_the_evidence_folder(project):
+    (project.root / "out").mkdir()
+    (project.root / "out/new.json").write_text('{"name": "mine"}')
+    with pytest.raises(InputError, match="is not a summary that UES wrote"):
+        collect(Project(project.root), print)
+
+
+def test_a_suites_linked_folder_is_part_of_it(two_files, repository):
+    shared = repository.root / "shared"
+    repository.commit({"shared/more.json": (repository.root / "suites/mine/easy.json").read_text()})
+    (repository.root / "suites/mine/linked").symlink_to(shared)
+    repository.commit({"shared/checks.py": "def a(s): s.check(True, 'ok')"})
+    assert two_files("--ues-suite=mine").evidence.startswith("3 cases")

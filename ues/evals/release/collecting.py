@@ -11,14 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ues.errors import UesError
+from ues.errors import UesError, first_few
 from ues.evals.provenance import git_state_since
+from ues.evals.release.checkout import Checkout, clean_checkout
 from ues.evals.release.evidence import EvidenceFolder, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
 from ues.outputs import SUMMARY, backup_note, clear_output, json_kind, write_output
 from ues.process import LaunchError, run_process
 from ues.redaction import redact
 from ues.settings import Project
+from ues.walking import DEPENDENCIES
+from ues.workflow.items.runner_output import ran_no_tests, reported_failure
 
 _OUTPUT_BYTES_KEPT = 16_000
 _RUN_RECORD = json_kind("record of a run", lambda data: {"account", "status"} <= data.keys())
@@ -27,33 +30,69 @@ _OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
 _NOT_INHERITED = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
 
 
+_Log = Callable[[str], object]
+
+
 class _Step(NamedTuple):
     label: str
     command: Sequence[str]
     folder: Path
+    python_path: Sequence[str] = ()
     scripts: Path = _OWN_SCRIPTS
     """Comes first on PATH."""
 
 
-def collect(project: Project, log: Callable[[str], object]) -> None:
+def collect(project: Project, log: _Log) -> None:
     """Produce the evidence that is absent, stale or failed, except for runs of a real model."""
     evidence = EvidenceFolder.of(project)
-    if evidence.is_dirty:
-        raise UesError("tracked files have uncommitted changes; commit them, or nothing will count")
-    gates = evidence.settings.gates
-    paid = {n for g in gates if g.ablation and g.ablation.real_model for n in g.summaries}
-    for name in dict.fromkeys(name for gate in gates for name in gate.summaries):
-        if name not in paid and not _all_passed(evidence, name):
-            command = evidence.summary_command(name)
-            log(command)
-            if backup := clear_output(evidence.summary_file(name), SUMMARY):
-                log(backup_note(evidence.summary_file(name), backup))
-            failure, output = _run(_Step(command, shlex.split(command), evidence.root), evidence)
-            if failure and not evidence.summary_file(name).exists():
-                log(f"{failure}\n{output}")
-    for gate in gates:
-        if (gate.command or gate.install) and not _has_passed(evidence, gate):
-            _record(gate, evidence, log)
+    for blocker in evidence.blockers():
+        raise UesError(blocker)
+    settings = evidence.settings
+    comparisons = (gate for gate in settings.gates if gate.ablation and gate.ablation.real_model)
+    paid = {name for gate in comparisons for name in gate.summaries}
+    names = dict.fromkeys(name for gate in settings.gates for name in gate.summaries)
+    summaries = [name for name in names if name not in paid and not _all_passed(evidence, name)]
+    commands = [gate for gate in settings.gates if gate.command or gate.install]
+    gates = [gate for gate in commands if not _has_passed(evidence, gate)]
+    if not (summaries or gates):
+        return
+    (evidence.root / settings.evidence).mkdir(parents=True, exist_ok=True)
+    shared = [settings.evidence, *settings.allow_untracked]
+    with clean_checkout(evidence.root, evidence.commit, shared) as checkout:
+        for name in summaries:
+            _write_summary(name, evidence, checkout, log)
+        for gate in gates:
+            _record(gate, evidence, checkout, log)
+
+
+def _write_summary(name: str, evidence: EvidenceFolder, checkout: Checkout, log: _Log) -> None:
+    run, file = evidence.settings.summaries[name], evidence.summary_file(name)
+    label = evidence.summary_command(name)
+    log(label)
+    if backup := clear_output(file, SUMMARY):
+        log(backup_note(file, backup))
+    step = _Step(label, shlex.split(run.command_line(str(file))), evidence.root)
+    # An agent's run stays in the project, where it can be resumed and its trials are kept.
+    failure, output = _run(step if run.agent else _inside(checkout, step), evidence)
+    if failure and not file.exists():
+        log(f"{failure}\n{output}")
+    if failure and checkout.left_out and not run.agent:
+        log(_left_out(checkout))
+
+
+def _inside(checkout: Checkout, step: _Step) -> _Step:
+    """Move a step from the project's root to the checkout."""
+    program, *arguments = step.command
+    if not DEPENDENCIES.isdisjoint(Path(program).parts) and not (checkout.root / program).exists():
+        program = str(step.folder / program)  # such as .venv/bin/pytest
+    return _Step(step.label, [program, *arguments], checkout.root, checkout.python_path)
+
+
+def _left_out(checkout: Checkout) -> str:
+    return (
+        f"it ran in a clean checkout, without {first_few(checkout.left_out)}; "
+        "commit what it needs, or list that in release.allow_untracked"
+    )
 
 
 def _all_passed(evidence: EvidenceFolder, name: str) -> bool:
@@ -68,16 +107,18 @@ def _has_passed(evidence: EvidenceFolder, gate: Gate) -> bool:
     return False
 
 
-def _record(gate: Gate, evidence: EvidenceFolder, log: Callable[[str], object]) -> None:
+def _record(gate: Gate, evidence: EvidenceFolder, checkout: Checkout, log: _Log) -> None:
     clear_output(evidence.record_file(gate), _RUN_RECORD)
     failure, output = None, ""
     with tempfile.TemporaryDirectory(prefix="ues-release-") as scratch:
-        for step in _steps(gate, evidence, Path(scratch)):
+        for step in _steps(gate, evidence, checkout, Path(scratch)):
             log(step.label)
             failure, output = _run(step, evidence)
             if failure:
                 break
-    commit, is_dirty = git_state_since((evidence.commit, False), evidence.root)
+    if failure and gate.command and checkout.left_out:
+        failure += f"; {_left_out(checkout)}"
+    commit, is_dirty = git_state_since((evidence.commit, False), checkout.root)
     ran = gate.command or f"{'; '.join(gate.install or ())}, from the wheel and from the git URL"
     record = RunRecord(
         commit=commit,
@@ -89,10 +130,12 @@ def _record(gate: Gate, evidence: EvidenceFolder, log: Callable[[str], object]) 
     write_output(evidence.record_file(gate), record.model_dump_json(indent=2) + "\n", _RUN_RECORD)
 
 
-def _steps(gate: Gate, evidence: EvidenceFolder, scratch: Path) -> Iterator[_Step]:
+def _steps(
+    gate: Gate, evidence: EvidenceFolder, checkout: Checkout, scratch: Path
+) -> Iterator[_Step]:
     """Lazy, since the wheel's name is known only once an earlier step has built it."""
     if gate.command:
-        yield _Step(gate.command, shlex.split(gate.command), evidence.root)
+        yield _inside(checkout, _Step(gate.command, shlex.split(gate.command), evidence.root))
         return
     url = f"git+{evidence.root.as_uri()}@{evidence.commit}"
     for source in ("wheel", "git URL"):
@@ -110,7 +153,8 @@ def _steps(gate: Gate, evidence: EvidenceFolder, scratch: Path) -> Iterator[_Ste
         for command in gate.install or ():
             # By its full path, so that a script which the package lacks is not found elsewhere.
             program, *arguments = shlex.split(command)
-            yield _Step(f"{source}: {command}", [str(scripts / program), *arguments], work, scripts)
+            words = [str(scripts / program), *arguments]
+            yield _Step(f"{source}: {command}", words, work, scripts=scripts)
 
 
 def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
@@ -119,7 +163,10 @@ def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     environment["PATH"] = path
     if step.folder != evidence.root:
-        environment.pop("PYTHONPATH", None)  # it could stand in for what the install lacks
+        # The caller's could supply what the checkout or the install lacks.
+        environment.pop("PYTHONPATH", None)
+    if step.python_path:
+        environment["PYTHONPATH"] = os.pathsep.join(step.python_path)
     program, *arguments = step.command
     local = step.folder / program
     found = str(local) if "/" in program else shutil.which(program, path=path) or program
@@ -134,5 +181,12 @@ def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
     except LaunchError as error:
         return f"{step.label}: {error}", ""
     output = redact(run.stdout.text + run.stderr.text)
-    ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
-    return (None if run.exit_code == 0 else f"{step.label}: {ending}"), output
+    if run.exit_code != 0:
+        ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
+    elif ran_no_tests(output):
+        ending = "exit 0, but no test ran"
+    elif failed := reported_failure(output):
+        ending = f"exit 0, but it reported {failed!r}"
+    else:
+        return None, output
+    return f"{step.label}: {ending}", output

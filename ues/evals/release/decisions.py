@@ -44,6 +44,8 @@ class ReleaseResult(Record):
     passed: bool
     commit: str
     uncommitted_changes: bool
+    blockers: list[str]
+    """What blocks the release, whatever its gates say."""
     promoted: bool
     gates: list[GateResult]
 
@@ -55,8 +57,8 @@ def decide(project: Project, *, promote: bool, accept_changed_cases: bool) -> Re
     if promote and candidate is None:
         raise UesError('there is nothing to promote: no gate has reference = "accepted"')
     results = [(gate.name, checker.decide(gate)) for gate in evidence.settings.gates]
-    # Evidence is about the commit, so it cannot pass a working tree that differs from it.
-    passed = not evidence.is_dirty and all(result.status == "passed" for _, result in results)
+    blockers = list(evidence.blockers())
+    passed = not blockers and all(result.status == "passed" for _, result in results)
     promoted = False
     if candidate:
         # An edited baseline made the comparison with it worthless, so it stops a promotion.
@@ -69,6 +71,7 @@ def decide(project: Project, *, promote: bool, accept_changed_cases: bool) -> Re
         passed=passed,
         commit=evidence.commit,
         uncommitted_changes=evidence.is_dirty,
+        blockers=blockers,
         promoted=promoted,
         gates=[
             result.model_copy(update={"number": number, "name": name})

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 from ues.agents.profile import load_profile
 from ues.errors import UesError, first_few
 from ues.evals.provenance import Provenance, folder_name
-from ues.evals.suites import find_suite
+from ues.evals.suites import find_suite, parts_of
 from ues.evals.summary import Summary
 from ues.records import Record
 from ues.settings import Project
@@ -62,7 +62,7 @@ class DeclaredRun(Record):
     def mismatches(self, summary: Summary, origin: Provenance, project: Project) -> Iterator[str]:
         """How a summary differs from this run. Each completes the sentence "the summary ..."."""
         used = {
-            "suite": origin.suites,
+            "suite": [name for suite in origin.suites for name in origin.parts.get(suite, [suite])],
             "profile": [origin.profile],
             "without": origin.without,
             "model": [origin.model] if origin.model else [],
@@ -73,6 +73,8 @@ class DeclaredRun(Record):
             if wanted is not None and set(wanted) != set(used[name]):
                 made, declared = _as_options(name, used[name]), _as_options(name, wanted)
                 yield f"was made with {made}, and the settings declare {declared}"
+        if origin.parts and not self.suite:
+            yield f"is of only a part of {first_few(list(origin.parts))}, and no suite is declared"
         live = {task: runs for task, runs in summary.tasks.items() if runs[0].source == "live"}
         if short := [task for task, runs in live.items() if len(runs) < (self.runs or 1)]:
             yield f"has fewer than the {self.runs} declared runs of {first_few(short)}"
@@ -98,7 +100,7 @@ class DeclaredRun(Record):
             case "skills", _:
                 return [folder_name(project.root / value, project.root) for value in values]
             case "suite", _:
-                return [_suite_name(value, project) for value in values]
+                return _suite_names(values, project)
         return values
 
 
@@ -124,10 +126,13 @@ def _configured_models(agents: list[str], project: Project) -> list[str]:
     return []
 
 
-def _suite_name(value: str, project: Project) -> str:
-    with suppress(UesError):
-        return find_suite(value, project.root, project.root).name
-    return value
+def _suite_names(values: list[str], project: Project) -> list[str]:
+    try:
+        suites = [find_suite(value, project.root, project.root) for value in values]
+    except UesError:
+        return values
+    parts = parts_of(suites)
+    return [name for suite in suites for name in parts.get(suite.name, [suite.name])]
 
 
 def _as_options(name: str, values: list[str]) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from ues.documents import Document
-from ues.errors import InputError, NewerFormatError, UesError
+from ues.errors import InputError, NewerFormatError, UesError, first_few
 from ues.evals.provenance import git_state
+from ues.evals.release.checkout import untracked_code
 from ues.evals.release.settings import Gate, ReleaseSettings
 from ues.evals.summary import Summary
 from ues.git import GitError, git
@@ -69,6 +70,17 @@ class EvidenceFolder:
     def root(self) -> Path:
         return self.project.root
 
+    def blockers(self) -> Iterator[str]:
+        """How the working tree differs from the commit, which is all that evidence is about."""
+        if self.is_dirty:
+            yield "tracked files have uncommitted changes, which no evidence covers"
+        if code := self._not_allowed(untracked_code(self.root)):
+            yield f"tests could import code that is not in git: commit or ignore {first_few(code)}"
+
+    def _not_allowed(self, untracked: list[str]) -> list[str]:
+        allowed = [self.settings.evidence, *self.settings.allow_untracked]
+        return [name for name in untracked if not any(map(Path(name).is_relative_to, allowed))]
+
     def is_committed(self, file: Path) -> bool:
         """A link counts as the file that it leads to."""
         try:
@@ -118,6 +130,8 @@ class EvidenceFolder:
             raise InputError(file, defect)
         if origin.filtered:
             raise InputError(file, "is of a filtered run")
+        if untracked := self._not_allowed(origin.untracked):
+            raise InputError(file, f"is of a run that used {first_few(untracked)}, not in git")
         for mismatch in self.settings.summaries[name].mismatches(summary, origin, self.project):
             raise InputError(file, mismatch)
         return summary

@@ -13,6 +13,8 @@ from ues.settings import Project
 ACCEPTED = "accepted"
 """As a reference, the baseline that `--promote` last wrote."""
 
+_LIMITS_BY_CHECK = LIMITS | {"targets": (*LIMITS["targets"], "minimums", "maximums", "max_ratios")}
+
 Patterns = Annotated[list[str], Field(min_length=1)]
 SummaryName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Run = Annotated[
@@ -32,6 +34,10 @@ class Limits(Record):
     min_evidence_reuse_ratio: Share = None
     max_repeated_stable_ratio: Share = None
     max_error_rate: Share = None
+    minimums: dict[str, float] | None = None
+    """This and the next two limit any metric, by its name."""
+    maximums: dict[str, float] | None = None
+    max_ratios: dict[str, float] | None = None
 
 
 class Comparison(Record):
@@ -47,7 +53,7 @@ class Comparison(Record):
     def _can_fail(self) -> Self:
         if self.reference == self.candidate and self.checks != ["targets"]:
             raise ValueError(f"{self.candidate!r} is compared with itself")
-        for aspect, limits in LIMITS.items():
+        for aspect, limits in _LIMITS_BY_CHECK.items():
             for limit in () if aspect in self.checks else limits:
                 if getattr(self.limits, limit) is not None:
                     raise ValueError(f"{limit} would not be checked: add {aspect!r} to checks")
@@ -80,6 +86,8 @@ class ReleaseSettings(Record):
     evidence: str = "reports/release"
     baseline: str = "baselines/accepted.json"
     timeout_seconds: float = Field(default=3600, gt=0)
+    allow_untracked: list[str] = Field(default_factory=list)
+    """Files and folders that are not in git, and that gates may use all the same."""
     summaries: dict[SummaryName, Run] = Field(default_factory=dict)
     gates: list[Gate] = Field(default_factory=list)
 
