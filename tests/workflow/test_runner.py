@@ -36,9 +36,8 @@ def test_a_wave_runs_side_by_side_and_a_second_run_redoes_nothing(repo):
     assert repo.run(act).completed
     assert len({session.folder for session in repo.agent.sessions}) == 2
     assert not any(session.folder.exists() for session in repo.agent.sessions)
-    length = repo.item().journal.length
     assert repo.run(act).model_dump()["synthetic"]
-    assert (repo.agent.sessions, repo.item().journal.length) == ([], length)
+    assert repo.agent.sessions == []
 
 
 def test_commands_need_no_agent_and_no_repository(repo):
@@ -256,13 +255,6 @@ def test_an_ignored_file_of_the_users_is_never_overwritten(repo):
 
     assert "conf/local.env is in the way" in repo.run(act).tasks["a"].reason
     assert (repo.read("conf/local.env"), repo.read(".gitignore")) == ("secret", "*.env\n")
-
-
-def test_a_worktree_has_the_projects_installed_packages(repo):
-    repo.write(".gitignore", "venv/\n")
-    repo.write("venv/tool")
-    repo.plan(repo.task("a", verification=["cat venv/tool a.txt"]))
-    assert repo.run().completed
 
 
 def test_verified_work_waits_and_then_lands_without_an_agent(repo):

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import time
 
 import pytest
 
@@ -152,19 +153,44 @@ def test_editing_the_state_or_the_journal_gains_nothing(repo):
     started(item)
     for file in (item.folder / "STATE.json", item.journal.file):
         file.write_text(file.read_text().replace('"running"', '"completed"'))
-    assert WorkItem.open(repo.root, "demo").state.unfinished == {"a"}
-    item.journal.file.unlink()
+    with pytest.raises(InputError, match="lost its last lines"):
+        WorkItem.open(repo.root, "demo")
+    for file in item.folder.glob("EVENTS.*"):
+        file.unlink()
     with pytest.raises(InputError, match="only a view"):
         WorkItem.open(repo.root, "demo")
 
 
+@pytest.mark.parametrize("also_lost", [None, "STATE.json", "EVENTS.count.json"])
+def test_a_verdict_lost_from_the_journals_end_does_not_revive_a_pass(repo, cli, also_lost):
+    item = repo.item("a")
+    finish(repo, item, "a")
+    gates.verify_integration(item, "PASS", "fine")
+    passed = item.journal.file.read_bytes()
+    time.sleep(0.002)  # the view has the time of the last event, in milliseconds
+    gates.verify_integration(item, "FAIL", "it corrupts data")
+    item.journal.file.write_bytes(passed)
+    if also_lost:
+        (item.folder / also_lost).unlink()
+    with pytest.raises(InputError, match="lost its last lines"):
+        gates.finalize(item, "done")
+    assert "--accept-lost-events" in cli("work", "status", "demo", cwd=repo.root).err
+    recovered = cli("work", "recover", "demo", "--accept-lost-events", cwd=repo.root).json
+    assert (recovered["status"], recovered["counts"]["completed"]) == ("awaiting-plan-approval", 1)
+    gates.approve_plan(item, "again")
+    with pytest.raises(RefusedError, match="integration has not passed"):
+        gates.finalize(item, "done")
+
+
 def test_a_line_cut_short_anywhere_is_a_step_that_never_happened(repo):
     item = repo.item("a")
-    before = item.journal.file.read_bytes()
+    count = item.folder / "EVENTS.count.json"
+    before, counted = item.journal.file.read_bytes(), count.read_bytes()
     started(item)
     whole = item.journal.file.read_bytes()
     for end in (len(before) + 1, len(whole) - 30, len(whole) - 1):
         item.journal.file.write_bytes(whole[:end])
+        count.write_bytes(counted)  # the writer died before it could count the line
         run = started(WorkItem.open(repo.root, "demo"))
         record = WorkItem.open(repo.root, "demo").state.tasks["a"]
         assert (record["runId"], record["attempts"]) == (run, 1)

@@ -32,8 +32,8 @@ class WorkflowSettings(Record):
     agent: str | None = None
     """The profile that runs tasks when none is named."""
     check_timeout_seconds: float = Field(default=1800, gt=0)
-    linked: tuple[str, ...] = ("node_modules", ".venv", "venv")
-    """Ignored folders that a worktree gets as links to the project's own."""
+    linked: tuple[str, ...] = ()
+    """Ignored paths of which a worktree gets a copy, besides the dependency folders."""
     hermes: HermesSettings = Field(default_factory=HermesSettings)
 
     @field_validator("linked")

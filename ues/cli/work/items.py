@@ -50,11 +50,21 @@ def resume(item: WorkItem, as_json: bool) -> None:
     emit_status(item, as_json, progress.resume(item))
 
 
-@on_item()
+@click.command(cls=Step)
+@click.argument("slug")
+@root_argument
 @click.option("--force", is_flag=True, help="Free every running task.")
+@click.option(
+    "--accept-lost-events",
+    is_flag=True,
+    help="Go on with a journal that lost its last lines. The plan then needs approval again.",
+)
 @json_option
-def recover(item: WorkItem, force: bool, as_json: bool) -> None:
+def recover(slug: str, root: Path, force: bool, accept_lost_events: bool, as_json: bool) -> None:
     """Free the tasks whose owners are gone."""
+    if accept_lost_events and (damaged := WorkItem(root, slug)).exists():
+        damaged.accept_lost_events()
+    item = WorkItem.open(root, slug)
     recovered = leases.recover(item, force=force)
     emit_status(item, as_json, progress.status(item) | {"recovered": recovered})
 

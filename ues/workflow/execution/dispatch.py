@@ -15,7 +15,7 @@ from ues.records import Record
 from ues.settings import Project
 from ues.workflow.execution.attempt import Attempt, AttemptError, NextStep
 from ues.workflow.execution.integration import arbiter_scope, complete_in_place, integrate
-from ues.workflow.execution.landing import lock_project
+from ues.workflow.execution.landing import lock_project, rollback_warning
 from ues.workflow.execution.worker import Worker
 from ues.workflow.items import leases
 from ues.workflow.items.context_pack import Packer
@@ -149,6 +149,8 @@ class Dispatcher:
 
     def _ended(self, attempt: Attempt, error: AttemptError) -> AttemptResult:
         task_id = attempt.task.id
+        if warning := rollback_warning(attempt.record):
+            error = AttemptError(f"{error.reason}\n{warning}", error.next_step)
         if error.next_step != "retry":
             self._release(attempt, error.reason)
             return AttemptResult(
@@ -175,10 +177,8 @@ class Dispatcher:
             worktree = self._idle.get_nowait()
         except Empty:
             item = self._item
-            item.store.folder.mkdir(parents=True, exist_ok=True)
-            linked = [*item.settings.linked, item.store.folder.relative_to(item.root).as_posix()]
             home = self._supervisor.folder / os.urandom(3).hex()
-            worktree = Worktree(item.snapshots, home, linked)
+            worktree = Worktree(item.snapshots, home, item.settings.linked, item.store.folder)
         try:
             yield worktree
         finally:

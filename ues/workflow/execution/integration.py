@@ -11,6 +11,7 @@ from ues.workflow.execution.worker import Worker, check, out_of_scope_error, tra
 from ues.workflow.items.gates import complete_at
 from ues.workflow.items.planning import brief, listed
 from ues.workflow.items.state import Draft
+from ues.workflow.plans.declared_files import unmet_declarations
 from ues.workflow.plans.effort import kind_of
 from ues.workflow.plans.paths import Scope
 from ues.workflow.plans.plan import Task
@@ -84,6 +85,7 @@ def _try_in_project(
         raise AttemptError(str(error), "leave") from error
     # If the project is not `merged.tree` after all, the checks see a change and run again.
     after, failure = check(attempt, item.snapshots.project, merged.tree, [*peers, task])
+    failure = failure or unmet_declarations(task, item.root) or ""
     if not failure:
         _complete(attempt, after, draft["report"])
     return failure

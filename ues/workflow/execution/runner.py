@@ -13,7 +13,7 @@ from ues.hashing import content_digest
 from ues.records import Record
 from ues.workflow.execution import foreign_edits
 from ues.workflow.execution.dispatch import AttemptResult, Dispatcher, OnProgress, dispatching
-from ues.workflow.execution.landing import lock_project
+from ues.workflow.execution.landing import lock_project, rollback_warning
 from ues.workflow.items import gates, leases
 from ues.workflow.items.checks import first_failure
 from ues.workflow.items.item import WorkItem, plan_hash
@@ -144,6 +144,7 @@ class _Run:
             for task in item.stored.plan.tasks
             if kind_of(task) == "vision" and not any("visual" in check for check in task.checks)
         ]
+        warnings += filter(None, map(rollback_warning, view["tasks"].values()))
         if edited:
             changed = f"{first_few(edited)} changed in the project while an agent worked"
             warnings.insert(0, f"{changed}: was that you?")
@@ -179,28 +180,27 @@ class _Run:
                 raise
 
     def close(self, *, may_repair: bool) -> bool:
-        """Check everything together. True if tasks were reopened for the merge arbiter."""
+        """Check everything together. Returns whether tasks were reopened to be repaired.
+
+        An earlier pass is never reused: the checks may depend on files that no snapshot holds.
+        """
         item = self.item
         with lock_project(item):
-            if not gates.is_integrated(item):
-                self.dispatcher.show_progress("", "checking all tasks together")
-                results = gates.check_everything(item)
-                failure = first_failure(results)
-                problem = failure or self._failure_without_foreign_edits()
-                evidence = problem or "Every check of the plan passed on the final workspace"
-                gates.record_integration(item, "FAIL" if problem else "PASS", evidence, results, [])
-                if failure:
-                    self.reasons[""] = f"the tasks do not pass together: {failure}"
-                    if may_repair:
-                        self._reopen(
-                            {r.receipt["check"]: r.failure for r in results if not r.is_valid}
-                        )
-                    return may_repair
-                if problem:
-                    self.reasons[""] = problem
-                    return False
-            if not item.state.header["finalizedAt"]:
-                gates.finalize(item, "Integration passed, and nothing has changed since")
+            self.dispatcher.show_progress("", "checking all tasks together")
+            results = gates.check_everything(item)
+            failure, undone = first_failure(results), gates.undone_tasks(item)
+            problem = failure or next(iter(undone.values()), None)
+            problem = problem or self._failure_without_foreign_edits()
+            evidence = problem or "Every check of the plan passed on the final workspace"
+            gates.record_integration(item, "FAIL" if problem else "PASS", evidence, results, [])
+            if problem:
+                together = f"the tasks do not pass together: {failure}"
+                self.reasons[""] = together if failure else problem
+                if may_repair:
+                    failures = {r.receipt["check"]: r.failure for r in results if not r.is_valid}
+                    self._reopen(failures, undone)
+                return bool(item.state.unfinished)
+            gates.finalize(item, "Integration passed", just_checked=True)
         self.reasons.clear()
         self.completed = True
         return False
@@ -212,11 +212,17 @@ class _Run:
         with self.dispatcher.worktree() as worktree:
             return foreign_edits.failure_without(self.item, worktree, edits)
 
-    def _reopen(self, failures: dict[str | None, str]) -> None:
+    def _reopen(self, failures: dict[str | None, str], undone: dict[str, str]) -> None:
         """Reopen one task for each failing check: one fix serves all tasks that share it."""
         for task in reversed(self.item.stored.plan.tasks):
-            if own := [failures.pop(check) for check in task.checks if check in failures]:
-                leases.reopen(self.item, task.id, f"Later work broke this task: {own[0]}")
+            own = [failures.pop(check) for check in task.checks if check in failures]
+            if task.id in undone:
+                leases.reopen(self.item, task.id, undone[task.id], "attempt")
+                self.dispatcher.show_progress(task.id, undone[task.id])
+            elif own:
+                leases.reopen(
+                    self.item, task.id, f"Later work broke this task: {own[0]}", "conflict"
+                )
                 self.dispatcher.show_progress(task.id, f"conflict: {own[0].splitlines()[0]}")
 
     def _task(self, task: Task, wave: Sequence[Task]) -> None:

@@ -10,6 +10,7 @@ from ues.workflow.execution.attempt import Attempt, AttemptError
 from ues.workflow.items.checks import Checker, first_failure
 from ues.workflow.items.context_pack import REPORT_CHARS, Packer, excerpt
 from ues.workflow.items.state import Draft
+from ues.workflow.plans.declared_files import unmet_declarations
 from ues.workflow.plans.paths import Scope
 from ues.workflow.plans.plan import Task
 from ues.workflow.workspace.snapshots import Folder
@@ -86,11 +87,19 @@ class Worker:
             if out_of_scope := tracked_out_of_scope(self.attempt, scope, draft["tree"], after):
                 raise out_of_scope_error(out_of_scope, "Nothing of it was kept.")
         tree, _ = self._within(scope, draft["tree"], after)
+        failure = failure or self._unmet(draft["base"], tree, by_command=by_command) or ""
         draft = Draft(base=draft["base"], tree=tree, verified=not failure, report=draft["report"])
         self.attempt.save_draft(draft)
         if failure:
             raise AttemptError(failure)
         return draft
+
+    def _unmet(self, base: str, tree: str, *, by_command: bool) -> str | None:
+        """A formatter may find nothing to change, and a reopened task has made its changes."""
+        task, changed = self.attempt.task, None
+        if not by_command and self.attempt.record.get("completedWork") != task.work_digest:
+            changed = [each.path for each in self.attempt.item.snapshots.changes(base, tree)]
+        return unmet_declarations(task, self.worktree.path, changed)
 
     def _within(self, scope: Scope, before: str, after: str) -> tuple[str, list[str]]:
         """`after` without the changes that lie outside the scope, and their paths."""

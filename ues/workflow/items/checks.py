@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ues.errors import UesError
 from ues.process import run_process
-from ues.redaction import Redactor
+from ues.redaction import Redactor, redact
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import require_lease
 from ues.workflow.items.runner_output import ran_no_tests, reported_failure
@@ -20,6 +20,7 @@ from ues.workflow.plans.effort import kind_of
 from ues.workflow.plans.paths import Scope
 from ues.workflow.plans.plan import Task
 from ues.workflow.plans.shell_checks import expects_failure, hidden_failure, instrumented
+from ues.workflow.workspace.dependencies import worktree_environment
 from ues.workflow.workspace.snapshots import Folder, fingerprint
 
 # Git for Windows has one. `cmd` would run only a check's first line, and reads quotes otherwise.
@@ -138,7 +139,9 @@ class Checker:
             check=check,
             ending=done.ending,
             disturbed=[path for path in rewritten if path not in outputs][:_PATHS_SHOWN],
-            evidenceRef=item.store.put(output, source=check).ref if output else None,
+            evidenceRef=item.store.put(output, source=check and redact(check)).ref
+            if output
+            else None,
         )
         with item.step() as state:
             if self._task_id in state.tasks:
@@ -160,18 +163,13 @@ class Checker:
         return [path for path in changed if path in tracked or path in declared]
 
     def _environment(self) -> dict[str, str]:
-        # Python takes a source of the same size and second for unchanged, and runs the old code.
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        env = dict(os.environ)
+        if self._folder.path != self._item.root:
+            env |= worktree_environment(self._item.root, self._folder.path)
         # So that `ues visual verify` is found when our environment is not activated.
-        env["PATH"] = os.pathsep.join(
-            (env.get("PATH", os.defpath), str(Path(sys.executable).parent))
-        )
-        path = self._folder.path
-        if path != self._item.root and (path / "pyproject.toml").exists():
-            # An editable install points at the project, and would hide the worktree's code.
-            own = path / "src" if (path / "src").is_dir() else path
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(own), env.get("PYTHONPATH"))))
-        return env
+        path = os.pathsep.join((env.get("PATH", os.defpath), str(Path(sys.executable).parent)))
+        # Python takes a source of the same size and second for unchanged, and runs the old code.
+        return env | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def verify_command(

@@ -11,6 +11,7 @@ from ues.context.store import EvidenceStore
 from ues.context.trust import Priority, Untrusted
 from ues.errors import InputError, UesError
 from ues.files import read_text
+from ues.redaction import Redactor
 from ues.text import cut_end
 from ues.workflow.items import leases, progress
 from ues.workflow.items.item import WorkItem, blank_spec
@@ -43,7 +44,8 @@ class Excerpt(NamedTuple):
 
 
 def excerpt(store: EvidenceStore, text: str, limit: int, kind: str) -> Excerpt:
-    """Cut a text to `limit` characters, which then end in a pointer to the stored whole."""
+    """Redact a text and cut it to `limit` characters, which end in a pointer to the whole."""
+    text = Redactor().mask_likely(text)
     if len(text) <= limit:
         return Excerpt(text, None)
     ref = store.put(text, kind=kind).ref

@@ -17,8 +17,18 @@ from ues.workflow.items.checks import Checker, CheckResult, first_failure, proof
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import RELEASED, UNVERIFIED, require_lease
 from ues.workflow.items.planning import import_plan, is_strict
-from ues.workflow.items.state import Changes, Header, Json, ReviewVerdict, TaskRecord, timestamp
+from ues.workflow.items.state import (
+    Changes,
+    CommandReceipt,
+    Header,
+    Json,
+    ReviewVerdict,
+    TaskRecord,
+    timestamp,
+)
 from ues.workflow.locks import RefusedError
+from ues.workflow.plans.conflicts import Conflicts
+from ues.workflow.plans.declared_files import unmet_declarations
 from ues.workflow.workspace.snapshots import ABSENT, Entry, fingerprint
 
 Gate = Literal["plan", "integration"]
@@ -127,7 +137,11 @@ def complete_at(
                 f"{', '.join(unproven)} has not passed on the workspace as it is now: "
                 f"`ues work verify-command {item.slug} {task_id} --run-id {run_id}`"
             )
+        if unmet := unmet_declarations(task, item.root):
+            raise RefusedError(f"task {task_id!r} is not done: {unmet}")
         fields = RELEASED | TaskRecord(
+            completedWork=task.work_digest,
+            notRolledBack=[],
             status="completed",
             completedAt=timestamp(),
             evidenceStrength="receipt-backed",
@@ -162,7 +176,7 @@ def verify_integration(
         if receipt:
             _require_current(item, receipt, report)
         results = check_everything(item)
-        if failure := first_failure(results):
+        if failure := first_failure(results) or next(iter(undone_tasks(item).values()), None):
             verdict, evidence = "FAIL", failure
     if report is not None:
         _write_report(item, INTEGRATION, report)
@@ -172,6 +186,17 @@ def verify_integration(
 def check_everything(item: WorkItem) -> list[CheckResult]:
     checker = Checker(item, item.snapshots.project, INTEGRATION, str(uuid.uuid4()))
     return checker.run_all(item.approved().plan.tasks, is_final=True)
+
+
+def undone_tasks(item: WorkItem) -> dict[str, str]:
+    """The tasks whose files are no longer as they declare, though no other task writes them."""
+    tasks = item.approved().plan.tasks
+    conflicts, undone = Conflicts(tasks), {}
+    for index, task in enumerate(tasks):
+        shared = [path for path in task.files.written if conflicts.other_writers(index, path)]
+        if unmet := unmet_declarations(task, item.root, ignore=shared):
+            undone[task.id] = f"task {task.id!r} was undone: {unmet}"
+    return undone
 
 
 def record_integration(
@@ -202,27 +227,35 @@ def record_integration(
     return verification
 
 
-def finalize(item: WorkItem, evidence: str) -> None:
-    """Close the item, if integration passed and nothing has changed since."""
+def finalize(item: WorkItem, evidence: str, *, just_checked: bool = False) -> None:
+    """Close the item, if integration passed, nothing has changed since, and it still passes.
+
+    The checks run once more, since they may depend on ignored files, which no snapshot holds.
+    """
     entry = _entry("__integration__", _required(evidence), [], [])
-    with item.step() as state:
-        _require_all_done(item)
-        if blockers := state.header["blockers"]:
-            raise RefusedError(f"the work is blocked: {blockers[0]['text']}")
-        if not is_integrated(item):
-            raise RefusedError(
-                "integration has not passed on the workspace as it is now: "
-                f"`ues work verify-integration {item.slug}`"
-            )
+    _require_closable(item)
+    results = [] if just_checked else check_everything(item)
+    if failure := first_failure(results):
+        record_integration(item, "FAIL", failure, results, [])
+        raise RefusedError(f"integration no longer passes: {failure}")
+    with item.step():
+        _require_closable(item, results[-1].receipt if results else None)
         changes = Changes(header=Header(finalizedAt=timestamp(), checkpoint=None), entries=[entry])
         item.record("work.finalized", changes)
 
 
-def is_integrated(item: WorkItem) -> bool:
+def _require_closable(item: WorkItem, checked: CommandReceipt | None = None) -> None:
+    """`checked` is the last receipt of a later run, which may have left new by-products."""
+    _require_all_done(item)
+    if blockers := item.state.header["blockers"]:
+        raise RefusedError(f"the work is blocked: {blockers[0]['text']}")
     last = item.state.header["integrationVerification"] or {}
-    return last.get("verdict") == "PASS" and last["workspaceFingerprint"] == present_fingerprint(
-        item
-    )
+    passed_on = checked["workspaceAfter"] if checked else last.get("workspaceFingerprint")
+    if last.get("verdict") != "PASS" or passed_on != present_fingerprint(item):
+        raise RefusedError(
+            "integration has not passed on the workspace as it is now: "
+            f"`ues work verify-integration {item.slug}`"
+        )
 
 
 def present_fingerprint(

@@ -5,7 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -20,8 +20,8 @@ from ues.hashing import content_digest
 from ues.ocskill.work_items import read_work_item
 from ues.redaction import Redactor
 from ues.settings import Project
-from ues.workflow.items.journal import EVENT_VERSION, JOURNAL_FILE, Journal
-from ues.workflow.items.state import Changes, Header, Json, State, timestamp
+from ues.workflow.items.journal import EVENT_VERSION, JOURNAL_FILE, Journal, LostEventsError
+from ues.workflow.items.state import Changes, Header, Json, State, TaskRecord, timestamp
 from ues.workflow.items.views import evidence_view, state_view
 from ues.workflow.locks import RefusedError, locked
 from ues.workflow.plans.plan import Plan, PlanFile, Task
@@ -83,6 +83,7 @@ class WorkItem:
                 or f": run `ues work init {slug}`"
             )
             raise UesError(f"there is no work item {slug!r} in {item.root}{hint}")
+        item.journal.require_complete()
         if not item.journal.length:
             with item._locked():
                 if not item.journal.length:
@@ -105,6 +106,14 @@ class WorkItem:
             header = Header(goal=goal, createdAt=timestamp())
             item.record("work.init", {"header": header}, goal=goal)
         return item
+
+    def accept_lost_events(self) -> None:
+        """Go on after lost lines, without the approval, leases and verdict they could revoke."""
+        with self._locked(accept_lost_events=True):
+            header = Header(planApproval=None, integrationVerification=None, finalizedAt=None)
+            freed = TaskRecord(status="retryable", runId=None, owner=None, leaseExpiresAt=None)
+            changes = Changes(header=header, tasks=dict.fromkeys(self.state.running, freed))
+            self.record("work.lost-events-accepted", changes)
 
     @staticmethod
     def slugs(root: Path) -> list[str]:
@@ -132,6 +141,7 @@ class WorkItem:
             yield self.state
 
     def record(self, kind: str, changes: Changes, **details: object) -> None:
+        """Append one event to the journal, with the secrets in its free text masked."""
         event = {"schemaVersion": EVENT_VERSION, "id": str(uuid.uuid4()), "type": kind}
         with self._locked():
             event |= {"at": timestamp(), "slug": self.slug, **details, "changes": changes}
@@ -213,7 +223,7 @@ class WorkItem:
         return Project(self.root).section("workflow", WorkflowSettings)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, *, accept_lost_events: bool = False) -> Iterator[None]:
         with self._threads:
             if self._in_step:
                 yield
@@ -222,7 +232,8 @@ class WorkItem:
             with locked(self.folder / ".lock", wait=LOCK_SECONDS, busy=busy):
                 self._in_step = True
                 try:
-                    self.journal.catch_up()
+                    with suppress(LostEventsError) if accept_lost_events else nullcontext():
+                        self.journal.require_complete()
                     yield
                 finally:
                     self._in_step = False

@@ -2,7 +2,8 @@
 
 A step is one appended line, so it happens wholly or not at all. Each line ends in a digest of
 itself, and one that was cut short, edited or made up by hand changes nothing. Each also names the
-event before it, so that no failure can be taken out, and no pass copied in.
+event before it, so that no failure can be taken out, and no pass copied in. A small file
+beside it counts the events, so that lines lost from the end are noticed too.
 """
 
 import os
@@ -15,6 +16,7 @@ import orjson
 
 from ues.documents import compact_json
 from ues.errors import InputError, NewerFormatError
+from ues.files import write_atomically
 from ues.hashing import content_digest
 from ues.workflow.items.state import Json, State
 
@@ -25,9 +27,14 @@ _BOOKKEEPING = ("changes", "follows", "seal")
 _SEAL_BYTES = len(b',"seal":"0123456789abcdef"}')
 
 
+class LostEventsError(InputError):
+    """The journal is shorter than it was, so a failure or a blocker may be missing from it."""
+
+
 class Journal:
     def __init__(self, file: Path) -> None:
         self.file = file
+        self._count_file = file.with_name("EVENTS.count.json")
         self._rewind()
 
     def _rewind(self) -> None:
@@ -50,6 +57,23 @@ class Journal:
                 self._take(line.rstrip(b"\r\n"))
                 self._offset += len(line)
                 self._lines += 1
+
+    def require_complete(self) -> None:
+        """Catch up, and raise `LostEventsError` if more events were written than the file holds."""
+        # Read first: the count is written last, so that it never runs ahead of the journal.
+        counted = _read_json(self._count_file)
+        if (version := counted.get("schemaVersion", 1)) > EVENT_VERSION:
+            raise NewerFormatError(self._count_file, version, EVENT_VERSION)
+        # An item of version 0.1.0 has no count, but its view has the time of its last event.
+        view = {} if counted else _read_json(self.file.with_name("STATE.json"))
+        self.catch_up()
+        is_view_ahead = self.length and view.get("updatedAt", "") > self.state.header["updatedAt"]
+        if is_view_ahead or counted.get("events", 0) > self.length:
+            cause = (
+                "has lost its last lines: restore the file, or run "
+                f"`ues work recover {self.file.parent.name} --accept-lost-events`"
+            )
+            raise LostEventsError(self.file, cause)
 
     def _take(self, line: bytes) -> None:
         # Before the seal, which a later version may make in another way.
@@ -84,6 +108,10 @@ class Journal:
                 os.truncate(self.file, self._offset)
             raise InputError(self.file, f"cannot be written: {error.strerror}") from error
         self.catch_up()
+        # The event is safe by now, and a count that lags is harmless.
+        with suppress(InputError):
+            count = {"schemaVersion": EVENT_VERSION, "events": self.length}
+            write_atomically(self._count_file, orjson.dumps(count))
 
     def latest(self, limit: int) -> list[Json]:
         """The last events for display, ocskill's included, without internal keys."""
@@ -95,6 +123,13 @@ class Journal:
                 if isinstance(event := orjson.loads(line), dict):
                     events.append({k: v for k, v in event.items() if k not in _BOOKKEEPING})
         return events[::-1]
+
+
+def _read_json(file: Path) -> Json:
+    with suppress(FileNotFoundError, orjson.JSONDecodeError):
+        if isinstance(data := orjson.loads(file.read_bytes()), dict):
+            return data
+    return {}
 
 
 def _with_digest(opening: bytes) -> bytes:

@@ -123,14 +123,15 @@ def fail(
         )
 
 
-def reopen(item: WorkItem, task_id: str, reason: str) -> None:
-    """Reopen a completed task whose check no longer passes."""
-    failure = _failure(item, "conflict", reason)
+def reopen(item: WorkItem, task_id: str, reason: str, kind: FailureKind) -> None:
+    """Reopen a completed task whose checks or declarations no longer hold."""
+    failure = _failure(item, kind, reason)
     with item.step() as state:
         fields = TaskRecord(
             status="retryable",
             completedAt=None,
             evidenceStrength=None,
+            completedWork=item.task(task_id).work_digest,
             lastFailure=failure,
             failures=state.tasks[task_id]["failures"] + 1,
         )

@@ -58,6 +58,10 @@ class TaskRecord(TypedDict, total=False):
     definition: str
     """The hash of the task as it was planned."""
     draft: Draft | None
+    completedWork: str | None
+    """The `work_digest` with which it was once completed, so that its changes are already made."""
+    notRolledBack: list[str]
+    """Files that still hold a failed attempt's edits, because someone else edited them too."""
 
 
 def pending_record() -> TaskRecord:

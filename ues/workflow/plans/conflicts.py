@@ -60,6 +60,10 @@ class Conflicts:
         self._readers = _PathIndex(self._read)
         self._writers = _PathIndex(self._written)
 
+    def other_writers(self, index: int, path: str) -> TaskSet:
+        """The other tasks that may write `path`."""
+        return self._writers.overlapping([path_parts(path)]) & ~(1 << index)
+
     def of(self, index: int) -> TaskSet:
         """The other tasks that write what this one uses, or use what it writes."""
         read, written = self._read[index], self._written[index]

@@ -23,7 +23,8 @@ _RUNS_A_CHECK = re.compile(
 )
 _NEEDS_JUDGMENT = re.compile(
     r"\b(?:add|creat|debug|design|fix|implement|investigat|migrat|refactor|repair|review|updat"
-    r"|writ)(?:e|es|s|ing)?\b",
+    r"|writ)(?:e|es|s|ing)?\b"
+    r"|(?:^|\b(?:and|then) )(?:change|configure|delete|edit|enable|modify|remove|rename|replace)\b",
     re.IGNORECASE,
 )
 _MENTIONS_VISUALS = re.compile(
@@ -39,6 +40,8 @@ def kind_of(task: Task) -> Kind:
 
 def _only_runs_a_check(task: Task) -> bool:
     """Acceptance is not read: nearly every task that needs an agent also asks that tests pass."""
+    if task.files.written:
+        return False
     texts = (task.title, task.summary)
     return any(map(_RUNS_A_CHECK.search, texts)) and not any(map(_NEEDS_JUDGMENT.search, texts))
 

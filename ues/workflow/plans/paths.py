@@ -24,10 +24,14 @@ def leaves_repository(path: str) -> bool:
     return bool(PureWindowsPath(clean).anchor) or clean.partition("/")[0] in ("..", "~")
 
 
+def is_pattern(path: str) -> bool:
+    return not set(path).isdisjoint("*?{")
+
+
 def path_parts(path: str) -> PathParts:
     """Split a path for conflict tests. Letter case is ignored, and a pattern means its folder."""
     parts = unicodedata.normalize("NFC", normalised(path)).casefold().split("/")
-    return tuple(takewhile(lambda part: part != "." and not set(part) & set("*?{"), parts))
+    return tuple(takewhile(lambda part: part != "." and not is_pattern(part), parts))
 
 
 class Scope:

@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_val
 
 from ues.documents import Document
 from ues.errors import InputError, misspells, suggestion
+from ues.hashing import content_digest
 from ues.records import Record, Steps
 from ues.workflow.plans.paths import Scope, leaves_repository, normalised
 from ues.workflow.plans.shell_checks import hidden_failure
@@ -35,10 +36,6 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-def _all_written(value: Any) -> Any:
-    return {"modify": value} if isinstance(value, list | str) else value
-
-
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed, list[str] | str)]
 Risk = Annotated[str, BeforeValidator(_lower)]
 
@@ -53,6 +50,14 @@ class TaskFiles(Record):
     @property
     def written(self) -> tuple[str, ...]:
         return (*self.create, *self.modify, *self.test, *self.delete)
+
+
+class ListedFiles(TaskFiles):
+    """Files given as a plain list, which may be created, modified or deleted."""
+
+
+def _all_written(value: Any) -> Any:
+    return ListedFiles.model_validate({"modify": value}) if isinstance(value, list | str) else value
 
 
 class VisualCheck(Record):
@@ -122,6 +127,11 @@ class Task(_Annotatable):
         if is_implied and not any("visual verify" in line for line in self.verification):
             return VisualCheck(spec=specs[0], page=pages[0])
         return self.visual
+
+    @property
+    def work_digest(self) -> str:
+        """Identifies what is to be done, whichever checks prove it."""
+        return content_digest(self.wording + self.files.model_dump_json())
 
     @property
     def visual_references(self) -> tuple[str, ...]:

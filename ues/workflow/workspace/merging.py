@@ -30,7 +30,7 @@ def merge(snapshots: Snapshots, base: str, project: str, task: str) -> Merge:
         if ours in (change.old, change.new):
             entries[path] = change.new
             continue
-        entries[path], is_clean = _merge_file(snapshots, change.old, ours, change.new)
+        entries[path], is_clean = merge_file(snapshots, change.old, ours, change.new)
         if not is_clean:
             conflicts[path] = (change.old, ours, change.new)
     tree = snapshots.with_entries(project, entries)
@@ -41,9 +41,8 @@ def merge(snapshots: Snapshots, base: str, project: str, task: str) -> Merge:
     return Merge(tree, conflicts)
 
 
-def _merge_file(
-    snapshots: Snapshots, base: Entry, ours: Entry, theirs: Entry
-) -> tuple[Entry, bool]:
+def merge_file(snapshots: Snapshots, base: Entry, ours: Entry, theirs: Entry) -> tuple[Entry, bool]:
+    """Merge one file. Returns the result, and whether it is free of conflicts."""
     if ours.mode not in _TEXT_MODES or theirs.mode not in _TEXT_MODES:
         return ours, False
     contents = snapshots.read((base, ours, theirs))

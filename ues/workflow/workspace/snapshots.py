@@ -17,14 +17,15 @@ from ues.errors import InputError
 from ues.files import CACHE_FOLDER, WORK_FOLDER, cache_folder, write_atomically
 from ues.git import git, joined_paths, split_paths
 from ues.hashing import content_digest, file_digest
-from ues.walking import CACHES, DEPENDENCIES
+from ues.walking import CACHES
+from ues.workflow.workspace.dependencies import DEPENDENCY_NAMES, is_virtual_environment
 
 ABSENT = "000000"
 ANY_EXIT = range(256)
 
 _UES_FOLDERS = (CACHE_FOLDER, WORK_FOLDER, ".ues-memory")
 # Left out even in a project that has no .gitignore.
-_GENERATED = (*sorted(CACHES | DEPENDENCIES), "*.pyc", ".hypothesis", ".coverage")
+_GENERATED = (*sorted(CACHES), "*.pyc", ".hypothesis", ".coverage", ".tox", ".venv", "node_modules")
 _FULL_MODES = str(sys.platform != "win32").lower()
 _CONFIG = f"""[core]
 repositoryformatversion = 0
@@ -196,13 +197,13 @@ class Folder:
         path: Path,
         index: Path,
         even_if_ignored: Iterable[str] = (),
-        excluded: Iterable[str] = (),
     ) -> None:
         self.snapshots = snapshots
         self.path = path
         self.index = index
         self._wanted = set(even_if_ignored)
-        self._excluded = [f"--exclude=/{path}" for path in excluded]
+        self.excluded: list[str] = []
+        """Patterns to leave out, besides those that git ignores."""
         self._known: tuple[bytes, str] | None = None
 
     def include(self, paths: Iterable[str]) -> None:
@@ -231,6 +232,19 @@ class Folder:
         self._wanted -= wanted
         return known[1]
 
+    def dependency_folders(self) -> set[str]:
+        """The installed packages and environments that the last snapshot left out, at any depth."""
+        others = ("ls-files", "-z", "--others", "--exclude-standard")
+        ignored = set(map(Path, split_paths(self.git(*others, "--ignored", "--directory"))))
+        # In a folder that is partly tracked, such as `.yarn`, git lists the ignored parts.
+        found = {path for path in ignored if not set(DEPENDENCY_NAMES).isdisjoint(path.parts)}
+        untracked = {Path(path).parent for path in split_paths(self.git(*others))}
+        folders = {each for path in ignored | untracked for each in (path, *path.parents[:-1])}
+        found |= {
+            each for each in folders if each.parts and is_virtual_environment(self.path / each)
+        }
+        return {path.as_posix() for path in found}
+
     def git(self, *arguments: str, index: Path | None = None, stdin: bytes = b"") -> bytes:
         place = {"GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": index or self.index}
         return self.snapshots.git(*arguments, stdin=stdin, **place)
@@ -239,9 +253,10 @@ class Folder:
         """The paths whose entries may be out of date."""
         entered: set[str] = set()
         while True:
-            options = ("-z", "--others", "--modified", "--exclude-standard", *self._excluded)
-            listing = self.git("ls-files", *options, index=index)
-            paths = list(dict.fromkeys(split_paths(listing)))
+            options = ("-z", "--others", "--modified", "--exclude-standard")
+            excluded = (f"--exclude={pattern}" for pattern in self.excluded)
+            listing = self.git("ls-files", *options, *excluded, index=index)
+            paths = self._without_environments(list(dict.fromkeys(split_paths(listing))))
             if not (nested := [path for path in paths if path.endswith("/")]):
                 break
             if stuck := entered.intersection(nested):
@@ -254,6 +269,14 @@ class Folder:
             remove = ("update-index", "-z", "--force-remove", "--stdin")
             self.git(*remove, index=index, stdin=joined_paths(gone))
         return sorted({*paths, *forced} - set(gone))
+
+    def _without_environments(self, paths: list[str]) -> list[str]:
+        """A virtual environment is not the project's content, even if nothing ignores it."""
+        folders = [
+            path.removesuffix("pyvenv.cfg") for path in paths if path.endswith("/pyvenv.cfg")
+        ]
+        found = tuple(each for each in folders if is_virtual_environment(self.path / each))
+        return [path for path in paths if not path.startswith(found)]
 
     def _can_hold(self, path: str) -> bool:
         return {".git", *_UES_FOLDERS}.isdisjoint(path.split("/")) and self._is_file(path)

@@ -29,7 +29,7 @@ class Supervisor:
 def supervising(snapshots: Snapshots) -> Iterator[Supervisor]:
     """Register this process as a supervisor, and clean up after those that died."""
     name = os.urandom(8).hex()
-    lock, folder = _lock_file(snapshots.root, name), _folder(name)
+    lock, folder = _lock_file(snapshots.root, name), _folder(snapshots.root, name)
     with locked(lock, wait=-1, busy=""):
         _remove_abandoned(snapshots, lock)
         folder.mkdir(mode=0o700)
@@ -51,16 +51,24 @@ def _lock_file(root: Path, name: str) -> Path:
     return cache_folder(root, "workspace-v1/supervisors") / name
 
 
-def _folder(name: str) -> Path:
-    return Path(tempfile.gettempdir()).resolve() / f"{_PREFIX}{name}"
+def _folder(root: Path, name: str) -> Path:
+    """On the project's file system if possible, since only there can copies share content."""
+    temporary = Path(tempfile.gettempdir())
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for folder in (temporary, caches):
+        is_usable = os.access(folder, os.W_OK) and not folder.resolve().is_relative_to(root)
+        if is_usable and folder.stat().st_dev == root.stat().st_dev:
+            return folder.resolve() / f"{_PREFIX}{name}"
+    return temporary.resolve() / f"{_PREFIX}{name}"
 
 
 def _remove_abandoned(snapshots: Snapshots, own_lock_file: Path) -> None:
     for lock in own_lock_file.parent.iterdir():
+        folder = _folder(snapshots.root, lock.name)
         # The folder is made only once the lock is locked, so one that is starting up is spared.
-        if lock != own_lock_file and _folder(lock.name).exists() and not is_held(lock):
-            _end_orphans(_folder(lock.name))
-            shutil.rmtree(_folder(lock.name), ignore_errors=True)
+        if lock != own_lock_file and folder.exists() and not is_held(lock):
+            _end_orphans(folder)
+            shutil.rmtree(folder, ignore_errors=True)
             lock.unlink(missing_ok=True)
     for file in snapshots.scratch.iterdir():
         with suppress(OSError):

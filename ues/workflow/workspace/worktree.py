@@ -5,6 +5,7 @@ stash or configuration. It borrows their objects, and so shows their history.
 """
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterable
@@ -13,23 +14,35 @@ from functools import cache
 from pathlib import Path
 
 from ues.files import write_atomically
-from ues.git import git, joined_paths
+from ues.git import git, joined_paths, split_paths
+from ues.workflow.workspace.dependencies import DependencyCopy
 from ues.workflow.workspace.merging import Merge
 from ues.workflow.workspace.snapshots import ANY_EXIT, Folder, Snapshots
 
 _SHA1_CHARS = 40
+_GLOB_CHARACTER = re.compile(r"[\\*?\[ ]")
 
 
 class Worktree:
-    def __init__(self, snapshots: Snapshots, home: Path, linked: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        home: Path,
+        copied: Iterable[str] = (),
+        store: Path | None = None,
+    ) -> None:
+        """It gets copies of the dependency folders and of `copied`, and a link to `store`."""
         self.path = home / "tree" / (snapshots.root.name or "project")
+        self.folder = Folder(snapshots, self.path, home / "index")
         self._snapshots = snapshots
-        self._links = list(linked)
-        self.folder = Folder(snapshots, self.path, home / "index", excluded=self._links)
+        self._copied = set(copied)
+        self._store = store
+        self._dependencies: dict[str, DependencyCopy] = {}
         self._history = cache(self._user_head)
 
     def open(self, base: str, tree: str) -> None:
         """Check out `tree`, with `base` as HEAD: `git diff` then shows what the task has done."""
+        self._find_dependencies()
         self._check_out(base)
         repository, users = self.path / ".git", self._snapshots.user_repository
         if repository.is_dir() and not repository.is_symlink():
@@ -47,20 +60,44 @@ class Worktree:
         shutil.copy2(self.folder.index, repository / "index")
         if tree != base:
             self._check_out(tree)
+        self.clear_ignored()
 
     def _check_out(self, tree: str) -> None:
         self._ensure_folder()
         self.folder.git("read-tree", "--reset", "-u", tree)
-        self.clear_ignored()
+
+    def _find_dependencies(self) -> None:
+        root = self._snapshots.root
+        paths = {Path(path) for path in self._snapshots.project.dependency_folders() | self._copied}
+        outermost = sorted(path.as_posix() for path in paths if paths.isdisjoint(path.parents))
+        self._dependencies = {
+            path: self._dependencies.get(path) or DependencyCopy(root, self.path, path)
+            for path in outermost
+        }
+        self.folder.excluded = ["/" + _GLOB_CHARACTER.sub(r"\\\g<0>", path) for path in outermost]
 
     def clear_ignored(self) -> None:
-        """Remove ignored files: they are never applied, so they must not make a check pass."""
-        self.folder.git("clean", "-ffdxq")
-        for name in self._links:
-            source, link = self._snapshots.root / name, self.path / name
-            if source.exists() and not os.path.lexists(link):
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source, target_is_directory=source.is_dir())
+        """Undo writes to ignored files. They are never applied, so they must not pass a check."""
+        self.folder.git("clean", "-ffdxq", *(f"--exclude={each}" for each in self.folder.excluded))
+        if self._dependencies:
+            listing = ("--literal-pathspecs", "ls-files", "-z", "--", *self._dependencies)
+            folders = (self.folder, self._snapshots.project)
+            versioned = {path for each in folders for path in split_paths(each.git(*listing))}
+            for dependency in self._dependencies.values():
+                dependency.refresh(versioned)
+        if self._store:
+            self._store.mkdir(parents=True, exist_ok=True)
+            link = self.path / self._store.relative_to(self._snapshots.root)
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(self._store, target_is_directory=True)
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The folders outside it that git, `ues store get` and linked packages must read."""
+        repositories = filter(None, (self._snapshots.repository, self._snapshots.user_repository))
+        linked = {path for each in self._dependencies.values() for path in each.outside_targets}
+        objects = [repository.resolve() / "objects" for repository in repositories]
+        return [*objects, *filter(None, [self._store]), *sorted(linked)]
 
     def show_conflicts(self, merged: Merge) -> None:
         """Stage conflicts as `git merge` does: `:1:PATH` is the base, `:2:` and `:3:` the sides."""
