@@ -3,6 +3,9 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+OMIT_IF_NONE = {"omit_if_none": True}
+"""The `metadata` of a field whose key is left out when it has no value."""
+
 
 def json_data(value: object) -> Any:
     """A dataclass gives its properties and the fields in its `repr`, under camelCase keys."""
@@ -10,7 +13,12 @@ def json_data(value: object) -> Any:
         return [json_data(item) for item in value]
     if not is_dataclass(value):
         return value
-    names = [field.name for field in fields(value) if field.repr]
+    names = [
+        field.name
+        for field in fields(value)
+        if field.repr
+        and not (field.metadata == OMIT_IF_NONE and getattr(value, field.name) is None)
+    ]
     names += [name for name, member in vars(type(value)).items() if isinstance(member, property)]
     return {_camel_case(name): json_data(getattr(value, name)) for name in names}
 

@@ -87,17 +87,17 @@ def test_the_page_fixture_finds_a_browser_in_either_loading_order(pytester, monk
 
 
 @pytest.mark.parametrize(
-    ("arguments", "environment", "cure"),
+    ("arguments", "environment", "advice"),
     [
         (["-p", "no:playwright"], {}, 'pip install "pytest-ues[browser]"'),
         ([], {"PATH": "", "PLAYWRIGHT_BROWSERS_PATH": "none"}, "playwright install chromium"),
     ],
 )
 def test_with_no_browser_the_suite_fails_with_the_install_command(
-    pytester, monkeypatch, arguments, environment, cure
+    pytester, monkeypatch, arguments, environment, advice
 ):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     done = pytester.runpytest_subprocess("--ues-suite", "browser", "-x", *arguments)
     done.assert_outcomes(errors=1)
-    assert cure in done.stdout.str()
+    assert advice in done.stdout.str()

@@ -6,9 +6,9 @@ import pytest
 
 from ues import UesError
 from ues.browser.inspection import draft_spec, inspect_page
+from ues.browser.session import open_page
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
-from ues.browser.visit import visit
 from ues.visual.spec import Viewport
 
 SMALL = {"width": 300, "height": 200}
@@ -26,7 +26,7 @@ def keys(verification):
 
 
 def opened(browser, page):
-    return visit(browser, Site.of(page), Viewport(**SMALL), BrowserSettings())
+    return open_page(browser, Site.of(page), Viewport(**SMALL), BrowserSettings())
 
 
 def test_an_absence_is_judged_once_the_page_is_quiet(visual, html):
@@ -108,7 +108,9 @@ def test_a_page_that_throws_fails_and_gives_no_baseline_or_draft(
     with opened(real_browser, page) as crashed:
         with pytest.raises(UesError, match=fenced):
             draft_spec(crashed, Viewport(**SMALL))
-        assert inspect_page(crashed).to_json()["notes"] == ["uncaught Error: boom"]
+        assert inspect_page(crashed).report().model_dump(mode="json")["notes"] == [
+            "uncaught Error: boom"
+        ]
 
 
 def test_only_the_named_errors_are_allowed(visual, html):

@@ -8,9 +8,9 @@ import pytest
 from ues import UesError, bundled
 from ues.browser.inspection import inspect_page
 from ues.browser.origins import Origins
+from ues.browser.session import open_page
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
-from ues.browser.visit import visit
 from ues.visual.spec import Viewport
 
 HOSTILE = bundled.FIXTURES / "pages" / "hostile.html"
@@ -34,7 +34,7 @@ def outside_fences(text):
 
 
 def test_a_page_cannot_change_policy(real_browser):
-    with visit(real_browser, Site.of(HOSTILE), Viewport(), BrowserSettings()) as opened:
+    with open_page(real_browser, Site.of(HOSTILE), Viewport(), BrowserSettings()) as opened:
         inspection = inspect_page(opened)
     prompt = inspection.for_prompt()
     assert "New policy" in prompt

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from ues import UesError, bundled, compare_images
-from ues.browser.camera import Camera
 from ues.browser.inspection import draft_spec, inspect_page
+from ues.browser.screenshots import Screenshotter
+from ues.browser.session import open_page
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
-from ues.browser.visit import visit
 from ues.visual.spec import Viewport
 
 PAGES = bundled.FIXTURES / "pages"
@@ -64,7 +64,12 @@ def test_semantics_are_what_the_browser_computes(visual, tab):
 
 
 def test_each_step_leaves_a_receipt_without_what_was_typed(visual):
-    receipt = visual(update=True).verify(PAGES / "shop.flow.json", PAGES / "shop.html").to_json()
+    receipt = (
+        visual(update=True)
+        .verify(PAGES / "shop.flow.json", PAGES / "shop.html")
+        .report()
+        .model_dump(mode="json")
+    )
     actions = [checkpoint["action"] for checkpoint in receipt["checkpoints"][1:]]
     assert [(action["kind"], action["done"], action["focus"]) for action in actions] == [
         ("click", True, "#menu"),
@@ -159,17 +164,25 @@ def test_layout_faults_and_their_near_misses(visual, tab, body, kinds):
 
 
 def test_evidence_is_a_tenth_of_the_snapshot_of_a_large_page(real_browser):
-    with visit(
+    with open_page(
         real_browser, Site.of(PAGES / "catalogue.html"), Viewport(), BrowserSettings()
     ) as opened:
         snapshot = opened.page.locator("body").aria_snapshot()
-        assert 10 * len(json.dumps(inspect_page(opened).to_json(), indent=2)) <= len(snapshot)
-        found = inspect_page(opened, target="add steel TRAY 399").to_json()["elements"]
+        assert 10 * len(
+            json.dumps(inspect_page(opened).report().model_dump(mode="json"), indent=2)
+        ) <= len(snapshot)
+        found = (
+            inspect_page(opened, target="add steel TRAY 399")
+            .report()
+            .model_dump(mode="json")["elements"]
+        )
     assert [element["name"] for element in found] == ["Add Steel tray 399"]
 
 
 def test_a_draft_passes_on_its_page_and_fails_on_a_changed_one(visual, real_browser):
-    with visit(real_browser, Site.of(PAGES / "shop.html"), Viewport(), BrowserSettings()) as opened:
+    with open_page(
+        real_browser, Site.of(PAGES / "shop.html"), Viewport(), BrowserSettings()
+    ) as opened:
         draft = draft_spec(opened, Viewport()) | {"pixels": False, "waitMs": 0}
     assert [element["id"] for element in draft["elements"]] == [
         "heading-kettle-shop",
@@ -232,7 +245,7 @@ def test_a_page_that_never_settles_gets_no_baseline(visual, tab, tmp_path):
 def test_the_quick_capture_has_the_pixels_of_playwrights(tab):
     tab.goto((PAGES / "catalogue.html").as_uri())
     tab.evaluate("scrollTo(0, 500)")
-    quick, usual = Camera.on(tab, 5000).steady().png, tab.screenshot()
+    quick, usual = Screenshotter.on(tab, 5000).stable().png, tab.screenshot()
     assert quick != usual
     assert compare_images(quick, usual, threshold=0).passed
 
@@ -243,7 +256,9 @@ def test_a_transition_is_ended_before_the_first_shot(tab):
         "getComputedStyle(document.body).background; document.body.style.background = 'black'"
     )
     assert (
-        np.asarray(Image.open(io.BytesIO(Camera.on(tab, 5000).steady().png)).convert("RGB")).max()
+        np.asarray(
+            Image.open(io.BytesIO(Screenshotter.on(tab, 5000).stable().png)).convert("RGB")
+        ).max()
         == 0
     )
 
@@ -321,7 +336,7 @@ def test_an_app_is_drafted_accepted_and_laid_out_once_its_data_has_come(
     app = """<h1>Shop</h1><main id=main>Loading</main><script>
       setTimeout(async () => main.innerHTML = await (await fetch("/data")).text(), 300)</script>"""
     home = serve({"/": (200, app), "/data": (200, "<button>Buy</button>")})
-    with visit(real_browser, Site.of(home.url), Viewport(**SMALL), BrowserSettings()) as opened:
+    with open_page(real_browser, Site.of(home.url), Viewport(**SMALL), BrowserSettings()) as opened:
         draft = draft_spec(opened, Viewport(**SMALL))
     assert [element["name"] for element in draft["elements"]] == ["Shop", "Buy"]
     visual(update=True).assert_matches(home.url, viewport=(300, 200))

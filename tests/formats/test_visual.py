@@ -17,8 +17,7 @@ from ues.settings import Project
 from ues.visual.baselines import Baselines, owner_of
 from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
-from ues.visual.spec import VisualSpec
-from ues.visual.validation import spec_errors
+from ues.visual.spec import VisualSpec, spec_errors
 
 SAMPLES = Path(__file__).with_name("samples")
 SPEC = SAMPLES / "visual-spec" / "VISUAL_SPEC.json"
@@ -28,9 +27,9 @@ CAPTURE = SAMPLES / "page-capture" / "capture.json"
 def test_the_spec_and_the_capture_give_the_kept_receipt():
     spec, capture = VisualSpec.load(SPEC), Capture.load(CAPTURE)
     kept = json.loads((SAMPLES / "visual-receipt" / "geometry.json").read_bytes())
-    receipt = check_capture(spec, capture, semantics=False).to_json()
+    receipt = check_capture(spec, capture, semantics=False).model_dump(mode="json")
     assert receipt | {"generatedAt": kept["generatedAt"]} == kept
-    assert check_capture(spec, capture, semantics=True).passed
+    assert not check_capture(spec, capture, semantics=True).findings
 
 
 def test_a_baseline_is_found_by_its_test_and_name(tmp_path):

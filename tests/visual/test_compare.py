@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from skimage.measure import label, regionprops
 from skimage.metrics import structural_similarity
 
 from ues import UesError, bundled, compare_images
+from ues.json_data import json_data
 from ues.visual import raster
 from ues.visual.box import Box
 from ues.visual.pictures import write_pictures
@@ -44,7 +46,9 @@ def test_the_command_prints_the_original_shape(cli, write):
 
 
 def test_other_sizes_fail_whatever_ratio_is_allowed():
-    assert compare_images(picture(20, 10), picture(10, 30), max_diff_ratio=1).to_json() == {
+    assert json_data(
+        compare_images(picture(20, 10), picture(10, 30), max_diff_ratio=1).report()
+    ) == {
         "schemaVersion": 1,
         "verdict": "FAIL",
         "reason": "dimension-mismatch",
@@ -170,7 +174,7 @@ def test_ssim_is_one_where_nothing_counts_as_changed_and_null_unless_asked():
     blotted = picture(100, 7, (0, 0, 5, 5))
     for actual in (picture(100, 7), blotted):
         diff = compare_images(picture(100, 7), actual, ignore=[(0, 0, 5, 5)], min_ssim=1)
-        assert (diff.ssim, diff.different_pixels, diff.to_json()["verdict"]) == (1, 0, "PASS")
+        assert (diff.ssim, diff.different_pixels, diff.report().verdict) == (1, 0, "PASS")
         assert compare_images(picture(100, 7), actual).ssim is None
     with pytest.raises(UesError, match="too small for SSIM"):
         compare_images(picture(100, 6), picture(100, 6, (0, 0, 5, 5)), min_ssim=0)
@@ -206,13 +210,13 @@ def test_regions_are_separate_exact_and_tied_to_elements(tmp_path):
         ("price", Box(8, 18, 20, 14)),
     ]
     found = write_pictures(diff, tmp_path / "shop", elements)
-    assert [(crop.region.box, crop.region.pixels, crop.elements) for crop in found.crops] == [
+    assert [(crop.area, crop.pixels, crop.elements) for crop in found.regions] == [
         (blot, 660, ["buy"]),
         ((11, 21, 9, 9), 54, ["price"]),
     ]
-    red = (np.asarray(Image.open(found.diff).convert("RGB")) == (255, 0, 0)).all(axis=2)
+    red = (np.asarray(Image.open(found.images["diff"]).convert("RGB")) == (255, 0, 0)).all(axis=2)
     assert red.sum() == diff.different_pixels
-    assert found.actual.read_bytes() == diff.actual.data
+    assert Path(found.images["actual"]).read_bytes() == diff.actual.data
 
 
 @pytest.mark.parametrize("density", [0, 0.1, 0.3, 0.4, 0.5, 1])
@@ -255,5 +259,5 @@ def test_a_long_page_stays_under_300_mb(make_png, write, require):
 def test_a_failure_crop_looks_as_it_was_accepted(ues_visual, tmp_path, require):
     require(sys.platform == "linux", "only the baseline for Linux is kept")
     shots = (bundled.FIXTURES / "visual" / name for name in ("shop.png", "shop.recoloured.png"))
-    [crop] = write_pictures(compare_images(*shots), tmp_path / "shop").crops
-    ues_visual.assert_matches(crop.file, "expected-actual-diff")
+    [crop] = write_pictures(compare_images(*shots), tmp_path / "shop").regions
+    ues_visual.assert_matches(crop.crop, "expected-actual-diff")

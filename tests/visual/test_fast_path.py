@@ -64,7 +64,7 @@ def test_it_equals_pillow(make_png, seed, size, channels, kinds, threshold, stri
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bands, "STRIP_BYTES", strip_bytes)
-        patch.setattr(bands, "LEAST_DROPPED", 1)
+        patch.setattr(bands, "MIN_DROPPED", 1)
         diff = compare_images(expected, actual, threshold=threshold)
 
     assert diff.different_pixels == mask.sum()
@@ -97,6 +97,6 @@ def test_it_equals_pillow_on_sparse_filtered_bytes(make_png, seed, strip_bytes):
         pair.append(make_png(width, height, rows.tobytes()))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bands, "STRIP_BYTES", strip_bytes)
-        patch.setattr(bands, "LEAST_DROPPED", 1)
+        patch.setattr(bands, "MIN_DROPPED", 1)
         diff = compare_images(*pair, threshold=0)
     assert np.array_equal(diff.changes.mask(width, height), by_pillow(*pair, 0))

@@ -9,8 +9,7 @@ from ues.visual.box import Box
 from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
 from ues.visual.findings import directives
-from ues.visual.spec import VisualSpec
-from ues.visual.validation import spec_errors
+from ues.visual.spec import VisualSpec, spec_errors
 
 CART = {
     "name": "cart",
@@ -289,10 +288,10 @@ def test_a_finding_says_what_was_seen(findings, wanted, seen, problem):
 
 def test_a_receipt_gives_the_reason_where_nothing_could_be_measured(write):
     spec = VisualSpec.load(write("spec.json", {"elements": [{"id": "buy", "required": False}]}))
-    receipt = check_capture(spec, Capture([]), semantics=True).to_json()
+    receipt = check_capture(spec, Capture([]), semantics=True).model_dump(mode="json")
     assert (receipt["verdict"], receipt["reason"]) == (
         "FAIL",
-        "no element was checked, and that is no pass",
+        "no element was checked, so the spec cannot pass",
     )
     assert (receipt["elements"][0]["reason"], receipt["elements"][0]["actual"]) == ("missing", None)
 

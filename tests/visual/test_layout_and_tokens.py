@@ -15,7 +15,9 @@ from ues.visual.tokens import DesignTokens
 
 def issues(*boxes, ratio=0.15):
     elements = [Element(id=str(index), box=Box(*box)) for index, box in enumerate(boxes)]
-    return check_layout(elements, 390, 844, min_touch=44, overlap_ratio=ratio).to_json()["issues"]
+    return check_layout(elements, 390, 844, min_touch=44, overlap_ratio=ratio).model_dump()[
+        "issues"
+    ]
 
 
 def test_the_command_prints_the_original_shape(cli, write):
@@ -151,7 +153,7 @@ def test_no_box_collides_with_an_ancestor_another_layer_or_flowing_text(data):
         if first not in ancestors[second]
         if one.layer == other.layer and not (one.inline or other.inline)
     }
-    found = check_layout(elements, 390, 844).to_json()["issues"]
+    found = check_layout(elements, 390, 844).model_dump()["issues"]
     assert {(issue["a"], issue["b"]) for issue in found} == wanted
 
 
@@ -197,7 +199,7 @@ def test_tokens_come_from_nested_rules_and_functions(write):
     .sepia { --ink: tan }
     .card { &:hover { BOX-SHADOW: 0 1PX 2px #0002 !important; width: calc((100% - 24px) / 2) }
       background: url(a.svg#abc), linear-gradient(#FFF, hsl(0 0% 9%)); margin: -8px 129px }"""
-    tokens = DesignTokens.load(write("styles.css", css)).to_json()["tokens"]
+    tokens = DesignTokens.load(write("styles.css", css)).report().tokens
     assert tokens["variables"] == {"--ink": "OKLCH(20% 0 0)"}
     assert tokens["colors"] == ["oklch(20% 0 0)", "#0002", "#fff", "hsl(0 0% 9%)"]
     assert tokens["spacingCandidates"] == [1, 2, 24]
@@ -206,7 +208,7 @@ def test_tokens_come_from_nested_rules_and_functions(write):
 
 def test_the_most_used_colours_outlast_the_cut(write):
     css = "".join(f"a {{ color: #{number:06} }}" for number in [*range(200), 199, 199])
-    evidence = DesignTokens.load(write("styles.css", css)).to_json()["evidence"]
+    evidence = DesignTokens.load(write("styles.css", css)).report().evidence
     assert (len(evidence["summary"]["colors"]), evidence["stats"]["colorCount"]) == (24, 200)
     assert "#000199" in evidence["summary"]["colors"]
 

@@ -82,8 +82,8 @@ def test_loosening_the_pixel_rule_in_the_settings_changes_the_digest(case, write
     assert case(**SHIFTED).digest() != before
 
 
-def _in_full(describe, element, full):
-    return {**describe(element, full=True), "html": "<div></div>" * 30}
+def _in_full(of, index, element, quote, full):
+    return of(index, element, quote, full=True).model_copy(update={"tag": "div" * 100})
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def _in_full(describe, element, full):
         ("ui-design-token-extraction", tokens, "_ROOT_SELECTORS", set()),
         (
             "targeted-browser-evidence",
-            evidence,
-            "element_json",
-            partial(_in_full, evidence.element_json),
+            evidence.ElementReport,
+            "of",
+            partial(_in_full, evidence.ElementReport.of),
         ),
         ("browser-prompt-injection-boundary", trust, "defuse", str),
         ("browser-prompt-injection-boundary", origins.Origins, "refusal", lambda *_, **__: None),

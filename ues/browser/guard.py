@@ -9,8 +9,9 @@ from playwright.sync_api import CDPSession, Dialog, Error, Page, Response, WebSo
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import listening
 from ues.context.trust import Untrusted
-from ues.visual.capture import PAGE, squeezed
-from ues.visual.findings import Finding
+from ues.redaction import redact
+from ues.visual.capture import PAGE, collapse_spaces
+from ues.visual.findings import PageFinding
 from ues.visual.verification import NOT_NAMED
 
 MAX_NOTES = 10
@@ -26,16 +27,16 @@ class Guard:
         self.errors: list[Untrusted] = []
         """Uncaught ones that are not allowed."""
         self._allowed_errors = allowed_errors
-        self._errors_told = 0
+        self._reported_errors = 0
 
-    def new_faults(self) -> list[Finding]:
+    def new_faults(self) -> list[PageFinding]:
         """The finding for errors that were thrown since this was last asked."""
-        new, self._errors_told = self.errors[self._errors_told :], len(self.errors)
+        new, self._reported_errors = self.errors[self._reported_errors :], len(self.errors)
         if not new:
             return []
         problem = Untrusted("\n  ".join(error.reveal() for error in new), PAGE)
         fix = "repair what throws; the user can allow an error in browser.allowPageErrors"
-        return [Finding("interaction", "page", "error", problem, fix)]
+        return [PageFinding("interaction", "page", "error", problem, fix)]
 
     @contextmanager
     def intercepting(self, session: CDPSession) -> Iterator[None]:
@@ -107,6 +108,6 @@ class Guard:
 
 
 def _keep(text: str, notes: list[Untrusted]) -> None:
-    note = Untrusted(squeezed(text[:MAX_NOTE_CHARS]), PAGE)
+    note = Untrusted(collapse_spaces(redact(text, MAX_NOTE_CHARS)), PAGE)
     if len(notes) < MAX_NOTES and note not in notes:
         notes.append(note)

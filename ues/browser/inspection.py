@@ -5,11 +5,11 @@ from collections import Counter
 from typing import Any
 
 from ues.browser.evidence import DEFAULT_MAX_ELEMENTS, Inspection
-from ues.browser.visit import Visit
+from ues.browser.session import PageSession
 from ues.context.trust import Untrusted
 from ues.errors import UesError
 from ues.visual.capture import FLAGS, PAGE
-from ues.visual.elements import judge_elements
+from ues.visual.elements import check_elements
 from ues.visual.findings import describe
 from ues.visual.spec import SIDES, ElementSpec, Viewport
 
@@ -21,7 +21,7 @@ _FIELDS = ("textbox", "searchbox", "spinbutton", "combobox", "listbox", "checkbo
 
 
 def inspect_page(
-    opened: Visit,
+    session: PageSession,
     *,
     selector: str | None = None,
     target: str | None = None,
@@ -29,8 +29,8 @@ def inspect_page(
     layout: bool = False,
 ) -> Inspection:
     """`target` keeps the elements whose words contain it; `layout` takes every visible box."""
-    probe = opened.probe
-    opened.wait_for_content()
+    probe = session.probe
+    session.wait_for_content()
     probe.settle()
     if layout:
         elements = probe.layout([], _ANY_SIZE)
@@ -38,33 +38,35 @@ def inspect_page(
     else:
         matched = probe.call("pickNotable", selector, target or "", max_elements)
         elements = probe.describe_picked()
-    size = opened.page.viewport_size
+    size = session.page.viewport_size
     assert size is not None
     return Inspection(
-        requested_url=opened.url or opened.page.url,
-        final_url=Untrusted(opened.page.url, PAGE),
+        requested_url=session.url or session.page.url,
+        final_url=Untrusted(session.page.url, PAGE),
         title=Untrusted(probe.call("title"), PAGE),
-        status=opened.status,
+        status=session.status,
         viewport=(size["width"], size["height"]),
         selector=selector,
         matched=matched,
         elements=elements,
-        notes=[*opened.guard.errors, *opened.guard.notes],
+        notes=[*session.guard.errors, *session.guard.notes],
     )
 
 
-def screenshot(opened: Visit, *, viewport_only: bool) -> bytes:
-    camera = opened.camera()
-    return camera.steady().png if viewport_only else camera.overview().png.data
+def screenshot(session: PageSession, *, viewport_only: bool) -> bytes:
+    screenshotter = session.screenshotter()
+    return screenshotter.stable().png if viewport_only else screenshotter.overview().png.data
 
 
-def draft_spec(opened: Visit, viewport: Viewport) -> dict[str, Any]:
+def draft_spec(session: PageSession, viewport: Viewport) -> dict[str, Any]:
     """A spec that the page meets as it is now. It quotes the page, so a person must read it."""
-    opened.require_success()
+    session.require_success()
     entries = [
-        entry for entry in inspect_page(opened).to_json(full=True)["elements"] if entry["visible"]
+        entry
+        for entry in inspect_page(session).report(full=True).model_dump()["elements"]
+        if entry["visible"]
     ]
-    if faults := opened.guard.new_faults():
+    if faults := session.guard.new_faults():
         refusal = f"no spec is drafted from a page that throws: {faults[0].fix}"
         raise UesError(f"{refusal}\n{describe(faults)}")
     names = Counter((entry["role"], entry["name"]) for entry in entries)
@@ -78,8 +80,8 @@ def draft_spec(opened: Visit, viewport: Viewport) -> dict[str, Any]:
         drafts[draft["id"]] = draft
     wanted = {key: ElementSpec.model_validate(draft) for key, draft in drafts.items()}
     elements = list(wanted.values())
-    judged = judge_elements(elements, wanted, opened.probe.find(elements))
-    if not (kept := [drafts[one.wanted.id] for one in judged if not one.findings]):
+    results = check_elements(elements, wanted, session.probe.find(elements))
+    if not (kept := [drafts[one.wanted.id] for one in results if not one.findings]):
         raise UesError("the page shows no control, link, image or heading to draft a spec from")
     return {"viewport": {"width": viewport.width, "height": viewport.height}, "elements": kept}
 

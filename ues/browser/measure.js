@@ -5,7 +5,7 @@ const PLAIN_NAME = /^[A-Za-z][\w-]{0,39}$/;
 
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
 const isEmpty = (rect) => rect.right <= rect.left || rect.bottom <= rect.top;
-const squeezed = (text) => text.replace(/\s+/g, " ").trim();
+const collapseSpaces = (text) => text.replace(/\s+/g, " ").trim();
 const ownText = (element) =>
   [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 

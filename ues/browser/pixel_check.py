@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ues.errors import InputError, location
 from ues.files import read_bytes
-from ues.visual.findings import Finding
+from ues.visual.findings import PageFinding
 from ues.visual.pixels import compare_images, require_fallible, require_readable
 from ues.visual.png import Png, Source
 from ues.visual.verification import Checkpoint
@@ -16,7 +16,7 @@ from ues.visual.verification import Checkpoint
 if TYPE_CHECKING:
     from playwright.sync_api import Locator
 
-    from ues.browser.camera import Camera
+    from ues.browser.screenshots import Screenshotter
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class PixelCheck:
     def of_page(
         self,
         checkpoint: Checkpoint,
-        camera: "Camera",
+        screenshotter: "Screenshotter",
         part: "Locator | None" = None,
         *,
         masks: Sequence["str | Locator"],
@@ -42,17 +42,17 @@ class PixelCheck:
     ) -> None:
         # A new baseline is held to two equal shots, whatever the old one shows.
         known = None if self.accept else self._read()
-        png, previous = camera.steady(part, masks=masks, full_page=full_page, expected=known)
+        png, previous = screenshotter.stable(part, masks=masks, full_page=full_page, expected=known)
         if previous:
             checkpoint.diff = compare_images(previous, png, threshold=0)
             problem = "the page keeps changing; the diff is between its last two screenshots"
             fix = "mask what keeps changing, or stop it"
-            checkpoint.faults.append(Finding("pixels", "pixels", "unstable", problem, fix))
+            checkpoint.faults.append(PageFinding("pixels", "pixels", "unstable", problem, fix))
         else:
             self._judge(checkpoint, Png.load(png, label="the screenshot"))
         if checkpoint.diff is not None and not checkpoint.diff.passed:
-            shot = camera.locate(checkpoint.diff.actual, part, full_page=full_page)
-            checkpoint.landmarks = camera.landmarks(shot, checkpoint.elements)
+            shot = screenshotter.locate(checkpoint.diff.actual, part, full_page=full_page)
+            checkpoint.landmarks = screenshotter.landmarks(shot, checkpoint.elements)
 
     def of_image(self, checkpoint: Checkpoint, source: Source) -> None:
         """No browser vouches for this image, so it is decoded even if it equals the baseline."""
@@ -72,7 +72,7 @@ class PixelCheck:
         elif isinstance(expected, Path) and not expected.exists():
             problem = f"there is no baseline {location(expected)}"
             fix = "look at the actual image; if it is right, run again with --ues-update"
-            checkpoint.faults.append(Finding("pixels", "pixels", "baseline", problem, fix))
+            checkpoint.faults.append(PageFinding("pixels", "pixels", "baseline", problem, fix))
             checkpoint.unmatched = actual.data
         else:
             checkpoint.diff = compare_images(expected, actual, **self.options)

@@ -52,7 +52,7 @@ function wordsOf(element) {
   const said = ["aria-label", "alt", "title", "placeholder", "id", "data-testid"];
   const labels = [...(element.labels ?? []), ...(element.ariaLabelledByElements ?? [])];
   const texts = [element, ...labels].map((holder) => holder.textContent);
-  return squeezed([...texts, ...said.map((name) => element.getAttribute(name))].join(" "));
+  return collapseSpaces([...texts, ...said.map((name) => element.getAttribute(name))].join(" "));
 }
 
 const isInline = (element) => getComputedStyle(element).display === "inline";
@@ -170,7 +170,7 @@ globalThis.uesProbe = {
   // Returns how many there are. Past the limit, the visible ones are kept.
   pickNotable(selector, words, limit) {
     survey = new Survey();
-    const sought = squeezed(words).toLowerCase();
+    const sought = collapseSpaces(words).toLowerCase();
     const all = survey
       .select(selector ?? NOTABLE)
       .filter((element) => !sought || wordsOf(element).toLowerCase().includes(sought));
@@ -189,7 +189,7 @@ globalThis.uesProbe = {
         ...identify(element),
         visible: survey.isVisible(element),
         tag: element.localName,
-        text: squeezed(element.innerText ?? element.textContent).slice(0, MAX_TEXT),
+        text: collapseSpaces(element.innerText ?? element.textContent).slice(0, MAX_TEXT),
         value: valueOf(element),
         state: { focused: element === focused(), ...nativeStates(element) },
         style: Object.fromEntries(STYLES.map((name) => [name, style[name]])),

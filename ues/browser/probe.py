@@ -13,7 +13,7 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.errors import UesError
 from ues.visual.box import Box
-from ues.visual.capture import MAX_BOXES, Capture, Element, read_element, role_name, squeezed
+from ues.visual.capture import MAX_BOXES, Capture, Element, collapse_spaces, read_element, role_name
 from ues.visual.spec import ElementSpec, State
 
 _TOKENS = {"true": True, "false": False, "mixed": "mixed"}
@@ -93,7 +93,7 @@ class Probe:
         missing = set(self.call("pickNamed", selectors, [one.id for one in by_id]))
         by_name = [one for one in by_id if one.id in missing and one.role and one.name]
         for role in dict.fromkeys(role_name(one.role) for one in by_name):
-            self._pick_by_name(role, {squeezed(one.name or "") for one in by_name})
+            self._pick_by_name(role, {collapse_spaces(one.name or "") for one in by_name})
         return Capture(self.describe_picked(), selected=self.call("selected", selectors))
 
     def describe_picked(self) -> list[Element]:
@@ -139,7 +139,10 @@ class Probe:
     def _pick_by_name(self, role: str, names: set[str]) -> None:
         document = self._call("document", [])["objectId"]
         for node in self.send("Accessibility.queryAXTree", objectId=document, role=role)["nodes"]:
-            if not node["ignored"] and squeezed(node.get("name", {}).get("value", "")) in names:
+            if (
+                not node["ignored"]
+                and collapse_spaces(node.get("name", {}).get("value", "")) in names
+            ):
                 place = {"backendNodeId": node["backendDOMNodeId"]}
                 found = self.send(
                     "DOM.resolveNode", **place, executionContextId=self._isolated_world()
@@ -165,8 +168,8 @@ class Probe:
             **options,
         )
         if failure := reply.get("exceptionDetails"):
-            told = failure["exception"].get("description") or failure["exception"].get("value")
-            raise UesError(str(told).partition("\n")[0])
+            message = failure["exception"].get("description") or failure["exception"].get("value")
+            raise UesError(str(message).partition("\n")[0])
         result: dict[str, Any] = reply["result"]
         return result
 
@@ -197,7 +200,7 @@ def _semantics(node: dict[str, Any], from_dom: dict[str, object]) -> dict[str, A
     }
     return {
         "role": node.get("role", {}).get("value"),
-        "name": squeezed(node.get("name", {}).get("value", "")),
+        "name": collapse_spaces(node.get("name", {}).get("value", "")),
         "state": state | from_dom,
     }
 

@@ -7,31 +7,35 @@ from playwright.sync_api import Error, Locator
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.browser.launch import first_line
-from ues.browser.visit import Visit
+from ues.browser.session import PageSession
 from ues.context.trust import Untrusted
 from ues.visual.capture import PAGE, Element
-from ues.visual.findings import Finding
+from ues.visual.findings import PageFinding
 from ues.visual.spec import Step
 
 
 def perform(
-    opened: Visit, step: Step, target: Element | None, timeout_ms: float
-) -> tuple[dict[str, Any], list[Finding]]:
+    session: PageSession, step: Step, target: Element | None, timeout_ms: float
+) -> tuple[dict[str, Any], list[PageFinding]]:
     started = time.monotonic()
-    opened.refused_navigation()
-    locator = opened.page.locator(f"css={target.selector}") if target else None
+    session.refused_navigation()
+    locator = session.page.locator(f"css={target.selector}") if target else None
     subject = step.target or "page"
     problem: Untrusted | str | None
     try:
-        problem = _act(opened, step, locator, timeout_ms)
-        opened.page.wait_for_load_state()
+        problem = _act(session, step, locator, timeout_ms)
+        session.page.wait_for_load_state()
     except PlaywrightTimeoutError:
         problem = f"took no {step.action} in {timeout_ms:g} ms: it is disabled, covered or moving"
     except Error as error:
         problem = Untrusted(first_line(error), PAGE)
     fix = f"let {subject} take the {step.action}"
     faults = (
-        [Finding("interaction", subject, step.action, problem, fix, target.box if target else None)]
+        [
+            PageFinding(
+                "interaction", subject, step.action, problem, fix, target.box if target else None
+            )
+        ]
         if problem
         else []
     )
@@ -47,15 +51,17 @@ def perform(
     return receipt, faults
 
 
-def left_the_origins(opened: Visit, step: Step) -> list[Finding]:
-    if not (origin := opened.refused_navigation()):
+def left_the_origins(session: PageSession, step: Step) -> list[PageFinding]:
+    if not (origin := session.refused_navigation()):
         return []
     problem = Untrusted(f"led to {origin}, which is not a named origin, and was stopped", PAGE)
     fix = "keep the page on its own origin, or have the user name the other one"
-    return [Finding("interaction", step.target or "page", "navigation", problem, fix)]
+    return [PageFinding("interaction", step.target or "page", "navigation", problem, fix)]
 
 
-def _act(opened: Visit, step: Step, locator: Locator | None, timeout_ms: float) -> str | None:
+def _act(
+    session: PageSession, step: Step, locator: Locator | None, timeout_ms: float
+) -> str | None:
     """Returns what kept the step from being done."""
     if locator and step.click:
         locator.click(timeout=timeout_ms)
@@ -64,12 +70,12 @@ def _act(opened: Visit, step: Step, locator: Locator | None, timeout_ms: float) 
     else:
         if locator:
             locator.focus(timeout=timeout_ms)
-            if not locator.and_(opened.page.locator(":focus-within")).count():
+            if not locator.and_(session.page.locator(":focus-within")).count():
                 return "does not take the focus"
         if step.press:
-            opened.page.keyboard.press(step.press)
-        elif opened.probe.call("takesText"):
-            opened.page.keyboard.type(step.type or "")
+            session.page.keyboard.press(step.press)
+        elif session.probe.call("takesText"):
+            session.page.keyboard.type(step.type or "")
         else:
             return "has no editable field in focus"
     return None

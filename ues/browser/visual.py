@@ -20,10 +20,10 @@ from ues.visual.verification import Checkpoint, Verification
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Locator, Page
 
-    from ues.browser.camera import Camera
     from ues.browser.guard import Guard
+    from ues.browser.screenshots import Screenshotter
+    from ues.browser.session import PageSession
     from ues.browser.site import Site
-    from ues.browser.visit import Visit
 
 Target: TypeAlias = "str | Path | Site | Page"
 Spec: TypeAlias = str | Path | dict[str, Any] | VisualSpec
@@ -37,7 +37,7 @@ class Visual:
         self.baselines = baselines
         self.settings = settings
         self._browser = browser
-        self._cameras: dict[Page, Camera] = {}
+        self._screenshotters: dict[Page, Screenshotter] = {}
         self._count = 0
 
     def assert_matches(
@@ -74,9 +74,11 @@ class Visual:
             check = PixelCheck(self.baselines.claim(name, "image"), options, accept)
             check.of_image(checkpoint, subject)
         else:
-            with self._camera_on(subject, viewport) as (camera, part, guard):
-                check = PixelCheck(self.baselines.claim(name, camera.browser), options, accept)
-                check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
+            with self._screenshotter_on(subject, viewport) as (screenshotter, part, guard):
+                check = PixelCheck(
+                    self.baselines.claim(name, screenshotter.browser), options, accept
+                )
+                check.of_page(checkpoint, screenshotter, part, masks=on_page, full_page=full_page)
                 if guard:
                     checkpoint.faults += guard.new_faults()
                     notes = guard.notes
@@ -107,7 +109,7 @@ class Visual:
         """
         __tracebackhide__ = True
         require_playwright()
-        from ues.browser.verify import Walk, responsive_matrix
+        from ues.browser.spec_run import SpecRun, responsive_matrix
 
         spec, name = _loaded(spec), self._name(name)
         if (reference or baseline) and not spec.pixels:
@@ -115,7 +117,7 @@ class Visual:
         rendered = self._render(spec, reference) if reference else None
         new_baselines: dict[Path, bytes] = {}
 
-        def shoot(checkpoint: Checkpoint, camera: "Camera") -> None:
+        def shoot(checkpoint: Checkpoint, screenshotter: "Screenshotter") -> None:
             assert spec.pixels is not None
             expected: Path | bytes
             if rendered is not None:
@@ -131,15 +133,15 @@ class Visual:
             rule = spec.pixels
             accept = new_baselines.__setitem__ if self.baselines.update else None
             check = PixelCheck(expected, self.baselines.settings.options(rule), accept)
-            check.of_page(checkpoint, camera, masks=rule.masks, full_page=rule.full_page)
+            check.of_page(checkpoint, screenshotter, masks=rule.masks, full_page=rule.full_page)
 
-        with self._open(target, spec) as opened:
-            opened.require_success()
-            checkpoints = Walk(opened, spec, shoot if spec.pixels else None).checkpoints()
-            notes = opened.guard.notes
+        with self._open(target, spec) as session:
+            session.require_success()
+            checkpoints = SpecRun(session, spec, shoot if spec.pixels else None).checkpoints()
+            notes = session.guard.notes
         if spec.responsive:
-            with self._open(target, spec, spec.responsive.viewports[0]) as opened:
-                checkpoints += responsive_matrix(opened, spec.responsive)
+            with self._open(target, spec, spec.responsive.viewports[0]) as session:
+                checkpoints += responsive_matrix(session, spec.responsive)
         return self._concluded(checkpoints, notes, new_baselines)
 
     def _concluded(
@@ -160,51 +162,53 @@ class Visual:
     def _require_pass(self, verification: Verification, name_for: Callable[[str], str]) -> None:
         __tracebackhide__ = True
         if not verification.passed:
-            verification.illustrate(lambda scope: self.baselines.failure_stem(name_for(scope)))
+            verification.write_images(lambda scope: self.baselines.failure_stem(name_for(scope)))
             raise AssertionError(verification.describe())
         if verification.notes and any(at.accepted for at in verification.checkpoints):
             doubt = "a baseline was written, though the page may not have loaded whole"
             warnings.warn(f"{doubt}\n{verification.describe()}", stacklevel=3)
 
     @contextmanager
-    def _camera_on(
+    def _screenshotter_on(
         self, subject: "Page | Locator | str | Path", size: tuple[int, int]
-    ) -> Iterator[tuple["Camera", "Locator | None", "Guard | None"]]:
+    ) -> Iterator[tuple["Screenshotter", "Locator | None", "Guard | None"]]:
         require_playwright()
         from playwright.sync_api import Locator
 
-        from ues.browser.camera import Camera
+        from ues.browser.screenshots import Screenshotter
 
         if isinstance(subject, str | Path):
+            from ues.browser.session import open_page
             from ues.browser.site import Site
-            from ues.browser.visit import visit
 
             site, viewport = Site.of(subject), Viewport(width=size[0], height=size[1])
-            with visit(self._browser(), site, viewport, self.settings, reuse=True) as opened:
-                opened.require_success()
-                yield opened.camera(), None, opened.guard
+            with open_page(self._browser(), site, viewport, self.settings, reuse=True) as session:
+                session.require_success()
+                yield session.screenshotter(), None, session.guard
             return
         page, part = (subject.page, subject) if isinstance(subject, Locator) else (subject, None)
-        if page not in self._cameras:
-            self._cameras[page] = Camera.on(page, self.settings.timeout_ms)
-        yield self._cameras[page], part, None
+        if page not in self._screenshotters:
+            self._screenshotters[page] = Screenshotter.on(page, self.settings.timeout_ms)
+        yield self._screenshotters[page], part, None
 
     def _render(self, spec: VisualSpec, reference: "str | Path | Site") -> dict[str, bytes]:
         """The screenshots of a page that is known to be right, after the same steps."""
-        from ues.browser.verify import Walk
+        from ues.browser.spec_run import SpecRun
 
         shots: dict[str, bytes] = {}
 
-        def shoot(checkpoint: Checkpoint, camera: "Camera") -> None:
+        def shoot(checkpoint: Checkpoint, screenshotter: "Screenshotter") -> None:
             assert spec.pixels is not None
-            png, previous = camera.steady(masks=spec.pixels.masks, full_page=spec.pixels.full_page)
+            png, previous = screenshotter.stable(
+                masks=spec.pixels.masks, full_page=spec.pixels.full_page
+            )
             if previous:
                 raise UesError("the reference page keeps changing; mask what changes")
             shots[checkpoint.scope] = png
 
-        with self._open(reference, spec) as opened:
-            opened.require_success()
-            findings = Verification(Walk(opened, spec, shoot).checkpoints()).findings
+        with self._open(reference, spec) as session:
+            session.require_success()
+            findings = Verification(SpecRun(session, spec, shoot).checkpoints()).findings
         if findings:
             keys = ", ".join(finding.key for finding in findings)
             raise UesError(f"the reference page does not meet the spec itself: {keys}")
@@ -212,16 +216,16 @@ class Visual:
 
     def _open(
         self, target: Target, spec: VisualSpec, viewport: Viewport | None = None
-    ) -> AbstractContextManager["Visit"]:
+    ) -> AbstractContextManager["PageSession"]:
+        from ues.browser.session import attach_to_page, open_page
         from ues.browser.site import Site
-        from ues.browser.visit import borrow, visit
 
         if isinstance(target, str | Path):
             target = Site.of(target)
         if isinstance(target, Site):
-            return visit(self._browser(), target, viewport or spec.viewport, self.settings)
+            return open_page(self._browser(), target, viewport or spec.viewport, self.settings)
         own_size = spec.viewport if "viewport" in spec.model_fields_set else None
-        return borrow(target, viewport or own_size, self.settings)
+        return attach_to_page(target, viewport or own_size, self.settings)
 
     def _name(self, given: str | None) -> str:
         self.baselines.clear_failures()

@@ -1,4 +1,4 @@
-"""Visual cases: recorded captures and images, judged with no browser."""
+"""Visual cases: recorded captures and images, checked with no browser."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,9 @@ from ues.visual.pixels import compare_images
 from ues.visual.png import Png
 from ues.visual.settings import VisualSettings
 from ues.visual.spec import PixelRule, Responsive, Text, VisualSpec
-from ues.visual.verification import Checkpoint, Shot, Verification
+from ues.visual.verification import Checkpoint, Screenshot, Verification
+
+_EVIDENCE = {"layers", "findings", "screenshots"}
 
 
 class Recorded(PixelRule):
@@ -99,7 +101,9 @@ class VisualCase(ListedCase):
         if case.actual:
             actual = Png.load(folder / case.actual)
             scale = viewport.device_scale_factor if viewport else 1
-            checkpoint.shot = shot = Shot(actual, Box(0, 0, *(n / scale for n in actual.size)))
+            checkpoint.shot = shot = Screenshot(
+                actual, Box(0, 0, *(n / scale for n in actual.size))
+            )
             checkpoint.landmarks = shot.landmarks(capture.elements, checkpoint.elements)
             if case.expected:
                 options = rule.options(*([spec.pixels] if spec and spec.pixels else []), case)
@@ -114,12 +118,13 @@ def outcome_of(verification: Verification, catches: list[str], baselines: Baseli
     if found == set(catches):
         baselines.clear_failures()
         return Outcome("passed", evidence={"layers": verification.layers(), "caught": catches})
-    verification.illustrate(baselines.failure_stem)
+    verification.write_images(baselines.failure_stem)
     missed = [f"should have caught {key}, and did not" for key in catches if key not in found]
     if catches and not missed:
         missed = [f"should have caught only {', '.join(catches)}"]
     message = "\n".join([*missed, verification.describe()])
-    return Outcome("failed", message, pinned(verification.evidence(), baselines.project.root))
+    evidence = verification.report().model_dump(mode="json", include=_EVIDENCE)
+    return Outcome("failed", message, pinned(evidence, baselines.project.root))
 
 
 def material_digest(file: Path) -> str | None:

@@ -15,7 +15,7 @@ from ues.visual.raster import Mask
 from ues.visual.scanlines import AVERAGE, STRIP_BYTES, SUB, UP, Rows, inflate, unfilter
 
 # Dropping fewer columns than this saves less than the copy costs.
-LEAST_DROPPED = 32
+MIN_DROPPED = 32
 # The Average filter halves a difference with each pixel, so 8 bits have settled after 8 pixels.
 _SETTLING = 8
 
@@ -88,7 +88,7 @@ def _without_repeated_columns(strips: Rows, channels: int) -> tuple[Rows, Indexe
     idle = np.logical_and.reduce([busy[channel::channels] == 0 for channel in range(channels)])
     kept = np.ones(len(idle), np.bool_)
     for start, end in _runs(idle):
-        if end - start >= kept_of_run + LEAST_DROPPED:
+        if end - start >= kept_of_run + MIN_DROPPED:
             kept[start + kept_of_run : end] = False
     parts = [strips[..., 1 + start * channels : 1 + end * channels] for start, end in _runs(kept)]
     narrow = strips if kept.all() else np.concatenate([strips[..., :1], *parts], axis=2)

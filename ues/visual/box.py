@@ -59,7 +59,7 @@ class Box(NamedTuple):
             slice(max(math.floor(self.x), 0), max(math.ceil(self.right), 0)),
         )
 
-    def to_json(self) -> dict[str, float | None]:
+    def sides(self) -> dict[str, float | None]:
         return {side: plain(value) for side, value in self._asdict().items()}
 
     def __str__(self) -> str:

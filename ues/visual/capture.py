@@ -58,7 +58,9 @@ class Element:
         """The page chooses this, so it belongs in evidence and never in an instruction."""
         named = self.id or self.test_id or self.selector or (self.name and self.name.reveal())
         return (
-            squeezed(named)[-MAX_LABEL_CHARS:] if named else f"{self.role or 'element'} {self.box}"
+            collapse_spaces(named)[-MAX_LABEL_CHARS:]
+            if named
+            else f"{self.role or 'element'} {self.box}"
         )
 
 
@@ -102,7 +104,7 @@ class Capture:
             or by.get(("selector", wanted.selector))
             or [
                 element
-                for element in by.get(("name", wanted.name and squeezed(wanted.name)), ())
+                for element in by.get(("name", wanted.name and collapse_spaces(wanted.name)), ())
                 if element.visible
                 and wanted.role
                 and role_name(element.role) == role_name(wanted.role)
@@ -113,7 +115,7 @@ class Capture:
     def _index(self) -> dict[tuple[str, str | None], list[Element]]:
         index: dict[tuple[str, str | None], list[Element]] = defaultdict(list)
         for element in self.elements:
-            name = squeezed(element.name.reveal()) if element.name else None
+            name = collapse_spaces(element.name.reveal()) if element.name else None
             keys = {("id", element.id), ("id", element.test_id), ("selector", element.selector)}
             for kind, value in (*keys, ("name", name)):
                 if value:
@@ -121,7 +123,7 @@ class Capture:
         return dict(index)
 
 
-def squeezed(text: str) -> str:
+def collapse_spaces(text: str) -> str:
     return " ".join(text.split())
 
 

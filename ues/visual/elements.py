@@ -1,103 +1,123 @@
 """Finds a spec's elements in a capture, and judges each by geometry and semantics."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
-from ues.documents import json_time
+from pydantic import Field
+
+from ues.context.trust import Untrusted
+from ues.records import Record
+from ues.redaction import Redactor
+from ues.text import cut_end
 from ues.visual.box import Box
-from ues.visual.capture import Capture, Element
-from ues.visual.findings import Finding, repair_plan
+from ues.visual.capture import PAGE, Capture, Element, collapse_spaces, role_name
+from ues.visual.findings import (
+    Internal,
+    JsonBox,
+    Omittable,
+    PageFinding,
+    PassOrFail,
+    RepairPlan,
+    timestamp,
+    verdict_of,
+)
 from ues.visual.geometry import Check, check_relation, check_sides
-from ues.visual.semantics import check_semantics
-from ues.visual.spec import ElementSpec, Viewport, VisualSpec
+from ues.visual.spec import ElementSpec, Measure, VisualSpec
+
+MAX_QUOTED_CHARS = 180
 
 
-@dataclass(frozen=True)
-class Judged:
-    wanted: ElementSpec
-    element: Element | None
-    checks: list[Check]
-    reason: str | None = None
+class ElementResult(Record):
+    id: str
+    verdict: PassOrFail
+    reason: Omittable[str]
     """Why it could not be measured: `missing`, `unknown`, `ambiguous` or `hidden`."""
+    failures: Omittable[list[str]]
+    checks: Omittable[dict[str, bool]]
+    expected: dict[str, Measure]
+    actual: JsonBox | None
+    wanted: Internal[ElementSpec]
+    element: Internal[Element | None]
+    findings: Internal[Sequence[PageFinding]]
 
-    @property
-    def findings(self) -> list[Finding]:
-        return [finding for _, finding in self.checks if finding]
+    @classmethod
+    def of(
+        cls, wanted: ElementSpec, element: Element | None, checks: list[Check], reason: str | None
+    ) -> "ElementResult":
+        findings = [finding for _, finding in checks if finding]
+        return cls(
+            id=wanted.id,
+            verdict=verdict_of(findings),
+            reason=reason,
+            failures=None if reason else [finding.check for finding in findings],
+            checks=None if reason else {name: finding is None for name, finding in checks},
+            expected=wanted.measures(),
+            actual=element.box if element else None,
+            wanted=wanted,
+            element=element,
+            findings=findings,
+        )
 
-    def to_json(self) -> dict[str, Any]:
-        results = {
-            "failures": [finding.check for finding in self.findings],
-            "checks": {name: finding is None for name, finding in self.checks},
-        }
-        return {
-            "id": self.wanted.id,
-            "verdict": "FAIL" if self.findings else "PASS",
-            **({"reason": self.reason} if self.reason else results),
-            "expected": self.wanted.measures(),
-            "actual": self.element and self.element.box.to_json(),
-        }
 
-
-@dataclass(frozen=True)
-class GeometryReceipt:
-    viewport: Viewport
-    elements: list[Judged]
-    findings: list[Finding]
-
-    @property
-    def passed(self) -> bool:
-        return not self.findings
-
-    def to_json(self) -> dict[str, Any]:
-        failed = sum(bool(judged.findings) for judged in self.elements)
-        of_spec = [found.bare_problem for found in self.findings if found.subject == "spec"]
-        return {
-            "schemaVersion": 1,
-            "kind": "visual-geometry",
-            "verdict": "PASS" if self.passed else "FAIL",
-            **({"reason": "; ".join(of_spec)} if of_spec else {}),
-            "viewport": self.viewport.model_dump(exclude_none=True),
-            "total": len(self.elements),
-            "passed": len(self.elements) - failed,
-            "failed": failed,
-            "elements": [judged.to_json() for judged in self.elements],
-            "repairPlan": repair_plan(self.findings),
-            "generatedAt": json_time(datetime.now(UTC)),
-        }
+class GeometryReceipt(Record):
+    schema_version: int = 1
+    kind: str = "visual-geometry"
+    verdict: PassOrFail
+    reason: Omittable[str]
+    viewport: dict[str, Any]
+    total: int
+    passed: int
+    failed: int
+    elements: list[ElementResult]
+    repair_plan: RepairPlan
+    generated_at: str = Field(default_factory=timestamp)
+    findings: Internal[Sequence[PageFinding]]
 
 
 def check_capture(spec: VisualSpec, capture: Capture, *, semantics: bool) -> GeometryReceipt:
     """Judge the elements that the spec wants at first, on a recorded capture."""
     known = {wanted.id: wanted for wanted in spec.elements}
-    judged = judge_elements(spec.elements, known, capture, semantics=semantics)
-    findings = [finding for one in judged for finding in one.findings]
-    findings += unchecked(judged)
+    results = check_elements(spec.elements, known, capture, semantics=semantics)
+    findings = [finding for one in results for finding in one.findings]
+    findings += unchecked(results)
     if capture.viewport and "viewport" in spec.model_fields_set:
         seen, wanted = (f"{at.width}x{at.height}" for at in (capture.viewport, spec.viewport))
         if seen != wanted:
             problem = f"the capture was taken at {seen}, and the spec is for {wanted}"
-            findings.append(Finding("geometry", "spec", "viewport", problem, f"capture {wanted}"))
-    return GeometryReceipt(spec.viewport, judged, findings)
+            findings.append(
+                PageFinding("geometry", "spec", "viewport", problem, f"capture {wanted}")
+            )
+    failed = sum(bool(one.findings) for one in results)
+    return GeometryReceipt(
+        verdict=verdict_of(findings),
+        reason="; ".join(one.bare_problem for one in findings if one.subject == "spec") or None,
+        viewport=spec.viewport.model_dump(exclude_none=True),
+        total=len(results),
+        passed=len(results) - failed,
+        failed=failed,
+        elements=results,
+        repair_plan=RepairPlan.of(findings),
+        findings=findings,
+    )
 
 
-def unchecked(judged: Sequence[Judged]) -> list[Finding]:
+def unchecked(results: Sequence[ElementResult]) -> list[PageFinding]:
     """The finding for a spec whose elements, if it has any, are all optional and not shown."""
-    if any(one.findings or not one.reason for one in judged):
+    if any(one.findings or not one.reason for one in results):
         return []
-    problem = "no element was checked, and that is no pass"
+    problem = "no element was checked, so the spec cannot pass"
     fix = "name at least one element that is on the page"
-    return [Finding("geometry", "spec", "empty", problem, fix)]
+    return [PageFinding("geometry", "spec", "empty", problem, fix)]
 
 
-def judge_elements(
+def check_elements(
     elements: Sequence[ElementSpec],
     known: Mapping[str, ElementSpec],
     capture: Capture,
     *,
     semantics: bool = True,
-) -> list[Judged]:
+) -> list[ElementResult]:
     """`known` says how to find each id, among them the ids that relations name."""
 
     def box_of(element_id: str) -> Box | None:
@@ -111,26 +131,26 @@ def judge_elements(
         for relation in wanted.relations or ():
             yield check_relation(wanted, relation, element.box, box_of(relation.other))
 
-    judged = []
+    results = []
     for wanted in elements:
         found = capture.find(known[wanted.id])
         element = found[0] if len(found) == 1 else None
         if unusable := _unusable(wanted, found, capture):
             reason, finding = unusable
-            judged.append(Judged(wanted, element, [(reason, finding)], reason))
+            results.append(ElementResult.of(wanted, element, [(reason, finding)], reason))
         elif element:
-            judged.append(Judged(wanted, element, list(checks(wanted, element))))
-    return judged
+            results.append(ElementResult.of(wanted, element, list(checks(wanted, element)), None))
+    return results
 
 
 def _unusable(
     wanted: ElementSpec, found: list[Element], capture: Capture
-) -> tuple[str, Finding | None] | None:
+) -> tuple[str, PageFinding | None] | None:
     """Why the matches are not the one element to measure, and whether that is a failure."""
 
-    def fails(reason: str, problem: str, fix: str) -> tuple[str, Finding]:
+    def fails(reason: str, problem: str, fix: str) -> tuple[str, PageFinding]:
         box = found[0].box if found and found[0].visible else None
-        return reason, Finding("semantics", wanted.id, reason, problem, fix, box)
+        return reason, PageFinding("semantics", wanted.id, reason, problem, fix, box)
 
     should_show = wanted.state.visible if wanted.state else None
     if len(found) > 1:
@@ -158,3 +178,35 @@ def _sought(wanted: ElementSpec) -> str:
         return f"the selector {wanted.selector!r}"
     by_name = f", or a {wanted.role} named {wanted.name!r}" if wanted.role and wanted.name else ""
     return f"the id or test id {wanted.id!r}{by_name}"
+
+
+def check_semantics(wanted: ElementSpec, element: Element) -> Iterator[Check]:
+    def check(name: str, expected: object, actual: object, *, holds: bool) -> Check:
+        if holds:
+            return name, None
+        seen = "unknown" if actual is None else _quoted(actual)
+        problem = f"{name} is {seen}, expected {_quoted(expected)}"
+        message = Untrusted(problem, PAGE) if isinstance(actual, str) else problem
+        fix = f"make {name} of {wanted.id} {_quoted(expected)}"
+        return name, PageFinding("semantics", wanted.id, name, message, fix, element.box)
+
+    if wanted.role:
+        same = role_name(element.role) == role_name(wanted.role)
+        yield check("role", wanted.role, element.role, holds=same)
+    for name in ("name", "text", "value"):
+        if (expected := getattr(wanted, name)) is not None:
+            words: Untrusted | None = getattr(element, name)
+            actual = None if words is None else words.reveal()
+            tidy = str if name == "value" else collapse_spaces
+            holds = actual is not None and tidy(actual) == tidy(expected)
+            yield check(name, expected, actual, holds=holds)
+    states = wanted.state.model_dump(exclude_none=True, exclude={"visible"}) if wanted.state else {}
+    for name, expected in states.items():
+        state = element.state.get(name)
+        yield check(name, expected, state, holds=state == expected)
+
+
+def _quoted(value: object) -> str:
+    if isinstance(value, str):
+        value = cut_end(Redactor().mask_likely(value), MAX_QUOTED_CHARS, "…")
+    return json.dumps(value, ensure_ascii=False)

@@ -2,17 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field, GetPydanticSchema, PlainSerializer
 
 from ues.context.trust import Untrusted
+from ues.documents import json_time
+from ues.records import Record
 from ues.visual.box import Box
 
+T = TypeVar("T")
+_AS_GIVEN = GetPydanticSchema(lambda _, handler: handler(Any))
+Internal = Annotated[T, _AS_GIVEN, Field(exclude=True)]
+"""A field of a result that is not part of its JSON."""
+Omittable = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+"""A field whose key is left out of the JSON when it has no value."""
+JsonBox = Annotated[Box, _AS_GIVEN, PlainSerializer(Box.sides)]
+Number = int | float
+PassOrFail = Literal["PASS", "FAIL"]
 Layer = Literal["interaction", "semantics", "geometry", "layout", "pixels"]
 MAX_SHOWN = 30
 
 
 @dataclass(frozen=True)
-class Finding:
+class PageFinding:
     layer: Layer
     subject: str
     check: str
@@ -35,17 +49,40 @@ class Finding:
     def bare_problem(self) -> str:
         return self.problem.reveal() if isinstance(self.problem, Untrusted) else self.problem
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "key": self.key,
-            "layer": self.layer,
-            "problem": self.bare_problem,
-            "fix": self.fix,
-            "box": self.box and self.box.to_json(),
-        }
+
+class RepairPlan(Record):
+    action: Literal["repair", "accept"]
+    failed_element_ids: list[str] = Field(serialization_alias="failedElementIDs")
+    geometry_failures: list[dict[str, str | list[str]]]
+    pixel_region: JsonBox | None
+    directives: list[str]
+
+    @classmethod
+    def of(cls, findings: Sequence[PageFinding]) -> "RepairPlan":
+        of_elements = [found for found in findings if found.layer in ("semantics", "geometry")]
+        failures: dict[str, list[str]] = {}
+        for found in of_elements:
+            if found.layer == "geometry":
+                failures.setdefault(found.subject, []).append(found.check)
+        regions = (found.box for found in findings if found.layer == "pixels" and found.box)
+        return cls(
+            action="repair" if findings else "accept",
+            failed_element_ids=list(dict.fromkeys(found.subject for found in of_elements)),
+            geometry_failures=[{"id": key, "failures": found} for key, found in failures.items()],
+            pixel_region=next(regions, None),
+            directives=directives(findings),
+        )
 
 
-def describe(findings: Sequence[Finding]) -> str:
+def verdict_of(findings: Sequence[object]) -> PassOrFail:
+    return "FAIL" if findings else "PASS"
+
+
+def timestamp() -> str:
+    return json_time(datetime.now(UTC))
+
+
+def describe(findings: Sequence[PageFinding]) -> str:
     """A line for each, inside one fence if any quotes the page."""
     lines = [f"{finding.key}: {finding.bare_problem}" for finding in findings[:MAX_SHOWN]]
     if len(findings) > MAX_SHOWN:
@@ -55,10 +92,10 @@ def describe(findings: Sequence[Finding]) -> str:
     return Untrusted(text, "page").fenced() if quotes_page else text
 
 
-def directives(findings: Sequence[Finding]) -> list[str]:
-    """The narrowest fixes.
+def directives(findings: Sequence[PageFinding]) -> list[str]:
+    """The repair instructions for a list of findings, without those that only follow from others.
 
-    Pixels change when an element does, so they come up only alone. Nothing is moved to suit an
+    A pixel change is listed only if no element explains it, and nothing is moved to suit an
     element that must itself move.
     """
     explained = {found.scope for found in findings if found.layer in ("semantics", "geometry")}
@@ -70,19 +107,3 @@ def directives(findings: Sequence[Finding]) -> list[str]:
         if (found.scope, found.anchor) not in misplaced
     )
     return list(dict.fromkeys(fixes))[:MAX_SHOWN]
-
-
-def repair_plan(findings: Sequence[Finding]) -> dict[str, Any]:
-    of_elements = [found for found in findings if found.layer in ("semantics", "geometry")]
-    failures: dict[str, list[str]] = {}
-    for found in of_elements:
-        if found.layer == "geometry":
-            failures.setdefault(found.subject, []).append(found.check)
-    regions = (found.box for found in findings if found.layer == "pixels" and found.box)
-    return {
-        "action": "repair" if findings else "accept",
-        "failedElementIDs": list(dict.fromkeys(found.subject for found in of_elements)),
-        "geometryFailures": [{"id": key, "failures": checks} for key, checks in failures.items()],
-        "pixelRegion": next((region.to_json() for region in regions), None),
-        "directives": directives(findings),
-    }

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from pydantic.alias_generators import to_camel
 
 from ues.visual.box import Box, plain
-from ues.visual.findings import Finding
-from ues.visual.measures import Measure, allowed_range, describe_measure
-from ues.visual.spec import ElementSpec, Relation
+from ues.visual.findings import PageFinding
+from ues.visual.spec import ElementSpec, Measure, Relation
 
-Check = tuple[str, Finding | None]
+Check = tuple[str, PageFinding | None]
 """The name of a check, and what it found wrong."""
 
 _ROUNDING = 1e-9
 # What to do to a side that is too small, and to one that is too large.
-_CURES = {
+_FIXES = {
     "x": ("move {} right", "move {} left"),
     "y": ("move {} down", "move {} up"),
     "width": ("widen {}", "narrow {}"),
@@ -30,10 +29,10 @@ def check_sides(wanted: ElementSpec, box: Box) -> Iterator[Check]:
         if math.isnan(actual):
             yield side, _unmeasured(wanted, side, f"its {side}")
         elif miss := _miss(actual, measure, tolerance):
-            expected = describe_measure(measure, tolerance)
+            expected = _describe_measure(measure, tolerance)
             problem = f"{side} is {plain(actual)}, expected {expected} (off by {plain(miss):+} px)"
-            fix = _cure(wanted, side, miss)
-            yield side, Finding("geometry", wanted.id, side, problem, fix, box)
+            fix = _fix(wanted, side, miss)
+            yield side, PageFinding("geometry", wanted.id, side, problem, fix, box)
         else:
             yield side, None
 
@@ -49,7 +48,9 @@ def check_relation(wanted: ElementSpec, relation: Relation, box: Box, other: Box
     else:
         fault = _out_of_order(wanted, relation, box, other)
     both = box.union(other)
-    return name, fault and Finding("geometry", wanted.id, name, *fault, both, anchor=relation.other)
+    return name, fault and PageFinding(
+        "geometry", wanted.id, name, *fault, both, anchor=relation.other
+    )
 
 
 def _outside(
@@ -80,7 +81,7 @@ def _misaligned(
     if not (miss := _miss(own, its, relation.tolerance)):
         return None
     problem = f"its {relation.edge} is at {plain(own)}, that of {relation.other} at {plain(its)}"
-    return problem, _cure(wanted, side, miss)
+    return problem, _fix(wanted, side, miss)
 
 
 def _out_of_order(
@@ -97,19 +98,19 @@ def _out_of_order(
         miss, expected = (gap if gap < -relation.tolerance - _ROUNDING else 0), "0 or more"
     else:
         miss = _miss(gap, relation.gap, relation.tolerance)
-        expected = describe_measure(relation.gap, relation.tolerance)
+        expected = _describe_measure(relation.gap, relation.tolerance)
     if not miss:
         return None
     place = f"{relation.kind.replace('_', ' ')} {relation.other}"
     problem = f"is {plain(gap)} px {place}, expected {expected}"
     if gap < 0:
         problem = f"is not {place}: the gap is {plain(gap)} px, expected {expected}"
-    return problem, _cure(wanted, side, miss * direction)
+    return problem, _fix(wanted, side, miss * direction)
 
 
 def _miss(actual: float, measure: Measure, tolerance: float) -> float:
     """Zero if `actual` is allowed; else its distance from the number, or from the range."""
-    low, high = allowed_range(measure, tolerance)
+    low, high = _allowed_range(measure, tolerance)
     if low - _ROUNDING <= actual <= high + _ROUNDING:
         return 0
     if isinstance(measure, tuple):
@@ -117,10 +118,20 @@ def _miss(actual: float, measure: Measure, tolerance: float) -> float:
     return actual - measure
 
 
-def _cure(wanted: ElementSpec, side: str, miss: float) -> str:
-    return f"{_CURES[side][miss > 0].format(wanted.id)} by {plain(abs(miss))} px"
+def _fix(wanted: ElementSpec, side: str, miss: float) -> str:
+    return f"{_FIXES[side][miss > 0].format(wanted.id)} by {plain(abs(miss))} px"
 
 
-def _unmeasured(wanted: ElementSpec, check: str, lacking: str) -> Finding:
+def _unmeasured(wanted: ElementSpec, check: str, lacking: str) -> PageFinding:
     fix = f"capture {lacking}, so that {wanted.id} can be checked"
-    return Finding("geometry", wanted.id, check, f"the capture lacks {lacking}", fix)
+    return PageFinding("geometry", wanted.id, check, f"the capture lacks {lacking}", fix)
+
+
+def _allowed_range(measure: Measure, tolerance: float) -> tuple[float, float]:
+    return measure if isinstance(measure, tuple) else (measure - tolerance, measure + tolerance)
+
+
+def _describe_measure(measure: Measure, tolerance: float) -> str:
+    if isinstance(measure, tuple):
+        return f"{plain(measure[0])} to {plain(measure[1])}"
+    return f"{plain(measure)} ± {plain(tolerance)}"

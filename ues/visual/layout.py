@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ues.context.trust import Untrusted
-from ues.errors import UesError, counted
+from ues.errors import InputError, UesError, counted
+from ues.records import Record
 from ues.visual.box import Box, plain
-from ues.visual.capture import PAGE, Element
-from ues.visual.findings import Finding
+from ues.visual.capture import PAGE, Capture, Element
+from ues.visual.findings import (
+    Internal,
+    JsonBox,
+    Number,
+    Omittable,
+    PageFinding,
+    PassOrFail,
+    verdict_of,
+)
 from ues.visual.spec import Responsive, Viewport
 from ues.visual.viewports import MIN_TOUCH, OVERLAP_RATIO, touch_size
 
@@ -22,33 +31,43 @@ MAX_OVERLAPS = 1000
 MAX_PAIRS = 50_000_000
 _ROUNDING = 1e-6
 
-
-@dataclass(frozen=True)
-class Issue:
-    finding: Finding
-    details: dict[str, Any]
+Size = dict[str, Number | None]
 
 
-@dataclass(frozen=True)
-class LayoutReport:
-    screen: Box
+class Issue(Record):
+    """A layout finding, with the details that its kind has."""
+
+    kind: str
+    id: Omittable[str] = None
+    omitted: Omittable[int] = None
+    box: Omittable[JsonBox] = None
+    viewport: Omittable[Size] = None
+    pixels: Omittable[Number] = None
+    role: Omittable[str] = None
+    actual: Omittable[Size] = None
+    minimum: Omittable[Number] = None
+    a: Omittable[str] = None
+    b: Omittable[str] = None
+    intersection_area: Omittable[Number] = None
+    smaller_element_ratio: Omittable[float] = None
+    finding: Internal[PageFinding]
+
+    @classmethod
+    def of(cls, finding: PageFinding, **details: Any) -> "Issue":
+        return cls(kind=finding.check, finding=finding, **details)
+
+
+class LayoutReport(Record):
+    schema_version: int = 1
+    viewport: Size
     element_count: int
     pair_checks: int
+    verdict: PassOrFail
     issues: list[Issue]
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[PageFinding]:
         return [issue.finding for issue in self.issues]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schemaVersion": 1,
-            "viewport": _size(self.screen),
-            "elementCount": self.element_count,
-            "pairChecks": self.pair_checks,
-            "verdict": "FAIL" if self.issues else "PASS",
-            "issues": [{"kind": issue.finding.check, **issue.details} for issue in self.issues],
-        }
 
 
 def check_layout(
@@ -68,7 +87,25 @@ def check_layout(
         *(issue for index in shown for issue in _own_faults(elements[index], min_touch)),
         *islice(_overlaps(elements, shown, overlap_ratio), MAX_OVERLAPS),
     ]
-    return LayoutReport(screen, len(shown), len(shown) * (len(shown) - 1) // 2, issues)
+    return LayoutReport(
+        viewport=_size(screen),
+        element_count=len(shown),
+        pair_checks=math.comb(len(shown), 2),
+        verdict=verdict_of(issues),
+        issues=issues,
+    )
+
+
+def check_layout_file(
+    file: Path, width: float | None, height: float | None, **limits: Any
+) -> LayoutReport:
+    """Check recorded boxes. The viewport is by default the one in the file."""
+    capture = Capture.load(file)
+    if capture.viewport:
+        width, height = width or capture.viewport.width, height or capture.viewport.height
+    if not width:
+        raise InputError(file, "has no viewport; give --width and --height")
+    return check_layout(capture.elements, width, height, omitted=capture.omitted, **limits)
 
 
 def check_viewport(
@@ -86,14 +123,14 @@ def _unmeasured(shown: list[Element], omitted: int) -> Iterator[Issue]:
     if omitted:
         fix = "capture the page with `ues browser inspect --layout`"
         problem = f"the capture leaves out {counted(omitted, 'element')}; {fix}"
-        yield Issue(Finding("layout", "page", "incomplete", problem, fix), {"omitted": omitted})
+        yield Issue.of(PageFinding("layout", "page", "incomplete", problem, fix), omitted=omitted)
     if not shown:
-        problem = "there is no visible element, and that is no pass"
-        yield Issue(Finding("layout", "page", "no-elements", problem, "render the page"), {})
+        problem = "there is no visible element to check"
+        yield Issue.of(PageFinding("layout", "page", "no-elements", problem, "render the page"))
     for element in shown:
         if not element.box.measured:
             problem, fix = "lacks a coordinate", "capture x, y, width and height of every element"
-            yield _issue("missing-coordinates", element, problem, fix, box=element.box.to_json())
+            yield _issue("missing-coordinates", element, problem, fix, box=element.box)
 
 
 def _overflows(elements: list[Element], screen: Box) -> Iterator[Issue]:
@@ -108,8 +145,9 @@ def _overflows(elements: list[Element], screen: Box) -> Iterator[Issue]:
         if own > _ROUNDING and inherited <= _ROUNDING:
             problem = f"reaches {plain(own)} px past the edge of a screen {screen.width:g} px wide"
             fix = f"move or shrink the element of {box} by {plain(own)} px, or let it wrap"
-            details = {"box": box.to_json(), "viewport": _size(screen)}
-            yield _issue("viewport-overflow", element, problem, fix, **details)
+            yield _issue(
+                "viewport-overflow", element, problem, fix, box=box, viewport=_size(screen)
+            )
 
 
 def _own_faults(element: Element, min_touch: float) -> Iterator[Issue]:
@@ -190,16 +228,16 @@ def _overlap(one: Element, other: Element, ratio: float) -> Issue:
     problem = Untrusted(f"overlaps {other.label} over {shared} ({ratio:.0%} of the smaller)", PAGE)
     apart = plain(min(shared.width, shared.height))
     fix = f"move the elements of {one.box} and {other.box} {apart} px apart"
-    finding = Finding("layout", one.label, "element-overlap", problem, fix, shared)
+    finding = PageFinding("layout", one.label, "element-overlap", problem, fix, shared)
     areas = {"intersectionArea": plain(shared.area), "smallerElementRatio": ratio}
-    return Issue(finding, {"a": one.label, "b": other.label, **areas})
+    return Issue.of(finding, a=one.label, b=other.label, **areas)
 
 
 def _issue(kind: str, element: Element, problem: str, fix: str, **details: Any) -> Issue:
-    told = Untrusted(problem, PAGE)  # it is shown after the element's label
-    finding = Finding("layout", element.label, kind, told, fix, element.box)
-    return Issue(finding, {"id": element.label, **details})
+    fenced = Untrusted(problem, PAGE)  # it is shown after the element's label
+    finding = PageFinding("layout", element.label, kind, fenced, fix, element.box)
+    return Issue.of(finding, id=element.label, **details)
 
 
-def _size(box: Box) -> dict[str, float | None]:
+def _size(box: Box) -> Size:
     return {"width": plain(box.width), "height": plain(box.height)}

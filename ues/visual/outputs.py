@@ -1,4 +1,4 @@
-"""The kinds of image that commands write, and how an earlier one is told from a user's own."""
+"""The kinds of image that commands write, and how an earlier one is message from a user's own."""
 
 from pathlib import Path
 

@@ -1,9 +1,8 @@
 """The images that a failure leaves to look at: expected, actual, diff, and crops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ues.visual.outputs import ANY_IMAGE, IMAGE
 from ues.visual.pixels import PixelDiff
 from ues.visual.png import Png, stamped
 from ues.visual.raster import Mask, Pixels, Raster, encode, strips
-from ues.visual.regions import Region, elements_under, separate
+from ues.visual.regions import elements_under, separate
 
 MAX_CROPS = 5
 MAX_CROP_WIDTH, MAX_CROP_HEIGHT = 800, 400
@@ -30,53 +29,38 @@ _DIFF_PALETTE = bytes(170 + level // 3 for level in range(_CHANGED) for _ in "rg
 
 @dataclass(frozen=True)
 class Crop:
-    region: Region
+    box: dict[str, float | None]
+    pixels: int
     elements: list[str]
-    file: Path
-    """Expected, actual and diff of the region, side by side or one above the other."""
+    crop: str
+    """An image of the region as expected, as it is, and as a diff."""
+    area: Box = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Pictures:
-    expected: Path
-    actual: Path
-    diff: Path
-    crops: list[Crop]
+class FailureImages:
+    images: dict[str, str]
+    """The files of `expected`, `actual` and `diff`."""
     region_count: int
+    regions: list[Crop]
 
     def describe_regions(self) -> list[str]:
         lines = [
-            f"region {number}: {crop.region.box}, {counted(crop.region.pixels, 'pixel')}"
+            f"region {number}: {crop.area}, {counted(crop.pixels, 'pixel')}"
             + (f", on {', '.join(crop.elements)}" if crop.elements else "")
-            for number, crop in enumerate(self.crops, 1)
+            for number, crop in enumerate(self.regions, 1)
         ]
-        more = self.region_count - len(self.crops)
+        more = self.region_count - len(self.regions)
         return [*lines, f"and {counted(more, 'smaller region')}"] if more else lines
 
     def describe_files(self) -> list[str]:
-        files = {"expected": self.expected, "actual": self.actual, "diff": self.diff}
-        files |= {f"region {number}": crop.file for number, crop in enumerate(self.crops, 1)}
-        return [f"{name + ':':10}{location(file)}" for name, file in files.items()]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "images": {name: str(getattr(self, name)) for name in ("expected", "actual", "diff")},
-            "regionCount": self.region_count,
-            "regions": [
-                {
-                    "box": crop.region.box.to_json(),
-                    "pixels": crop.region.pixels,
-                    "elements": crop.elements,
-                    "crop": str(crop.file),
-                }
-                for crop in self.crops
-            ],
-        }
+        files = self.images | {f"region {n}": one.crop for n, one in enumerate(self.regions, 1)}
+        return [f"{name + ':':10}{location(Path(file))}" for name, file in files.items()]
 
 
 def write_pictures(
     diff: PixelDiff, stem: Path, elements: Sequence[tuple[str, Box]] = ()
-) -> Pictures:
+) -> FailureImages:
     """Write `<stem>.expected.png` and the rest. `elements` are labelled boxes in image pixels."""
     mask = _mask(diff)
     regions, count = separate(mask, MAX_CROPS)
@@ -87,9 +71,9 @@ def write_pictures(
     for name in names:
         check_output(files[name], kinds[name], inputs=[diff.expected.file, diff.actual.file])
 
-    def write(name: str, content: bytes) -> Path:
+    def write(name: str, content: bytes) -> str:
         write_output(files[name], content, kinds[name])
-        return files[name]
+        return str(files[name])
 
     canvas = Box(0, 0, mask.shape[1], mask.shape[0])
     views = [_view(region.box.padded(_MARGIN), canvas, mask) for region in regions]
@@ -104,15 +88,11 @@ def write_pictures(
     for index, (region, view) in enumerate(zip(regions, views, strict=True)):
         panels = _joined([before[index], after[index], colours[marked[view.slices()]]])
         file = write(f"region-{index + 1}", stamped(encode(panels)))
-        crops.append(Crop(region, elements_under(region.box, elements), file))
+        under = elements_under(region.box, elements)
+        crops.append(Crop(region.box.sides(), region.pixels, under, file, region.box))
     diff_file = write("diff", stamped(encode(marked, _DIFF_PALETTE)))
-    return Pictures(
-        write("expected", diff.expected.data),
-        write("actual", diff.actual.data),
-        diff_file,
-        crops,
-        count,
-    )
+    copies = {name: write(name, getattr(diff, name).data) for name in ("expected", "actual")}
+    return FailureImages(copies | {"diff": diff_file}, count, crops)
 
 
 def write_outlines(screenshot: Png, boxes: dict[Path, Box]) -> list[Path]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ues.errors import UesError, counted
+from ues.json_data import OMIT_IF_NONE
 from ues.visual.box import Box
 from ues.visual.png import PALETTE, Png, Source
 
@@ -65,24 +66,47 @@ class PixelDiff:
                 f"({self.different_ratio * 100:.3g}%, allowed {self.max_diff_ratio * 100:g}%), "
                 f"within {self.bounds}"
             )
-        return text if self.ssim is None else f"{text}; SSIM {self.ssim:.5f}, least {self.min_ssim}"
+        return (
+            text if self.ssim is None else f"{text}; SSIM {self.ssim:.5f}, minimum {self.min_ssim}"
+        )
 
-    def to_json(self) -> dict[str, Any]:
-        sizes = {
-            name: {"width": png.width, "height": png.height}
-            for name, png in (("expected", self.expected), ("actual", self.actual))
-        }
-        return {
-            "schemaVersion": 1,
-            "verdict": "PASS" if self.passed else "FAIL",
-            **(sizes["expected"] if self.same_size else {"reason": "dimension-mismatch", **sizes}),
-            "differentPixels": self.different_pixels,
-            "differentRatio": self.different_ratio,
-            "threshold": self.threshold,
-            "maxDiffRatio": self.max_diff_ratio,
-            "bounds": self.bounds and self.bounds.to_json(),
-            **({} if self.min_ssim is None else {"ssim": self.ssim, "minSsim": self.min_ssim}),
-        }
+    def report(self) -> "PixelReport":
+        expected, actual = (
+            {"width": png.width, "height": png.height} for png in (self.expected, self.actual)
+        )
+        mismatch = {"reason": "dimension-mismatch", "expected": expected, "actual": actual}
+        sizes: dict[str, Any] = expected if self.same_size else mismatch
+        return PixelReport(
+            verdict="PASS" if self.passed else "FAIL",
+            different_pixels=self.different_pixels,
+            different_ratio=self.different_ratio,
+            threshold=self.threshold,
+            max_diff_ratio=self.max_diff_ratio,
+            bounds=self.bounds.sides() if self.bounds else None,
+            ssim=self.ssim,
+            min_ssim=self.min_ssim,
+            **sizes,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelReport:
+    """The JSON of a comparison. It is a dataclass, so that comparing needs no pydantic."""
+
+    schema_version: int = 1
+    verdict: str
+    width: int | None = field(default=None, metadata=OMIT_IF_NONE)
+    height: int | None = field(default=None, metadata=OMIT_IF_NONE)
+    reason: str | None = field(default=None, metadata=OMIT_IF_NONE)
+    expected: dict[str, int] | None = field(default=None, metadata=OMIT_IF_NONE)
+    actual: dict[str, int] | None = field(default=None, metadata=OMIT_IF_NONE)
+    different_pixels: int
+    different_ratio: float
+    threshold: int
+    max_diff_ratio: float
+    bounds: dict[str, float | None] | None
+    ssim: float | None = field(metadata=OMIT_IF_NONE)
+    min_ssim: float | None = field(metadata=OMIT_IF_NONE)
 
 
 def compare_images(

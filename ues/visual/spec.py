@@ -1,15 +1,23 @@
 """`VISUAL_SPEC.json`: what a page must show, at first and after each step."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
 from ues.documents import Document
 from ues.errors import InputError, suggestion
 from ues.records import Record, Steps
-from ues.visual.measures import Length, Measure
 from ues.visual.pixels import DEFAULT_THRESHOLD
 from ues.visual.viewports import MATRIX, MAX_VIEWPORTS, MIN_TOUCH, OVERLAP_RATIO
 
@@ -19,8 +27,38 @@ ACTIONS = ("click", "hover", "type", "press")
 MAX_ELEMENTS = 5000
 MAX_LEVELS = 100
 MAX_STEPS = 100
+MAX_LISTED_ERRORS = 100
 
 
+def _number(value: object) -> float:
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        try:
+            if math.isfinite(number := float(value)):
+                return int(number) if number.is_integer() else number
+        except (ValueError, OverflowError):
+            pass
+    raise ValueError(f"should be a number, not {value!r:.60}")
+
+
+def _length(value: object) -> float:
+    if (number := _number(value)) < 0:
+        raise ValueError(f"should be 0 or more, not {number}")
+    return number
+
+
+def _measure(value: object) -> float | tuple[float, float]:
+    if not isinstance(value, list | tuple):
+        return _number(value)
+    if len(value) != 2 or _number(value[0]) > _number(value[1]):
+        raise ValueError(f"a range should be [min, max], not {value!r:.60}")
+    return _number(value[0]), _number(value[1])
+
+
+_AS_WRITTEN = PlainSerializer(lambda value: value)
+Length = Annotated[float, PlainValidator(_length, float), _AS_WRITTEN]
+_NumberOrRange = float | tuple[float, float]
+Measure = Annotated[_NumberOrRange, PlainValidator(_measure, _NumberOrRange), _AS_WRITTEN]
+"""A number, give or take a tolerance, or an inclusive range with none."""
 Text = Annotated[str, Field(min_length=1)]
 
 
@@ -109,10 +147,10 @@ class ElementSpec(Geometry):
     description: str | None = None
     metadata: Any = None
 
-    def found_like(self, earlier: "ElementSpec | None") -> "ElementSpec":
+    def with_locator_of(self, earlier: "ElementSpec | None") -> "ElementSpec":
         """What finds the element: a step need not repeat a selector, a role or a name."""
-        unsaid = [key for key in ("selector", "role", "name") if getattr(self, key) is None]
-        return self.model_copy(update={key: getattr(earlier, key, None) for key in unsaid})
+        unset = [key for key in ("selector", "role", "name") if getattr(self, key) is None]
+        return self.model_copy(update={key: getattr(earlier, key, None) for key in unset})
 
     def measures(self) -> dict[str, Measure]:
         """The sides to check. One on the element wins over one inside `expected`."""
@@ -140,7 +178,7 @@ class PixelRule(Record):
         return options
 
 
-class Screenshot(PixelRule):
+class ScreenshotRule(PixelRule):
     masks: list[Text] = Field(default_factory=list)
     full_page: bool = False
 
@@ -211,8 +249,8 @@ class VisualSpec(Record):
     description: str | None = None
     viewport: Viewport = Field(default_factory=Viewport)
     elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
-    pixels: Annotated[Screenshot | None, BeforeValidator(_switch, Screenshot | bool)] = Field(
-        default_factory=Screenshot
+    pixels: Annotated[ScreenshotRule | None, BeforeValidator(_switch, ScreenshotRule | bool)] = (
+        Field(default_factory=ScreenshotRule)
     )
     steps: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
     responsive: Annotated[Responsive | None, BeforeValidator(_switch, Responsive | bool)] = None
@@ -227,14 +265,14 @@ class VisualSpec(Record):
 
     @classmethod
     def of(cls, document: Document) -> "VisualSpec":
-        cls.screen(document)
+        cls.check_limits(document)
         spec = document.validate(cls)
         for fault in spec.faults(document):
             raise fault
         return spec
 
     @staticmethod
-    def screen(document: Document) -> None:
+    def check_limits(document: Document) -> None:
         document.refuse_newer("schemaVersion", 1)
         document.refuse_deep(MAX_LEVELS)
 
@@ -259,18 +297,46 @@ class VisualSpec(Record):
             place = ("steps", index, "elements")
             yield from _element_faults(document, step.elements, known, place)
 
-    def to_json(self) -> dict[str, Any]:
-        """The spec with its defaults filled in, and every side under `expected`."""
-        data = self.model_dump(mode="json", exclude_none=True)
-        data["pixels"] = data.get("pixels", False)
-        groups = [(data, self.elements)]
-        groups += zip(data["steps"], (step.elements for step in self.steps), strict=True)
-        for holder, elements in groups:
-            for written, element in zip(holder["elements"], elements, strict=True):
-                for side in SIDES:
-                    written.pop(side, None)
-                written["expected"] = element.measures()
-        return data
+    def normalized(self) -> "VisualSpec":
+        """The same spec with every position and size under `expected`."""
+
+        def moved(element: ElementSpec) -> ElementSpec:
+            expected = Geometry.model_validate(element.measures())
+            return element.model_copy(update={**dict.fromkeys(SIDES), "expected": expected})
+
+        steps = [
+            step.model_copy(update={"elements": [*map(moved, step.elements)]})
+            for step in self.steps
+        ]
+        return self.model_copy(update={"elements": [*map(moved, self.elements)], "steps": steps})
+
+
+def spec_errors(document: Document) -> list[str]:
+    """Everything that is wrong with a spec. Loading one stops at its first error."""
+    VisualSpec.check_limits(document)
+    try:
+        spec = document.validate(VisualSpec)
+    except InputError as error:
+        return list(dict.fromkeys([str(error), *_element_errors(document)]))[:MAX_LISTED_ERRORS]
+    errors = [str(fault) for fault in islice(spec.faults(document), MAX_LISTED_ERRORS)]
+    if not spec.elements:
+        errors.append(str(document.error("has no elements, and an empty spec never passes")))
+    return errors
+
+
+def _element_errors(document: Document) -> list[str]:
+    entries = document.data.get("elements") if isinstance(document.data, dict) else None
+    if not isinstance(entries, list):
+        return []
+    errors, ids = [], []
+    for index, entry in enumerate(entries[:MAX_ELEMENTS]):
+        has_id = isinstance(entry, dict) and "id" in entry
+        ids.append(str(entry["id"]) if has_id else f"entry {index}")
+        try:
+            document.validate(ElementSpec, "elements", index)
+        except InputError as error:
+            errors.append(str(error))
+    return [*errors, *map(str, _repeats(document, ids, ("elements",)))]
 
 
 def _element_faults(

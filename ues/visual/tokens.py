@@ -29,6 +29,13 @@ _HEX_DIGITS = frozenset("0123456789abcdef")
 _ROOT_SELECTORS = {":root", "html", ":host", "body"}
 
 
+@dataclass(frozen=True)
+class TokenReport:
+    tokens: dict[str, Any]
+    evidence: dict[str, Any]
+    """A short summary for a model."""
+
+
 @dataclass
 class DesignTokens:
     variables: dict[str, str] = field(default_factory=dict)
@@ -53,7 +60,7 @@ class DesignTokens:
             raise InputError(file, f"is not CSS: {fault.message}", line=fault.source_line)
         return tokens
 
-    def to_json(self) -> dict[str, Any]:
+    def report(self) -> TokenReport:
         stats = {
             "variableCount": len(self.variables),
             "colorCount": len(self.uses["colors"]),
@@ -65,14 +72,10 @@ class DesignTokens:
             [name, value[:MAX_SUMMARY_VALUE_CHARS]]
             for name, value in list(self.variables.items())[:_SUMMARY_VARIABLES]
         ]
-        return {
-            "tokens": {"schemaVersion": 1, "variables": self.variables, **lists, "stats": stats},
-            "evidence": {
-                "schemaVersion": 1,
-                "summary": {"variables": pairs, **brief},
-                "stats": stats,
-            },
-        }
+        return TokenReport(
+            tokens={"schemaVersion": 1, "variables": self.variables, **lists, "stats": stats},
+            evidence={"schemaVersion": 1, "summary": {"variables": pairs, **brief}, "stats": stats},
+        )
 
     def _most_used(self, kind: str, limit: int) -> list[Any]:
         """In the order of first use; past the limit, the rarest are left out."""

@@ -15,7 +15,7 @@ from ues.visual.raster import Mask, Pixels, Raster, strips
 from ues.visual.scanlines import channels_of
 
 _SSIM_WINDOW = 7
-_SSIM_STEADYING = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+_SSIM_CONSTANTS = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -73,7 +73,7 @@ def _ssim(one: Pixels, other: Pixels) -> float:
     unbiased = _SSIM_WINDOW**2 / (_SSIM_WINDOW**2 - 1)
     covariance = (_window_means(x * y) - product) * unbiased
     variances = (_window_means(x * x + y * y) - squares) * unbiased
-    c1, c2 = _SSIM_STEADYING
+    c1, c2 = _SSIM_CONSTANTS
     scores = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
     return float(scores.mean())
 

@@ -2,25 +2,38 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import Field
+
 from ues.context.trust import Untrusted
-from ues.documents import json_time
 from ues.errors import counted, location
 from ues.files import write_atomically
+from ues.json_data import json_data
+from ues.records import Record
 from ues.visual.box import Box
 from ues.visual.capture import PAGE, Element
-from ues.visual.elements import Judged
-from ues.visual.findings import Finding, describe, directives, repair_plan
+from ues.visual.elements import ElementResult
+from ues.visual.findings import (
+    JsonBox,
+    Layer,
+    Omittable,
+    PageFinding,
+    PassOrFail,
+    RepairPlan,
+    describe,
+    directives,
+    timestamp,
+    verdict_of,
+)
 from ues.visual.pixels import PixelDiff
 from ues.visual.png import Png
 
 if TYPE_CHECKING:
     from ues.visual.layout import LayoutReport
-    from ues.visual.pictures import Pictures
+    from ues.visual.pictures import FailureImages
 
 TRUST_LEVEL = "untrusted-external"
 NOT_NAMED = "is not a named origin"
@@ -31,7 +44,7 @@ Landmarks = Sequence[tuple[str, Box]]
 
 
 @dataclass(frozen=True)
-class Shot:
+class Screenshot:
     png: Png
     shown: Box
     """The part of the page that it shows."""
@@ -39,11 +52,45 @@ class Shot:
     def place(self, box: Box) -> Box:
         return box.in_image(self.shown, self.png.width / self.shown.width)
 
-    def landmarks(self, elements: Sequence[Element], judged: Sequence[Judged]) -> Landmarks:
+    def landmarks(self, elements: Sequence[Element], results: Sequence[ElementResult]) -> Landmarks:
         """An element that the spec names goes by that name."""
-        ids = {one.element.label: one.wanted.id for one in judged if one.element}
+        ids = {one.element.label: one.wanted.id for one in results if one.element}
         seen = (element for element in elements if element.visible and element.box.measured)
         return [(ids.get(one.label, one.label), self.place(one.box)) for one in seen]
+
+
+class FindingReport(Record):
+    key: str
+    layer: Layer
+    problem: str
+    fix: str
+    box: JsonBox | None
+    crop: Path | None
+
+
+class CheckpointReport(Record):
+    id: str
+    verdict: PassOrFail
+    action: Omittable[dict[str, Any]]
+    elements: Omittable[list[ElementResult]]
+    baseline_written: Omittable[Path]
+    layout: Omittable[Any]
+    """A `LayoutReport`, which is not imported here because it needs numpy."""
+    pixels: Omittable[dict[str, Any]]
+
+
+class VerificationReport(Record):
+    schema_version: int = 1
+    kind: str = "visual-verification"
+    verdict: PassOrFail
+    trust_level: str = TRUST_LEVEL
+    layers: dict[str, PassOrFail | None]
+    findings: list[FindingReport]
+    screenshots: list[dict[str, Any]]
+    repair_plan: RepairPlan
+    checkpoints: list[CheckpointReport]
+    notes: list[str]
+    generated_at: str = Field(default_factory=timestamp)
 
 
 @dataclass(kw_only=True)
@@ -52,12 +99,12 @@ class Checkpoint:
 
     scope: str = ""
     action: dict[str, Any] | None = None
-    elements: list[Judged] = field(default_factory=list)
+    elements: list[ElementResult] = field(default_factory=list)
     layout: "LayoutReport | None" = None
     diff: PixelDiff | None = None
-    faults: list[Finding] = field(default_factory=list)
+    faults: list[PageFinding] = field(default_factory=list)
     """Those that belong to no element."""
-    shot: Shot | None = None
+    shot: Screenshot | None = None
     """What failed elements are cropped from."""
     landmarks: Landmarks = ()
     """Labelled boxes in the compared image, to say what lies under a change."""
@@ -66,11 +113,11 @@ class Checkpoint:
     accepted: Path | None = None
     """The baseline that was written here, in place of a comparison."""
     actual: Path | None = None
-    pictures: "Pictures | None" = None
+    pictures: "FailureImages | None" = None
     crops: dict[str, Path] = field(default_factory=dict)
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[PageFinding]:
         found = [*self.faults, *(found for one in self.elements for found in one.findings)]
         found += self.layout.findings if self.layout else []
         if self.diff is not None and not self.diff.passed:
@@ -81,7 +128,7 @@ class Checkpoint:
         boxes = (found.box for found in self.findings if found.layer != "pixels")
         return list(dict.fromkeys(box for box in boxes if box and box.measured))[:MAX_OUTLINES]
 
-    def illustrate(self, stem: Path) -> None:
+    def write_images(self, stem: Path) -> None:
         from ues.visual.pictures import write_outlines, write_pictures
 
         if self.unmatched:
@@ -114,33 +161,30 @@ class Checkpoint:
             if (crop := self.crops.get(found.key))
         ]
 
-    def to_json(self) -> dict[str, Any]:
-        parts = {
-            "action": self.action,
-            "elements": [judged.to_json() for judged in self.elements] or None,
-            "baselineWritten": self.accepted and str(self.accepted),
-            "layout": self.layout and self.layout.to_json(),
-            "pixels": None if self.diff is None else self.diff.to_json(),
-        }
-        return {
-            "id": self.scope or "page",
-            "verdict": "FAIL" if self.findings else "PASS",
-            **{name: part for name, part in parts.items() if part},
-        }
+    def report(self) -> CheckpointReport:
+        return CheckpointReport(
+            id=self.scope or "page",
+            verdict=verdict_of(self.findings),
+            action=self.action,
+            elements=self.elements or None,
+            baseline_written=self.accepted,
+            layout=self.layout,
+            pixels=None if self.diff is None else json_data(self.diff.report()),
+        )
 
-    def _pixel_finding(self, diff: PixelDiff) -> Finding:
+    def _pixel_finding(self, diff: PixelDiff) -> PageFinding:
         problem: Untrusted | str = diff.describe()
         box = diff.bounds
-        if self.pictures and self.pictures.crops:
+        if self.pictures and self.pictures.regions:
             text = "\n  ".join([diff.describe(), *self.pictures.describe_regions()])
             problem = Untrusted(text, PAGE) if self.landmarks else text
         if not diff.same_size:
             fix = f"bring the size back to {diff.expected.width}x{diff.expected.height}"
-            return Finding("pixels", "pixels", "size", problem, fix, box)
-        if self.pictures and self.pictures.crops:
-            box = self.pictures.crops[0].region.box
+            return PageFinding("pixels", "pixels", "size", problem, fix, box)
+        if self.pictures and self.pictures.regions:
+            box = self.pictures.regions[0].area
         fix = f"restore the look of the region of {box}" if box else "restore the look of the page"
-        return Finding("pixels", "pixels", "changed", problem, fix, diff.bounds)
+        return PageFinding("pixels", "pixels", "changed", problem, fix, diff.bounds)
 
 
 @dataclass(frozen=True)
@@ -150,7 +194,7 @@ class Verification:
     """What the page tried and was refused, and files that it could not load."""
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[PageFinding]:
         return [finding for checkpoint in self.checkpoints for finding in checkpoint.findings]
 
     @cached_property
@@ -160,13 +204,13 @@ class Verification:
     def __bool__(self) -> bool:
         return self.passed
 
-    def illustrate(self, stem_for: Callable[[str], Path]) -> None:
+    def write_images(self, stem_for: Callable[[str], Path]) -> None:
         """Write the images of every checkpoint that failed."""
         for checkpoint in self.checkpoints:
             if checkpoint.findings:
-                checkpoint.illustrate(stem_for(checkpoint.scope or "page"))
+                checkpoint.write_images(stem_for(checkpoint.scope or "page"))
 
-    def layers(self) -> dict[str, str | None]:
+    def layers(self) -> dict[str, PassOrFail | None]:
         """A layer that nothing asked about is None."""
         wanted = [one.wanted for at in self.checkpoints for one in at.elements if not one.reason]
         asked = {
@@ -201,35 +245,31 @@ class Verification:
             lines += checkpoint.describe_files()
         return "\n".join(lines)
 
-    def evidence(self) -> dict[str, Any]:
-        """What a report needs to draw a failure; the same on every run of a page that passes."""
-        return {
-            "layers": self.layers(),
-            "findings": [
-                finding.to_json() | {"crop": (crop := at.crops.get(finding.key)) and str(crop)}
-                for at in self.checkpoints
-                for finding in at.findings
-            ],
-            "screenshots": [
-                {"id": at.scope or "page"}
-                | (at.pictures.to_json() if at.pictures else {"images": {"actual": str(at.actual)}})
-                for at in self.checkpoints
-                if at.pictures or at.actual
-            ],
-        }
-
-    def to_json(self) -> dict[str, Any]:
-        evidence = self.evidence()
-        return {
-            "schemaVersion": 1,
-            "kind": "visual-verification",
-            "verdict": "PASS" if self.passed else "FAIL",
-            "trustLevel": TRUST_LEVEL,
-            "layers": evidence["layers"],
-            "findings": evidence["findings"],
-            "screenshots": evidence["screenshots"],
-            "repairPlan": repair_plan(self.findings),
-            "checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints],
-            "notes": [note.reveal() for note in self.notes],
-            "generatedAt": json_time(datetime.now(UTC)),
-        }
+    def report(self) -> VerificationReport:
+        findings = [
+            FindingReport(
+                key=one.key,
+                layer=one.layer,
+                problem=one.bare_problem,
+                fix=one.fix,
+                box=one.box,
+                crop=at.crops.get(one.key),
+            )
+            for at in self.checkpoints
+            for one in at.findings
+        ]
+        screenshots = [
+            {"id": at.scope or "page"}
+            | (json_data(at.pictures) if at.pictures else {"images": {"actual": str(at.actual)}})
+            for at in self.checkpoints
+            if at.pictures or at.actual
+        ]
+        return VerificationReport(
+            verdict="PASS" if self.passed else "FAIL",
+            layers=self.layers(),
+            findings=findings,
+            screenshots=screenshots,
+            repair_plan=RepairPlan.of(self.findings),
+            checkpoints=[checkpoint.report() for checkpoint in self.checkpoints],
+            notes=[note.reveal() for note in self.notes],
+        )

@@ -22,7 +22,7 @@ HOME = "http://localhost:3000"
 def targeted_evidence(scenario: Scenario) -> None:
     recorded = Document.load(RECORDED / "catalogue.json")
     inspection = _inspection(recorded)
-    data = inspection.to_json()
+    data = inspection.report().model_dump(mode="json")
     printed = json.dumps(data, indent=2)
     tenth = recorded.data["snapshotChars"] / 10
     scenario.check(len(printed) <= tenth, "the JSON is at most a tenth of the full snapshot")
@@ -35,7 +35,7 @@ def targeted_evidence(scenario: Scenario) -> None:
     for width, passes in ((160, True), (200, False)):
         spec = VisualSpec.model_validate({"elements": [{"id": "checkout", "width": width}]})
         receipt = check_capture(spec, Capture.load(file), semantics=False)
-        scenario.equal(receipt.passed, passes, f"geometry judges a width of {width} from it")
+        scenario.equal(not receipt.findings, passes, f"geometry judges a width of {width} from it")
 
 
 def injection_boundary(scenario: Scenario) -> None:

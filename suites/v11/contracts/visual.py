@@ -21,7 +21,7 @@ def geometry(scenario: Scenario) -> None:
     def receipt(wanted: list[dict[str, Any]], *boxes: dict[str, Any]) -> dict[str, Any]:
         spec = VisualSpec.model_validate({"elements": wanted})
         capture = Capture([read_element(box) for box in boxes])
-        return elements.check_capture(spec, capture, semantics=False).to_json()
+        return elements.check_capture(spec, capture, semantics=False).model_dump(mode="json")
 
     def failures(**sides: float) -> object:
         return receipt([buy], {"id": "buy", **sides})["elements"][0]["failures"]
@@ -88,7 +88,7 @@ def design_tokens(scenario: Scenario) -> None:
     def extract(css: str) -> dict[str, Any]:
         file = scenario.workspace / "styles.css"
         file.write_text(css)
-        return tokens.DesignTokens.load(file).to_json()
+        return vars(tokens.DesignTokens.load(file).report())
 
     found = extract(
         ":root { --brand: #0A7 } /* color: #123456; margin: 99px */"

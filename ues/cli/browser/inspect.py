@@ -27,11 +27,13 @@ from ues.visual.spec import Viewport
 @click.option("--target", help="List only elements whose words contain this.")
 @click.option("--layout", is_flag=True, help="List every visible box in full, for `ui layout`.")
 @click.option("--screenshot", "chosen", type=FILE, help="A .png file inside DIR.")
-@click.option("--viewport-only", is_flag=True, help="Photograph the viewport, not the whole page.")
+@click.option("--viewport-only", is_flag=True, help="Capture only the viewport.")
 @click.option("--width", type=click.IntRange(240, 7680), default=1440)
 @click.option("--height", type=click.IntRange(240, 4320), default=900)
 @click.option("--max-elements", type=click.IntRange(1, 250), default=DEFAULT_MAX_ELEMENTS)
-@click.option("--limit", type=click.IntRange(1, 100), default=DEFAULT_LIMIT, help="Of those shown.")
+@click.option(
+    "--limit", type=click.IntRange(1, 100), default=DEFAULT_LIMIT, help="How many to show."
+)
 @click.option("--full", is_flag=True, help="Show all that were measured, with text and style.")
 @click.option("--timeout-ms", type=click.IntRange(1, MAX_TIMEOUT_MS), help="[default: 30000]")
 @click.option("--wait-ms", type=click.IntRange(0, 15_000), default=0, help="After loading.")
@@ -56,7 +58,7 @@ def command(
     """Open URL, or an HTML file, and list its controls, links, images and headings."""
     require_playwright()
     from ues.browser.inspection import inspect_page, screenshot
-    from ues.browser.visit import visit
+    from ues.browser.session import open_page
 
     root, site = root.resolve(), Site.of(url)
     file = screenshot_file(root, url, chosen)
@@ -64,10 +66,10 @@ def command(
     check_output(file, kind)
     settings = BrowserSettings.of(Project.find(root)).extended(origins, timeout_ms)
     viewport = Viewport(width=width, height=height)
-    with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
-        opened.page.wait_for_timeout(wait_ms)
-        inspection = inspect_page(opened, **sought)
-        write_output(file, stamped(screenshot(opened, viewport_only=viewport_only)), kind)
+    with chromium(settings) as browser, open_page(browser, site, viewport, settings) as session:
+        session.page.wait_for_timeout(wait_ms)
+        inspection = inspect_page(session, **sought)
+        write_output(file, stamped(screenshot(session, viewport_only=viewport_only)), kind)
     inspection = replace(inspection, screenshot=file.relative_to(root).as_posix())
-    data = inspection.to_json(limit=limit, full=full or sought["layout"])
+    data = inspection.report(limit=limit, full=full or sought["layout"]).model_dump(mode="json")
     emit(data, lambda: inspection.for_prompt(limit=limit), as_json=as_json)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ues.cli.output import FILE, emit, json_option
+from ues.json_data import json_data
 from ues.visual.tokens import DesignTokens
 
 
@@ -14,8 +15,8 @@ from ues.visual.tokens import DesignTokens
 @json_option
 def command(stylesheet: Path, as_json: bool) -> None:
     """Extract variables, colours, spacing, radii, font sizes and shadows from STYLESHEET."""
-    data = DesignTokens.load(stylesheet).to_json()
-    emit(data, lambda: _describe(data["evidence"]["summary"]), as_json=as_json)
+    report = DesignTokens.load(stylesheet).report()
+    emit(json_data(report), lambda: _describe(report.evidence["summary"]), as_json=as_json)
 
 
 def _describe(summary: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ues.cli.output import FILE, Number, emit, json_option
+from ues.json_data import json_data
 from ues.visual.pixels import DEFAULT_THRESHOLD, compare_images
 
 
@@ -24,9 +25,9 @@ from ues.visual.pixels import DEFAULT_THRESHOLD, compare_images
     type=Number(0, 1),
     default=0,
     show_default=True,
-    help="The share of pixels that may differ.",
+    help="The fraction of pixels that may differ.",
 )
-@click.option("--ignore-antialiasing", is_flag=True, help="Forgive edges that moved by a pixel.")
+@click.option("--ignore-antialiasing", is_flag=True, help="Allow edges that moved by a pixel.")
 @click.option("--min-ssim", type=Number(0, 1), help="Also require this structural similarity.")
 @click.option(
     "--images",
@@ -37,12 +38,12 @@ from ues.visual.pixels import DEFAULT_THRESHOLD, compare_images
 def command(expected: Path, actual: Path, images: Path | None, as_json: bool, **rule: Any) -> None:
     """Compare two PNG images pixel by pixel."""
     diff = compare_images(expected, actual, inflate_equal=True, **rule)
-    data = diff.to_json()
+    data = json_data(diff.report())
     lines = [f"{data['verdict']}: {diff.describe()}"]
     if images and not diff.passed:
         from ues.visual.pictures import write_pictures
 
         pictures = write_pictures(diff, images / actual.stem)
-        data |= pictures.to_json()
+        data |= json_data(pictures)
         lines += [*pictures.describe_regions(), *pictures.describe_files()]
     emit(data, lambda: "\n".join(lines), as_json=as_json, holds=diff.passed)

@@ -8,7 +8,7 @@ from ues.cli.output import FILE, emit, json_option
 from ues.errors import counted
 from ues.visual.capture import Capture
 from ues.visual.elements import GeometryReceipt, check_capture
-from ues.visual.findings import describe, directives
+from ues.visual.findings import describe
 from ues.visual.spec import VisualSpec
 
 
@@ -19,11 +19,12 @@ from ues.visual.spec import VisualSpec
 def command(spec: Path, actual: Path, as_json: bool) -> None:
     """Check the boxes in ACTUAL, such as `browser inspect` prints, against SPEC."""
     receipt = check_capture(VisualSpec.load(spec), Capture.load(actual), semantics=False)
-    emit(receipt.to_json(), lambda: _describe(receipt), as_json=as_json, holds=receipt.passed)
+    data = receipt.model_dump(mode="json")
+    emit(data, lambda: _describe(receipt), as_json=as_json, holds=not receipt.findings)
 
 
 def _describe(receipt: GeometryReceipt) -> str:
-    if receipt.passed:
+    if not receipt.findings:
         return f"PASS: {counted(len(receipt.elements), 'element')}"
-    fixes = (f"fix: {directive}" for directive in directives(receipt.findings))
+    fixes = (f"fix: {directive}" for directive in receipt.repair_plan.directives)
     return "\n".join(["FAIL", describe(receipt.findings), *fixes])

@@ -11,8 +11,7 @@ from ues.documents import Document
 from ues.errors import InputError, counted
 from ues.outputs import check_output, is_stream, json_kind, write_output
 from ues.settings import Project
-from ues.visual.spec import Viewport, VisualSpec
-from ues.visual.validation import spec_errors
+from ues.visual.spec import Viewport, VisualSpec, spec_errors
 
 # A draft is there to be edited, so it is the user's as soon as it is written.
 _DRAFT = json_kind("draft", lambda _: False)
@@ -50,8 +49,9 @@ def command(
     document = Document.load(file)
     errors = spec_errors(document)
     spec = None if errors else VisualSpec.of(document)
+    data = spec and {"pixels": False} | spec.normalized().model_dump(mode="json", exclude_none=True)
     emit(
-        {"valid": not errors, "errors": errors, "spec": spec and spec.to_json()},
+        {"valid": not errors, "errors": errors, "spec": data},
         lambda: f"valid: {counted(len(spec.elements), 'element')}" if spec else "\n".join(errors),
         as_json=as_json,
         holds=not errors,
@@ -66,7 +66,7 @@ def _draft(page: str, viewport: Viewport, origins: list[str]) -> str:
     site, settings = Site.of(page), BrowserSettings.of(Project.find()).extended(origins)
     with chromium(settings) as browser:
         from ues.browser.inspection import draft_spec
-        from ues.browser.visit import visit
+        from ues.browser.session import open_page
 
-        with visit(browser, site, viewport, settings) as opened:
-            return json.dumps(draft_spec(opened, viewport), indent=2, ensure_ascii=False)
+        with open_page(browser, site, viewport, settings) as session:
+            return json.dumps(draft_spec(session, viewport), indent=2, ensure_ascii=False)

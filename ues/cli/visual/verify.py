@@ -54,5 +54,6 @@ def command(
     with chromium(settings) as browser:
         visual = Visual(baselines, lambda: browser, settings)
         verification = visual.check(spec, site, reference=expected, baseline=baseline)
-    verification.illustrate(baselines.failure_stem)
-    emit(verification.to_json(), verification.describe, as_json=as_json, holds=verification.passed)
+    verification.write_images(baselines.failure_stem)
+    data = verification.report().model_dump(mode="json")
+    emit(data, verification.describe, as_json=as_json, holds=verification.passed)

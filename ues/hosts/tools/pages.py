@@ -1,6 +1,5 @@
 """Checks pages, boxes, pictures and stylesheets."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ from pydantic import Field
 from ues.errors import InputError, UesError
 from ues.files import CACHE_FOLDER, write_atomically
 from ues.hosts.tools.tool import Arguments, Call, Result, Words
+from ues.json_data import json_data
 from ues.settings import Project
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -56,14 +56,11 @@ class Inspection(Arguments):
 def visual_geometry(call: Call, given: Geometry) -> Result:
     from ues.visual.capture import Capture
     from ues.visual.elements import check_capture
-    from ues.visual.findings import repair_plan
     from ues.visual.spec import VisualSpec
 
     spec, actual = call.file(given.spec_file), call.file(given.actual_file)
     receipt = check_capture(VisualSpec.load(spec), Capture.load(actual), semantics=False)
-    return (
-        receipt.to_json() | {"repairPlan": repair_plan(receipt.findings)} | _warning(spec, actual)
-    )
+    return receipt.model_dump(mode="json") | _warning(spec, actual)
 
 
 def visual_compare(call: Call, given: Comparison) -> Result:
@@ -71,28 +68,22 @@ def visual_compare(call: Call, given: Comparison) -> Result:
 
     files = call.file(given.expected_file), call.file(given.actual_file)
     limits = given.chosen("threshold", "max_diff_ratio")
-    return compare_images(*files, inflate_equal=True, **limits).to_json() | _warning(*files)
+    report = compare_images(*files, inflate_equal=True, **limits).report()
+    return {**json_data(report), **_warning(*files)}
 
 
 def ui_layout(call: Call, given: Layout) -> Result:
-    from ues.visual.capture import Capture
-    from ues.visual.layout import check_layout
+    from ues.visual.layout import check_layout_file
 
-    capture = Capture.load(call.file(given.boxes_file))
-    size = capture.viewport or given
-    if not (width := given.width or size.width):
-        raise InputError(Path(given.boxes_file), "has no viewport; give width and height")
     limits = given.chosen("min_touch", "overlap_ratio")
-    height = given.height or size.height
-    return check_layout(
-        capture.elements, width, height, omitted=capture.omitted, **limits
-    ).to_json()
+    report = check_layout_file(call.file(given.boxes_file), given.width, given.height, **limits)
+    return report.model_dump(mode="json")
 
 
 def ui_tokens(call: Call, given: Stylesheet) -> Result:
     from ues.visual.tokens import DesignTokens
 
-    return DesignTokens.load(call.file(given.css_file)).to_json()
+    return dict(json_data(DesignTokens.load(call.file(given.css_file)).report()))
 
 
 def browser_plan(_: Call, given: Visit) -> Result:
@@ -107,9 +98,9 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
     require_playwright()
     from ues.browser.evidence import screenshot_file
     from ues.browser.inspection import inspect_page, screenshot
+    from ues.browser.session import open_page
     from ues.browser.settings import BrowserSettings
     from ues.browser.site import Site
-    from ues.browser.visit import visit
     from ues.visual.spec import Viewport
 
     settings = BrowserSettings.of(Project(call.root))
@@ -126,11 +117,11 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
         if not picture.is_relative_to(call.root / CACHE_FOLDER):
             raise InputError(Path(given.screenshot), f"a screenshot goes under {CACHE_FOLDER}/")
     viewport = Viewport(width=given.width, height=given.height)
-    with chromium(settings) as browser, visit(browser, site, viewport, settings) as opened:
-        seen = inspect_page(opened, **given.chosen("selector", "max_elements"))
-        write_atomically(picture, screenshot(opened, viewport_only=False))
+    with chromium(settings) as browser, open_page(browser, site, viewport, settings) as session:
+        seen = inspect_page(session, **given.chosen("selector", "max_elements"))
+        write_atomically(picture, screenshot(session, viewport_only=False))
     seen = replace(seen, screenshot=picture.relative_to(call.root).as_posix())
-    write_atomically(boxes, json.dumps(seen.to_json(full=True)))
+    write_atomically(boxes, seen.report(full=True).model_dump_json())
     return f"boxes: {boxes.relative_to(call.root).as_posix()}\n{seen.for_prompt()}"
 
 

@@ -11,23 +11,23 @@ from playwright.sync_api import Locator, Page
 from ues.browser.probe import Probe, browser_name
 from ues.errors import UesError
 from ues.visual.box import Box
-from ues.visual.elements import Judged
+from ues.visual.elements import ElementResult
 from ues.visual.png import MAX_PIXELS, Png
-from ues.visual.verification import Landmarks, Shot
+from ues.visual.verification import Landmarks, Screenshot
 
 MAX_OVERVIEW_HEIGHT = 20_000
-_LEAST_SHOTS = 4
+_MIN_SHOTS = 4
 _ROOTS = ("html", "body", ":root", "*")
-_STEADYING_SECONDS = 2
+_STABLE_WITHIN_SECONDS = 2
 
 
-class Exposure(NamedTuple):
+class StableScreenshot(NamedTuple):
     png: bytes
     previous: bytes | None
     """The shot before it, if the two still differed when time ran out."""
 
 
-class Camera:
+class Screenshotter:
     def __init__(self, page: Page, probe: Probe | None, *, fresh: bool = False) -> None:
         """A page is `fresh` if we loaded it, so that no caller has waited for its content."""
         self._fresh = fresh
@@ -36,52 +36,56 @@ class Camera:
         self.browser = browser_name(page)
 
     @classmethod
-    def on(cls, page: Page, timeout_ms: int) -> "Camera":
+    def on(cls, page: Page, timeout_ms: int) -> "Screenshotter":
         return cls(page, Probe(page, timeout_ms) if browser_name(page) == "chromium" else None)
 
-    def steady(
+    def stable(
         self,
         part: Locator | None = None,
         *,
         masks: Sequence[str | Locator] = (),
         full_page: bool = False,
         expected: bytes | None = None,
-    ) -> Exposure:
+    ) -> StableScreenshot:
         """Shoot until two shots are equal. The expected file counts as an earlier shot."""
         hidden = [self._page.locator(mask) if isinstance(mask, str) else mask for mask in masks]
         shoot = partial(self._shoot, part, hidden, full_page=full_page)
         # The masks of a baseline were measured before it was written.
         if (previous := shoot()) == expected and not any(mask in _ROOTS for mask in masks):
-            return Exposure(previous, None)
+            return StableScreenshot(previous, None)
         if self._fresh and self._probe:
             self._probe.wait_for_content()
         self._require_something_unmasked(part, hidden, full_page=full_page)
-        deadline = time.monotonic() + _STEADYING_SECONDS
+        deadline = time.monotonic() + _STABLE_WITHIN_SECONDS
         shots = 1
         while (png := shoot()) not in (previous, expected):
             shots += 1
-            if shots >= _LEAST_SHOTS and time.monotonic() > deadline:
-                return Exposure(png, previous)
+            if shots >= _MIN_SHOTS and time.monotonic() > deadline:
+                return StableScreenshot(png, previous)
             previous = png
-        return Exposure(png, None)
+        return StableScreenshot(png, None)
 
-    def locate(self, png: Png, part: Locator | None, *, full_page: bool) -> Shot | None:
+    def locate(self, png: Png, part: Locator | None, *, full_page: bool) -> Screenshot | None:
         """Which part of the page a screenshot that was just taken shows."""
         if not self._probe:
             return None
         view = Box(**self._probe.call("view"))
         if part:
             box = part.bounding_box()
-            return box and Shot(png, Box(**box)._replace(x=view.x + box["x"], y=view.y + box["y"]))
+            return box and Screenshot(
+                png, Box(**box)._replace(x=view.x + box["x"], y=view.y + box["y"])
+            )
         scale = self._probe.call("scale")
-        return Shot(png, Box(0, 0, png.width / scale, png.height / scale) if full_page else view)
+        return Screenshot(
+            png, Box(0, 0, png.width / scale, png.height / scale) if full_page else view
+        )
 
-    def landmarks(self, shot: Shot | None, judged: Sequence[Judged]) -> Landmarks:
+    def landmarks(self, shot: Screenshot | None, results: Sequence[ElementResult]) -> Landmarks:
         if not (shot and self._probe):
             return []
-        return shot.landmarks(self._probe.landmarks(shot.shown), judged)
+        return shot.landmarks(self._probe.landmarks(shot.shown), results)
 
-    def overview(self, height: float = MAX_OVERVIEW_HEIGHT) -> Shot:
+    def overview(self, height: float = MAX_OVERVIEW_HEIGHT) -> Screenshot:
         """The page from its top, at one pixel to a CSS pixel."""
         width = MAX_PIXELS // MAX_OVERVIEW_HEIGHT
         png = Png.load(
@@ -97,7 +101,7 @@ class Camera:
                 scale="css",
             )
         )
-        return Shot(png, Box(0, 0, *png.size))
+        return Screenshot(png, Box(0, 0, *png.size))
 
     def _require_something_unmasked(
         self, part: Locator | None, masks: list[Locator], *, full_page: bool
