@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ues.context.conversation import Conversation as Conversation
     from ues.context.engine import ContextEngine as ContextEngine
     from ues.context.features import select_features as select_features
+    from ues.context.repository.safety import read_for_prompt as read_for_prompt
     from ues.context.repository.search import Repository as Repository
     from ues.context.shortening import shorten as shorten
     from ues.context.store import DamagedEvidenceError as DamagedEvidenceError
@@ -71,6 +72,7 @@ _EXPORTS = {
     "ues.context.conversation": ["Conversation"],
     "ues.context.engine": ["ContextEngine"],
     "ues.context.features": ["select_features"],
+    "ues.context.repository.safety": ["read_for_prompt"],
     "ues.context.repository.search": ["Repository"],
     "ues.context.shortening": ["shorten"],
     "ues.context.store": ["DamagedEvidenceError", "EvidenceStore", "MissingEvidenceError"],

@@ -58,7 +58,7 @@ def test_pytest_options_and_benchmarks_exist(doc, pytestconfig):
 @each_page
 def test_settings_are_valid(doc):
     for block in doc.blocks:
-        if block.language == "toml":
+        if block.language == "toml" and not block.title.endswith("pyproject.toml"):
             Settings.model_validate(tomllib.loads(block.text))  # raises for a wrong key or value
 
 
