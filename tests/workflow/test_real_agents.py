@@ -65,7 +65,9 @@ def test_hermes_does_a_task_and_is_denied_what_needs_approval(hermes, repo, cli)
     assert done.json["output"].endswith("Written.")
     assert (repo.read("a.txt"), repo.read("kept/file")) == ("ok\n", "ok\n")
     last = [request for request in server.requests if request.tools][-1]
-    assert prompt in last.prompt
+    assert any(
+        prompt in each["content"] for each in last.body["messages"] if each["role"] == "user"
+    )
     results = [each["content"] for each in last.body["messages"] if each["role"] == "tool"]
     assert ["BLOCKED" in result for result in results] == [True, True, False]
     assert not any("delegate" in tool for tool in last.tools)

@@ -9,6 +9,7 @@ def ues_agent_clients() -> dict[str, str]:
         "opencode": "ues.agents.clients.opencode:OpenCode",
         "claude": "ues.agents.clients.claude:Claude",
         "codex": "ues.agents.clients.codex:Codex",
+        "hermes": "ues.agents.clients.hermes:Hermes",
         "builtin": "ues.agents.clients.builtin:Builtin",
         "command": "ues.agents.clients.command:Command",
     }

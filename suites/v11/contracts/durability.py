@@ -17,7 +17,6 @@ from ues.workflow.execution import hermes
 from ues.workflow.execution.agent_selection import FixedAgent
 from ues.workflow.execution.attempt import Attempt, AttemptError
 from ues.workflow.execution.dispatch import dispatch_task
-from ues.workflow.execution.hermes_agent import MAX_PROMPT_BYTES
 from ues.workflow.execution.sessions import Sessions
 from ues.workflow.items import gates, leases
 from ues.workflow.items.checks import verify_command
@@ -89,17 +88,19 @@ def hermes_sidecar(scenario: Scenario) -> None:
         hermes.selector(item)
 
     (item.folder / "SPEC.md").write_text("A long specification. " * 10_000)
-    record = f'{{ pwd; cat "$HERMES_HOME/config.yaml"; echo; printf "%s\\0" "$@"; }} >"{seen}"'
+    files = 'cat "$HERMES_HOME/config.yaml"; echo; cat "$HERMES_HOME/prompt.json"; echo'
+    record = f'{{ pwd; {files}; printf "%s\\0" "$@"; }} >"{seen}"'
     program.write_text(f"#!/bin/sh\n{record}\necho bye >greeting.txt\necho All checks pass.\n")
     program.chmod(0o700)
     result = dispatch_task(item, "greet", hermes.selector(item))
-    cwd, config, rest = seen.read_text().split("\n", 2)
-    command, _, prompt, *flags = rest.split("\0")
+    cwd, config, prompt, rest = seen.read_text().split("\n", 3)
+    command, *flags = rest.split("\0")
     scenario.equal((result.output, result.status), ("All checks pass.", "failed"), "we verify")
     scenario.check(not Path(cwd).is_relative_to(item.root), "it works in a worktree")
     scenario.check("bye" not in (item.root / "greeting.txt").read_text(), "nothing of it lands")
-    scenario.check(len(prompt) < MAX_PROMPT_BYTES / 4, "its prompt is bounded")
+    scenario.check(len(prompt) < 25_000, "its prompt is bounded")
     scenario.check("evidence:sha256:" in prompt, "what is long is pointed at")
+    scenario.check("greeting" not in rest, "the process list does not show the prompt")
     scenario.check(command == "chat" and "--yolo" not in flags, "no flag bypasses approvals")
     scenario.equal(json.loads(config)["approvals"]["mode"], "manual", "nor does its configuration")
 

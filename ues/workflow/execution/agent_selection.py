@@ -27,6 +27,11 @@ class NoModelError(UesError):
 class AgentSelector(Protocol):
     """Chooses the model and the agent for each session."""
 
+    @property
+    def preamble(self) -> str:
+        """Text that opens every prompt."""
+        ...
+
     def models(self, role: str, task: Task, attempt: int) -> tuple[str | None, str | None]:
         """The model for this attempt, and a stronger one in case its provider fails."""
         ...
@@ -39,6 +44,7 @@ class FixedAgent:
     """Every role and attempt gets the same agent."""
 
     fixed: Agent
+    preamble: str = ""
 
     def models(self, role: str, task: Task, attempt: int) -> tuple[str | None, str | None]:
         return self.fixed.profile.model, None
@@ -49,6 +55,8 @@ class FixedAgent:
 
 class ProfileSelector:
     """Uses the profile `name`. The model policy picks the model unless the profile names one."""
+
+    preamble = ""
 
     def __init__(
         self,

@@ -4,12 +4,13 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
+from ues.agents.client_agent import agent_for
+from ues.agents.profile import Profile
 from ues.context.trust import defuse
 from ues.process import LaunchError, run_process
 from ues.records import Record
 from ues.settings import Project
 from ues.workflow.execution.agent_selection import FixedAgent
-from ues.workflow.execution.hermes_agent import HermesAgent, bounded
 from ues.workflow.execution.sessions import role_prompt
 from ues.workflow.items.context_pack import Packer, excerpt
 from ues.workflow.items.item import WorkItem
@@ -18,6 +19,12 @@ from ues.workflow.locks import RefusedError
 from ues.workflow.plans.scheduler import Schedule, WaveLimits, schedule
 from ues.workflow.settings import WorkflowSettings
 
+RULES = (
+    "You are a sidecar of UES, which owns the plan, its state and its verification. Stay in the "
+    "scope of what follows, and do not delegate. Do not merge, push, publish or deploy, run no "
+    "destructive git command, and change nothing under .ues-work/. Run the checks before you "
+    "answer: UES runs them again, and only that counts."
+)
 _WORKFLOW_CHARS = 20_000
 _VERSION_SECONDS = 30
 _MISSING = "Hermes is not installed: pip install hermes-agent, or set workflow.hermes.executable"
@@ -76,17 +83,22 @@ def status(project: Project) -> HermesStatus:
 
 
 def selector(item: WorkItem) -> FixedAgent:
+    """Gives every task to Hermes, as the settings `workflow.hermes` describe it."""
     if not (executable := _find(item.root, item.settings)):
         raise RefusedError(_MISSING)
-    return FixedAgent(HermesAgent(executable, item.settings.hermes))
+    settings = item.settings.hermes.model_dump(by_alias=False)
+    profile = Profile.model_validate(settings | {"client": "hermes", "executable": executable})
+    return FixedAgent(agent_for(profile, Project(item.root)), RULES)
 
 
 def task_prompt(item: WorkItem, task_id: str) -> str:
+    """The prompt that Hermes would get for a task."""
     briefing = Packer(item).briefing(item.task(task_id), item.settings.hermes.model)
-    return bounded(f"{role_prompt('executor')}\n\n{briefing.text}")
+    return "\n\n".join((RULES, role_prompt("executor"), briefing.text))
 
 
 def workflow(item: WorkItem, limits: WaveLimits) -> HermesWorkflow:
+    """Describe the open tasks for a Hermes that the user runs."""
     plan, unfinished = item.stored.plan, item.state.unfinished
     scheduled = schedule(plan, limits)
     parts = [f"Goal: {plan.goal}", "Do the waves in order. The tasks of a wave share no file."]
@@ -95,7 +107,7 @@ def workflow(item: WorkItem, limits: WaveLimits) -> HermesWorkflow:
             parts += [f"## Wave {wave.index}", *briefs]
     text = excerpt(item.store, defuse("\n\n".join(parts)), _WORKFLOW_CHARS, "work-spec").text
     sidecar = Sidecar(max_concurrent=limits.max_concurrent)
-    return HermesWorkflow(sidecar=sidecar, schedule=scheduled, prompt=bounded(text))
+    return HermesWorkflow(sidecar=sidecar, schedule=scheduled, prompt=f"{RULES}\n\n{text}")
 
 
 def _find(root: Path, settings: WorkflowSettings) -> str | None:

@@ -27,6 +27,11 @@ def role_prompt(role: str) -> str:
     return read_text(BUNDLED.with_name("agents") / f"{role}.md").split("---\n", 2)[2].strip()
 
 
+def _failed(run: AgentRun, error: str, failure_class: str) -> AgentRun:
+    update = {"status": "error", "error": error, "failure_class": failure_class}
+    return replace(run, receipt=run.receipt.model_copy(update=update))
+
+
 @dataclass
 class Sessions:
     """The sessions of one role within one attempt."""
@@ -76,21 +81,9 @@ class Sessions:
         attempt.require_current()
         shows_tools = agent.profile.new_client().reports_events
         if watch and watch.loop:
-            reason = f"{watch.loop.code}: {watch.loop.hint}"
-            run = replace(
-                run,
-                receipt=run.receipt.model_copy(update={"error": reason, "failure_class": "OTHER"}),
-            )
+            run = _failed(run, f"{watch.loop.code}: {watch.loop.hint}", "OTHER")
         elif resumption and self._awaits_resumption and shows_tools and not run.receipt.error:
-            reason = "stalled: it did nothing after the checkpoint"
-            run = replace(
-                run,
-                receipt=run.receipt.model_copy(
-                    update={"error": reason, "failure_class": "TIMEOUT"}
-                ),
-            )
-        if run.receipt.error:
-            run = replace(run, receipt=run.receipt.model_copy(update={"status": "error"}))
+            run = _failed(run, "stalled: it did nothing after the checkpoint", "TIMEOUT")
         if run.receipt.source == "synthetic" and not attempt.item.state.header["synthetic"]:
             attempt.item.record("work.synthetic", {"header": {"synthetic": True}})
         attempt.record_event(
@@ -107,7 +100,8 @@ class Sessions:
         briefing = self.packer.briefing(
             self.attempt.task, this.model, compact=compact, workspace=self.workspace
         )
-        parts = (role_prompt(self.role), briefing.text, self.addendum, resumption)
+        opening = (self.selector.preamble, role_prompt(self.role))
+        parts = (*opening, briefing.text, self.addendum, resumption)
         skills = {
             skill.name: skill.folder
             for skill in ([] if this.compact else briefing.skills)
