@@ -48,7 +48,7 @@ _tables: dict[str, Any] = {name: (model, None) for name, model in SECTIONS.items
 Settings = create_model("Settings", __config__=ConfigDict(extra="forbid"), **_tables)
 
 
-# Trigger cases are read by their shape and not by a model, so their own shape is told here.
+# Trigger cases are read by their shape and not by a model, so their schema is declared here.
 class _Prompt(Record):
     prompt: str = Field(min_length=1)
     split: str = ""
@@ -62,7 +62,7 @@ class TriggerCase(_Prompt):
     exclude: list[str] | str = ""
 
 
-class Scenario(_Prompt):
+class RoutingScenario(_Prompt):
     name: str | int = ""
     expect: list[str] | str
 
@@ -72,7 +72,7 @@ class TriggerFile(Record):
     description: str = ""
     max_skills: int = Field(default=DEFAULT_MAX_SKILLS, ge=1)
     cases: tuple[TriggerCase, ...] = ()
-    scenarios: tuple[Scenario, ...] = ()
+    scenarios: tuple[RoutingScenario, ...] = ()
 
 
 MODELS: dict[str, type[BaseModel]] = {

@@ -57,7 +57,7 @@ def test_other_suites_add_up_and_are_whole_only_if_each_is(shard, make_summary, 
     [
         ("a", {"digest": "edited"}, "the definition of s/cases.json::a"),
         ("a", {"judge": "codex, m2"}, "the judge of s/cases.json::a"),
-        ("b", {"judge": "claude, m1"}, "the judge of live cases"),
+        ("b", {"judge": "claude, m1"}, "the agent is"),
     ],
 )
 def test_trials_that_were_judged_otherwise_are_refused(
@@ -193,3 +193,14 @@ def test_a_run_without_the_skills_does_not_make_shards_whole(shard, make_summary
 def test_a_whole_run_stays_whole_with_only_baselines_or_several_judges(make_summary, make_runs):
     runs = (make_runs(task, fields={"mode": "baseline", "judge": task}) for task in "abc")
     assert not merge([make_summary("s.json", *runs, suiteDigest=WHOLE)])["provenance"]["filtered"]
+
+
+def test_shards_of_one_agent_merge_though_only_one_needed_a_judge(make_summary, make_runs):
+    def shard(task, judge, agent):
+        runs = make_runs(task, "PP", source="live", fields={"judge": judge})
+        return make_summary(f"{task}.json", runs, options={"agent": [agent]})
+
+    first = shard("a", "claude", "claude")
+    assert merge([first, shard("b", "claude, graded by j", "claude")])["totalResults"] == 4
+    with pytest.raises(UesError, match="the agent is codex here and claude there"):
+        merge([first, shard("c", "codex", "codex")])

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import InputError, UesError
-from ues.evals.outcome import Mode as Mode
-from ues.evals.outcome import Outcome
+from ues.evals.outcome import Mode, Outcome
 from ues.hashing import json_digest
 
 if TYPE_CHECKING:

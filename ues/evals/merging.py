@@ -37,13 +37,13 @@ class _Part:
         for name in _LIVE_CONDITIONS:
             if value := getattr(origin, name):
                 yield name.replace("_", " "), value
-        if origin.options.agent:
-            yield "agent", ", ".join(origin.options.agent)
         for result in self.results:
             if result.judge:
                 yield f"judge of {result.task}", result.judge
-            # A trial's judge also names the model that graded prose, which only some tasks have.
-            if result.judge and not (result.is_trial and origin.options.agent):
+            if result.judge and result.is_trial:
+                # Its judge may also name the model that graded prose, which only some tasks have.
+                yield "agent", ", ".join(origin.options.agent) or result.judge
+            elif result.judge:
                 yield f"judge of {result.kind} cases", result.judge
 
 

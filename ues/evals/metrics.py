@@ -11,6 +11,8 @@ from ues.evals.outcome import Outcome
 
 # Above any real count, and far enough from infinity that no sum of values overflows.
 LARGEST = 1e18
+# The summary keeps the Node tool's names for these.
+_COVERAGE_KEYS = {"durationMs": "duration", "toolCalls": "tools", "totalTokens": "tokens"}
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,18 @@ class Metric:
     """Values run from 0 to this; use 1 for a ratio or a score."""
     zero_is_missing: bool = False
     """No real run measures 0, so a 0 is a lost value and must not lower a compared mean."""
-    mean_key: str = ""
-    """Its key under `modes.ues` in a summary. The default is `avg` and its name."""
-    coverage_key: str = ""
-    """Its key under `telemetryCoverage`. The default is its name."""
     name: str = ""
     """Filled in from the name that it is registered under."""
 
-    def named(self, name: str) -> "Metric":
-        return replace(
-            self,
-            name=name,
-            mean_key=self.mean_key or f"avg{name[:1].upper()}{name[1:]}",
-            coverage_key=self.coverage_key or name,
-        )
+    @property
+    def mean_key(self) -> str:
+        """Its key under `modes.ues` in a summary."""
+        name = "tokens" if self.name == "totalTokens" else self.name
+        return f"avg{name[:1].upper()}{name[1:]}"
+
+    @property
+    def coverage_key(self) -> str:
+        return _COVERAGE_KEYS.get(self.name, self.name)
 
     def is_valid(self, value: float | None) -> bool:
         return value is not None and 0 <= value <= self.maximum
@@ -56,13 +56,11 @@ class Metric:
 
 
 BUILT_IN_METRICS = {
-    name: metric.named(name)
+    name: replace(metric, name=name)
     for name, metric in {
-        "durationMs": Metric("duration, ms", zero_is_missing=True, coverage_key="duration"),
-        "toolCalls": Metric("tool calls", coverage_key="tools"),
-        "totalTokens": Metric(
-            "total tokens", zero_is_missing=True, mean_key="avgTokens", coverage_key="tokens"
-        ),
+        "durationMs": Metric("duration, ms", zero_is_missing=True),
+        "toolCalls": Metric("tool calls"),
+        "totalTokens": Metric("total tokens", zero_is_missing=True),
         "initialInputTokens": Metric("initial input tokens", zero_is_missing=True),
         "inputTokens": Metric("input tokens", zero_is_missing=True),
         "cachedInputTokens": Metric("cached input tokens"),
@@ -84,7 +82,7 @@ def registered_metrics() -> dict[str, Metric]:
     """Every metric that a plugin registers, the built-in ones first."""
     from ues.plugins import registered
 
-    table = {name: metric.named(name) for name, metric in registered("ues_metrics").items()}
+    table = {name: replace(metric, name=name) for name, metric in registered("ues_metrics").items()}
     owners: dict[str, str] = {}
     for name, metric in table.items():
         for key in (metric.mean_key, metric.coverage_key):
@@ -97,7 +95,7 @@ def metric_named(name: str) -> Metric:
     """A summary may hold a metric whose plugin is not installed here; it can still be read."""
     # The built-in names cannot be registered again, so they need no search for plugins.
     found = BUILT_IN_METRICS.get(name) or registered_metrics().get(name)
-    return found or Metric(name).named(name)
+    return found or Metric(name, name=name)
 
 
 def metrics_in(outcomes: Iterable[Outcome]) -> list[Metric]:

@@ -163,13 +163,12 @@ class Summary(StoredRecord):
         modes = {mode: ModeFigures.of(rows) for mode, rows in by_mode.items()}
         with_skills = modes["ues"].pass_rate
         without = modes["baseline"].pass_rate if "baseline" in modes else None
+        delta = None if with_skills is None or without is None else with_skills - without
         return cls(
             provenance=provenance,
             total_results=len(ordered),
             modes=modes,
-            pass_rate_delta=None
-            if with_skills is None or without is None
-            else with_skills - without,
+            pass_rate_delta=delta,
             triggers=trigger_figures(ordered),
             live=live_figures(ordered),
             by_task={
