@@ -47,6 +47,8 @@ def test_a_token_withholds_a_file_and_is_masked_whole(token):
         ("Driver=x;Uid=sa;Pwd=@;", "Winter2031x"),
         ("AccountName=a;AccountKey=@;", made_up(86) + "=="),
         ("jdbc:postgresql://db/shop?user=a&password=@&ssl=true", "tR0ub4dor"),
+        ("Server=db;Password=@;", "swordfish"),
+        ("password: '@'", "MyPassw0rd!"),
         ("host=db password=@ dbname=shop", "Kx81mmQz"),
         ('DATABASE_PASSWORD = "@"', "Summer2031!late"),
         ("  password: @\r\n", "Summer2031!late"),
@@ -132,6 +134,12 @@ def test_a_known_credential_is_masked_in_each_spelling():
     redactor = Redactor({"login": {"SHOP_TOKEN": value}}, {"A_SECRET": f"{value} and more"})
     for text in (value, f"{value} and more", json.dumps(value)[1:-1], "own%20%22value%22%2F12345"):
         assert redactor(text) == MASK
+
+
+def test_a_file_with_the_value_of_a_credential_variable_is_withheld(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "made-up-value")
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    assert (holds_secret("call('made-up-value')"), holds_secret("import postgres")) == (True, False)
 
 
 def test_data_is_masked_at_any_depth(monkeypatch):

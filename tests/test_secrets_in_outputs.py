@@ -30,10 +30,12 @@ def test_the_terminal_and_every_file_of_a_run_are_masked(cli, tmp_path):
 
 def test_a_pack_masks_its_task_and_names_what_it_leaves_out(cli, tmp_path):
     (tmp_path / "postage.py").write_bytes("def postage(): ...  # Gebühr\n".encode("latin-1"))
+    (tmp_path / "Rates.cs").write_bytes("int Postage() { return 1; }\n".encode("utf-16"))
     (tmp_path / "AGENTS.md").write_text("Log in with password=Made2031up!\n")
     for form in ("--text", "--json"):
         out = cli("context", f"postage fails for {KEY}", form, env={"SHOP_API_KEY": KEY}).out
         assert "postage.py" in out
+        assert "Rates.cs" in out
         assert "AGENTS.md" in out
         assert KEY not in out
         assert "Made2031up" not in out

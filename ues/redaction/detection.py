@@ -4,12 +4,19 @@ Kingfisher's maintained rules know the tokens of several hundred services. They 
 that only their setting gives away, such as `Password=` or a URL's login, so those rules are here.
 """
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from ues.redaction.credentials import SHORTEST_SECRET, is_credential, looks_random, name_strength
+from ues.redaction.credentials import (
+    SHORTEST_SECRET,
+    credentials_in,
+    is_credential,
+    looks_random,
+    name_strength,
+)
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -50,7 +57,9 @@ _ASSIGNMENT = re.compile(
 _PLACEHOLDER = re.compile(
     r"(?i)example|x{5}|\*{4}|your|change_?-?me|dummy|placeholder|redacted|^[$%<{]|[{}\[\]]|\.\.\."
 )
-_TEST_PASSWORD = re.compile(r"(?i)pass|secret|test|fake|wrong|invalid|123|^[\w-]*[a-z]\.[a-z_]")
+_TEST_PASSWORD = re.compile(
+    r"(?i:test|fake|wrong|invalid)|^[a-z\d_-]*(?:pass|secret|123)[a-z\d_-]*$|^[\w-]*[a-z]\.[a-z_]+$"
+)
 
 
 class Secret(NamedTuple):
@@ -69,6 +78,9 @@ def find_secrets(text: str) -> list[Secret]:
 
 def holds_secret(text: str) -> bool:
     """Whether a text has a likely secret, and so must not be sent to a model."""
+    # A value such as `postgres` may be a password here, but is an ordinary word everywhere else.
+    if any(value in text for value in credentials_in(os.environ) if not value.isalpha()):
+        return True
     return any(secret.is_likely for secret in candidates(text))
 
 
@@ -128,7 +140,11 @@ def _assigned_secrets(text: str, lowered: str) -> Iterator[Secret]:
         if not is_certain or is_prose or is_code or len(value) < SHORTEST_SECRET:
             continue
         if re.search("(?i)pass|pwd", name):
-            yield Secret(*found.span(group), "password", _looks_like_password(value))
+            is_in_connection_string = text.endswith(";", 0, found.end("rest") - len(name))
+            is_likely = _looks_like_password(value) or (
+                is_in_connection_string and not _PLACEHOLDER.search(value)
+            )
+            yield Secret(*found.span(group), "password", is_likely)
         elif name.lower().replace("_", "") in value.lower():
             continue  # a type, as in `private_key: Ed25519PrivateKey`
         elif group == "quoted" or name.isupper() or not value.isalpha():
@@ -184,7 +200,7 @@ def _is_hexadecimal(value: str) -> bool:
 def _looks_like_password(value: str) -> bool:
     return (
         len(value) >= SHORTEST_SECRET
-        and bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
+        and bool(re.search(r"\d|\w[!@#$%^&*]", value) and re.search(r"[A-Za-z]", value))
         and not _PLACEHOLDER.search(value)
         and not (_TEST_PASSWORD.search(value) and not re.search(r"[a-z]\d[a-z].*\d[a-z]", value))
     )

@@ -1,5 +1,6 @@
 """The terms of every file, kept up to date file by file. It holds no text, so none can go stale."""
 
+import codecs
 import io
 import os
 import time
@@ -162,6 +163,8 @@ def _searchable_content(root: Path, path: str) -> bytes:
         content = read_bytes(root / path, limit=MAX_FILE_BYTES)
     except InputError:
         return b""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.replace(b"\0", b"")  # so that a match is at least named as left out
     if b"\0" in content or len(content) > _LONGEST_MEAN_LINE * (content.count(b"\n") + 10):
         return b""
     return content
