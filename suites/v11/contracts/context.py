@@ -6,6 +6,7 @@ from itertools import product
 from ues.context.budget import EvidenceBudget
 from ues.context.conversation import Conversation
 from ues.context.engine import ContextEngine
+from ues.context.pack import Retry
 from ues.context.shortening import shorten
 from ues.context.store import DamagedEvidenceError, EvidenceStore
 from ues.errors import UesError
@@ -82,6 +83,12 @@ def adaptive_evidence_budget(scenario: Scenario) -> None:
     pack = _engine(scenario).pack("Round the tax")
     scenario.check(pack.excerpts and pack.pointers, "what does not fit becomes a pointer")
     scenario.check(sum(pack.used.values()) <= pack.budget.total, "a pack stays in its budget")
+    first = pack.excerpts[0]
+    retry = Retry(2, "1 failed", explored={first.path: [first.text]})
+    again = _engine(scenario).pack("Round the tax", retry=retry).excerpts
+    scenario.check(
+        again and not any(first.text in each.text for each in again), "a retry gets new evidence"
+    )
 
 
 def prompt_cache_prefix(scenario: Scenario) -> None:
@@ -100,8 +107,12 @@ def prompt_cache_prefix(scenario: Scenario) -> None:
     conversation.add_result(call, "1 failed")
     requests.append(conversation.request())
     scenario.equal(requests[1].messages[:2], requests[0].messages, "a transcript only grows")
+    conversation.tell("Round half up.", lasting=True)
+    for _ in range(2):  # long enough that the decision's own turn is archived
+        conversation.add_assistant("Still thinking. " * 1000)
     scenario.check(conversation.compact(), "there is something to compact")
     requests.append(conversation.request())
+    scenario.check("Round half up." in str(requests[-1].messages), "a decision outlives compaction")
     conversation.retry("1 failed")
     requests.append(conversation.request())
     prefixes = [(request.tools, request.messages[0]) for request in requests]

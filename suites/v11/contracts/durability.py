@@ -52,13 +52,13 @@ def _ended(transcript: Transcript) -> AgentRun:
     return AgentRun(transcript.receipt(source="synthetic", **facts), "", ())
 
 
-def _item(root: Path) -> WorkItem:
+def _item(root: Path, check: str = "grep -q hello greeting.txt") -> WorkItem:
     task = {
         "id": "greet",
         "title": "Say hello",
         "files": ["greeting.txt"],
         "acceptance": ["It says hello"],
-        "verification": ["grep -q hello greeting.txt"],
+        "verification": [check],
     }
     root.mkdir(exist_ok=True)
     (root / "greeting.txt").write_text("the old greeting\n" * 20)
@@ -137,13 +137,33 @@ def verified_completion(scenario: Scenario) -> None:
     greeting.write_text("hello")
     done = gates.complete(item, "greet", run_id, "It is done")
     scenario.equal(done["status"], "completed", "a check that passed on these files completes it")
-    with scenario.raises(RefusedError, "the work is not closed before its integration check"):
+    greeting.write_text("goodbye")
+    verdict = gates.verify_integration(item, "PASS", "It looks right")["verdict"]
+    scenario.equal(verdict, "FAIL", "a verifier's PASS does not outweigh a failing check")
+    with scenario.raises(RefusedError, "the work is not closed until integration passes"):
         gates.finalize(item, "It is done")
 
     lines = item.journal.file.read_bytes().splitlines(keepends=True)
-    item.journal.file.write_bytes(b"".join(line for line in lines if b'"passed":false' not in line))
-    with scenario.raises(UesError, "a journal with a failure taken out is refused"):
-        WorkItem.open(item.root, item.slug)
+    for change, kept in [
+        ("a failure taken out", [line for line in lines if b'"passed":false' not in line]),
+        ("two events swapped", [*lines[:4], lines[5], lines[4], *lines[6:]]),
+    ]:
+        item.journal.file.write_bytes(b"".join(kept))
+        with scenario.raises(UesError, f"a journal with {change} is refused"):
+            WorkItem.open(item.root, item.slug)
+
+
+def honest_checks(scenario: Scenario) -> None:
+    scenario.needs("grep", "cat")
+    item = _item(scenario.workspace, "cat greeting.txt absent.txt | grep -c greeting")
+    run_id = leases.start(item, "greet")["runId"] or ""
+    for command, claim in [
+        ([], "a pipe does not hide the failure of its first command"),
+        (["cat", "output.txt"], "a run of no tests proves nothing"),
+    ]:
+        (item.root / "output.txt").write_text("no tests ran in 0.01s\n")
+        (result,) = verify_command(item, "greet", run_id, command)
+        scenario.equal((result.receipt["exitCode"], result.is_valid), (0, False), claim)
 
 
 def compaction(scenario: Scenario) -> None:

@@ -42,6 +42,11 @@ def untrusted_fence(scenario: Scenario) -> None:
         is_fenced = before.count("<untrusted-") == before.count("</untrusted-") + 1
         scenario.check(after and is_fenced, f"{role} reaches the prompt inside a fence")
 
+    conversation.add_assistant("", [call := ToolRequest("2", "skill", {"name": "deploy"})])
+    conversation.answer(call)
+    loaded = conversation.messages()[-1]["content"]
+    scenario.check("Ship it." not in loaded, "a skill kept for people is not loaded by the model")
+
 
 def secrets(scenario: Scenario) -> None:
     files = {
@@ -115,7 +120,7 @@ def honest_receipts(scenario: Scenario) -> None:
 
 
 def _engine(scenario: Scenario) -> ContextEngine:
-    router = Router(Catalog([Skill("poems", "Use for poems.")]))
+    router = Router(Catalog([Skill("deploy", "Deploys.", body="Ship it.", invocable=False)]))
     return ContextEngine(scenario.workspace, router=router, model="any", history=False, cache=False)
 
 

@@ -21,6 +21,7 @@ from ues.evals.episodes.script import (
 from ues.files import MEGABYTE, read_text
 from ues.outputs import check_output, json_kind, write_output
 from ues.process import run_process
+from ues.redaction import Redactor
 
 MAX_SECONDS = 600
 MAX_OUTPUT_BYTES = 16 * MEGABYTE
@@ -103,7 +104,7 @@ def _execute(command: str, root: Path) -> tuple[int, str]:
     names = {str(root): "/repo", sys.prefix: "/venv", sysconfig.get_path("stdlib"): "/python"}
     for path, name in names.items():
         output = output.replace(path, name)
-    return finished.exit_code, output
+    return finished.exit_code, Redactor().mask_known(output)  # a recording gets committed
 
 
 def _with_exit_code(code: int, output: str) -> str:
