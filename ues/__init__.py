@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ues.agents.agent import Access as Access
     from ues.agents.agent import Agent as Agent
     from ues.agents.agent import AgentRun as AgentRun
     from ues.agents.agent import RunRequest as RunRequest
@@ -53,6 +54,9 @@ if TYPE_CHECKING:
     from ues.routing.perception.handoff import Handoff as Handoff
     from ues.routing.router import Router as Router
     from ues.routing.task_policy import task_policy as task_policy
+    from ues.sandbox.backend import Box as Box
+    from ues.sandbox.backend import Sandbox as Sandbox
+    from ues.sandbox.policy import Policy as Policy
     from ues.settings import Project as Project
     from ues.skills.catalog import Catalog as Catalog
     from ues.skills.lint.run import lint as lint
@@ -61,7 +65,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a command loads only the libraries that it needs.
 _EXPORTS = {
-    "ues.agents.agent": ["Agent", "AgentRun", "RunRequest"],
+    "ues.agents.agent": ["Access", "Agent", "AgentRun", "RunRequest"],
     "ues.agents.client_agent": ["load_agent"],
     "ues.agents.clients.client": ["Client", "Launch", "LaunchContext"],
     "ues.agents.events": ["ModelAnswered", "Said", "SkillLoaded", "ToolCalled", "ToolReturned"],
@@ -92,6 +96,8 @@ _EXPORTS = {
     "ues.routing.perception.handoff": ["Handoff"],
     "ues.routing.router": ["Router"],
     "ues.routing.task_policy": ["task_policy"],
+    "ues.sandbox.backend": ["Box", "Sandbox"],
+    "ues.sandbox.policy": ["Policy"],
     "ues.settings": ["Project"],
     "ues.skills.catalog": ["Catalog"],
     "ues.skills.lint.run": ["lint"],

@@ -102,7 +102,7 @@ class Repo:
 
     def shell_agent(self, script, **settings):
         """The profile `sh`."""
-        table = {"executable": "sh", "args": ["-c", script], **settings}
+        table = {"executable": "sh", "args": ["-c", script], "sandbox": "none", **settings}
         rows = (f"{key} = {json.dumps(value)}\n" for key, value in table.items())
         self.write("ues.toml", "".join(["[agents.sh]\n", *rows]))
 

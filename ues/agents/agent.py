@@ -15,6 +15,21 @@ from ues.agents.receipt import Receipt
 from ues.agents.skill_folders import skill_digest
 from ues.context.features import Features
 from ues.hashing import json_digest
+from ues.sandbox.backend import NoSandbox, SandboxUsed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """What a run may reach besides its workspace, the toolchains and the profile's paths."""
+
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    hide: tuple[Path, ...] = ()
+    """Never reachable, whatever else is granted: solutions and graders."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables to add to the profile's."""
+    same_paths: bool = False
+    """Show the workspace and the home at the same paths in every run, where the sandbox can."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +48,7 @@ class RunRequest:
     """Set for a run that only finds out which skills load."""
     instructions: str | None = None
     """Set for a single question: the whole system prompt. The model then gets no tools."""
+    access: Access = field(default_factory=Access)
 
     def digest(self) -> str:
         """Without the workspace, whose path differs from one trial to the next."""
@@ -75,6 +91,17 @@ class AgentRun:
 class Agent(Protocol):
     @property
     def profile(self) -> Profile: ...
+
+    def check(self, *, read_only: bool = False) -> SandboxUsed:
+        """Prove, without calling a model, that the sandbox confines and the client runs in it.
+
+        Raises `UesError` with the cure. `read_only`: only probes and questions will be run.
+        """
+        return NoSandbox().used(cuts_network=False)
+
+    def version(self) -> str | None:
+        """The client's version, if it tells one."""
+        return None
 
     def run(
         self,

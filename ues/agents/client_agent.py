@@ -1,32 +1,37 @@
-"""Runs an agent client as a process, in a home of its own."""
+"""Runs an agent client as a process, in a sandbox and a home of its own."""
 
 import http.client
 import ipaddress
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.clients.client import (
+    START_SECONDS,
     Launch,
     LaunchContext,
     isolated_environment,
-    share_sign_in,
+    program_version,
     variables,
 )
+from ues.agents.confinement import policy_for, sandbox_for
 from ues.agents.events import OnEvent, Said
+from ues.agents.login import SharedLogin, login_secrets
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
 from ues.agents.transcript import Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
-from ues.process import Finished, LaunchError, run_process
+from ues.process import Finished, LaunchError
 from ues.redaction import Redactor
+from ues.sandbox.backend import Box, Sandbox, SandboxUsed
 from ues.settings import Project
 from ues.streams import Output
 
@@ -36,15 +41,39 @@ def load_agent(project: Project, name: str, model: str | None = None) -> Agent:
 
 
 def agent_for(profile: Profile, project: Project) -> Agent:
-    return profile.new_client().in_process_agent(project) or ClientAgent(profile)
+    return profile.new_client().in_process_agent(project) or ClientAgent(profile, project)
 
 
 class ClientAgent:
     """Safe to run from several threads at once, each run in its own workspace."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, project: Project | None = None) -> None:
+        """`project` is kept out of the agent's reach; by default it is the current one."""
         self.profile = profile
+        self._project_root = (project or Project.find()).root
         self._client = profile.new_client()
+        self._checked: set[str] = set()
+
+    def version(self) -> str | None:
+        arguments, found = self._client.version_arguments, self._find_executable()
+        return program_version(found, *arguments) if found and arguments else None
+
+    def check(self, *, read_only: bool = False) -> SandboxUsed:
+        relies_on_client = read_only and self._client.ends_probes
+        sandbox = sandbox_for(self._client, read_only=relies_on_client)
+        with ExitStack() as stack:
+            workspace = stack.enter_context(tempfile.TemporaryDirectory(prefix="ues-"))
+            request = RunRequest(prompt="", workspace=Path(workspace))
+            box, launch = self._open(stack, sandbox, request)
+            if arguments := self._client.version_arguments:
+                command = [launch.arguments[0], *arguments]
+                done = box.run(command, env=launch.env, timeout=START_SECONDS)
+                if done.exit_code != 0:
+                    raise LaunchError(
+                        f"{command[0]} does not start with the sandbox {sandbox.name} "
+                        f"({done.last_error_line}); list what it needs in the profile's read_paths"
+                    )
+            return sandbox.used(cuts_network=self.profile.network == "model")
 
     def run(
         self,
@@ -53,24 +82,28 @@ class ClientAgent:
         on_event: OnEvent | None = None,
         cancelled: Callable[[], bool] | None = None,
     ) -> AgentRun:
-        workspace = request.workspace.resolve()
-        require_fit(self._client, workspace)
+        client, workspace = self._client, request.workspace.resolve()
+        require_fit(client, workspace)
+        is_question = request.instructions is not None and client.answers_questions
+        is_read_only = bool(request.probe and request.probe.read_only and client.ends_probes)
+        sandbox = sandbox_for(client, read_only=is_question or is_read_only)
         request_digest = request.digest()
         observer = Observer(on_event)
         transcript = Transcript(observer)
-        done, stderr = None, ""
+        done, stderr, used = None, "", None
         warnings: tuple[str, ...] = ()
-        with tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private:
-            home = Path(private).resolve() / "home"
-            home.mkdir()
+        with ExitStack() as stack:
             try:
-                launch = self._launch(request, home, workspace)
-                warnings = (*launch.warnings, *leaks(self._client, workspace, request))
-                with self._client.place_skills(request, workspace):
-                    done, stderr = self._execute(launch, request, workspace, transcript, cancelled)
-                self._client.after_run(home, transcript)
+                # A question uses no tool, so it does not matter whether they work.
+                box, launch = self._open(stack, sandbox, request, check_tools=not is_question)
+                used = sandbox.used(cuts_network=self.profile.network == "model")
+                found = leaks(client, workspace, request, is_confined=sandbox.confines)
+                warnings = (*launch.warnings, *found)
+                with client.place_skills(request, workspace):
+                    done, stderr = self._execute(box, launch, request, transcript, cancelled)
+                client.after_run(box.policy.home, transcript)
                 if not (transcript.stopped or transcript.ended_early):
-                    self._judge(done, stderr, transcript, plain=self._client.reader is None)
+                    self._judge(done, stderr, transcript, plain=client.reader is None)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
         observer.raise_if_failed()
@@ -82,69 +115,103 @@ class ClientAgent:
             exit_code=done and done.exit_code,
             duration_ms=done and round(done.duration_ms, 1),
             warnings=warnings,
+            client_version=self.version(),
+            sandbox=used,
         )
-        is_cut = bool(done and done.stdout.truncated and not self._client.reader)
+        is_cut = bool(done and done.stdout.truncated and not client.reader)
         uses = tuple(observer.tools.uses)
         return AgentRun(receipt, transcript.text, uses, stderr, is_cut, transcript.model_id)
 
-    def _launch(self, request: RunRequest, home: Path, workspace: Path) -> Launch:
-        """The client's launch, with the whole command and the whole environment."""
+    def _find_executable(self) -> str | None:
+        found = shutil.which(self.profile.executable or self.profile.client)
+        return found and str(Path(found).absolute())
+
+    def _open(
+        self, stack: ExitStack, sandbox: Sandbox, request: RunRequest, *, check_tools: bool = True
+    ) -> tuple[Box, Launch]:
+        """Make the home and the sandbox. The launch has the whole command and environment."""
         profile = self.profile
-        wanted = profile.executable or profile.client
-        if not (found := shutil.which(wanted)):
+        if not (executable := self._find_executable()):
+            wanted = profile.executable or profile.client
             raise LaunchError(f"{wanted} is not installed, or cannot be run")
-        executable = str(Path(found).absolute())
-        launch = self._client.launch(
-            LaunchContext(executable=executable, home=home, workspace=workspace, request=request)
+        private = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
+        (home := Path(stack.enter_context(private)).resolve() / "home").mkdir()
+        policy = policy_for(profile, request, self._project_root, home, [Path(executable)])
+        context = LaunchContext(
+            executable=executable,
+            home=home,
+            workspace=policy.workspace,
+            request=request,
+            inside=Box(policy, sandbox.moved_folders(policy)).inside,
+            is_confined=sandbox.confines,
         )
-        logins = [share_sign_in(users, own) for own, users in launch.login_files.items()]
-        env = variables(*profile.pass_env) | profile.env
-        env = isolated_environment(home, env) | launch.env
-        return replace(
-            launch,
-            arguments=[executable, *launch.arguments],
-            env=env,
-            sign_in=[*launch.sign_in, *logins],
-        )
+        launch = self._client.launch(context)
+        wanted_env = variables(*profile.pass_env) | profile.env | dict(request.access.env)
+        env = isolated_environment(home, wanted_env) | launch.env
+        launch = replace(launch, arguments=[executable, *launch.arguments], env=env)
+        policy = replace(policy, programs=(*policy.programs, *launch.programs))
+        if policy.network is not None:
+            urls = (*policy.network, *_base_urls(launch), *launch.model_urls)
+            if not urls and self._client.needs_model:
+                raise LaunchError("the model's address is not known: list it in allow_urls")
+            policy = replace(policy, network=urls)
+        box = stack.enter_context(sandbox.open(policy))
+        if check_tools and sandbox.name not in self._checked:
+            self._client.check(context, partial(box.run, env=env, timeout=START_SECONDS))
+            self._checked.add(sandbox.name)
+        return box, launch
 
     def _execute(
         self,
+        box: Box,
         launch: Launch,
         request: RunRequest,
-        workspace: Path,
         transcript: Transcript,
         cancelled: Callable[[], bool] | None,
     ) -> tuple[Finished, str]:
-        profile, env = self.profile, launch.env
-        mask = Redactor(env, *launch.sign_in).mask_known
-        addresses = {launch.base_url, *(env[name] for name in env if name.endswith("_BASE_URL"))}
-        transcript.synthetic = any(map(is_scripted, addresses))
+        profile = self.profile
+        transcript.synthetic = any(map(is_scripted, _base_urls(launch)))
         reader = self._client.reader_for(request, transcript)
         # A plain command may well print nothing until it is done.
-        asked_for_idle_limit = "idle_timeout_seconds" in profile.model_fields_set
+        has_idle_limit = reader or "idle_timeout_seconds" in profile.model_fields_set
+        stdin = request.prompt if launch.stdin is None else launch.stdin
+        secrets: list[object] = [launch.env, *map(login_secrets, launch.sign_in)]
+        logins: list[SharedLogin] = []
+        mask: Callable[[str], str] = str
+
+        def is_over() -> bool:
+            nonlocal mask
+            if renewed := [login_secrets(each.content) for each in logins if each.synchronise()]:
+                secrets.extend(renewed)
+                mask = Redactor(*secrets).mask_known
+            return transcript.stopped or (cancelled is not None and cancelled())
 
         def read(line: str) -> None:
             if reader and not transcript.stopped:
                 reader.feed(mask(line).encode())
 
-        done = run_process(
-            launch.arguments,
-            cwd=workspace,
-            env=env,
-            stdin=(request.prompt if launch.stdin is None else launch.stdin).encode(
-                errors="replace"
-            ),
-            timeout=profile.timeout_seconds,
-            idle_timeout=profile.idle_timeout_seconds if reader or asked_for_idle_limit else None,
-            last_progress=transcript.last_progress if reader else None,
-            output_limit=profile.output_limit_bytes,
-            on_line=read if reader else None,
-            cancelled=lambda: transcript.stopped or (cancelled is not None and cancelled()),
-        )
-        stderr = mask(done.stderr.text)
+        with ExitStack() as stack:
+            for copy, file in launch.login_files.items():
+                if file.is_file():
+                    limit = profile.timeout_seconds
+                    login = SharedLogin(file, copy, launch.login_section, limit, is_over)
+                    logins.append(stack.enter_context(login))
+                    secrets.append(login_secrets(login.content))
+            mask = Redactor(*secrets).mask_known
+            done = box.run(
+                launch.arguments,
+                env=launch.env,
+                stdin=stdin.encode(errors="replace"),
+                timeout=profile.timeout_seconds,
+                idle_timeout=profile.idle_timeout_seconds if has_idle_limit else None,
+                last_progress=transcript.last_progress if reader else None,
+                output_limit=profile.output_limit_bytes,
+                on_line=read if reader else None,
+                cancelled=is_over,
+            )
         if reader is None and done.stdout.size:
             transcript.add(Said(mask(done.stdout.text).strip()))
-        return done, stderr
+        return done, mask(done.stderr.text)
 
     def _judge(self, done: Finished, stderr: str, transcript: Transcript, *, plain: bool) -> None:
         profile, retrying = self.profile, transcript.retrying
@@ -168,6 +235,11 @@ class ClientAgent:
                 transcript.fail(f"printed more than its limit of {limit}", "OTHER")
             case "cancelled":
                 transcript.fail("cancelled", "OTHER")
+
+
+def _base_urls(launch: Launch) -> list[str]:
+    named = (value for name, value in launch.env.items() if name.endswith("_BASE_URL"))
+    return list(dict.fromkeys(filter(None, (launch.base_url, *named))))
 
 
 def is_scripted(base_url: str | None) -> bool:

@@ -4,7 +4,14 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, RootModel, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    RootModel,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ues.agents.registry import client_class, client_names
 from ues.errors import UesError, suggestion
@@ -14,6 +21,7 @@ from ues.models.endpoint import BaseUrl, VariableName
 from ues.paths import is_plainly_relative
 from ues.records import Record, first_fault
 from ues.redaction import is_credential
+from ues.sandbox.selection import AUTO, NONE, require_known
 from ues.settings import Project
 
 if TYPE_CHECKING:
@@ -33,6 +41,7 @@ _CLIENT_SPECIFIC_KEYS = {
     "temperature",
     "command_timeout_seconds",
 }
+_LATER_KEYS = ("sandbox", "read_paths", "write_paths", "network", "allow_urls")
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
     r"|(?:--|approval-mode[\s=]+)yolo|--(?:auto|full-auto|auto-approve|approve-for-me|yes-always"
@@ -59,6 +68,14 @@ class Profile(Record):
     pass_env: tuple[VariableName, ...] = ()
     trust_workspace: bool = False
     """Whether a workspace may bring its own client settings, which can add hooks and tools."""
+    sandbox: str = AUTO
+    """`auto`, a backend such as `bubblewrap`, or `none`."""
+    read_paths: tuple[Path, ...] = ()
+    """Further files and folders that a run may read. A relative path starts at the project."""
+    write_paths: tuple[Path, ...] = ()
+    network: Literal["open", "model"] = "open"
+    """`model` leaves only the model's address and `allow_urls` reachable."""
+    allow_urls: tuple[BaseUrl, ...] = ()
     synthetic: bool = False
     stream: str | None = None
     """For a command that prints its events in the format of the client of this name."""
@@ -74,7 +91,9 @@ class Profile(Record):
 
     @property
     def digest(self) -> str:
-        return json_digest(self.model_dump(mode="json"))
+        """A later setting counts only once it is set, so that stored receipts still match."""
+        unset = {key for key in _LATER_KEYS if key not in self.model_fields_set}
+        return json_digest(self.model_dump(mode="json", exclude=unset))
 
     @property
     def receipt_facts(self) -> dict[str, Any]:
@@ -88,11 +107,11 @@ class Profile(Record):
     def new_client(self) -> "Client":
         return client_class(self.client)(self)
 
-    @field_validator("client")
+    @field_validator("client", "sandbox")
     @classmethod
-    def _is_registered(cls, name: str) -> str:
+    def _is_registered(cls, name: str, info: ValidationInfo) -> str:
         try:
-            client_class(name)
+            (client_class if info.field_name == "client" else require_known)(name)
         except UesError as error:
             raise ValueError(str(error)) from error
         return name
@@ -129,6 +148,10 @@ class Profile(Record):
     def _fits_its_client(self) -> Self:
         client = client_class(self.client)
         client.check_profile(self)
+        if self.network == "model" and self.sandbox == NONE:
+            raise ValueError("the network cannot be cut without a sandbox")
+        if self.allow_urls and self.network != "model":
+            raise ValueError('allow_urls needs network = "model"')
         changed = self.model_dump(by_alias=False, exclude_defaults=True).keys()
         for key in sorted(changed & _CLIENT_SPECIFIC_KEYS - set(client.own_settings)):
             owners = [name for name in client_names() if key in client_class(name).own_settings]
@@ -176,10 +199,14 @@ def load_profile(project: Project, name: str, model: str | None = None) -> Profi
     executable = profile.executable or profile.client
     if Path(executable).name != executable:
         executable = str(project.root / Path(executable).expanduser())
-    bound = {
+    bound: dict[str, object] = {
         "model": model or profile.model,
         "executable": executable if client.has_executable else None,
         "args": tuple(word.replace("{project}", str(project.root)) for word in profile.args),
         "workspace": profile.workspace and project.root / profile.workspace.expanduser(),
     }
+    for key in profile.model_fields_set & {"read_paths", "write_paths"}:
+        bound[key] = paths = tuple(project.root / p.expanduser() for p in getattr(profile, key))
+        for missing in (path for path in paths if not path.exists()):
+            raise UesError(f"{missing}, in the {key} of the agent {name!r}, does not exist")
     return profile.model_copy(update=bound)

@@ -19,6 +19,7 @@ from ues.hashing import json_digest
 from ues.models.endpoint_failure import FailureClass
 from ues.models.endpoint_usage import Usage
 from ues.records import Record
+from ues.sandbox.backend import SandboxUsed
 
 RECEIPT_VERSION = 2
 
@@ -41,16 +42,6 @@ class ContextFigures(Record):
     evidence_reuse_ratio: float | None
     expansions: int
     compactions: int
-
-
-class SandboxUsed(Record):
-    """How the run was confined."""
-
-    name: str
-    """A backend such as `bubblewrap`; `client` for the client's own permissions; or `none`."""
-    confines_reads: bool
-    confines_writes: bool
-    network: Literal["open", "model"] = "open"
 
 
 class Receipt(Record):

@@ -26,9 +26,11 @@ def require_fit(client: Client, workspace: Path) -> None:
             )
 
 
-def leaks(client: Client, workspace: Path, request: RunRequest) -> tuple[str, ...]:
+def leaks(
+    client: Client, workspace: Path, request: RunRequest, *, is_confined: bool
+) -> tuple[str, ...]:
     """Warnings of what the client will find by itself. A second copy of a skill is refused."""
-    reach, skills = client.reach(workspace), set()
+    reach, skills = [workspace] if is_confined else client.reach(workspace), set()
     searched = (client.skills_folder, *client.other_skill_folders)
     for folder in (parent / name for parent in reach for name in searched):
         for file in folder.glob("*/SKILL.md"):

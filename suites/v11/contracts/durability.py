@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ues.agents import recovery
-from ues.agents.agent import AgentRun, RunRequest
+from ues.agents.agent import Agent, AgentRun, RunRequest
 from ues.agents.client_agent import ClientAgent
 from ues.agents.events import Event, OnEvent, ToolCalled, ToolReturned
 from ues.agents.profile import Profile
@@ -30,7 +30,7 @@ from ues.workflow.workspace.supervisor import supervising
 Turn = Callable[[RunRequest, Transcript], object]
 
 
-class _StandIn:
+class _StandIn(Agent):
     """Plays one turn for each session."""
 
     profile = Profile(client="opencode", model="stand/in")
@@ -191,7 +191,13 @@ def timeout(scenario: Scenario) -> None:
     scenario.needs("sleep")
 
     def ended_by(**limit: float) -> tuple[str | None, str | None]:
-        settings = {"client": "command", "executable": "sleep", "args": ["2"], **limit}
+        settings = {
+            "client": "command",
+            "executable": "sleep",
+            "args": ["2"],
+            "sandbox": "none",
+            **limit,
+        }
         request = RunRequest(prompt="", workspace=scenario.workspace)
         receipt = ClientAgent(Profile.model_validate(settings)).run(request).receipt
         return receipt.ending, receipt.error

@@ -135,7 +135,9 @@ def test_an_abandoned_request_makes_the_usage_partial(play):
 
 
 def test_an_agent_that_removes_its_workspace_still_gets_a_receipt(play):
-    played = play([{"run": 'rm -r "$PWD"'}, {"run": "ls"}], max_turns=2, reengagements=1)
+    played = play(
+        [{"run": 'rm -r "$PWD"'}, {"run": "ls"}], max_turns=2, reengagements=1, sandbox="none"
+    )
     assert [result.ok for result in played.results] == [True, False]
 
 

@@ -76,6 +76,7 @@ class Lab:
             "stream": "claude",
             "synthetic": True,
             "timeout_seconds": 60,
+            "sandbox": "none",  # it reports through the shared folder, with its process id
             **settings,
         }
         rows = [f"{key} = {json.dumps(value)}" for key, value in table.items() if value is not None]

@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
+from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +19,7 @@ from ues.agents.builtin.session import MaskingStore, Session, claimed
 from ues.agents.builtin.skills import VARIABLE, Skills
 from ues.agents.builtin.tool_calls import ToolCalls
 from ues.agents.builtin.toolbox import USE, Toolbox
+from ues.agents.confinement import ClientsOwnSandbox, policy_for, sandbox_for
 from ues.agents.events import ContextAssembled, OnEvent
 from ues.agents.loop_guard import LoopGuard
 from ues.agents.observer import Observer
@@ -32,6 +35,7 @@ from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
 from ues.redaction import Redactor
 from ues.routing.router import Router
+from ues.sandbox.backend import Box, Sandbox, SandboxUsed
 from ues.settings import Project
 from ues.streams import Output
 
@@ -55,6 +59,17 @@ class BuiltinAgent:
         self._project = project
         self._provider = Provider(endpoint, settings.retries, timeout)
 
+    def version(self) -> str | None:
+        return installed_version("pytest-ues")
+
+    def check(self, *, read_only: bool = False) -> SandboxUsed:
+        return self._sandbox(read_only=read_only).used(cuts_network=self.profile.network == "model")
+
+    def _sandbox(self, *, read_only: bool) -> Sandbox:
+        """Its file tools keep to the workspace by themselves, so only the shell needs one."""
+        has_shell = "shell" in self.profile.capabilities
+        return sandbox_for(self.profile.new_client(), read_only=read_only or not has_shell)
+
     def run(
         self,
         request: RunRequest,
@@ -66,6 +81,8 @@ class BuiltinAgent:
         """`session` is a folder in which the conversation is saved, and resumed if it is there."""
         workspace = request.workspace.resolve()
         require_allowed(self.profile, workspace)
+        is_probe = bool(request.probe and request.probe.read_only)
+        sandbox = self._sandbox(read_only=is_probe or request.instructions is not None)
         request_digest, observer = request.digest(), Observer(on_event)
         transcript = Transcript(observer)
         bounds = Bounds(
@@ -76,7 +93,12 @@ class BuiltinAgent:
             private = Path(stack.enter_context(scratch)).resolve()
             kept = stack.enter_context(claimed(session, workspace)) if session else None
             skills = stack.enter_context(Skills.copied(request.skills, private))
-            loop = self._prepare(request, private, kept, skills, transcript, bounds)
+            (home := private / "home").mkdir()
+            policy = policy_for(self.profile, request, self._project.root, home, [])
+            box = stack.enter_context(
+                sandbox.open(replace(policy, read=(*policy.read, skills.files.root)))
+            )
+            loop = self._prepare(request, sandbox, box, kept, skills, transcript, bounds)
             ending = _run_to_its_end(loop)
         observer.raise_if_failed()
         receipt = transcript.receipt(
@@ -86,22 +108,29 @@ class BuiltinAgent:
             ending=ending,
             duration_ms=round(bounds.elapsed * 1000, 1),
             context=_figures(loop.conversation.telemetry),
+            client_version=self.version(),
+            sandbox=sandbox.used(cuts_network=policy.network is not None),
         )
         return AgentRun(receipt, transcript.text, tuple(observer.tools.uses))
 
     def _prepare(
         self,
         request: RunRequest,
-        private: Path,
+        sandbox: Sandbox,
+        box: Box,
         kept: Path | None,
         skills: Skills,
         transcript: Transcript,
         bounds: Bounds,
     ) -> ToolLoop:
         profile, files = self.profile, Files(request.workspace.resolve())
-        (home := private / "home").mkdir()
+        home, private = box.policy.home, box.policy.home.parent
+        capabilities = profile.capabilities
+        if isinstance(sandbox, ClientsOwnSandbox):
+            capabilities = tuple(name for name in capabilities if name != "shell")
         key = self._provider.endpoint.key
-        env = shell_environment(profile, home, key) | {VARIABLE: str(skills.files.root)}
+        env = shell_environment(profile, home, key, request.access.env)
+        env[VARIABLE] = str(skills.files.root)
         mask = _masking(Redactor({"api_key": key}, env))
         prompt = mask(request.prompt)
         engine = ContextEngine(
@@ -113,8 +142,8 @@ class BuiltinAgent:
             cache=False,
             project=self._project,
         )
-        commands = Commands(files, env, bounds, profile.command_timeout_seconds)
-        toolbox = Toolbox(files, commands, skills, engine.store, profile.capabilities)
+        commands = Commands(files, box, env, bounds, profile.command_timeout_seconds)
+        toolbox = Toolbox(files, commands, skills, engine.store, capabilities)
         session = Session(kept, private, prompt, mask) if kept else None
         conversation, guard = _open_or_resume(
             engine, prompt, toolbox, session, lambda trace: transcript.add(ContextAssembled(trace))

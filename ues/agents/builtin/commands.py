@@ -13,16 +13,18 @@ from ues.agents.builtin.tool import Result, ToolError
 from ues.agents.clients.client import isolated_environment, variables
 from ues.agents.profile import Profile
 from ues.files import MEGABYTE
-from ues.process import run_process
 from ues.redaction import Redactor
+from ues.sandbox.backend import Box
 
 MAX_COMMAND_OUTPUT = 16 * MEGABYTE
 _SEARCH = "ues.agents.builtin.file_search"
 
 
-def shell_environment(profile: Profile, home: Path, key: str | None) -> dict[str, str]:
+def shell_environment(
+    profile: Profile, home: Path, key: str | None, added: Mapping[str, str]
+) -> dict[str, str]:
     """No variable that holds the provider's key gets in, even if the profile passes it on."""
-    env = isolated_environment(home, variables(*profile.pass_env) | profile.env)
+    env = isolated_environment(home, variables(*profile.pass_env) | profile.env | dict(added))
     mask = Redactor({"api_key": key}).mask_known
     return {
         name: value for name, value in env.items() if value.strip() != key and mask(value) == value
@@ -31,9 +33,10 @@ def shell_environment(profile: Profile, home: Path, key: str | None) -> dict[str
 
 class Commands:
     def __init__(
-        self, files: Files, env: Mapping[str, str], bounds: Bounds, timeout: float
+        self, files: Files, box: Box, env: Mapping[str, str], bounds: Bounds, timeout: float
     ) -> None:
         self._files = files
+        self._box = box
         self._env = env
         self._bounds = bounds
         self._timeout = timeout
@@ -56,7 +59,9 @@ class Commands:
         root, place = self._files.root, self._files.locate(path)
         if not place.is_dir():
             self._files.text(path)
-        job = json.dumps([tool, str(root), pattern, place.relative_to(root).as_posix()])
+        job = json.dumps(
+            [tool, str(self._box.workspace), pattern, place.relative_to(root).as_posix()]
+        )
         # -P and our own search path: no module is taken from the workspace.
         search_path = os.pathsep.join(filter(os.path.isabs, sys.path))
         env = {**self._env, "PYTHONPATH": search_path}
@@ -65,9 +70,8 @@ class Commands:
     def _run(
         self, command: list[str], env: Mapping[str, str], stdin: bytes = b""
     ) -> tuple[bool, str]:
-        done = run_process(
+        done = self._box.run(
             command,
-            cwd=self._files.root,
             env=env,
             stdin=stdin,
             timeout=min(self._timeout, self._bounds.seconds_left),

@@ -55,6 +55,7 @@ class Claude(Client):
     reader = ClaudeReader
     ends_probes = True
     answers_questions = True
+    version_arguments = ("--version",)
     allowed_flags = ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt")
 
     def __init__(self, profile: Profile) -> None:
@@ -79,6 +80,7 @@ class Claude(Client):
         ]
         # fmt: on
         sign_in: list[object] = []
+        login_files = {}
         # The client reads instructions from every folder above, and so from the user's home.
         above = (repository_folders(workspace) or [workspace])[-1].parents
         excluded = [(folder / name).as_posix() for folder in above for name in _INSTRUCTIONS]
@@ -90,9 +92,12 @@ class Claude(Client):
             }
         else:
             env, sign_in = _sign_in(home, settings)
+            users_folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")
+            login_files = {home / ".claude/.credentials.json": users_folder / ".credentials.json"}
         env |= {
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_TMPDIR": str(home.with_name("tmp")),
             "DISABLE_AUTOUPDATER": "1",
         }
         if request.probe:
@@ -109,7 +114,14 @@ class Claude(Client):
             for plugin in plugins
             if not profile.trust_workspace and starts_programs(plugin)
         )
-        return Launch(arguments=arguments, env=env, sign_in=sign_in, warnings=warnings)
+        return Launch(
+            arguments=arguments,
+            env=env,
+            login_files=login_files,
+            login_section="claudeAiOauth",
+            sign_in=sign_in,
+            warnings=warnings,
+        )
 
     @contextmanager
     def place_skills(self, request: RunRequest, workspace: Path) -> Iterator[None]:
@@ -219,11 +231,9 @@ def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str
     env = {name: str(offered[name]) for name in offered if name.startswith(_SIGN_IN_VARIABLES)}
     for switch in _CLOUD_VARIABLES.keys() & env.keys():
         env |= variables(*_CLOUD_VARIABLES[switch])
-    # The client reads and renews its tokens in the user's folder, and takes nothing else from it.
-    env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(folder.absolute())
     state = read_user_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
     account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
     if "apiKeyHelper" in settings:
         own_settings["apiKeyHelper"] = settings["apiKeyHelper"]
     write_atomically(home / ".claude/.claude.json", json.dumps(account))
-    return env, [account, read_user_json(folder / ".credentials.json")]
+    return env, [account]

@@ -1,11 +1,13 @@
 """The base class of agent clients, and the helpers that they share."""
 
 import os
-import shutil
-from collections.abc import Mapping
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,25 @@ from ues.agents.stream import StreamReader
 from ues.agents.transcript import Transcript
 from ues.documents import Document
 from ues.errors import UesError
+from ues.process import Finished, LaunchError, run_process
 from ues.settings import Project
 
 # fmt: off
 _ORDINARY_VARIABLES = (
     "PATH", "LANG", "LC_*", "TZ", "USER", "LOGNAME", "SHELL", "*_PROXY", "SSL_CERT_*",
     "NODE_EXTRA_CA_CERTS", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT",
+    "REQUESTS_CA_BUNDLE", "JAVA_HOME", "GOROOT", "PROGRAMFILES*", "PROGRAMDATA",
 )
+_TOOLCHAIN_HOMES = {
+    "RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "MISE_DATA_DIR": ".local/share/mise",
+    "VOLTA_HOME": ".volta",
+}
 # fmt: on
+_GIT_SETTINGS = (
+    "[user]\nname = UES agent\nemail = agent@ues.invalid\n[init]\ndefaultBranch = main\n"
+)
+START_SECONDS = 60
+"""For a command that only starts a client, and calls no model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +48,10 @@ class LaunchContext:
     """Empty and thrown away after the run. The client's settings go here."""
     workspace: Path
     request: RunRequest
+    inside: Callable[[Path], Path] = Path
+    """Gives a path as the sandboxed client sees it. Arguments and variables are translated
+    without this; a path that is written into a settings file works either way."""
+    is_confined: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +65,17 @@ class Launch:
     """By default the prompt."""
     base_url: str | None = None
     """Where the model is, if not in a `*_BASE_URL` variable."""
+    model_urls: tuple[str, ...] = ()
+    """Where else the client must connect when the network is cut down to the model."""
+    programs: tuple[Path, ...] = ()
+    """Further programs that it starts, which are not on PATH."""
     login_files: Mapping[Path, Path] = field(default_factory=dict)
     """The user's login files, each by the place in the throw-away home where the client reads it.
 
     A token that the client renews reaches the user's file. A missing file is skipped.
     """
+    login_section: str | None = None
+    """The one top-level key of those files that is shared; by default all."""
     sign_in: list[object] = field(default_factory=list)
     """Settings that were carried over. Credentials among them are masked in all output."""
     warnings: tuple[str, ...] = ()
@@ -83,6 +106,10 @@ class Client:
     the profile binds, now or in the client's next release."""
     own_settings: tuple[str, ...] = ()
     """The keys of a profile that mean something to this client alone."""
+    version_arguments: tuple[str, ...] = ()
+    """Those that make it print its version and exit, such as `("--version",)`."""
+    has_own_sandbox: bool = False
+    """Whether it confines its commands' writes by itself, and cannot work where that fails."""
     needs_model: bool = True
     has_executable: bool = True
 
@@ -106,6 +133,12 @@ class Client:
     def launch(self, context: LaunchContext) -> Launch:
         """Write the client's settings into `context.home`, and say how to start it."""
         raise NotImplementedError(f"{type(self).__name__} must define launch()")
+
+    def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
+        """Raise `LaunchError` if the client would start, but its tools would fail here.
+
+        Called once, before the first run. `run` starts a command as the client will be started.
+        """
 
     def place_skills(self, request: RunRequest, workspace: Path) -> AbstractContextManager[None]:
         """Put the skills under test where the client finds them, for the length of the run."""
@@ -163,7 +196,12 @@ def isolated_environment(home: Path, wanted: dict[str, str]) -> dict[str, str]:
         "XDG_CACHE_HOME": home / ".cache",
     }
     own = {name: str(path) for name, path in folders.items()}
-    return variables(*_ORDINARY_VARIABLES) | wanted | own
+    if not (home / ".gitconfig").exists():
+        (home / ".gitconfig").write_text(_GIT_SETTINGS, encoding="utf-8")
+    # A version manager would look for its toolchains in the empty home.
+    homes = {name: user_folder(name, default) for name, default in _TOOLCHAIN_HOMES.items()}
+    toolchains = {name: str(path) for name, path in homes.items() if os.path.isdir(path)}  # noqa: PTH112
+    return variables(*_ORDINARY_VARIABLES) | toolchains | wanted | own
 
 
 def user_folder(variable: str, default: str) -> Path:
@@ -175,12 +213,20 @@ def read_user_json(file: Path) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def share_sign_in(users_file: Path, link: Path) -> dict[str, Any]:
-    """A link, not a copy: a token renewed in a copy would sign the user out. Gives its content."""
-    if users_file.is_file():
-        link.parent.mkdir(parents=True, exist_ok=True)
+def program_version(executable: str, *arguments: str) -> str | None:
+    """The version that a program prints for `--version`, or None. It is asked once."""
+    return _ask_version(executable, arguments or ("--version",), Path(executable).stat().st_mtime)
+
+
+@cache
+def _ask_version(executable: str, arguments: tuple[str, ...], _modified: float) -> str | None:
+    # Even for --version, a client makes folders in its home.
+    with tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as scratch:
+        (home := Path(scratch, "home")).mkdir()
+        env = isolated_environment(home, {"OPENCODE_DISABLE_MODELS_FETCH": "1"})
         try:
-            link.symlink_to(users_file.absolute())
-        except OSError:  # Windows lets few users make links.
-            shutil.copy(users_file, link)
-    return read_user_json(users_file)
+            done = run_process([executable, *arguments], cwd=home, env=env, timeout=START_SECONDS)
+        except LaunchError:
+            return None
+    found = re.search(r"\d+\.\d+\.\d+", done.stdout.text)
+    return found[0] if found and done.exit_code == 0 else None

@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 import tomllib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,11 @@ from ues.documents import compact_json
 from ues.errors import InputError
 from ues.files import read_text, write_atomically
 from ues.hashing import content_digest
+from ues.process import Finished, LaunchError
+from ues.sandbox.bubblewrap import Bubblewrap
 
 _PROVIDER_KEYS = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
+_MODEL_URLS = ("https://api.openai.com", "https://chatgpt.com", "https://auth.openai.com")
 _QUESTION_SETTINGS: dict[str, Any] = {
     "model_instructions_file": "instructions.md",
     "project_doc_max_bytes": 0,
@@ -56,6 +61,8 @@ class Codex(Client):
     hides_subagent_events = True
     ends_probes = True
     answers_questions = True
+    has_own_sandbox = True
+    version_arguments = ("--version",)
     allowed_flags = ("--disable",)
 
     @classmethod
@@ -79,7 +86,8 @@ class Codex(Client):
             settings = {k: v for k, v in _users_settings().items() if k in _PROVIDER_KEYS}
             provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
             env = variables("OPENAI_*", "CODEX_API_KEY", provider.get("env_key", ""))
-            login_files = {own_folder / "auth.json": users_folder / "auth.json"}
+            has_key = "CODEX_API_KEY" in env or "env_key" in provider
+            login_files = {} if has_key else {own_folder / "auth.json": users_folder / "auth.json"}
         online = "web" in profile.capabilities
         settings |= {
             "approval_policy": "never",  # Nobody is there to ask; the sandbox stays on.
@@ -99,7 +107,7 @@ class Codex(Client):
             settings, may_write = settings | _QUESTION_SETTINGS, False
         elif probe:
             del settings["skills"]  # its bundled skills are rivals, as in ordinary use
-            settings["hooks"] = _probe_hooks(probe, own_folder)
+            settings["hooks"] = _probe_hooks(probe, own_folder, context.inside(own_folder))
             if probe.read_only:
                 del settings["agents"]
                 may_write = False
@@ -115,9 +123,20 @@ class Codex(Client):
             arguments=arguments,
             env={**env, "CODEX_HOME": str(own_folder)},
             base_url=provider.get("base_url") or settings.get("openai_base_url"),
+            model_urls=() if provider.get("base_url") and not login_files else _MODEL_URLS,
             login_files=login_files,
             sign_in=[settings],
         )
+
+    def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
+        """Where its sandbox cannot start, every command fails and the stream shows none of it."""
+        shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+        done = run([context.executable, "sandbox", "--", *shell, "echo started"])
+        if done.exit_code != 0 or "started" not in done.stdout.text:
+            raise LaunchError(
+                f"Codex's own sandbox cannot start here ({done.last_error_line}), so all its "
+                f"commands would fail; on Linux, {Bubblewrap.cure}"
+            )
 
     def reach(self, workspace: Path) -> list[Path]:
         return repository_folders(workspace) or [workspace]
@@ -127,7 +146,7 @@ class Codex(Client):
         the skills that a `$name` in the prompt brought in."""
         if (home / ".codex/ended").exists():
             transcript.ended_early = transcript.finished = True
-        logs = sorted(home.glob(".codex/sessions/**/rollout-*.jsonl"))
+        logs = sorted(filter(Path.is_file, home.glob(".codex/sessions/**/rollout-*.jsonl")))
         if len(logs) > 1:
             transcript.gap("Codex may leave a subagent's tokens out of its stream")
         for log in logs[:1]:
@@ -155,7 +174,7 @@ def _add_named_skill(line: bytes, transcript: Transcript) -> None:
                 transcript.add(SkillLoaded(named[1]))
 
 
-def _probe_hooks(probe: Probe, own_folder: Path) -> dict[str, object]:
+def _probe_hooks(probe: Probe, own_folder: Path, as_seen: Path) -> dict[str, object]:
     """Codex loads a skill by printing it, so the probe ends after that command has run."""
     is_decided = probe.shell_test(lambda name: [f"/{name}/SKILL.md"])
     before = f'if {{ {is_decided}\n}}; then : > "$state/decided"; fi\n'
@@ -175,7 +194,7 @@ def _probe_hooks(probe: Probe, own_folder: Path) -> dict[str, object]:
         # Codex runs only a hook whose digest is recorded as trusted.
         identity = {"event_name": key, "hooks": [{**handler, "async": False}]}
         digest = content_digest(compact_json(identity, sort_keys=True))
-        trusted[f"{own_folder / 'config.toml'}:{key}:0:0"] = {"trusted_hash": f"sha256:{digest}"}
+        trusted[f"{as_seen / 'config.toml'}:{key}:0:0"] = {"trusted_hash": f"sha256:{digest}"}
     return hooks
 
 

@@ -15,7 +15,7 @@ from ues.agents.clients.client import (
     Launch,
     LaunchContext,
     isolated_environment,
-    share_sign_in,
+    program_version,
     user_folder,
     variables,
 )
@@ -54,6 +54,7 @@ class OpenCode(Client):
     hides_subagent_events = True
     ends_probes = True
     answers_questions = True
+    version_arguments = ("--version",)
     allowed_flags = ("--agent", "--variant", "--thinking", "--pure")
 
     def __init__(self, profile: Profile) -> None:
@@ -67,9 +68,10 @@ class OpenCode(Client):
 
     def launch(self, context: LaunchContext) -> Launch:
         profile, executable, home = self.profile, context.executable, context.home
-        major = self._major = self._major or _major_version(executable, home)
+        major = self._major = _major_version(executable)
         model, _, variant = str(profile.model).partition("#")
         stored: dict[str, Any] = {}
+        login_files = {}
         if profile.base_url:
             # Under a provider of our own, so that any name means the model at that address.
             model, options = f"ues/{model}", {"baseURL": profile.base_url}
@@ -85,7 +87,11 @@ class OpenCode(Client):
             raise UesError(f"OpenCode names a model as provider/model, not {model!r}")
         else:
             settings, env = _provider_set_up(model.partition("/")[0])
-            stored = _stored_sign_in(model.partition("/")[0], executable, home, major)
+            data = user_folder("XDG_DATA_HOME", ".local/share") / "opencode"
+            if major > 1:
+                stored = _import_sign_in(model.partition("/")[0], data, executable, home)
+            else:
+                login_files = {home / ".local/share/opencode/auth.json": data / "auth.json"}
         address = re.search(r'"baseURL": "([^"]+)"', json.dumps(settings))
         settings |= {"autoupdate": False, "share": "disabled", "permission": self._permissions()}
         probe, instructions = context.request.probe, context.request.instructions
@@ -113,7 +119,14 @@ class OpenCode(Client):
         else:
             arguments += ["--model", model, *(("--variant", variant) if variant else ())]
         base_url = address and re.sub(r"{env:(\w+)}", lambda name: env.get(name[1], ""), address[1])
-        return Launch(arguments=arguments, env=env, base_url=base_url, sign_in=[settings, stored])
+        return Launch(
+            arguments=arguments,
+            env=env,
+            base_url=base_url,
+            login_files=login_files,
+            login_section=model.partition("/")[0],
+            sign_in=[settings, stored],
+        )
 
     def reach(self, workspace: Path) -> list[Path]:
         # Version 2 does not stop at the root of a repository.
@@ -153,10 +166,10 @@ def _ask(executable: str, home: Path, *arguments: str, stdin: str = "") -> str:
     return done.stdout.text
 
 
-def _major_version(executable: str, home: Path) -> int:
-    if not (version := re.search(r"(\d+)\.\d+\.\d+", _ask(executable, home, "--version"))):
+def _major_version(executable: str) -> int:
+    if not (version := program_version(executable)):
         raise LaunchError(f"{executable} --version names no version of OpenCode")
-    return int(version[1])
+    return int(version.partition(".")[0])
 
 
 def _provider_set_up(provider: str) -> tuple[dict[str, Any], dict[str, str]]:
@@ -174,11 +187,8 @@ def _provider_set_up(provider: str) -> tuple[dict[str, Any], dict[str, str]]:
     return settings, variables(*(f"{prefix}_*" for prefix in prefixes), *named)
 
 
-def _stored_sign_in(provider: str, executable: str, home: Path, major: int) -> dict[str, Any]:
-    data = user_folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    if major < 2:
-        return share_sign_in(data / "auth.json", home / ".local/share/opencode/auth.json")
-    # Version 2 keeps credentials in the database that also holds the user's sessions.
+def _import_sign_in(provider: str, data: Path, executable: str, home: Path) -> dict[str, Any]:
+    """Version 2 keeps credentials in the database that also holds the user's sessions."""
     query = "SELECT id, value FROM credential WHERE integration_id = ? ORDER BY active DESC LIMIT 1"
     try:
         address = f"{data.absolute().as_uri()}/opencode.db?mode=ro"
