@@ -91,6 +91,13 @@ class Recorder:
     def _select(self, ids: Iterable[str]) -> None:
         self._selected = self._selection.cases.keys() & ids
 
+    def _all_untracked(self) -> list[str]:
+        if not (self._outputs.summary and self._at_start[0]):
+            return []
+        from ues.evals.untracked_inputs import untracked_imports
+
+        return sorted({*self._untracked, *untracked_imports(self._selection.options.project.root)})
+
     def _summary(self, *, complete: bool, filtered: bool) -> "Summary":
         from ues.evals.provenance import provenance_of
         from ues.evals.summary import Summary
@@ -108,7 +115,7 @@ class Recorder:
             filtered=filtered,
             at_start=self._at_start,
             parts=parts_of(self._selection.suites),
-            untracked=self._untracked,
+            untracked=self._all_untracked(),
         )
         return Summary.of(results, provenance)
 

@@ -1,5 +1,7 @@
 """Finds what a run may read that is not in git, so that a release gate can refuse its summary."""
 
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +39,23 @@ def untracked_inputs(selection: Selection) -> list[str]:
         and (path in above or not inside.isdisjoint([path, *path.parents]))
         and not _holds_only_generated(root / path)
     ]
+
+
+def untracked_imports(root: Path) -> list[str]:
+    """The untracked or ignored modules of the project that this process has imported."""
+    # Not by attribute, which would load a lazy module.
+    files = [getattr(each, "__dict__", {}).get("__file__") for each in sys.modules.copy().values()]
+    prefix = f"{root}{os.sep}"
+    own = (Path(file) for file in files if isinstance(file, str) and file.startswith(prefix))
+    environment = Path(sys.prefix)
+    modules = [
+        file.relative_to(root)
+        for file in own
+        if _NEVER_INPUT.isdisjoint(file.relative_to(root).parts)
+        and not file.is_relative_to(environment)
+    ]
+    untracked = set(map(Path, untracked_paths(root, ignored=True))) if modules else set()
+    return [file.as_posix() for file in modules if untracked & {file, *file.parents}]
 
 
 def _holds_only_generated(path: Path) -> bool:

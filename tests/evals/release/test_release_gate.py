@@ -628,3 +628,20 @@ def test_a_suites_linked_folder_is_part_of_it(two_files, repository):
     (repository.root / "suites/mine/linked").symlink_to(shared)
     repository.commit({"shared/checks.py": "def a(s): s.check(True, 'ok')"})
     assert two_files("--ues-suite=mine").evidence.startswith("3 cases")
+
+
+def test_a_summary_remembers_an_ignored_module_that_it_imported(two_files, repository):
+    checks = "import rates\ndef a(s): s.check(rates.VAT == 19, 'ok')"
+    repository.commit({"suites/mine/checks.py": checks, ".gitignore": "reports\nrates.py"})
+    (repository.root / "rates.py").write_text("VAT = 19")
+    assert "used rates.py, not in git" in two_files("--ues-suite=mine -o pythonpath=.").evidence
+
+
+def test_a_reference_of_one_file_does_not_cover_its_suite(cli, make_summary, make_runs):
+    easy = [make_runs(f"easy{number}", "PPPPP", source="live") for number in range(30)]
+    make_summary("old.json", *easy, parts={"s": ["s/easy.json"]})
+    make_summary("new.json", *easy, make_runs("hard", "FFFFF", source="live"))
+    line = ["old.json", "new.json", "--pass-rate-only", "--require-gate"]
+    blocked = cli(*line, script="ues-ablation")
+    assert (blocked.code, "ran only s/easy.json" in blocked.err) == (1, True)
+    assert cli(*line, "--allow-filtered", script="ues-ablation").code == 0

@@ -81,6 +81,8 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
             yield f"the {side} ran only some cases of its suites (--allow-filtered accepts that)"
     if reference.provenance and candidate.provenance:
         yield from _other_conditions(reference.provenance, candidate.provenance, rules)
+        if not rules.allow_filtered:
+            yield from _narrower_reference(reference, candidate)
         # With the same suites on both sides, a missing case was deselected and not deleted.
         only_filtered = candidate.provenance.filtered and (
             reference.provenance.suite_digest == candidate.provenance.suite_digest
@@ -89,6 +91,17 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
             yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
     elif (reference.provenance or candidate.provenance) and not rules.allow_means_only:
         yield "only one summary has its cases (--allow-means-only compares the means)"
+
+
+def _narrower_reference(reference: Summary, candidate: Summary) -> Iterator[str]:
+    """Live tasks that the reference never ran would pass as newly added ones."""
+    before, after = (
+        side.provenance.parts if side.provenance else {} for side in (reference, candidate)
+    )
+    added = {runs[0].suite for task, runs in candidate.tasks.items() if task not in reference.tasks}
+    for suite, parts in before.items():
+        if suite in added and after.get(suite) != parts:
+            yield f"the reference ran only {first_few(parts)} (--allow-filtered accepts that)"
 
 
 def _other_conditions(reference: Provenance, candidate: Provenance, rules: Rules) -> Iterator[str]:
