@@ -30,6 +30,7 @@ Source = Literal["live", "synthetic", "recorded"]
 RunEnding = Literal["exited", "timeout", "stalled", "output-limit", "cancelled", "turn-limit"]
 
 _SINCE_VERSION_2 = ("clientVersion", "sandbox")
+_USAGE_KEYS = tuple(to_camel(field.name) for field in fields(Usage))
 _DERIVED_KEYS = ("toolCalls", "receiptDigest")
 
 
@@ -106,7 +107,7 @@ class Receipt(Record):
     def _read_usage(cls, usage: Any) -> Any:
         if not isinstance(usage, Mapping):
             return usage
-        return Usage.reported(*(usage.get(to_camel(field.name)) for field in fields(Usage)))
+        return Usage.reported(*(usage.get(key) for key in _USAGE_KEYS))
 
     @field_serializer("usage")
     def _write_usage(self, usage: Usage | None) -> dict[str, int | None]:

@@ -68,7 +68,8 @@ class PairedMeans:
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         self._pairs = pairs
-        self._with_context = [pair for pair in pairs if any(map(uses_context, pair.runs))]
+        tasks = {run.task for p in pairs for run in p.runs if run.metrics and uses_context(run)}
+        self._with_context = [pair for pair in pairs if pair.task in tasks]
         self._measured = {
             name for pair in self._with_context for run in pair.runs for name in run.metrics
         }
