@@ -84,11 +84,10 @@ def adaptive_evidence_budget(scenario: Scenario) -> None:
     scenario.check(pack.excerpts and pack.pointers, "what does not fit becomes a pointer")
     scenario.check(sum(pack.used.values()) <= pack.budget.total, "a pack stays in its budget")
     first = pack.excerpts[0]
-    retry = Retry(2, "1 failed", explored={first.path: [first.text]})
+    retry = Retry(2, "1 failed", explored={first.path: [pack.evidence.texts[first.path]]})
     again = _engine(scenario).pack("Round the tax", retry=retry).excerpts
-    scenario.check(
-        again and not any(first.text in each.text for each in again), "a retry gets new evidence"
-    )
+    repeated = [each for each in again if each.path == first.path]
+    scenario.check(again and not repeated, "a retry gets only new evidence")
 
 
 def prompt_cache_prefix(scenario: Scenario) -> None:
