@@ -12,8 +12,6 @@ from ues.errors import InputError, NewerFormatError
 from ues.files import not_utf8, read_bytes
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     from pydantic import BaseModel
 
     from ues.records import Steps
@@ -130,11 +128,6 @@ def parse_json(source: bytes | str, file: Path, *, first_line: int = 1) -> Any:
 def compact_json(value: Any, *, sort_keys: bool = False) -> str:
     """JSON with no spaces and no needless escapes, as JavaScript writes it."""
     return json.dumps(value, sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
-
-
-def json_time(utc: "datetime") -> str:
-    """A timestamp of fixed width, so that two of them compare as text."""
-    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _existing(value: Any, steps: "Steps") -> "Steps":

@@ -1,6 +1,8 @@
 """Turns dataclasses into JSON data, for commands that start without importing pydantic."""
 
 from dataclasses import fields, is_dataclass
+from datetime import datetime
+from pathlib import PurePath
 from typing import Any
 
 OMIT_IF_NONE = {"omit_if_none": True}
@@ -11,8 +13,10 @@ def json_data(value: object) -> Any:
     """A dataclass gives its properties and the fields in its `repr`, under camelCase keys."""
     if isinstance(value, list | tuple):
         return [json_data(item) for item in value]
+    if isinstance(value, datetime):
+        return json_time(value)
     if not is_dataclass(value):
-        return value
+        return str(value) if isinstance(value, PurePath) else value
     names = [
         field.name
         for field in fields(value)
@@ -21,6 +25,11 @@ def json_data(value: object) -> Any:
     ]
     names += [name for name, member in vars(type(value)).items() if isinstance(member, property)]
     return {_camel_case(name): json_data(getattr(value, name)) for name in names}
+
+
+def json_time(utc: datetime) -> str:
+    """A timestamp of fixed width, so that two of them compare as text."""
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _camel_case(name: str) -> str:

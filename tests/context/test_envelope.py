@@ -7,7 +7,7 @@ def test_hashes_and_sizes_are_of_canonical_json_in_utf16_units():
     canonical = (
         '{"invariants":"😀","projectFacts":{},"role":"executor","skills":[],"toolPolicy":{}}'
     )
-    shown = Envelope(invariants="😀").to_json()
+    shown = Envelope(invariants="😀").prompt_cache()
     assert shown["stablePrefixHash"] == hashlib.sha256(canonical.encode()).hexdigest()
     assert shown["stableChars"] == len(canonical) + 1
     assert shown["cacheableRatio"] == 83 / (83 + shown["dynamicChars"])

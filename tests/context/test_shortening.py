@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ues.context.shortening import Selection, shorten
+from ues.context.shortening import ShortenedOutput, shorten
 from ues.context.store import EvidenceStore
 from ues.errors import UesError
 
@@ -91,14 +91,14 @@ def test_an_error_is_found_inside_one_long_line():
 @pytest.mark.parametrize(("kind", "head", "tail"), [("search", 112, 48), ("read", 252, 108)])
 def test_the_cut_of_v10_keeps_seven_tenths_from_the_head(kind, head, tail):
     numbers = [f"{n}\n" for n in range(1000)]
-    selection = Selection("".join(numbers), kind, None)
+    selection = ShortenedOutput("".join(numbers), kind, None)
     selection.keep_head_and_tail()
     assert selection.known() == ["".join(numbers[:head]), "".join(numbers[-tail:])]
 
 
 def test_hiding_repeats_still_shows_a_deletion():
     old = [f"line {n} of a file that is long enough\n" for n in range(30)]
-    selection = Selection("".join(old[:15] + old[16:]), "read", None)
+    selection = ShortenedOutput("".join(old[:15] + old[16:]), "read", None)
     selection.hide_repeats(["".join(old)])
     assert old[14] + old[16] in selection.text()
     assert selection.text().count("as above") == 2

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ues.context.references import cited_by_work
 from ues.context.store import DamagedEvidenceError, EvidenceStore, MissingEvidenceError
 from ues.errors import InputError, UesError
+from ues.json_data import json_data
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def file_of(store, record, suffix):
 
 
 def rewrite(store, record, **changes):
-    file_of(store, record, "json").write_text(json.dumps(record.to_json() | changes))
+    file_of(store, record, "json").write_text(json.dumps(json_data(record) | changes))
 
 
 def age(store, record, days):
@@ -68,7 +69,8 @@ def test_structured_values_do_not_depend_on_key_order(store):
 
 
 def test_binary_stays_binary(store):
-    shown = store.get(store.put(b"\x89PNG\0").ref).to_json()
+    piece = store.get(store.put(b"\x89PNG\0").ref)
+    shown = json_data(piece.record) | json_data(piece)
     assert (shown["encoding"], shown["preview"], shown["content"]) == ("binary", None, "iVBORwA=")
 
 

@@ -16,7 +16,7 @@ from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 
 
 def read_recording(file: Path, agent: str) -> Receipt:
-    """`file` may be of any size; `-` is standard input."""
+    """Make the receipt of a saved stream. `file` may be of any size; `-` is standard input."""
     reader = stream_readers()[agent](Transcript())
     if agent in LOSS_CHECKS:
         reader.find_loss = LOSS_CHECKS[agent]()
@@ -27,7 +27,7 @@ def read_recording(file: Path, agent: str) -> Receipt:
             while chunk := stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE_BYTES):
                 head = head or chunk
                 output_hash.update(chunk)
-                # The reader has had the start of a line that is too long, and is spared the rest.
+                # The reader has had the start of a line that is too long, so the rest is skipped.
                 for line in islice(BytesIO(chunk), is_mid_line, None):
                     reader.feed(line)
                 is_mid_line = not chunk.endswith(b"\n")

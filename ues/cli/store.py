@@ -10,6 +10,7 @@ from ues.context.store import MAX_AGE_DAYS, MAX_ENTRIES, SLICE_BYTES, EvidenceSt
 from ues.context.store_records import StoreStatus
 from ues.errors import counted
 from ues.files import read_bytes
+from ues.json_data import json_data
 
 
 @click.group(context_settings={"show_default": True})
@@ -28,7 +29,7 @@ def put(file: Path, root: Path, kind: str, summary: str | None, as_json: bool) -
     record = EvidenceStore(root).put(
         read_bytes(file), kind=kind, source=str(file.absolute()), summary=summary
     )
-    emit(record.to_json(), lambda: record.ref, as_json=as_json)
+    emit(json_data(record), lambda: record.ref, as_json=as_json)
 
 
 @command.command()
@@ -40,8 +41,10 @@ def put(file: Path, root: Path, kind: str, summary: str | None, as_json: bool) -
 def get(ref: str, root: Path, max_bytes: int, start: int, as_json: bool) -> None:
     """Print a slice of a record, after checking its hash."""
     piece = EvidenceStore(root).get(ref, start=start, max_bytes=max_bytes)
-    more = f"\n[{piece.record.size - piece.end:,} more bytes: --start {piece.end}]"
-    emit(piece.to_json(), lambda: piece.content + more * piece.truncated, as_json=as_json)
+    more = ""
+    if piece.truncated:
+        more = f"\n[{piece.record.size - piece.end:,} more bytes: --start {piece.end}]"
+    emit(json_data(piece.record) | json_data(piece), lambda: piece.content + more, as_json=as_json)
 
 
 @command.command()
@@ -52,7 +55,7 @@ def status(root: Path, verify: bool, as_json: bool) -> None:
     """Count the records, and name the damaged ones."""
     found = EvidenceStore(root).status(verify=verify)
     holds = not (verify and found.damaged)
-    emit(found.to_json(), lambda: _status_text(found), as_json=as_json, holds=holds)
+    emit(json_data(found), lambda: _status_text(found), as_json=as_json, holds=holds)
 
 
 @command.command()
@@ -66,10 +69,10 @@ def gc(root: Path, max_entries: int, max_age_days: float, as_json: bool) -> None
         cited_by_work(root), max_entries=max_entries, max_age_days=max_age_days
     )
     done = f"Removed {counted(len(report.removed), 'record')}, spared {len(report.spared)} cited."
-    emit(report.to_json(), lambda: f"{done}\n{_status_text(report.status)}", as_json=as_json)
+    emit(json_data(report), lambda: f"{done}\n{_status_text(report.status)}", as_json=as_json)
 
 
 def _status_text(found: StoreStatus) -> str:
-    size = counted(sum(record.size for record in found.records), "byte")
+    size = counted(found.bytes, "byte")
     total = f"{counted(len(found.records), 'record')}, {size}, in {found.root}"
     return "\n".join([total, *(f"damaged: {ref}" for ref in found.damaged)])

@@ -50,8 +50,12 @@ class EvidenceBudget:
     def buckets(self) -> dict[str, int]:
         """The seven buckets, which add up to exactly the total."""
         signals = self.signals
-        shifts = [_DEBUGGING] * signals.debugging + [_HIGH_RISK] * signals.high_risk
-        shifts += [_RENDERED] * (signals.visual or signals.browser)
+        conditions = (
+            (_DEBUGGING, signals.debugging),
+            (_HIGH_RISK, signals.high_risk),
+            (_RENDERED, signals.visual or signals.browser),
+        )
+        shifts = [shift for shift, applies in conditions if applies]
         sizes = {}
         for name, share in _SHARES.items():
             share += sum(shift.get(name, 0) for shift in shifts)

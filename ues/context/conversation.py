@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ues.context.conversation_state import State
+from ues.context.conversation_state import ConversationState
 from ues.context.engine import ContextEngine
 from ues.context.pack import Pack, Retry, notes_section
 from ues.context.results import Presenter, lines_read
@@ -32,9 +32,11 @@ class Request:
 
 
 class Conversation:
-    """The transcript only grows, until it is compacted or the next attempt starts."""
+    """Builds each request of a task. The transcript only grows, until compaction or a retry."""
 
-    def __init__(self, engine: ContextEngine, state: State, on_event: Listener | None) -> None:
+    def __init__(
+        self, engine: ContextEngine, state: ConversationState, on_event: Listener | None
+    ) -> None:
         self._engine = engine
         self._state = state
         self._on_event = on_event
@@ -49,10 +51,10 @@ class Conversation:
         risk: str | None = None,
         on_event: Listener | None = None,
     ) -> "Conversation":
-        """`on_event` gets the trace of every request that is assembled."""
+        """Start a conversation about a task. `on_event` gets the trace of every request."""
         files = list(declared)
         pack = engine.pack(task, declared=files, risk=risk)
-        state = State(
+        state = ConversationState(
             task=task,
             declared=files,
             risk=risk,
@@ -69,7 +71,7 @@ class Conversation:
     def restore(
         cls, engine: ContextEngine, file: Path, *, on_event: Listener | None = None
     ) -> "Conversation":
-        state = State.load(file)
+        state = ConversationState.load(file)
         if state.features != engine.features:
             raise InputError(file, "was saved under another profile, or with other features off")
         return cls(engine, state, on_event)
@@ -127,7 +129,7 @@ class Conversation:
         self.telemetry.tool_calls += len(calls)
 
     def add_result(self, call: ToolRequest, output: str | Untrusted) -> None:
-        """`read` gives the bare lines that were asked for, with no numbers."""
+        """Add a tool call's output. For `read`, pass the lines without line numbers."""
         self._require_pending(call)
         text = output.reveal() if isinstance(output, Untrusted) else output
         # Before it is stored or sent: a command can print what `read` would have refused.
@@ -152,7 +154,7 @@ class Conversation:
         return True
 
     def tell(self, text: str, *, lasting: bool = False) -> None:
-        """Speak at P10. A lasting message is a decision, and outlives compaction and retries."""
+        """Add a user message. A lasting one is a decision, and survives compaction and retries."""
         self._require_answered()
         self._state.turns.append(Turn("user", Section.state("state", text).text))
         if lasting:

@@ -19,7 +19,7 @@ _ARCHIVED = ("evidence", "notes")
 """The sections of the opening that compaction replaces."""
 
 
-class State(Record):
+class ConversationState(Record):
     model_config = ConfigDict(frozen=False)
 
     version: int = VERSION
@@ -43,7 +43,7 @@ class State(Record):
     telemetry: Telemetry = Field(default_factory=Telemetry)
 
     @classmethod
-    def load(cls, file: Path) -> "State":
+    def load(cls, file: Path) -> "ConversationState":
         document = Document.load(file)
         document.refuse_newer("version", VERSION)
         return document.validate(cls)

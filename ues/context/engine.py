@@ -2,19 +2,20 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ues.context.budget import EvidenceBudget
-from ues.context.explored import seen_lines
 from ues.context.features import Features
 from ues.context.joining import joined_up
 from ues.context.pack import Pack, Retry
 from ues.context.references import PREFIX
 from ues.context.repository.evidence import Evidence, Lines, Withheld
+from ues.context.repository.outline import split_lines
 from ues.context.repository.safety import read_for_prompt
 from ues.context.repository.search import Repository
 from ues.context.store import STORE_FOLDER, EvidenceStore
@@ -106,8 +107,9 @@ class ContextEngine:
         risk: str | None = None,
         retry: Retry | None = None,
     ) -> Pack:
-        """`budget` is the room for the excerpts' text alone, in place of the evidence budget's.
+        """Build the prompt sections that open an attempt at a task.
 
+        `budget` is the room for the excerpts' text alone, in place of the evidence budget's.
         `declared` and `risk` are the files and the risk that a plan gives the task.
         """
         if not task.strip():
@@ -179,7 +181,7 @@ class ContextEngine:
     def _find(self, frame: Pack, budget: int | None, declared: tuple[str, ...]) -> Evidence:
         task, shares, retry = frame.task, frame.budget, frame.retry
         query = f"{task}\n{retry.failure}" if retry and shares.stage else task
-        seen = seen_lines(self.root, retry.explored) if retry else []
+        seen = _seen_lines(self.root, retry.explored) if retry else []
         find = partial(
             self.repository.find,
             query,
@@ -242,3 +244,21 @@ def _own_store(root: Path) -> EvidenceStore | None:
     """None in a tree that is read-only, or whose cache is a link."""
     is_writable = os.access(root, os.W_OK) and not cache_is_linked(root, STORE_FOLDER)
     return EvidenceStore(root) if is_writable else None
+
+
+def _seen_lines(root: Path, explored: Mapping[str, Sequence[str]]) -> list[Lines]:
+    """Where the explored text lies now. It is found by content, since edits move lines."""
+    seen = []
+    for path, stretches in explored.items():
+        try:
+            lines = split_lines(read_for_prompt(root, path))
+        except InputError:
+            continue
+        known = {pair for text in stretches for pair in pairwise(split_lines(text))}
+        first = 1
+        for was_seen, run in groupby(pair in known for pair in pairwise(lines)):
+            last = first + len(list(run))
+            if was_seen:
+                seen.append(Lines(path, first, last))
+            first = last
+    return seen

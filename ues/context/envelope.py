@@ -67,10 +67,6 @@ class Envelope:
             "currentCacheableRatio": now["cacheableRatio"],
         }
 
-    def to_json(self) -> dict[str, Any]:
-        halves = {"stable": self.stable, "dynamic": self.dynamic}
-        return {"schemaVersion": 1} | halves | self.prompt_cache()
-
 
 def canonical_json(value: Any) -> str:
     return compact_json(value, sort_keys=True)

@@ -1,4 +1,4 @@
-"""Ranked sections, made into pieces that can be read: no small holes, and no stray lines."""
+"""Tidies a search result for reading: closes small gaps, and turns fragments into pointers."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -49,9 +49,11 @@ def joined_up(evidence: Evidence, room: int) -> Evidence:
     return replace(evidence, excerpts=tuple(kept), pointers=tuple(pointers))
 
 
-def _pointer(stray: Excerpt) -> Pointer:
-    symbol = ", ".join(stray.symbols)
-    return Pointer(stray.path, stray.start_line, stray.end_line, symbol, stray.bucket, stray.score)
+def _pointer(excerpt: Excerpt) -> Pointer:
+    symbol = ", ".join(excerpt.symbols)
+    return Pointer(
+        excerpt.path, excerpt.start_line, excerpt.end_line, symbol, excerpt.bucket, excerpt.score
+    )
 
 
 def _neighbours(excerpts: list[Excerpt]) -> list[tuple[Excerpt, Excerpt]]:

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from ues.errors import UesError
-from ues.files import WORK_FOLDER as WORK_FOLDER
-from ues.files import read_bytes
+from ues.files import WORK_FOLDER, read_bytes
 
 PREFIX = "evidence:sha256:"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ues.context.features import Features
 from ues.context.repository.evidence import BUCKETS, Lines
 from ues.context.salience import Kind, kind_of, reports_failure
-from ues.context.shortening import Selection, reference_mark
+from ues.context.shortening import ShortenedOutput, reference_mark
 from ues.context.store import EvidenceStore
 from ues.context.telemetry import Telemetry
 from ues.context.transcript import Turn
@@ -40,7 +40,9 @@ class Presenter:
         )
 
         def presented(earlier: Sequence[str]) -> Turn:
-            selection = Selection(output, kind, ref, first_line=lines.start_line if lines else 1)
+            selection = ShortenedOutput(
+                output, kind, ref, first_line=lines.start_line if lines else 1
+            )
             if lines and output in earlier:
                 same = f"[lines {lines.start_line}-{lines.end_line}, all as above]"
                 return _turn(call, same, ref, subject)
@@ -59,7 +61,7 @@ class Presenter:
 
     def failure(self, output: str, focus: str) -> str:
         """The text, not yet fenced, of the failure that opens a retry."""
-        selection = Selection(output, "command", self._keep(output, "failure"))
+        selection = ShortenedOutput(output, "command", self._keep(output, "failure"))
         self._shorten(selection, "command", output, focus)
         return selection.text()
 
@@ -80,7 +82,7 @@ class Presenter:
         more = f"\n[more from start={page.end}]" if page.truncated else ""
 
         def presented(earlier: Sequence[str]) -> Turn:
-            selection = Selection(page.content, "read", None, first_line=first_line)
+            selection = ShortenedOutput(page.content, "read", None, first_line=first_line)
             selection.hide_repeats(earlier)
             return _turn(call, selection.text() + more, None, subject, selection.known())
 
@@ -103,7 +105,7 @@ class Presenter:
         self.telemetry.deduplicated += 1
         return replace(leaning, alone=alone)
 
-    def _shorten(self, selection: Selection, kind: Kind, output: str, focus: str) -> None:
+    def _shorten(self, selection: ShortenedOutput, kind: Kind, output: str, focus: str) -> None:
         if self.features.output_shortening:
             selection.keep_what_matters(self._limit(kind, output), focus)
         else:
@@ -116,7 +118,9 @@ class Presenter:
         elif kind == "search":
             room = self.buckets["references"]
         else:
-            room = max(self.buckets["tools"], self.buckets["tests"] * reports_failure(output))
+            room = self.buckets["tools"]
+            if reports_failure(output):
+                room = max(room, self.buckets["tests"])
         return min(room, self.result_chars)
 
 

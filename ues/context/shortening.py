@@ -49,7 +49,7 @@ def shorten(
     if len(output) <= limit:
         return Shortened(output, None)
     ref = store.put(output, source=tool).ref if store else None
-    selection = Selection(output, kind_of(tool), ref)
+    selection = ShortenedOutput(output, kind_of(tool), ref)
     selection.keep_what_matters(limit, focus)
     return Shortened(selection.text(), ref)
 
@@ -58,7 +58,7 @@ def reference_mark(ref: str) -> str:
     return f"[UES_EVIDENCE_REF {ref}]"
 
 
-class Selection:
+class ShortenedOutput:
     """An output in pieces (its lines, long ones split), each of them shown or left out."""
 
     def __init__(self, output: str, kind: Kind, ref: str | None, *, first_line: int = 1) -> None:

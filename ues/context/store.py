@@ -20,6 +20,7 @@ from ues.files import (
     write_atomically,
 )
 from ues.hashing import content_digest
+from ues.json_data import json_data
 from ues.redaction import redact
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class MissingEvidenceError(UesError):
 
 
 class DamagedEvidenceError(UesError):
-    """A record is not what its hash says. Putting the same content again heals it."""
+    """A record is not what its hash says. Putting the same content again repairs it."""
 
 
 class EvidenceStore:
@@ -58,7 +59,7 @@ class EvidenceStore:
         source: str | None = None,
         summary: str | None = None,
     ) -> EvidenceRecord:
-        """Keep `content`. A repeat keeps `created_at`, moves `last_seen_at` and heals damage."""
+        """Keep `content`. A repeat keeps `created_at`, moves `last_seen_at` and repairs damage."""
         data = _encode(content)
         if len(data) > MAX_FILE_BYTES:
             raise UesError(f"evidence is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
@@ -72,7 +73,7 @@ class EvidenceStore:
                 record = replace(record, created_at=known.created_at, summary=summary)
             if not _is_copy(blob, data):
                 write_atomically(blob, data)
-            write_atomically(description, json.dumps(record.to_json()) + "\n")
+            write_atomically(description, json.dumps(json_data(record)) + "\n")
         return record
 
     def holds(self, content: Content) -> bool:
@@ -122,7 +123,7 @@ class EvidenceStore:
         with self._lock:
             files = self.folder.glob("??/" + "[0-9a-f]" * 64 + ".*")
             digests = sorted({file.name[:64] for file in files})
-            found = {digest: self._sound_record(digest, verify) for digest in digests}
+            found = {digest: self._intact_record(digest, verify) for digest in digests}
         records = [record for record in found.values() if record]
         records.sort(key=lambda record: record.last_seen_at, reverse=True)
         damaged = [PREFIX + digest for digest, record in found.items() if not record]
@@ -163,7 +164,7 @@ class EvidenceStore:
         )
         return GcReport(removed, [ref for ref in unwanted if ref in keep], after)
 
-    def _sound_record(self, digest: str, verify: bool) -> EvidenceRecord | None:
+    def _intact_record(self, digest: str, verify: bool) -> EvidenceRecord | None:
         blob, description = self._files(digest)
         record = EvidenceRecord.load(description)
         if record is None or not blob.is_file() or blob.stat().st_size != record.size:
@@ -234,4 +235,4 @@ def _whole_characters(data: bytes, start: int, max_bytes: int) -> bytes:
 
 
 def _damaged(digest: str, cause: str) -> DamagedEvidenceError:
-    return DamagedEvidenceError(f"{PREFIX}{digest} is damaged: {cause}; put it again to heal it")
+    return DamagedEvidenceError(f"{PREFIX}{digest} is damaged: {cause}; put it again to repair it")

@@ -1,24 +1,23 @@
-"""What the evidence store gives back, and the original tool's JSON for each."""
+"""What the evidence store gives back. `json_data` turns each into the JSON that is shown."""
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from ues.context.references import PREFIX
-from ues.documents import json_time
 from ues.errors import NewerFormatError
 
 SCHEMA_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EvidenceRecord:
+    schema_version: int = SCHEMA_VERSION
     sha256: str
-    size: int
-    is_text: bool
+    size: int = field(repr=False)
+    is_text: bool = field(repr=False)
     media_type: str
     kind: str
     source: str | None
@@ -31,21 +30,13 @@ class EvidenceRecord:
     def ref(self) -> str:
         return PREFIX + self.sha256
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schemaVersion": SCHEMA_VERSION,
-            "ref": self.ref,
-            "sha256": self.sha256,
-            "bytes": self.size,
-            "encoding": "utf8" if self.is_text else "binary",
-            "mediaType": self.media_type,
-            "kind": self.kind,
-            "source": self.source,
-            "summary": self.summary,
-            "createdAt": json_time(self.created_at),
-            "lastSeenAt": json_time(self.last_seen_at),
-            "preview": self.preview,
-        }
+    @property
+    def bytes(self) -> int:
+        return self.size
+
+    @property
+    def encoding(self) -> str:
+        return "utf8" if self.is_text else "binary"
 
     @classmethod
     def load(cls, file: Path) -> "EvidenceRecord | None":
@@ -73,9 +64,9 @@ class EvidenceRecord:
 
 @dataclass(frozen=True)
 class EvidenceSlice:
-    record: EvidenceRecord
+    record: EvidenceRecord = field(repr=False)
     start: int
-    data: bytes
+    data: bytes = field(repr=False)
 
     @property
     def end(self) -> int:
@@ -91,32 +82,34 @@ class EvidenceSlice:
         """The text, or base64 for a binary record."""
         return self.data.decode() if self.record.is_text else base64.b64encode(self.data).decode()
 
-    def to_json(self) -> dict[str, Any]:
-        return self.record.to_json() | {
-            "start": self.start,
-            "returnedBytes": len(self.data),
-            "truncated": self.truncated,
-            "content": self.content,
-        }
+    @property
+    def returned_bytes(self) -> int:
+        return len(self.data)
 
 
 @dataclass(frozen=True)
 class StoreStatus:
     root: Path
-    records: list[EvidenceRecord]
-    """The sound ones, newest first."""
+    records: list[EvidenceRecord] = field(repr=False)
+    """The undamaged ones, newest first."""
     damaged: list[str]
+    schema_version: int = SCHEMA_VERSION
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schemaVersion": SCHEMA_VERSION,
-            "root": str(self.root),
-            "entries": len(self.records),
-            "bytes": sum(record.size for record in self.records),
-            "oldest": json_time(self.records[-1].last_seen_at) if self.records else None,
-            "newest": json_time(self.records[0].last_seen_at) if self.records else None,
-            "damaged": self.damaged,
-        }
+    @property
+    def entries(self) -> int:
+        return len(self.records)
+
+    @property
+    def bytes(self) -> int:
+        return sum(record.size for record in self.records)
+
+    @property
+    def oldest(self) -> datetime | None:
+        return self.records[-1].last_seen_at if self.records else None
+
+    @property
+    def newest(self) -> datetime | None:
+        return self.records[0].last_seen_at if self.records else None
 
 
 @dataclass(frozen=True)
@@ -126,10 +119,6 @@ class GcReport:
     """Over a limit, but cited."""
     status: StoreStatus
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "removed": self.removed,
-            "removedCount": len(self.removed),
-            "spared": self.spared,
-            "status": self.status.to_json(),
-        }
+    @property
+    def removed_count(self) -> int:
+        return len(self.removed)

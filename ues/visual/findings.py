@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field, GetPydanticSchema, PlainSerializer
 
 from ues.context.trust import Untrusted
-from ues.documents import json_time
+from ues.json_data import json_time
 from ues.records import Record
 from ues.visual.box import Box
 

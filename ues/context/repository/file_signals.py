@@ -1,4 +1,4 @@
-"""Signs that a task needs a file, all read from the index."""
+"""Signals that a task needs a file, all read from the index."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -144,7 +144,7 @@ def link_signals(links: Links, code: Scores, tests: Scores) -> Signals:
 def history_signals(
     commits: Sequence[Commit], index: Index, query: Query, vocabulary: Vocabulary
 ) -> Signals:
-    """Each commit votes for its files, by how like the task its subject is."""
+    """Each commit votes for its files, by how similar its subject is to the task."""
     terms, lines = vocabulary.terms(b"\n".join(commit.subject for commit in commits))
     places, which = locate(terms, query.terms)
     said = tally(lines[places], which, (len(commits), len(query.terms))) > 0

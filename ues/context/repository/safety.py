@@ -5,9 +5,8 @@ from pathlib import Path
 
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_text
-from ues.paths import is_secret_path as is_secret_path
 from ues.paths import resolve_for_model
-from ues.redaction import holds_secret as holds_secret  # so this module screens media
+from ues.redaction import holds_secret
 
 MAX_FILE_BYTES = 2 * MEGABYTE
 

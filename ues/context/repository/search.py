@@ -1,7 +1,7 @@
 """Find the code that a task needs: rank files from the index, then the sections of the best."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from ues.context.repository import packing
 from ues.context.repository.cache import Cache
-from ues.context.repository.declared import declared_files
 from ues.context.repository.evidence import BUCKETS, Bucket, Evidence, LineRange, Withheld
 from ues.context.repository.file_ranking import FileRanking, rank_files
 from ues.context.repository.file_signals import Matches, history_signals
@@ -32,7 +31,9 @@ from ues.context.repository.terms import Vocabulary
 from ues.context.repository.walk import walk
 from ues.context.repository.weights import SECTION_WEIGHTS
 from ues.errors import InputError, UesError, suggestion
+from ues.paths import resolve_inside
 
+MAX_DECLARED_FILES = 200
 _MAX_REMEMBERED_FILES = 300
 
 
@@ -48,7 +49,7 @@ class Survey:
 
 
 class Repository:
-    """With `cache=False` the index stays in memory and nothing is written."""
+    """Searches a folder. With `cache=False` the index stays in memory and nothing is written."""
 
     def __init__(self, root: Path | str, cache: bool = True) -> None:
         self.root = Path(os.path.realpath(root))
@@ -69,8 +70,9 @@ class Repository:
         history: bool = True,
         least_worth: float | None = None,
     ) -> Evidence:
-        """`budget` is the room for the excerpts' text in characters, in all or by bucket.
+        """Find the excerpts that a task needs.
 
+        `budget` is the room for their text in characters, in total or by bucket.
         `declared` are files or folders that a plan names. No line in `seen` is given again.
         A section that scores under `least_worth` times its bucket's best is not packed; with 0 the
         room is filled, even from files that do not match.
@@ -99,9 +101,9 @@ class Repository:
         reach: float = 1,
         any_file: bool = False,
     ) -> Survey:
-        """`reach` scales how many files are read."""
+        """Rank files and score their sections. `reach` scales how many files are read."""
         index = self.index()
-        planned, withheld = declared_files(self.root, index.paths if index else (), declared)
+        planned, withheld = _declared_files(self.root, index.paths if index else (), declared)
         if not index:
             return Survey(
                 FileRanking({}, np.zeros(0), np.zeros(0, bool)), [], {}, tuple(withheld), False
@@ -137,7 +139,7 @@ class Repository:
         return Survey(files, candidates, signals, tuple(withheld), about_tests)
 
     def index(self) -> Index | None:
-        """Brought up to date with the files. None if there are none."""
+        """The index, brought up to date with the files. None if there are none."""
         if not (files := walk(self.root)):
             return None
         old, is_first = self._index, self._index is None
@@ -170,3 +172,23 @@ def _total(budget: int | Mapping[str, int]) -> int:
         if size < 0:
             raise UesError(f"a budget cannot be negative: {budget}")
     return sum(room.values())
+
+
+def _declared_files(
+    root: Path, paths: Sequence[str], declared: Iterable[str]
+) -> tuple[list[int], list[Withheld]]:
+    """The declared files, as indexes into `paths`. A folder stands for the files in it."""
+    files: dict[int, None] = {}
+    withheld = []
+    for spelling in declared:
+        within = []
+        if real := resolve_inside(root, spelling.replace("\\", "/")):
+            prefix = "".join(f"{step}/" for step in real.relative_to(root).parts)
+            within = [file for file, path in enumerate(paths) if f"{path}/".startswith(prefix)]
+        if not within:
+            withheld.append(Withheld(spelling, "is missing, ignored or outside the repository"))
+        elif len(files.keys() | within) > MAX_DECLARED_FILES:
+            withheld.append(Withheld(spelling, f"goes past {MAX_DECLARED_FILES} declared files"))
+        else:
+            files |= dict.fromkeys(within)
+    return list(files), withheld

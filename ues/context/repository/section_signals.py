@@ -1,4 +1,4 @@
-"""Signs that a task needs a section. Each array covers the sections of all files, end to end."""
+"""Signals that a task needs a section. Each array covers the sections of all files, end to end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ _RECORDING = json_kind(
 
 
 def record_episodes(case_file: Path) -> Iterator[tuple[Episode, Recording]]:
-    """Each recording is written before it is given."""
+    """Run each episode of a case file, write its recording, and yield it."""
     document = Document.load(case_file)
     for index, episode in enumerate(EpisodeFile.read(document)):
         file = case_file.parent / episode.recording

@@ -106,7 +106,7 @@ class Replay:
         return False
 
     def _call_again(self, fact: str, tried: set[tuple[str, int]]) -> bool:
-        """With no store, the tool runs again, kindly narrowed to the lines around the fact."""
+        """With no store, the tool runs again, narrowed to the lines around the fact."""
         sources = [each for each in self._outputs if fact in each[2]]
         around = next((n for n in (_LINES_AROUND, 0) if (fact, n) not in tried), None)
         if not sources or around is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ues.context.salience import Kind, kind_of
-from ues.context.shortening import Selection
+from ues.context.shortening import ShortenedOutput
 from ues.context.store import EvidenceStore
 from ues.errors import InputError
 from ues.files import MEGABYTE, read_bytes
@@ -61,7 +61,7 @@ def shortened(
     if len(whole) <= LIMITS[kind] or whole.count("\n") > MAX_LINES:
         return output
     whole = Redactor().mask_likely(whole)
-    selection = Selection(whole, kind, store.put(whole, source=tool).ref)
+    selection = ShortenedOutput(whole, kind, store.put(whole, source=tool).ref)
     selection.keep_what_matters(LIMITS[kind], focus)
     notes = _SHELL_NOTES.search(output)
     return selection.text() + (notes[0] if notes else "")
@@ -103,6 +103,6 @@ def _of_file(output: str, focus: str, store: EvidenceStore) -> str:
         return output
     ref, first = store.put(lines[0], source="read").ref, int(lines[0].partition(":")[0])
     # Paragraphs are told by their blank lines.
-    selection = Selection(re.sub(r"(?m)^\d+: $", "", lines[0]), "read", ref, first_line=first)
+    selection = ShortenedOutput(re.sub(r"(?m)^\d+: $", "", lines[0]), "read", ref, first_line=first)
     selection.keep_what_matters(LIMITS["read"], focus)
     return f"{output[: lines.start()]}{selection.text()}\n{output[lines.end() :]}"

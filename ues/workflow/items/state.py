@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
-from ues.documents import json_time
+from ues.json_data import json_time
 
 TaskStatus = Literal["pending", "running", "completed", "failed", "retryable"]
 ReviewVerdict = Literal["PASS", "FAIL", "PARTIAL"]
