@@ -84,7 +84,7 @@ def adaptive_evidence_budget(scenario: Scenario) -> None:
     scenario.check(pack.excerpts and pack.pointers, "what does not fit becomes a pointer")
     scenario.check(sum(pack.used.values()) <= pack.budget.total, "a pack stays in its budget")
     first = pack.excerpts[0]
-    retry = Retry(2, "1 failed", explored={first.path: [pack.evidence.texts[first.path]]})
+    retry = Retry(2, "The tax", explored={first.path: [pack.evidence.texts[first.path]]})
     again = _engine(scenario).pack("Round the tax", retry=retry).excerpts
     repeated = [each for each in again if each.path == first.path]
     scenario.check(again and not repeated, "a retry gets only new evidence")

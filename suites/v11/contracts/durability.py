@@ -137,11 +137,11 @@ def verified_completion(scenario: Scenario) -> None:
     greeting.write_text("hello")
     done = gates.complete(item, "greet", run_id, "It is done")
     scenario.equal(done["status"], "completed", "a check that passed on these files completes it")
+    with scenario.raises(RefusedError, "the work is not closed before integration is verified"):
+        gates.finalize(item, "It is done")
     greeting.write_text("goodbye")
     verdict = gates.verify_integration(item, "PASS", "It looks right")["verdict"]
     scenario.equal(verdict, "FAIL", "a verifier's PASS does not outweigh a failing check")
-    with scenario.raises(RefusedError, "the work is not closed until integration passes"):
-        gates.finalize(item, "It is done")
 
     lines = item.journal.file.read_bytes().splitlines(keepends=True)
     for change, kept in [
