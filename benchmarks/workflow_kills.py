@@ -58,7 +58,8 @@ class Project:
         ]
         (self.root / "PLAN.json").write_text(json.dumps({"goal": SLUG, "tasks": tasks}))
         arguments = json.dumps(["-c", AGENT, "agent", str(self.log)])
-        (self.root / "ues.toml").write_text(f'[agents.sh]\nexecutable = "sh"\nargs = {arguments}\n')
+        profile = f'executable = "sh"\nargs = {arguments}\nwrite_paths = ["../agent.log"]\n'
+        (self.root / "ues.toml").write_text(f"[agents.sh]\n{profile}")
         (self.root / "notes.txt").write_text("committed\n")
         for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"]):
             git(self.root, *step)

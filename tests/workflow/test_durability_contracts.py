@@ -1,7 +1,8 @@
 import pytest
 
-from ues.agents import client_agent, loop_guard, recovery
+from ues.agents import loop_guard, recovery
 from ues.process import run_process
+from ues.sandbox import backend
 from ues.workflow.execution import worker
 from ues.workflow.items import leases, progress
 
@@ -15,7 +16,7 @@ def without_deadline(*arguments, **options):
 BREAKS = {
     "hermes-sidecar": (worker, "first_failure", lambda _: None),
     "compaction": (progress, "checkpoint", lambda *_: UNSAVED),
-    "timeout": (client_agent, "run_process", without_deadline),
+    "timeout": (backend, "run_process", without_deadline),
     "provider-recovery": (recovery, "MAX_TRIES", 2),
     "lease-recovery": (leases, "require_lease", lambda item, task, _: item.state.tasks[task]),
     "loop-guards": (loop_guard, "DUPLICATE_AT", 100),

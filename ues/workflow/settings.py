@@ -1,5 +1,6 @@
 """The settings section `workflow`."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -18,9 +19,12 @@ class HermesSettings(Record):
     timeout_seconds: float = Field(default=600, gt=0)
     max_turns: int = Field(default=60, ge=1)
     synthetic: bool = False
+    sandbox: str = "auto"
+    read_paths: tuple[Path, ...] = ()
+    """What else Hermes may read in the sandbox. A relative path starts at the project."""
 
     @model_validator(mode="after")
-    def _address_is_whole(self) -> Self:
+    def _address_is_complete(self) -> Self:
         if self.base_url and not self.model:
             raise ValueError("base_url needs a model")
         if self.api_key_env and not self.base_url:

@@ -79,7 +79,7 @@ def hermes_sidecar(scenario: Scenario) -> None:
     scenario.needs("cat", "grep")
     folder = scenario.workspace.resolve()
     item, program, seen = _item(folder / "project"), folder / "hermes", folder / "seen"
-    settings = 'executable = "../hermes"\nmodel = "none"\n'
+    settings = 'executable = "../hermes"\nmodel = "none"\nsandbox = "none"\n'
     (item.root / "ues.toml").write_text(
         f'[workflow.hermes]\n{settings}base_url = "https://x.invalid"'
     )

@@ -1,7 +1,7 @@
 """Files that changed in the project while an agent worked, though no task at work declares them.
 
-An executor that writes by absolute path looks just like the user. So such edits stay, and the plan
-must pass without them too, until the user accepts them.
+Without a sandbox, an executor that writes by absolute path looks just like the user. So such edits
+stay, and the plan must pass without them too, until the user accepts them.
 """
 
 import uuid

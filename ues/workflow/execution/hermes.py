@@ -4,11 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from ues.agents.client_agent import agent_for
 from ues.agents.profile import Profile
 from ues.context.trust import defuse
+from ues.errors import UesError
 from ues.process import LaunchError, run_process
-from ues.records import Record
+from ues.records import Record, first_fault
 from ues.settings import Project
 from ues.workflow.execution.agent_selection import FixedAgent
 from ues.workflow.execution.sessions import role_prompt
@@ -87,7 +90,12 @@ def selector(item: WorkItem) -> FixedAgent:
     if not (executable := _find(item.root, item.settings)):
         raise RefusedError(_MISSING)
     settings = item.settings.hermes.model_dump(by_alias=False)
-    profile = Profile.model_validate(settings | {"client": "hermes", "executable": executable})
+    paths = tuple(item.root / path.expanduser() for path in item.settings.hermes.read_paths)
+    settings |= {"client": "hermes", "executable": executable, "read_paths": paths}
+    try:
+        profile = Profile.model_validate(settings)
+    except ValidationError as error:
+        raise UesError(f"workflow.hermes: {first_fault(error, Profile)[1]}") from error
     return FixedAgent(agent_for(profile, Project(item.root)), RULES)
 
 

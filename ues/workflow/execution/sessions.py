@@ -1,10 +1,10 @@
 """Runs a fresh agent in a role, through provider failures, loops and compaction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from ues.agents.agent import Agent, AgentRun, RunRequest
+from ues.agents.agent import Access, Agent, AgentRun, RunRequest
 from ues.agents.events import Compacting, Event, ToolCalled
 from ues.agents.recovery import Ending, LoopWatch, Try, run_with_recovery
 from ues.context.sections import Section
@@ -43,6 +43,9 @@ class Sessions:
     role: str
     addendum: str = ""
     """What the role is told beyond the task's own pack."""
+    access: Access = field(default_factory=Access)
+    was_confined = True
+    """Whether no session so far could have written outside the workspace."""
     _awaits_resumption = False
 
     def run(self) -> str:
@@ -77,7 +80,10 @@ class Sessions:
 
         request = self._request(agent, this, resumption)
         progress.cite(attempt.item, attempt.task.id, attempt.run_id, request.prompt)
+        was_confined, self.was_confined = self.was_confined, False
         run = agent.run(request, on_event=observe, cancelled=attempt.is_over)
+        if (sandbox := run.receipt.sandbox) and sandbox.confines_writes:
+            self.was_confined = was_confined and not agent.profile.write_paths
         attempt.require_current()
         shows_tools = agent.profile.new_client().reports_events
         if watch and watch.loop:
@@ -108,7 +114,9 @@ class Sessions:
             if not any(self.workspace.glob(f".*/skill*/{skill.name}"))
         }
         prompt = "\n\n".join(filter(None, parts))
-        return RunRequest(prompt=prompt, workspace=self.workspace, skills=skills)
+        env = {name: v for name, v in self.access.env.items() if name not in agent.profile.env}
+        access = replace(self.access, env=env)
+        return RunRequest(prompt=prompt, workspace=self.workspace, skills=skills, access=access)
 
     def _checkpoint(self) -> str:
         attempt = self.attempt

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ues.errors import UesError, first_few
 from ues.workflow.execution import foreign_edits
 from ues.workflow.execution.attempt import Attempt, AttemptError
-from ues.workflow.items.checks import Checker, first_failure
+from ues.workflow.items.checks import Checker, command_environment, first_failure
 from ues.workflow.items.context_pack import REPORT_CHARS, Packer, excerpt
 from ues.workflow.items.state import Draft
 from ues.workflow.plans.declared_files import unmet_declarations
@@ -54,20 +54,23 @@ class Worker:
 
     def edit(self, draft: Draft, scope: Scope, role: str, addendum: str = "") -> Draft:
         """Let an agent edit the checked-out draft. Its edits are saved even if it fails."""
+        from ues.agents.agent import Access
         from ues.workflow.execution.sessions import Sessions
 
         if self.selector is None:
             raise UesError(f"task {self.attempt.task.id!r} needs an agent: name one with --agent")
-        sessions = Sessions(
-            self.attempt, self.selector, self.packer, self.worktree.path, role, addendum
-        )
+        path = self.worktree.path
+        env = command_environment(self.attempt.item.root, path)
+        access = Access(read=self.worktree.borrowed, env=env)
+        sessions = Sessions(self.attempt, self.selector, self.packer, path, role, addendum, access)
         report, failure = "", None
         try:
             report = excerpt(self.attempt.item.store, sessions.run(), REPORT_CHARS, "report").text
         except AttemptError as error:
             failure = error
         finally:
-            foreign_edits.note(self.attempt.item, draft["base"], scope, self.siblings)
+            if not sessions.was_confined:
+                foreign_edits.note(self.attempt.item, draft["base"], scope, self.siblings)
         left = self.worktree.snapshot(self.attempt.task.named_files)
         tree, out_of_scope = self._within(scope, draft["tree"], left)
         draft = Draft(base=draft["base"], tree=tree, verified=False, report=report)

@@ -105,7 +105,7 @@ class Checker:
                 # Without -e, only the last of several commands would count.
                 (_SHELL, "-ec", instrumented(check, log)) if check else argv,
                 cwd=folder.path,
-                env=self._environment(),
+                env=os.environ | command_environment(item.root, folder.path),
                 timeout=item.settings.check_timeout_seconds,
                 cancelled=self._cancelled,
             )
@@ -162,14 +162,17 @@ class Checker:
         tracked, declared = set(snapshots.tracked()), Scope(task.named_files)
         return [path for path in changed if path in tracked or path in declared]
 
-    def _environment(self) -> dict[str, str]:
-        env = dict(os.environ)
-        if self._folder.path != self._item.root:
-            env |= worktree_environment(self._item.root, self._folder.path)
-        # So that `ues visual verify` is found when our environment is not activated.
-        path = os.pathsep.join((env.get("PATH", os.defpath), str(Path(sys.executable).parent)))
+
+def command_environment(project: Path, folder: Path) -> dict[str, str]:
+    """The variables to set for a check or an executor in the project or one of its worktrees."""
+    env = {} if folder == project else worktree_environment(project, folder)
+    path = env.get("PATH") or os.environ.get("PATH", os.defpath)
+    return env | {
+        # So that `ues` is found when our environment is not activated.
+        "PATH": os.pathsep.join((path, str(Path(sys.executable).parent))),
         # Python takes a source of the same size and second for unchanged, and runs the old code.
-        return env | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
 
 
 def verify_command(

@@ -92,12 +92,16 @@ class Worktree:
             link.symlink_to(self._store, target_is_directory=True)
 
     @property
-    def borrowed(self) -> list[Path]:
+    def borrowed(self) -> tuple[Path, ...]:
         """The folders outside it that git, `ues store get` and linked packages must read."""
         repositories = filter(None, (self._snapshots.repository, self._snapshots.user_repository))
         linked = {path for each in self._dependencies.values() for path in each.outside_targets}
         objects = [repository.resolve() / "objects" for repository in repositories]
-        return [*objects, *filter(None, [self._store]), *sorted(linked)]
+        # A clone made with --shared or --reference borrows objects in turn.
+        with suppress(FileNotFoundError):
+            lines = (objects[-1] / "info" / "alternates").read_bytes().splitlines()
+            objects += [objects[-1] / os.fsdecode(line) for line in lines if line]
+        return (*objects, *filter(None, [self._store]), *sorted(linked))
 
     def show_conflicts(self, merged: Merge) -> None:
         """Stage conflicts as `git merge` does: `:1:PATH` is the base, `:2:` and `:3:` the sides."""

@@ -1,0 +1,84 @@
+"""An executor is confined to its worktree, and still has git, its packages and our tools."""
+
+import json
+
+import pytest
+
+from ues.agents.scripted.server import ScriptedModel
+from ues.settings import Project
+from ues.workflow.execution.dispatch import agent_selector
+from ues.workflow.execution.runner import run_plan
+
+SCRIPT = """
+git log --oneline | grep -q 'work so far' && echo history
+echo ok >a.txt && git add a.txt && git commit -qm mine && echo commit
+cat node_modules/tool/index.js node_modules/linked/index.js
+echo changed >node_modules/tool/index.js && echo own-packages
+ues store get {ref} --text | grep -o 'stored text'
+{{
+  echo bad >{root}/notes.txt
+  echo bad >{root}/node_modules/tool/index.js
+  echo bad >node_modules/linked/index.js
+  echo bad >>{root}/.ues-work/demo/EVENTS.jsonl
+  touch {root}/.git/objects/bad .ues-cache/evidence-v1/bad
+  cat {root}/.env
+}} 2>/dev/null
+true
+"""
+EXPECTED = ["history", "commit", "tool", "linked", "own-packages", "stored text"]
+
+
+@pytest.fixture
+def script(repo, tmp_path):
+    """Writes `probe.sh`, which tries what must work and what must not, and prints what did."""
+    repo.write(".gitignore", ".env\nnode_modules\n")
+    repo.write(".env", "private\n")
+    repo.write("notes.txt", "mine\n")
+    repo.write("node_modules/tool/index.js", "tool\n")
+    repo.write("../library/index.js", "linked\n")
+    (repo.root / "node_modules/linked").symlink_to(tmp_path / "library")
+    ref = repo.item(repo.task("a", files=["a.txt"])).store.put("stored text").ref
+    repo.write("probe.sh", SCRIPT.format(root=repo.root, ref=ref))
+    repo.commit()
+
+
+def assert_nothing_escaped(repo):
+    paths = ("notes.txt", "node_modules/tool/index.js", "../library/index.js", "a.txt")
+    assert [repo.read(path) for path in paths] == ["mine\n", "tool\n", "linked\n", "ok\n"]
+    assert not list(repo.root.rglob("bad"))
+    assert "bad" not in repo.read(".ues-work/demo/EVENTS.jsonl").splitlines()
+
+
+@pytest.mark.usefixtures("script")
+def test_a_command_is_confined(repo, sandbox):
+    repo.shell_agent("sh probe.sh", sandbox=sandbox.name)
+    assert run_plan(repo.item(), agent_selector(Project(repo.root), "sh")).completed
+    assert repo.read(".ues-work/demo/reports/a.md").splitlines() == EXPECTED
+    assert_nothing_escaped(repo)
+
+
+@pytest.mark.usefixtures("script")
+@pytest.mark.parametrize("name", ["opencode2", "claude", "codex"])
+def test_a_real_client_is_confined(installed_client, repo, cli, name):
+    with ScriptedModel([{"run": "sh probe.sh"}, {"say": "Done."}]) as server:
+        repo.write("ues.toml", installed_client(name).settings(server.url))
+        done = cli("run", "PLAN.json", "--agent", name, "--max-attempts", "1", cwd=repo.root)
+    assert done.code == 0, done.err
+    seen = json.dumps([request for request in server.requests if request.tools][-1].body)
+    assert "\\n".join(EXPECTED) in seen
+    assert "private\\n" not in seen
+    assert_nothing_escaped(repo)
+
+
+def test_the_users_edit_needs_no_acceptance_when_the_executor_was_confined(repo, sandbox):
+    repo.write("check.sh", "false")
+    repo.shell_agent("echo ok >a.txt", sandbox=sandbox.name)
+    later = repo.task("b", files=[], deterministic=True, verification=["sh check.sh"])
+    item = repo.item("a", later | {"dependsOn": ["a"]})
+
+    def user_edits(task, line):
+        if line == "executor":
+            repo.write("check.sh", "true")
+
+    report = run_plan(item, agent_selector(Project(repo.root), "sh"), on_progress=user_edits)
+    assert (report.completed, report.warnings) == (True, [])
