@@ -8,7 +8,7 @@ import pytest
 
 from ues import ContextEngine, Conversation, EvidenceStore
 from ues.documents import Document
-from ues.errors import NewerFormatError
+from ues.errors import InputError, NewerFormatError
 from ues.evals.episodes import read_cases
 from ues.evals.episodes.recorder import record_episodes
 from ues.evals.options import RunOptions
@@ -62,6 +62,16 @@ def test_the_work_item_goes_on_where_it_stood(root):
     checks.verify_command(item, "b", run)
     gates.complete(item, "b", run, "It passed")
     assert progress.status(item)["status"] == "integration-verification"
+
+
+def test_the_count_of_a_work_items_events_is_read(root):
+    folder = root / ".ues-work/notes"
+    shutil.copy(Path(__file__).with_name("samples") / "work-item-count/EVENTS.count.json", folder)
+    (folder / "STATE.json").unlink()
+    journal = WorkItem.open(root, "notes").journal.file
+    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:-1]))
+    with pytest.raises(InputError, match="lost its last lines"):
+        WorkItem.open(root, "notes")
 
 
 def test_the_conversation_goes_on_where_it_stood(root):

@@ -11,7 +11,7 @@ from ues.workflow.execution.runner import run_plan
 
 SCRIPT = """
 git log --oneline | grep -q 'work so far' && echo history
-echo ok >a.txt && git add a.txt && git commit -qm mine && echo commit
+echo ok >a.txt && {{ git add a.txt && git commit -qm mine && echo commit; }} 2>/dev/null
 cat node_modules/tool/index.js node_modules/linked/index.js
 echo changed >node_modules/tool/index.js && echo own-packages
 ues store get {ref} --text | grep -o 'stored text'
@@ -65,7 +65,9 @@ def test_a_real_client_is_confined(installed_client, repo, cli, name):
         done = cli("run", "PLAN.json", "--agent", name, "--max-attempts", "1", cwd=repo.root)
     assert done.code == 0, done.err
     seen = json.dumps([request for request in server.requests if request.tools][-1].body)
-    assert "\\n".join(EXPECTED) in seen
+    # Codex's own sandbox makes .git read-only, so it can use git but not commit.
+    expected = [line for line in EXPECTED if (name, line) != ("codex", "commit")]
+    assert "\\n".join(expected) in seen
     assert "private\\n" not in seen
     assert_nothing_escaped(repo)
 
