@@ -8,6 +8,7 @@ from ues.context.store import EvidenceStore
 from ues.context.trust import Untrusted
 from ues.errors import UesError, counted
 from ues.hosts.tools.tool import REPLY_CHARS, Arguments, Call, more_note
+from ues.redaction import Redactor
 
 MAX_CHARS = 48_000
 _LINES_AROUND = 3
@@ -30,7 +31,7 @@ def evidence_get(call: Call, given: Fetch) -> str:
     if given.find:
         text, resume = _matches(store.read(given.ref), given.find, page.start, room)
     more = "" if resume is None else f"\n{more_note(page.record.ref, resume)}"
-    return f"{Untrusted(text, 'evidence_get')}{more}"
+    return f"{Untrusted(Redactor().mask_likely(text), 'evidence_get')}{more}"
 
 
 def _matches(data: bytes, words: str, start: int, room: int) -> tuple[str, int | None]:
