@@ -7,8 +7,10 @@ A live run's stream comes straight from the client. A saved one may have passed 
 import re
 from typing import Protocol
 
-from ues.agents.stream import Json
+from ues.agents.stream import Json, StreamReader
 from ues.agents.transcript import MAX_NAMES
+
+_TOOL_CALL = "the tool call of its step"
 
 
 class LossCheck(Protocol):
@@ -40,7 +42,7 @@ class OpenCodeLosses:
         if kind == "step_finish":
             self._is_open = False
             if part.get("reason") == "tool-calls" and not self._has_tool:
-                return "the tool call of its step"
+                return _TOOL_CALL
         return None
 
 
@@ -133,3 +135,19 @@ LOSS_CHECKS: dict[str, type[LossCheck]] = {
     "claude": ClaudeLosses,
     "codex": CodexLosses,
 }
+
+
+def watch_for_lost_lines(reader: StreamReader, agent: str) -> None:
+    """Make the reader fail its run when it meets a line whose predecessor is missing."""
+    if agent not in LOSS_CHECKS:
+        return
+    find_missing = LOSS_CHECKS[agent]()
+
+    def check(event: Json) -> None:
+        if missing := find_missing(event):
+            reason = f"the stream has lost lines: line {reader.line_number} comes without {missing}"
+            reader.transcript.fail(reason, "OTHER")
+            if missing != _TOOL_CALL:  # that step still has its start, its end and so its tokens
+                reader.transcript.gap("the stream has lost lines")
+
+    reader.after_event = check

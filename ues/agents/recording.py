@@ -6,7 +6,7 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
-from ues.agents.lost_lines import LOSS_CHECKS
+from ues.agents.lost_lines import watch_for_lost_lines
 from ues.agents.receipt import Receipt
 from ues.agents.registry import stream_readers
 from ues.agents.transcript import Transcript
@@ -18,8 +18,7 @@ from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 def read_recording(file: Path, agent: str) -> Receipt:
     """Make the receipt of a saved stream. `file` may be of any size; `-` is standard input."""
     reader = stream_readers()[agent](Transcript())
-    if agent in LOSS_CHECKS:
-        reader.find_loss = LOSS_CHECKS[agent]()
+    watch_for_lost_lines(reader, agent)
     output_hash, head = hasher(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:

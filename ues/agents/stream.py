@@ -25,8 +25,7 @@ class StreamReader(ABC):
         self._last_line = b""
         self._run: object = None
         self._opening: Json = {}
-        self.find_loss: Callable[[Json], str | None] | None = None
-        """Says what is missing before an event. Only a saved stream needs it."""
+        self.after_event: Callable[[Json], None] | None = None
 
     def feed(self, line: bytes) -> None:
         self.line_number += 1
@@ -42,17 +41,12 @@ class StreamReader(ABC):
             if type(event) is dict and event.get("type") in self.event_types:
                 self.events_read += 1
                 self.read(event)
-                if self.find_loss and (missing := self.find_loss(event)):
-                    self._lost(missing)
+                if self.after_event:
+                    self.after_event(event)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             # The lost event may have been an error or a skill, so nothing can be vouched for.
             self.transcript.fail(f"line {self.line_number} of the stream is unreadable", "OTHER")
             self.transcript.gap("a line of the stream is unreadable")
-
-    def _lost(self, missing: str) -> None:
-        reason = f"the stream has lost lines: line {self.line_number} comes without {missing}"
-        self.transcript.fail(reason, "OTHER")
-        self.transcript.gap("the stream has lost lines")
 
     @abstractmethod
     def read(self, event: Json) -> None: ...
