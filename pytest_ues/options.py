@@ -63,6 +63,7 @@ def _live_options(config: pytest.Config) -> LiveOptions:
         max_cost=option.ues_max_cost,
         max_tokens=option.ues_max_tokens,
         keep=bool(option.ues_keep),
+        records_triggers=option.ues_runs is None,
     )
 
 

@@ -49,7 +49,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--ues-router",
         choices=("lexical", "semantic", "model"),
-        help="Who predicts triggers. Default: lexical.",
+        help="Judge triggers offline, in place of the recorded verdicts.",
     )
     add(
         "--ues-profile",
@@ -82,7 +82,7 @@ def _add_live_options(add: Callable[..., None]) -> None:
     add("--ues-judge", metavar="MODEL", help="The model that judges expectations in prose.")
     add("--ues-max-cost", type=float, metavar="USD", help="Stop the live run at this cost.")
     add("--ues-max-tokens", type=int, metavar="N", help="Stop the live run at this many tokens.")
-    add("--ues-fresh", action="store_true", default=None, help="Do not resume a stopped live run.")
+    add("--ues-fresh", action="store_true", default=None, help="Run every live case again.")
     add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
 
 

@@ -72,3 +72,7 @@ def _register_suites(
             from pytest_ues.progress import Progress
 
             config.pluginmanager.register(Progress(selection, config))
+        if live and live.live.records_triggers:
+            from pytest_ues.verdicts import VerdictRecording
+
+            config.pluginmanager.register(VerdictRecording(config, selection, recorder, live))

@@ -18,6 +18,8 @@ class LiveOptions:
     max_tokens: int | None = None
     keep: bool = False
     """Keep each workspace after its trial."""
+    records_triggers: bool = False
+    """Trigger cases are recorded in the verdict file, and not run as a fixed number of trials."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,7 @@ class RunOptions:
     skills: tuple[Path, ...] = ()
     """Folders of the catalog; none means that it is found in the project."""
     router: str | None = None
-    """None leaves the choice to the settings, and else to `lexical`."""
+    """None leaves the choice to the settings, and else to the recorded verdicts."""
     profile: str = "v11"
     without: tuple[str, ...] = ()
     model: str | None = None

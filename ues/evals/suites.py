@@ -85,6 +85,8 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     """What was picked, for the header."""
     suites: list[Suite] = field(default_factory=list)
+    is_whole: bool = False
+    """Whether it has all the cases of the project's own skills."""
 
     @classmethod
     def load(
@@ -101,6 +103,7 @@ class Selection:
                 raise UesError(f"the suite {suite.name!r} ({suite.origin()}) has no cases")
             selection._add(suite, cases)
         selection.notes += [note for reader in readers.values() for note in reader.notes()]
+        selection.is_whole = any(reader.is_whole for reader in readers.values())
         return selection
 
     def _add(self, suite: Suite, cases: list[Case]) -> None:

@@ -1,4 +1,7 @@
-"""A small repository of skills, whose descriptions share no word that a prompt here uses."""
+"""A small repository of skills, whose descriptions share no word that a prompt here uses.
+
+Its settings always choose the offline router.
+"""
 
 import json
 from pathlib import Path
@@ -26,6 +29,7 @@ class Repository:
     def __init__(self, root: Path):
         self.root = root.resolve()
         (root / ".git").mkdir(exist_ok=True)
+        self.write("ues.toml", "")
         for name, description in DESCRIPTIONS.items():
             self.skill(name, description)
 
@@ -40,6 +44,8 @@ class Repository:
             content = (
                 yaml.dump(content) if name.endswith(".yaml") else json.dumps(content, indent=1)
             )
+        if name == "ues.toml" and isinstance(content, str) and "[router]" not in content:
+            content += '\n[router]\nkind = "lexical"\n'
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         return file
 

@@ -2,67 +2,136 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ues.cli.output import FOLDER, emit, json_option
-from ues.evals.options import RunOptions
+from ues.cli.output import complain, emit, json_option
+from ues.cli.skills.shared import TerminalProgress, limit_options, skills_option, yes_option
+from ues.errors import UesError, location
+from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.suites import OWN_SKILLS, Selection
-from ues.evals.triggers.run import Run
+from ues.evals.triggers.cases import TriggerCase
+from ues.evals.triggers.run import Run, choose_cases
+from ues.evals.triggers.run_text import run_text
+from ues.evals.verdicts.options import VERDICT_FILE, Limits
+from ues.json_data import json_data
 from ues.settings import Project
+
+if TYPE_CHECKING:
+    from ues.evals.verdicts.updating import RecordingReport
 
 
 @click.command()
 @click.argument("names", metavar="[CASES]...", nargs=-1)
 @click.option(
-    "--skills",
-    "folders",
-    metavar="DIR",
-    multiple=True,
-    type=FOLDER,
-    help="The catalog. By default it is found in the project. Repeatable.",
+    "--agent",
+    metavar="NAME",
+    help="Run the cases that have no current verdict in this client (claude, codex, opencode or "
+    "a profile), and record the verdicts.",
 )
+@click.option("--model", metavar="ID", help="The agent's model, or that of a router.")
+@click.option("--fresh", is_flag=True, help="With --agent: run every case, and carry no verdict.")
 @click.option(
-    "--router",
-    type=click.Choice(["lexical", "semantic", "model"]),
-    help="Who predicts triggers. Default: lexical.",
+    "--run-to-end",
+    is_flag=True,
+    help="With --agent: let trials change files, in the sandbox, and rerun those cut short.",
 )
-@click.option("--model", metavar="ID", help="The model for --router semantic or model.")
 @click.option("--only", metavar="TEXT", help="Only cases whose id, or a skill they name, has this.")
 @click.option("--all", "show_all", is_flag=True, help="Explain every miss; show every skill.")
 @click.option("--update", is_flag=True, help="Accept today's misses, so that only new ones fail.")
+@skills_option
+@click.option(
+    "--router",
+    type=click.Choice(["lexical", "semantic", "model"]),
+    help="Judge offline with this router, in place of the recorded verdicts.",
+)
+@limit_options()
+@yes_option
 @json_option
 def command(
+    *,
     names: tuple[str, ...],
-    folders: tuple[Path, ...],
-    router: str | None,
+    agent: str | None,
     model: str | None,
+    fresh: bool,
+    run_to_end: bool,
     only: str | None,
     show_all: bool,
     update: bool,
+    folders: tuple[Path, ...],
+    router: str | None,
+    limits: Limits,
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Lint, and test that each prompt fires the right skills.
 
+    With --agent, the real client judges, through your own sign-in, and its verdicts are recorded
+    in baselines/trigger-verdicts.jsonl. Without it, that file is replayed.
+
     CASES are case files or folders of them. With none, the project's skills are linted and the
     case files that their authors keep are found.
     """
+    if agent and router:
+        raise click.UsageError("give either --agent or --router")
+    if not agent and (fresh or run_to_end or limits != Limits()):
+        raise click.UsageError("--fresh, --run-to-end, --jobs and the caps need --agent")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool takes longer than our sums
     options = RunOptions(
-        project=Project.find(),
-        skills=tuple(folder.resolve() for folder in folders),
-        router=router,
-        model=model,
-        update=update,
+        project=Project.find(), skills=folders, router=router, model=model, update=update
     )
+    if agent:
+        from ues.evals.verdicts.updating import chosen_model
+
+        live = LiveOptions(agent=agent, records_triggers=True)
+        options = replace(options, live=live, model=chosen_model(options.project, agent, model))
     selection = Selection.load(names or [OWN_SKILLS], options, Path.cwd())
+    recording = None
+    if agent:
+        recording = _record(selection, only, limits, fresh=fresh, run_to_end=run_to_end, yes=yes)
     run = Run.of(selection, only=only, explain_all=show_all)
 
-    chosen = {"--skills": folders, "--router": [router], "--model": [model]}
+    chosen = {"--skills": map(location, folders), "--router": [router], "--model": [model]}
     flags = [f"{flag}={value}" for flag, values in chosen.items() for value in values if value]
     # Backslashes would be quoted, in a way that Windows' own shell does not read.
     again = shlex.join(
         word.replace(os.sep, "/") for word in ("ues", "skills", "test", *names, *flags)
     )
-    emit(run.to_json(), lambda: run.as_text(again), as_json=as_json, holds=run.holds)
+    emit(
+        json_data(run.report(recording=recording)),
+        lambda: run_text(run, again, recording=recording.notes if recording else ()),
+        as_json=as_json,
+        holds=run.holds and not (recording and recording.stopped),
+    )
+
+
+def _record(
+    selection: Selection,
+    only: str | None,
+    limits: Limits,
+    *,
+    fresh: bool,
+    run_to_end: bool,
+    yes: bool,
+) -> "RecordingReport":
+    from ues.evals.verdicts.updating import record_verdicts
+
+    cases = [planned.case for planned in choose_cases(selection, only)]
+    if any(isinstance(case, TriggerCase) and not case.replay for case in cases):
+        raise UesError("a bundled suite has no verdict file; run it with pytest --ues-agent")
+    try:
+        return record_verdicts(
+            cases,
+            limits,
+            TerminalProgress(confirm=not yes),
+            fresh=fresh,
+            run_to_end=run_to_end,
+            is_whole=selection.is_whole and not only,
+        )
+    except KeyboardInterrupt:
+        kept = f"finished trials are kept in {VERDICT_FILE.as_posix()}"
+        complain("\ninterrupted", f"{kept}, and the same command continues from there")
+        raise

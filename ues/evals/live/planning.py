@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import TypeGuard
 
 from ues.documents import Document
 from ues.errors import InputError, UesError
@@ -60,10 +61,15 @@ class Planner:
         planned: list[Case] = []
         for _, group in groupby(cases, key=lambda case: case.file):
             of_file = list(group)
-            prompts = [case for case in of_file if isinstance(case, TriggerCase)]
-            planned += [case for case in of_file if not isinstance(case, TriggerCase)]
+            prompts = [case for case in of_file if self._needs_trials(case)]
+            planned += [case for case in of_file if not self._needs_trials(case)]
             planned += [self._trigger(case, number) for number in self._numbers for case in prompts]
         return planned
+
+    def _needs_trials(self, case: Case) -> TypeGuard[TriggerCase]:
+        if not isinstance(case, TriggerCase):
+            return False
+        return not (case.replay and self._live.live.records_triggers)
 
     def _trigger(self, case: TriggerCase, number: int) -> TriggerTrial:
         self._live.require_events("a trigger case")

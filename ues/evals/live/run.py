@@ -28,8 +28,8 @@ from ues.redaction import Redactor
 class LiveRun:
     def __init__(self, options: RunOptions, live: LiveOptions, selection: object) -> None:
         """`selection` is JSON of which cases were asked for. A run resumes only its like."""
-        if options.update:
-            raise UesError("--ues-update does not go with --ues-agent: a live miss is not accepted")
+        if options.update and not live.records_triggers:
+            raise UesError("--ues-update does not go with --ues-runs: only a verdict is accepted")
         if live.judge and live.max_cost is not None:
             raise UesError("a judge reports no cost, so --ues-max-cost cannot be kept; cap tokens")
         self.options = options

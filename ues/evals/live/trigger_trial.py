@@ -1,17 +1,19 @@
 """A trial of a trigger case: the agent gets the prompt, and we see which skills it loads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ues.agents.agent import AgentRun, RunRequest
 from ues.agents.events import Event, SkillLoaded
+from ues.agents.probe import Probe
 from ues.errors import UesError
 from ues.evals.live.budget import HaltedError
 from ues.evals.live.trial import Trial
 from ues.evals.outcome import Outcome
 from ues.evals.triggers.cases import TriggerCase
 from ues.evals.triggers.scoring import score
+from ues.evals.verdicts.labels import deciding_loads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +32,23 @@ class TriggerTrial(Trial):
         return self.case.line()
 
     def execute(self, request: RunRequest) -> tuple[AgentRun, HaltedError | None]:
-        # Only loads can settle a case early. "Nothing else" is never loaded, so it never does.
-        awaited = {*self.case.include, *self.case.exclude}
+        probe = Probe(deciding_loads([self.case.labels]))
+        loaded: set[str] = set()
 
-        def is_settled(event: Event) -> bool:
-            if not isinstance(event, SkillLoaded):
-                return False
-            awaited.discard(event.name)
-            return not awaited
+        def is_decided(event: Event) -> bool:
+            if isinstance(event, SkillLoaded):
+                loaded.add(event.name)
+            return probe.is_decided(loaded)
 
-        return self.live.execute(request, watched=True, enough=is_settled)
+        ends_itself = self.live.profile.new_client().ends_probes
+        return self.live.execute(
+            replace(request, probe=probe),
+            watched=not ends_itself,
+            enough=None if ends_itself else is_decided,
+        )
 
     def grade(self, run: AgentRun, workspace: Path) -> Outcome:
-        case, labels = self.case, self.case.contest.labels
+        case, labels = self.case, self.case.group.labels
         # A skill that is built into the client is not under test; the receipt still names it.
         fired = [name for name in run.receipt.skills_loaded if name in self.skills]
         result = score(case, fired)
@@ -66,7 +72,7 @@ class TriggerTrial(Trial):
 
     def _router_opinion(self, fired: list[str]) -> dict[str, Any] | None:
         """Whether the offline router misses and misfires just as the agent did."""
-        router = self.case.contest.router
+        router = self.case.group.router
         # The model router is not offline, and would spend outside the caps.
         if router.kind == "model":
             return None
@@ -78,7 +84,7 @@ class TriggerTrial(Trial):
         agrees = (ours.missed, set(ours.misfired)) == (theirs.missed, set(theirs.misfired))
         return {
             "name": router.label,
-            "fired": self.case.contest.labels(predicted),
+            "fired": self.case.group.labels(predicted),
             "agrees": agrees,
         }
 

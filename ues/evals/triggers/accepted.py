@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import lexists
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from ues.documents import Document
 from ues.errors import counted, location
@@ -25,15 +25,26 @@ VERSION = 1
 _MISS_KEYS = {"prompt": str, "missed": list, "misfired": list, "digest": str}
 _FINDING_KEYS = {"file": str, "issue": str, "message": str}
 
-Miss = dict[str, Any]
-Finding = dict[str, str]
+
+class Miss(TypedDict):
+    prompt: str
+    missed: list[str]
+    misfired: list[str]
+    digest: str
+    flaky: NotRequired[bool]
+
+
+class AcceptedFinding(TypedDict):
+    file: str
+    issue: str
+    message: str
 
 
 @dataclass
 class Accepted:
     misses: dict[str, dict[str, dict[str, Miss]]] = field(default_factory=dict)
     """By judge, case file and case id: each router misses in its own way."""
-    lint: dict[str, list[Finding]] = field(default_factory=dict)
+    lint: dict[str, list[AcceptedFinding]] = field(default_factory=dict)
     """By the SKILL.md that was linted; `.` is the catalog as a whole."""
 
     @classmethod
@@ -54,15 +65,17 @@ class Accepted:
     @cached_property
     def _findings(self) -> set[tuple[str, ...]]:
         listed = (finding for findings in self.lint.values() for finding in findings)
-        return {tuple(finding[key] for key in _FINDING_KEYS) for finding in listed}
+        return {(each["file"], each["issue"], each["message"]) for each in listed}
 
 
-def objection(miss: Miss, digest: str, score: "Score") -> str:
+def objection(miss: Miss, digest: str, score: "Score", *, is_flaky: bool = False) -> str:
     """Why an accepted miss does not cover today's; empty if it does."""
     if miss["digest"] != digest:
         return "the case has changed since its miss was accepted"
     if {*score.missed} - {*miss["missed"]} or {*score.misfired} - {*miss["misfired"]}:
         return "this is worse than the miss that was accepted"
+    if miss.get("flaky") and not is_flaky:
+        return "it was accepted as flaky, and now fails every time"
     return ""
 
 
@@ -76,7 +89,7 @@ def accept(project: Project, results: Iterable["Outcome"], *, complete: bool = F
     rows = [(row.evidence.get("outsideFile", row.file), row) for row in results]
     after = Accepted(lint=_lint_after(before, rows, project.root))
     misses = _misses_after(before, rows)
-    ran = {(file, row.case) for file, row in rows}
+    ran = {(file, _case_id(row)) for file, row in rows}
     unjudged = {file for file, row in rows if row.status == "error"}
     whole_files = {file for file, _ in rows} - unjudged if complete else set()
     present = {file for file in {key[1] for key in misses} if (project.root / file).exists()}
@@ -90,18 +103,30 @@ def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], 
     misses = _flat(before)
     for file, row in rows:
         if row.kind in ("trigger", "routing"):
-            key = (row.judge or "", file, row.case)
+            key = (row.judge or "", file, _case_id(row))
             if row.status == "passed":
                 misses.pop(key, None)
             elif row.accepted:
-                found = row.evidence | {"digest": row.digest}
-                misses[key] = {name: found[name] for name in _MISS_KEYS}
+                found = row.evidence
+                misses[key] = Miss(
+                    prompt=found["prompt"],
+                    missed=found["missed"],
+                    misfired=found["misfired"],
+                    digest=row.digest,
+                )
+                if found.get("flaky"):
+                    misses[key]["flaky"] = True
     return misses
 
 
-def _lint_after(before: Accepted, rows: "Rows", root: Path) -> dict[str, list[Finding]]:
+def _case_id(row: "Outcome") -> str:
+    """Without the suffix that tells one agent's verdict from another's."""
+    return str(row.evidence.get("caseId", row.case))
+
+
+def _lint_after(before: Accepted, rows: "Rows", root: Path) -> dict[str, list[AcceptedFinding]]:
     lint = before.lint | {
-        file: row.evidence["errors"]
+        file: row.evidence.get("errors", [])
         for file, row in rows
         if row.kind == "lint" and (row.status == "passed" or row.accepted)
     }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ues.errors import InputError, UesError
 from ues.evals.case import Case
@@ -14,12 +14,15 @@ from ues.evals.triggers.cases import (
     RoutingCase,
     TriggerCase,
 )
-from ues.evals.triggers.judging import Baseline, Contest
+from ues.evals.triggers.judging import Acceptance, RivalGroup, uses_router
 from ues.evals.triggers.naming import Names
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.shapes import NOTHING
 from ues.skills.catalog import Catalog
 from ues.skills.skill import Skill
+
+if TYPE_CHECKING:
+    from ues.evals.verdicts.replay import ProjectVerdicts
 
 _UNTIED = (
     "says whether a skill should fire, but not which; add a `skill` field, move the file into "
@@ -30,26 +33,38 @@ _UNTIED = (
 class _Meaning(NamedTuple):
     include: tuple[str, ...]
     exclude: tuple[str, ...]
-    contest: Contest
+    group: RivalGroup
     tied_by: str
     unreachable: tuple[str, ...]
 
 
 class Builder:
-    def __init__(self, names: Names, baseline: Baseline, options: RunOptions) -> None:
-        self.names = names
+    def __init__(self, catalog: Catalog, acceptance: Acceptance, options: RunOptions) -> None:
+        self.names = Names(catalog)
+        self._catalog = catalog
         self.ties: Counter[str] = Counter()
         """How many files were tied to their skill in each way."""
         self.unreachable: Counter[str] = Counter()
         """How many cases want a skill that no prompt can fire."""
-        self._baseline = baseline
+        self._acceptance = acceptance
         self._options = options
-        self._contests: dict[Catalog, Contest] = {}
+        self._groups: dict[Catalog, RivalGroup] = {}
 
-    def cases(self, case_file: CaseFile) -> list[Case]:
+    @cached_property
+    def verdicts(self) -> "ProjectVerdicts | None":
+        """None if an offline router judges."""
+        if uses_router(self._options, self._catalog, self._acceptance):
+            return None
+        from ues.evals.verdicts.replay import ProjectVerdicts
+
+        return ProjectVerdicts(self._options)
+
+    def cases(self, case_file: CaseFile, *, is_named: bool) -> list[Case]:
+        """A case for each entry, and for each agent that has recorded verdicts."""
+        replays = self.verdicts.replays if self.verdicts else [None]
         document, limit = case_file.document, case_file.max_skills
         file = document.file
-        origin = Origin(document, limit, self._baseline, self._baseline.key(file))
+        origin = Origin(document, limit, self._acceptance, self._acceptance.key(file), is_named)
         is_routing = case_file.shape.kind == "routing"
         sound, broken = (
             (RoutingCase, BrokenRoutingCase) if is_routing else (TriggerCase, BrokenCase)
@@ -66,27 +81,31 @@ class Builder:
                     broken(id=entry.id, file=file, cause=meaning, entry=entry, document=document)
                 )
                 continue
-            meaning.contest.enter(entry.prompt, limit)
+            meaning.group.enter(entry.prompt, limit)
             if meaning.unreachable and not entry.prompt.startswith(("/", "$")):
                 self.unreachable.update(meaning.unreachable)
-            cases.append(
+            cases += (
                 sound(
-                    id=entry.id,
+                    id=entry.id + replay.id_suffix if replay else entry.id,
                     file=file,
                     include=meaning.include,
                     exclude=meaning.exclude,
                     entry=entry,
                     origin=origin,
-                    contest=meaning.contest,
+                    group=meaning.group,
                     tied_by=meaning.tied_by,
+                    replay=replay,
                 )
+                for replay in replays
             )
         return cases
 
-    def contest(self, rivals: Catalog) -> Contest:
-        if rivals not in self._contests:
-            self._contests[rivals] = Contest(rivals, self.names, self._options)
-        return self._contests[rivals]
+    def group(self, rivals: Catalog) -> RivalGroup:
+        if rivals not in self._groups:
+            self._groups[rivals] = RivalGroup(
+                rivals, self._catalog, self.names, self._options, judges=not self.verdicts
+            )
+        return self._groups[rivals]
 
 
 class _FileLabels:
@@ -117,7 +136,7 @@ class _FileLabels:
         return _Meaning(
             tuple(dict.fromkeys(skill.name for skill in wanted)),
             (NOTHING,) * (NOTHING in exclude) + tuple(dict.fromkeys(s.name for s in unwanted)),
-            self._builder.contest(rivals),
+            self._builder.group(rivals),
             how,
             tuple(self._names.label(skill) for skill in wanted if not skill.invocable),
         )

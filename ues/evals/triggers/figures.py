@@ -32,6 +32,7 @@ def trigger_figures(results: Sequence["Outcome"]) -> dict[str, Any] | None:
         "failed": len(judged) - passed,
         "accepted": sum(row.accepted for row in judged),
         "errors": len(rows) - len(judged),
+        **_recorded_counts(rows),
         **_rates({key: counts[key].total() for key in _COUNTS}),
         "skills": skills,
         "steals": _steals(judged),
@@ -39,6 +40,21 @@ def trigger_figures(results: Sequence["Outcome"]) -> dict[str, Any] | None:
         "skillsWithoutNegatives": [
             name for name in names if skills[name]["includes"] and not skills[name]["excludes"]
         ],
+    }
+
+
+def not_verified(results: Sequence["Outcome"]) -> list["Outcome"]:
+    """The cases that lack a current verdict. They count among the errors."""
+    return [row for row in results if "notVerified" in row.evidence]
+
+
+def _recorded_counts(rows: list["Outcome"]) -> dict[str, int]:
+    """Nothing if an offline router judged."""
+    if not any("caseId" in row.evidence for row in rows):
+        return {}
+    return {
+        key: sum(bool(row.evidence.get(key)) for row in rows)
+        for key in ("notVerified", "flaky", "carried")
     }
 
 
@@ -72,9 +88,10 @@ def _steals(rows: list["Outcome"]) -> list[dict[str, Any]]:
         evidence = row.evidence
         if evidence["missed"]:
             unwanted = [name for name in evidence["fired"] if name not in evidence["include"]]
-            stolen.update((thief, owner) for thief in unwanted[:1] for owner in evidence["missed"])
+            unwanted += evidence.get("firedOutside", ())
+            stolen.update((rival, owner) for rival in unwanted[:1] for owner in evidence["missed"])
     ranked = sorted(stolen.items(), key=lambda pair: (-pair[1], pair[0]))
-    return [{"by": thief, "from": owner, "prompts": count} for (thief, owner), count in ranked]
+    return [{"by": rival, "from": owner, "prompts": count} for (rival, owner), count in ranked]
 
 
 def percent(rate: float | None) -> str:
@@ -112,6 +129,8 @@ def digest(results: Sequence["Outcome"], *, update_command: str) -> list[str]:
         lines.append(f"accepted misses that now pass: {fixed:,}; to hold them: {update_command}")
     if any(row.evidence.get("acceptable") and not row.accepted for row in ours):
         lines.append(f"to accept today's misses, and fail only on new ones: {update_command}")
+    for command in dict.fromkeys(row.evidence["command"] for row in not_verified(results)):
+        lines.append(f"to verify the cases that have no current verdict: {command}")
     return lines
 
 
@@ -133,10 +152,21 @@ def _trigger_lines(figures: dict[str, Any]) -> list[str]:
     skills, hits = figures["skills"], figures["hits"]
     judges = f", judged by {', '.join(figures['judges'])}" if figures["judges"] else ""
     accepted = f" ({figures['accepted']:,} accepted)" if figures["accepted"] else ""
-    errors = f", {counted(figures['errors'], 'error')}" if figures["errors"] else ""
+    unverified = figures.get("notVerified", 0)
+    counts = [f"{figures['passed']:,} passed", f"{figures['failed']:,} missed{accepted}"]
+    if figures.get("flaky"):
+        counts.append(f"{figures['flaky']:,} of them flaky")
+    if unverified:
+        counts.append(f"{unverified:,} not verified")
+    if errors := figures["errors"] - unverified:
+        counts.append(counted(errors, "error"))
+    headline = f"triggers{judges}: {', '.join(counts)}"
+    if unverified:  # rates over a part of the cases would mislead
+        return [headline]
+    if figures.get("carried"):
+        headline += f"; {figures['carried']:,} carried from before an edit"
     lines = [
-        f"triggers{judges}: {figures['passed']:,} passed, {figures['failed']:,} missed"
-        f"{accepted}{errors}",
+        headline,
         f"  recall {percent(figures['recall'])} ({hits:,} of {figures['includes']:,}), "
         f"precision {precision_text(figures)} ({fires_text(figures)})",
     ]
@@ -147,7 +177,9 @@ def _trigger_lines(figures: dict[str, Any]) -> list[str]:
             f"{name} {misses[name]:,} of {skills[name]['includes']:,}" for name in _worst(misses)
         ],
         "misfired most": [f"{name} {misfires[name]:,}" for name in _worst(misfires)],
-        "stolen": [f"{s['prompts']:,} by {s['by']} from {s['from']}" for s in figures["steals"]],
+        "taken by another skill": [
+            f"{s['prompts']:,} by {s['by']} from {s['from']}" for s in figures["steals"]
+        ],
         "no prompt that should fire": figures["skillsWithoutCases"],
         "no near miss": figures["skillsWithoutNegatives"],
     }

@@ -1,22 +1,27 @@
-"""What the cases of one run share: routers, the routes found so far, and accepted misses."""
+"""What the cases of one run share: who judges, the competing skills, and accepted misses."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ues.errors import UesError
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Source
 from ues.evals.triggers.accepted import Accepted
 from ues.evals.triggers.naming import Names
+from ues.evals.verdicts.options import VERDICT_FILE
 from ues.routing.route import Route
 from ues.routing.router import Router
-from ues.skills.catalog import Catalog
+from ues.skills.catalog import BUNDLED, Catalog, group_of
 from ues.skills.lint.paths import Shortener
 
+if TYPE_CHECKING:
+    from ues.evals.verdicts.listing import Listing
 
-class Baseline:
-    """Bundled cases have none: their misses are not the project's to accept."""
+
+class Acceptance:
+    """The accepted misses of a run. Those of bundled cases are not the project's to accept."""
 
     def __init__(self, options: RunOptions, *, applies: bool) -> None:
         self.applies = applies
@@ -33,15 +38,41 @@ class Baseline:
         return {"outsideFile": key} if self.applies and is_outside else {}
 
 
-class Contest:
+def uses_router(options: RunOptions, catalog: Catalog, acceptance: Acceptance) -> bool:
+    """Whether an offline router gives the verdicts. Otherwise only a real client does."""
+    if not acceptance.applies:
+        return True
+    if options.live and options.live.records_triggers:
+        return False
+    if options.router or all(BUNDLED in skill.file.parents for skill in catalog.all_skills):
+        return True
+    project = options.project
+    if (project.root / VERDICT_FILE).exists():
+        return False
+    if project.has_section("router"):
+        from ues.routing.settings import RouterSettings
+
+        if "kind" in project.section("router", RouterSettings).model_fields_set:
+            return True
+    return "lexical" in acceptance.accepted.misses
+
+
+class RivalGroup:
     """The prompts that one set of rivals competes for. All are routed when the first is needed."""
 
-    def __init__(self, rivals: Catalog, names: Names, options: RunOptions) -> None:
+    def __init__(
+        self, rivals: Catalog, whole: Catalog, names: Names, options: RunOptions, *, judges: bool
+    ) -> None:
+        """Unless it `judges`, the router only gives hints, and so is the free one."""
         self.rivals = rivals
+        self._whole = whole
         self._names = names
-        self.router = Router.for_project(
-            rivals, options.project, options.router, options.router_model
-        )
+        self._options = options
+        if judges or (options.live and options.router):
+            kind, model = options.router, options.router_model
+            self.router = Router.for_project(rivals, options.project, kind, model)
+        else:
+            self.router = Router(rivals)
         self._waiting: dict[int, list[str]] = {}
         self._routes: dict[int, dict[str, Route]] = {}
         self._failure: UesError | None = None
@@ -49,6 +80,23 @@ class Contest:
     @property
     def source(self) -> Source:
         return "synthetic" if self.router.synthetic else "deterministic"
+
+    @cached_property
+    def listing(self) -> "Listing":
+        from ues.evals.verdicts.listing import Listing
+
+        return Listing.of(self.rivals, self._whole, self.name)
+
+    @cached_property
+    def name(self) -> str:
+        """Tells this group from the project's others, whatever is edited in its skills."""
+        skills = self.rivals.skills
+        parts = {group_of(skill) for skill in skills}
+        if len(parts) > 1:
+            parts |= {skill.id for skill in skills if skill.name in self._names.repeated}
+        parts |= {skill.role for skill in skills} - {"shipped", "unpublished"}
+        parts |= {Shortener(self._options.project.root).always(f) for f in self._options.skills}
+        return "+".join(sorted(parts - {""}))
 
     def enter(self, prompt: str, max_skills: int) -> None:
         self._waiting.setdefault(max_skills, []).append(prompt)

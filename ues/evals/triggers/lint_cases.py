@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ues.errors import location
 from ues.evals.case import Case
 from ues.evals.outcome import Outcome
-from ues.evals.triggers.judging import Baseline
+from ues.evals.triggers.judging import Acceptance
 from ues.evals.triggers.naming import Names
 from ues.settings import Project
 from ues.skills.catalog import Catalog
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 class CatalogLint:
     """Lints the whole catalog once, when the first of its cases runs."""
 
-    def __init__(self, catalog: Catalog, project: Project, baseline: Baseline) -> None:
-        self.baseline = baseline
+    def __init__(self, catalog: Catalog, project: Project, acceptance: Acceptance) -> None:
+        self.acceptance = acceptance
         self._catalog = catalog
         self._project = project
         self._options = LintOptions.of(project)
@@ -69,7 +69,7 @@ class LintCase(Case):
         return next((error.line for error in self._of("error") if self.skill), None)
 
     def run(self, **fixtures: Any) -> Outcome:
-        errors, baseline = self._of("error"), self.lint.baseline
+        errors, acceptance = self._of("error"), self.lint.acceptance
         evidence = self.facts | {
             "errors": [
                 {"file": error.path, "issue": error.issue, "message": error.message}
@@ -77,14 +77,14 @@ class LintCase(Case):
             ],
             "warnings": [{"issue": warning.issue} for warning in self._of("warning")],
         }
-        if errors or baseline.accepted.lint:
-            key = baseline.key(self.file)
-            evidence |= baseline.mark_if_outside(key)
-            if not errors and key in baseline.accepted.lint and not baseline.updating:
+        if errors or acceptance.accepted.lint:
+            key = acceptance.key(self.file)
+            evidence |= acceptance.mark_if_outside(key)
+            if not errors and key in acceptance.accepted.lint and not acceptance.updating:
                 evidence["wasAccepted"] = True
         if not errors:
             return Outcome("passed", evidence=evidence)
-        new = [error for error in errors if not baseline.accepted.has_finding(*error.key)]
+        new = [error for error in errors if not acceptance.accepted.has_finding(*error.key)]
         message = "\n".join(
             f"{error.issue}: {error.message} ({location(error.file, error.line)})\n"
             f"cure:   {error.cure}"
@@ -92,7 +92,7 @@ class LintCase(Case):
         )
         # A catalog with no skill at all is never something to get used to.
         acceptable = all(error.issue != NO_SKILLS for error in errors)
-        accepted = acceptable and (baseline.updating or not new)
+        accepted = acceptable and (acceptance.updating or not new)
         return Outcome("failed", message, evidence | {"acceptable": acceptable}, accepted=accepted)
 
     def _of(self, severity: str) -> list["Finding"]:

@@ -12,11 +12,11 @@ from ues.evals.triggers.building import Builder
 from ues.evals.triggers.cases import BrokenCase, TriggerCase
 from ues.evals.triggers.discovery import CANDIDATES, Finder, Found
 from ues.evals.triggers.floors import floor_cases
-from ues.evals.triggers.judging import Baseline
+from ues.evals.triggers.judging import Acceptance
 from ues.evals.triggers.lint_cases import CatalogLint
-from ues.evals.triggers.naming import Names
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
+from ues.evals.verdicts.options import VERDICT_FILE
 from ues.skills.catalog import Catalog
 from ues.skills.walk import walk
 
@@ -46,7 +46,7 @@ class SkillCases:
 
     def read(self, file: Path) -> list[Case]:
         """The cases of a file that the user named, or that lies in a suite's folder."""
-        return self._cases(self._finder.read(file))
+        return self._cases(self._finder.read(file), is_named=True)
 
     def search(self, folder: Path, taken: set[Path]) -> list[Case]:
         """The cases in an authors' folder, told by their shape, but for files that are `taken`."""
@@ -58,7 +58,9 @@ class SkillCases:
             hint = "to lint and test its skills, give it to --skills (--ues-skills in pytest)"
             raise InputError(folder, f"has no cases; {hint}")
         self._searches.append(found)
-        return [case for case_file in found.case_files for case in self._cases(case_file)]
+        return [
+            case for case_file in found.case_files for case in self._cases(case_file, is_named=True)
+        ]
 
     def discover(self, read_tasks: Callable[[Path], list[Case]] | None = None) -> list[Case]:
         """The `skills` suite: lint, the case files that the authors keep, and recall floors."""
@@ -68,7 +70,7 @@ class SkillCases:
                 "or name their folder"
             )
         files, beside = self._candidates()
-        found = self._finder.find([*files, *beside])
+        found = self._finder.find([f for f in (*files, *beside) if f != self._root / VERDICT_FILE])
         self._was_discovered = True
         self._searches.append(found)
         cases: list[Case] = []
@@ -80,7 +82,7 @@ class SkillCases:
                     self._left_out["about other skills"] += len(case_file.entries)
             except InputError as error:
                 if error.file != case_file.document.file:
-                    raise  # the settings or the baseline, which no case can do without
+                    raise  # the settings or the accepted misses, which no case can do without
                 found.broken.append(error)
         for split in sorted({*self._settings.splits} - self._splits):
             cause = f"no case is in the split {split!r}{suggestion(split, self._splits)}"
@@ -90,13 +92,19 @@ class SkillCases:
             cases += _trials(found, read_tasks, beside if self._options.skills else ())
         prompts = [case for case in cases if isinstance(case, TriggerCase)]
         floors = self._settings.recall_floors
-        lint = CatalogLint(self.catalog, self._options.project, self._baseline)
+        lint = CatalogLint(self.catalog, self._options.project, self._acceptance)
         return [
             *lint.cases(self._builder.names),
             *_broken(found.broken),
+            *self._vanished(prompts),
             *cases,
             *floor_cases(floors, prompts, self._builder.names, self._options.project),
         ]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every case of the project was read."""
+        return self._was_discovered and not self._options.skills and not self._settings.splits
 
     def notes(self) -> list[str]:
         """For a header: what was picked, what was left out, and why."""
@@ -130,21 +138,33 @@ class SkillCases:
         if not self._was_discovered and self._settings.recall_floors:
             notes.append("recall floors were not checked: they need the whole `skills` suite")
         if self._was_discovered and not +self._shapes:
-            hint = "no trigger case was read; `ues init` starts a file"
+            hint = "no trigger case was read; `ues init` or `ues skills draft` starts a file"
             notes.append(f"triggers were not tested: {hint}")
         return notes
 
-    def _cases(self, case_file: CaseFile) -> list[Case]:
+    def _cases(self, case_file: CaseFile, *, is_named: bool = False) -> list[Case]:
         if splits := self._settings.splits:
             self._splits.update(entry.split for entry in case_file.entries)
             chosen = [entry for entry in case_file.entries if entry.split in splits or entry.fault]
             self._left_out["in another split"] += len(case_file.entries) - len(chosen)
             case_file.entries = chosen
-        cases = self._builder.cases(case_file)
+        cases = self._builder.cases(case_file, is_named=is_named)
         self._unread_keys |= case_file.unread_keys
         self._left_out["live only"] += case_file.live_only
         self._shapes[case_file.shape.name] += bool(cases)
         return cases
+
+    def _vanished(self, prompts: list[TriggerCase]) -> list[Case]:
+        verdicts = self._builder.verdicts
+        if not (verdicts and self.is_whole):
+            return []
+        from ues.evals.verdicts.store import VerdictStore
+        from ues.evals.verdicts.vanished import VanishedCases, vanished
+
+        store = VerdictStore.load(verdicts.file) if self._options.live else verdicts.store
+        if not vanished(store, prompts):
+            return []
+        return [VanishedCases(id="vanished", file=verdicts.file, verdicts=verdicts, cases=prompts)]
 
     def _candidates(self) -> tuple[list[Path], dict[Path, None]]:
         """Files in the catalog's folders, and those beside them in the same repository."""
@@ -191,12 +211,12 @@ class SkillCases:
         return Finder(self._root, self._settings)
 
     @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline(self._options, applies=not self._is_bundled)
+    def _acceptance(self) -> Acceptance:
+        return Acceptance(self._options, applies=not self._is_bundled)
 
     @cached_property
     def _builder(self) -> Builder:
-        return Builder(Names(self.catalog), self._baseline, self._options)
+        return Builder(self.catalog, self._acceptance, self._options)
 
 
 def _trials(

@@ -1,0 +1,53 @@
+"""What a case wants of a prompt, and how recorded runs measure up to it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from ues.evals.triggers.shapes import NOTHING
+from ues.evals.verdicts.records import PromptVerdict
+
+REPEATED_RUNS = 3
+"""A prompt that disagrees with its label or its last verdict is run this often in all."""
+
+
+class Labels(NamedTuple):
+    wanted: frozenset[str]
+    unwanted: frozenset[str]
+    named: frozenset[str]
+    """Without the skills that `*` stands for."""
+
+    @classmethod
+    def of(cls, include: Iterable[str], exclude: Iterable[str], rivals: Iterable[str]) -> "Labels":
+        wanted, unwanted = frozenset(include), frozenset(exclude)
+        named = (wanted | unwanted) - {NOTHING}
+        return cls(wanted, frozenset(rivals) - wanted if NOTHING in unwanted else unwanted, named)
+
+    def is_decided(self, loaded: Collection[str]) -> bool:
+        """Whether no later load could change the result."""
+        if self.unwanted:
+            return not self.unwanted.isdisjoint(loaded)
+        return self.wanted.issubset(loaded)
+
+    def passes(self, verdict: PromptVerdict) -> int:
+        """In how many of its runs the prompt did what was wanted, at most."""
+        fired, runs = verdict.fired, verdict.runs
+        misfires = (runs - fired[name] for name in self.unwanted.intersection(fired))
+        return min([runs, *(fired.get(name, 0) for name in self.wanted), *misfires])
+
+    def share(self, verdict: PromptVerdict) -> float:
+        return self.passes(verdict) / verdict.runs
+
+    def can_judge(self, verdict: PromptVerdict) -> bool:
+        """Runs that were ended for other labels may have missed a load that matters to these."""
+        return not verdict.decided or self.is_decided(verdict.fired)
+
+    def lacks_repeats(self, verdict: PromptVerdict) -> bool:
+        return verdict.unfinished or (self.share(verdict) < 1 and verdict.runs < REPEATED_RUNS)
+
+
+def deciding_loads(labels: Sequence[Labels]) -> tuple[frozenset[str], ...]:
+    """The sets of loads that decide every one of the cases that share a prompt."""
+    candidates = {frozenset([name]) for each in labels for name in each.unwanted}
+    candidates.add(frozenset().union(*(each.wanted for each in labels)))
+    deciding = (names for names in candidates if all(each.is_decided(names) for each in labels))
+    return tuple(sorted(filter(None, deciding), key=sorted))
