@@ -15,6 +15,9 @@ ROOT = Path(__file__).parents[1]
 RECIPES = sorted((ROOT / "docs" / "recipes").iterdir())
 TOOLS = ROOT / ".ci" / "tools" / "actionlint" / "bin"
 SETTINGS = """
+[router]
+kind = "lexical"
+
 [release.summaries]
 skills = "pytest --ues-suite skills"
 

@@ -21,8 +21,10 @@ def shown_in(page, title):
 
 MINUTES = skill("minutes", "List the action items and to-dos in the minutes of a meeting.")
 SKILLS = MINUTES | skill("calendar", "Schedule a call or book a room in the calendar.")
+OFFLINE = {"ues.toml": '[router]\nkind = "lexical"\n'}
 CASES = {
-    "evals/triggers.json": '{"cases": [{"prompt": "list the to-dos", "include": ["minutes"]}]}'
+    "evals/triggers.json": '{"cases": [{"prompt": "list the to-dos", "include": ["minutes"]}]}',
+    **OFFLINE,
 }
 LINK = "Follow the [style](references/style.md)."
 SHOP = {"fixtures/repos/shop": FIXTURES / "repos/shop"}
@@ -58,7 +60,7 @@ PROJECTS = {
         "agenda", "Plan the topics, timing and owners of an upcoming meeting. Not for minutes."
     ),
     "test-a-skill.md": SKILLS,
-    "trigger-cases.md": SKILLS | skill("invoices", "Send an invoice to a customer."),
+    "trigger-cases.md": SKILLS | OFFLINE | skill("invoices", "Send an invoice to a customer."),
     "visual.md": PAGE
     | {"expected.png": SCREENSHOT, "actual.png": FIXTURES / "visual/shop.shifted.png"},
     "workflows.md": shown_in("reference/plans.md", "PLAN.json")

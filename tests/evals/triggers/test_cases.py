@@ -8,7 +8,7 @@ import pytest
 from ues.agents.scripted.server import ScriptedModel
 from ues.errors import UesError
 from ues.evals.options import RunOptions
-from ues.evals.triggers.judging import Baseline
+from ues.evals.triggers.judging import Acceptance
 from ues.evals.triggers.scoring import score
 from ues.routing.router import Router
 from ues.settings import Project
@@ -132,7 +132,7 @@ def test_a_model_is_asked_case_by_case_and_a_scripted_one_is_marked(repo, monkey
 def test_a_file_outside_the_project_has_a_key_of_its_own_even_on_another_drive(
     repo, tmp_path_factory
 ):
-    baseline = Baseline(RunOptions(project=Project(repo.root)), applies=True)
+    baseline = Acceptance(RunOptions(project=Project(repo.root)), applies=True)
     files = (repo.root / "a/b.json", repo.root.parent / "b.json", PureWindowsPath("D:/b.json"))
     marks = [baseline.mark_if_outside(baseline.key(file)).get("outsideFile") for file in files]
     assert marks == [None, "../b.json", "D:/b.json"]
