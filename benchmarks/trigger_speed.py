@@ -111,6 +111,7 @@ def write_catalog(folder, skills, prompts, skill_count, prompt_count):
         (home / "SKILL.md").write_text(text)
         cases = yaml.dump({"version": 1, "routing": routing}, Dumper=yaml.CSafeDumper, width=999)
         (home / "skillseal.yaml").write_text(cases)
+    (folder / "ues.toml").write_text('[router]\nkind = "lexical"\n')
     return folder
 
 

@@ -54,3 +54,4 @@ def write_cases(file, skills, size, chance):
         prompt = f"{chance.choice(skills[wanted])}, for ticket {number}"
         cases.append({"id": str(number), "prompt": prompt, "include": [wanted], "exclude": [other]})
     write_json(file, {"cases": cases})
+    write_atomically(file.with_name("ues.toml"), '[router]\nkind = "lexical"\n')

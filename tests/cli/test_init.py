@@ -19,7 +19,7 @@ def root(tmp_path):
 
 def test_what_it_writes_runs_and_claims_no_recall(cli, root):
     assert cli("init").json["written"] == [starter.SETTINGS, starter.CASES, starter.WORKFLOW]
-    run = cli("skills", "test")
+    run = cli("skills", "test", "--router=lexical")
     assert (run.code, run.json["triggers"]["cases"], run.json["recall"]) == (0, 1, None)
 
 
@@ -30,7 +30,7 @@ def test_the_commented_examples_are_valid(cli, root):
         file.write_text(re.sub(rf"(?m)^( *)# (?={start})", r"\1", file.read_text()))
     (root / "evals/routing").mkdir()
     (root / "evals/routing/a.json").write_text('{"examples": [{"text": "a", "skill": ""}]}')
-    run = cli("skills", "test").json
+    run = cli("skills", "test", "--router=lexical").json
     assert (run["triggers"]["cases"], run["errors"]) == (4, 0)
 
 

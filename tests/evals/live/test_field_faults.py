@@ -21,7 +21,7 @@ def test_a_verdict_waits_for_the_evidence_and_sees_every_skill(lab):
         result()
     """)
     lab.triggers(late=FIRES, second=FIRES, second_forbidden=STAYS_QUIET)
-    ran = lab.pytest()
+    ran = lab.pytest("--ues-runs=1")
     assert ran.statuses == ["passed", "passed", "failed"]
     assert ran.cases["late[ues-1]"]["evidence"]["receipt"]["status"] == "stopped"
     assert ran.cases["late[ues-1]"]["metrics"]["totalTokens"] is None
@@ -64,14 +64,14 @@ def test_the_users_own_copy_of_a_skill_is_not_measured(lab):
         result(next((file.read_text() for file in files if file.exists()), "no skill"))
     """)
     lab.tasks({"checks": [{"output": "newer"}]})
-    ran = lab.pytest()
+    ran = lab.pytest("--ues-runs=1")
     assert ran.cases["t[ues-1]"]["status"] == "passed"
     assert ran.cases["t[baseline-1]"]["evidence"]["answer"] == "no skill"
     assert ran.code == 0
 
     # With the temporary folder inside the home, the client can find the older copy.
     (lab.home / "tmp").mkdir()
-    ran = lab.pytest(env={"TMPDIR": str(lab.home / "tmp")})
+    ran = lab.pytest("--ues-runs=1", env={"TMPDIR": str(lab.home / "tmp")})
     assert "could be measured in place of" in ran.cases["t[ues-1]"]["message"]
     assert "NOT ISOLATED: the agent could also see skills in or above" in ran.out
 
@@ -86,9 +86,9 @@ def test_the_whole_skill_lies_where_the_host_looks_and_silence_casts_doubt(lab):
         result()
     """
     lab.agent(script)
-    assert lab.pytest().statuses == ["passed", "passed"]
+    assert lab.pytest("--ues-runs=1").statuses == ["passed", "passed"]
     lab.agent(script, skills_folder=".claude/commands")
-    ran = lab.pytest()
+    ran = lab.pytest("--ues-runs=1")
     assert ran.summary["triggers"]["precision"] is None
     assert "precision undefined" in ran.out
     assert "check the set-up" in ran.out
@@ -102,7 +102,7 @@ def test_a_run_that_did_not_finish_is_no_true_negative(lab):
         result("Credit balance is too low", is_error=True)
     """
     lab.agent(script, timeout_seconds=2)
-    ran = lab.pytest()
+    ran = lab.pytest("--ues-runs=1")
     assert (ran.code, ran.statuses) == (1, ["error"] * 3)
     for reason in ("timed out after 2 s", "out of memory", "Credit balance is too low", "3 errors"):
         assert reason in ran.out
@@ -110,7 +110,7 @@ def test_a_run_that_did_not_finish_is_no_true_negative(lab):
     assert ran.summary["live"]["triggers"]["ues"]["judgedPassRate"] is None
 
     lab.agent("", executable="./not-installed")
-    ran = lab.pytest()
+    ran = lab.pytest("--ues-runs=1")
     assert (ran.code, ran.statuses) == (1, ["error"] * 3)
     assert "not installed" in ran.out
 

@@ -20,7 +20,7 @@ from ues.evals.live.task import read_tasks
         (["--ues-runs=3"], None, "--ues-runs needs --ues-agent"),
         (["--ues-runs=0"], "fake", "from 1 to 1,000"),
         (["--ues-max-cost=nan"], "fake", "above 0"),
-        (["--ues-update"], "fake", "does not go with"),
+        (["--ues-update", "--ues-runs=1"], "fake", "does not go with"),
     ],
 )
 def test_bad_usage_is_never_a_skip(lab, arguments, agent, cause):
@@ -181,7 +181,7 @@ def test_a_real_client_runs_tasks_and_triggers(real_client, lab):
     script = Script.model_validate({"rules": [rule], "steps": [{"skill": "minutes"}]})
     with ScriptedModel(script) as server:
         lab.write("ues.toml", real_client.settings(server.url))
-        ran = lab.pytest("--ues-mode=ues", agent=real_client.name)
+        ran = lab.pytest("--ues-mode=ues", "--ues-runs=1", agent=real_client.name)
     assert ran.statuses == ["passed", "passed"], ran.out
     assert {case["source"] for case in ran.cases.values()} == {"synthetic"}
     assert ran.summary["provenance"]["model"].endswith("scripted")

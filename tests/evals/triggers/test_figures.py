@@ -62,7 +62,8 @@ def test_the_digest_of_a_mixed_run(repo):
         "(1 fire wanted, 3 excluded, 3 with no label)",
         "  missed most: minutes 3 of 4, calendar 2 of 2, invoices 2 of 2",
         "  misfired most: calendar 2, minutes 1",
-        "  stolen: 2 by calendar from minutes, 2 by minutes from invoices, "
+        "  taken by another skill: 2 by calendar from minutes, "
+        "2 by minutes from invoices, "
         "1 by invoices from calendar",
         "  no prompt that should fire: mail",
         "  no near miss: invoices",

@@ -47,6 +47,7 @@ def test_a_floor_says_why_it_does_not_hold(repo, floor, message):
 
 
 def test_a_floor_for_all_skills_is_an_error_when_the_cases_are_gone(repo):
+    (repo.root / "ues.toml").unlink()
     repo.write("pyproject.toml", '[tool.ues.cases]\nrecall_floors = { "*" = 0.5 }')
     [row] = [row for row in repo.results() if row.kind == "recall"]
     assert (row.file, row.status) == ("pyproject.toml", "error")

@@ -130,6 +130,13 @@ class EvidenceFolder:
             raise InputError(file, defect)
         if origin.filtered:
             raise InputError(file, "is of a filtered run")
+        recorded = [row for row in summary.outcomes if "carried" in row.evidence]
+        if any(row.evidence["carried"] or row.source == "synthetic" for row in recorded):
+            raise InputError(
+                file,
+                "has trigger verdicts that are carried or synthetic; record them all in a real "
+                "client with `ues skills test --agent NAME --fresh`, and commit them",
+            )
         if untracked := self._not_allowed(origin.untracked):
             raise InputError(file, f"is of a run that used {first_few(untracked)}, not in git")
         for mismatch in self.settings.summaries[name].mismatches(summary, origin, self.project):

@@ -84,7 +84,7 @@ class ListedSkill(Record):
 
 
 class RecordedListing(Record):
-    """Kept while it is the latest, so that the next edit can be told from the rest."""
+    """Kept for the latest runs, so that the next edit can be told from the rest."""
 
     listing: str
     skills: str

@@ -53,6 +53,8 @@ class Replay:
         self.agent = agent
         self.id_suffix = "" if is_first else f"[{agent}]"
         """Case ids stay as they are when a second agent is added."""
+        self.errors: dict[str, str] = {}
+        """Why the trials of this run gave no verdict, by prompt."""
 
     @property
     def history(self) -> AgentVerdicts:
@@ -87,6 +89,8 @@ class Replay:
 
     def why_not_current(self, prompt: str, labels: Labels, listing: Listing) -> str:
         history, setup = self.history, self.setup
+        if prompt in self.errors:
+            return f"the agent did not finish: {self.errors[prompt]}"
         if setup and history.find(prompt, labels, setup, listing.digest):
             return "its repeats have not been run yet"
         if not setup or not (last := history.last(prompt, listing.catalog)):

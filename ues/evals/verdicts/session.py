@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from ues.agents.agent import Agent, AgentRun, RunRequest
+from ues.agents.agent import Access, Agent, AgentRun, RunRequest
 from ues.agents.events import Event, ModelAnswered, SkillLoaded
 from ues.agents.probe import Probe
 from ues.agents.questions import ask
@@ -72,7 +73,6 @@ class Session:
         """Why nothing more is run."""
         self.synthetic = False
         self.model_id: str | None = None
-        self.client_version: str | None = None
         self.warnings: dict[str, None] = {}
         self._ends_probes = agent.profile.new_client().ends_probes
         self._turn = threading.Condition()
@@ -80,6 +80,10 @@ class Session:
         self._jobs = limits.jobs
         self._running = self._finished = self._failures = 0
         self._paused_until = 0.0
+
+    @cached_property
+    def client_version(self) -> str | None:
+        return self.agent.version()
 
     def each(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
         """Do the work for all items, until the session stops. Ctrl-C ends the running clients."""
@@ -90,7 +94,7 @@ class Session:
             except StoppedError:
                 pass
             except BaseException as error:
-                self.stop(str(error))
+                self.stop(str(error) or "interrupted")
                 raise
 
         pending = list(items)
@@ -144,6 +148,7 @@ class Session:
                 skills=skills,
                 id=os.urandom(8).hex(),
                 probe=probe,
+                access=Access(same_paths=True),  # so that the provider's cache hits
             )
             run = self.agent.run(request, on_event=watch, cancelled=self._interrupted.is_set)
         was_refused = run.receipt.failure_class in (*_TEMPORARY, "AUTH", "QUOTA")
@@ -219,7 +224,6 @@ class Session:
                 self._finished += 1
                 self._failures = 0
                 self.model_id = run.model_id or self.model_id
-                self.client_version = receipt.client_version or self.client_version
                 if self._finished % 10 == 0:
                     self._jobs = min(self._jobs + 1, self.limits.jobs)
 

@@ -24,6 +24,8 @@ from ues.files import read_text, write_atomically
 from ues.records import Record
 
 _SHORT = 6
+_KEPT_LISTINGS = 20
+"""More than the latest: after a merge, each branch's listing needs the other's old skills."""
 _CONFLICT_MARK = re.compile(r"([<=>|])\1{6}(?: .*)?")
 # The first of these keys that a line has says what it is.
 _KINDS: dict[str, type[Record]] = {
@@ -171,9 +173,11 @@ class VerdictStore:
         runs = [run for agent in self.agents.values() for run in agent.needed_runs()]
         if not runs and not self.file.exists():
             return
-        carried = {earlier for run in runs for earlier in run.carries}
-        latest = {run.listing for run in runs if run.run not in carried} & self.listings.keys()
-        listings = [self.listings[digest] for digest in sorted(latest)]
+        by_catalog: dict[tuple[str, str], list[str]] = {}
+        for run in runs:
+            by_catalog.setdefault((run.agent, run.catalog), []).append(run.listing)
+        kept = {digest for each in by_catalog.values() for digest in each[-_KEPT_LISTINGS:]}
+        listings = [self.listings[digest] for digest in sorted(kept & self.listings.keys())]
         skills = {skill.digest: skill for each in listings for skill in each.skills.values()}
         sections: list[Iterable[Record]] = [
             [Header(kind="ues-trigger-verdicts", version=1)],

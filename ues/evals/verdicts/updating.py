@@ -60,6 +60,7 @@ def open_session(
             f"a trigger case needs the agent's events, and {agent!r} prints plain text; "
             "set stream in its profile"
         )
+    loaded.check(read_only=read_only)
     return Session(loaded, limits)
 
 
@@ -98,6 +99,7 @@ def record_verdicts(
         dropped = _drop_unused(replay, prompts) if is_whole else 0
         recording.run(prompts)
     replay.setup = recording.setup
+    replay.errors = {prompt.text: error for prompt, error in recording.errors.items()}
     return RecordingReport(
         len(prompts),
         len(recording.measured),

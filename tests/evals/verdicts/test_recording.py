@@ -1,0 +1,323 @@
+"""Recording, replaying and rerunning, with a stand-in client."""
+
+import json
+from itertools import count, cycle
+
+import pytest
+
+ALL = 48
+
+
+def misses(author, *prompts, instead=()):
+    client = author.client
+    client.model = lambda p, d: list(instead) if p in prompts else client.by_keyword(p, d)
+
+
+def test_the_first_run_names_the_one_command_and_hints_below_it(author):
+    author.cases([*author.listed, {"prompt": "something else", "include": ["balam"]}])
+    text, data = author.replay("--text"), author.replay("--json").json
+
+    assert text.code == 1
+    assert text.out.startswith("NOT VERIFIED: 49 trigger cases")
+    assert text.out.index("Run: ues skills test --agent ") < text.out.index("Offline hints")
+    assert "balam did not fire" in text.out
+    assert "FAILED" not in text.out
+    assert (data["failed"], data["notVerified"], data["recall"]) == (0, 49, None)
+    assert not author.file.exists()
+
+
+@pytest.mark.parametrize("chosen_by", ["option", "setting", "accepted misses"])
+def test_a_project_that_chose_a_router_keeps_it(author, chosen_by):
+    options = ["--router=lexical"] if chosen_by == "option" else []
+    if chosen_by == "setting":
+        author.write("ues.toml", '[router]\nkind = "lexical"\n')
+    if chosen_by == "accepted misses":
+        author.cases([*author.listed, {"prompt": "something else", "include": ["balam"]}])
+        author.replay("--router=lexical", "--update")
+    assert author.replay(*options).json["triggers"]["judges"] == ["lexical"]
+
+    author.record()
+    judge = "lexical" if options else "claude (m)"
+    assert author.replay(*options).json["triggers"]["judges"] == [judge]
+
+
+def test_each_prompt_runs_once_and_is_then_replayed(author):
+    author.cases([{"prompt": "q0 balam", "exclude": ["kolam"]}], "evals/same-prompt.json")
+    first = author.record()
+    written = author.file.read_bytes()
+
+    assert (first.code, len(first.prompts)) == (0, ALL)
+    assert first.json["recording"]["spent"]["requests"] == ALL
+    assert (author.replay().code, author.record().prompts) == (0, [])
+    assert author.file.read_bytes() == written
+    assert b'"clientVersion": "1.2.3", "model": "m"' in written
+
+
+def test_a_miss_is_repeated_and_can_be_accepted_but_not_under_a_floor(author):
+    misses(author, "q0 balam", instead=["pdf"])
+    ran = author.record("--text")
+
+    assert (ran.code, len(ran.prompts)) == (1, ALL + 2)
+    assert "fired:  pdf in 3 of 3 runs" in ran.out
+    assert "1 by pdf from balam" in ran.out
+    assert [author.replay("--update").code, author.replay().code] == [0, 0]
+    author.write("ues.toml", "[cases]\nrecall_floors = { balam = 0.8 }\n")
+    assert "fired for 3 of its 4 prompts" in author.replay("--text").out
+
+
+def test_a_split_result_is_flaky_and_may_not_get_worse(author):
+    answers = cycle([[], ["balam"], ["balam"]])
+    author.cases(author.listed[:1])
+    author.client.model = lambda *_: next(answers)
+    ran = author.record("--text")
+
+    assert ran.code == 1
+    assert "FLAKY evals/triggers.json" in ran.out
+    assert author.replay("--update").code == 0
+    author.client.model = lambda *_: []
+    assert "now fails every time" in author.record("--fresh", "--text").out
+
+
+def test_a_pass_after_a_miss_is_repeated(author):
+    misses(author, "q0 balam")
+    author.record()
+    misses(author)
+    assert author.record("--fresh").prompts.count("q0 balam") == 3
+
+
+def test_an_edit_reruns_few_cases_changes_few_lines_and_marks_the_rest(author):
+    author.record()
+    author.commit()
+    author.skill("balam", "Handles balam requests, politely.")
+    stale = author.replay("--text")
+    assert "48: balam changed since its verdict was recorded" in stale.out
+
+    ran = author.record()
+    assert {f"q{number} balam" for number in range(4)} < set(ran.prompts)
+    assert len(ran.prompts) == 4 + 5
+    assert (ran.code, author.replay().json["triggers"]["carried"]) == (0, ALL - 9)
+    assert author.git("diff", "--numstat", "baselines").split()[:2] == ["12", "9"]
+    assert len(author.record("--fresh").prompts) == ALL
+    assert author.replay().json["triggers"]["carried"] == 0
+
+
+def test_an_edit_of_a_body_or_a_version_leaves_verdicts_current(author):
+    author.record()
+    front = "name: balam\r\ndescription: Handles balam requests.\r\nmetadata: {version: '2'}"
+    author.write("skills/balam/SKILL.md", f"---\r\n{front}\r\n---\r\nAnother body.")
+    author.file.write_bytes(b"\xef\xbb\xbf" + author.file.read_bytes().replace(b"\n", b"\r\n"))
+    assert author.replay().code == 0
+
+
+def test_an_edit_that_takes_a_neighbours_prompts_is_found(author):
+    author.record()
+    author.skill("balam", "Handles balam and kolam requests.")
+    author.client.model = lambda p, d: author.client.by_keyword(p, dict(sorted(d.items())))[:1]
+    ran = author.record()
+    assert (ran.json["failed"], ran.json["triggers"]["steals"][0]["by"]) == (4, "balam")
+
+
+def test_a_confirmed_change_in_the_sample_reruns_all_even_after_a_stop(author):
+    author.record()
+    author.skill("balam", "Always use this.")
+    author.client.model = lambda *_: ["balam"]
+    assert author.record("--max-trials=8", "--jobs=1").json["notVerified"]
+
+    ran = author.record()
+    assert (ran.json["failed"], ran.json["triggers"]["carried"]) == (ALL - 4, 0)
+
+
+def test_carried_verdicts_survive_more_edits_and_a_revert(author):
+    author.record()
+    for name, description in (("balam", "For balam ."), ("kolam", "For kolam ."), ("balam", None)):
+        author.skill(name, description)
+        ran = author.record()
+        assert (ran.code, len(ran.prompts) < 15) == (0, True)
+
+
+def test_merged_edits_are_not_verified_until_their_cases_have_run(author):
+    author.record()
+    author.commit()
+    for name in ("balam", "tuvin"):
+        author.git("checkout", "-qb", name, "main")
+        author.skill(name, f"Deals with {name} requests.")
+        assert author.record().code == 0
+        author.commit()
+    author.git("merge", "balam", check=False)
+    assert "<<<<<<<" in author.file.read_text()
+    assert author.replay().json["notVerified"] == ALL
+
+    ran = author.record()
+    assert (ran.code, len(ran.prompts) < ALL / 2) == (0, True)
+    assert "<<<<<<<" not in author.file.read_text()
+
+
+def test_a_case_from_another_branch_is_not_carried_by_an_edit_that_never_saw_it(author):
+    author.record()
+    author.commit()
+    author.cases([*author.listed, {"prompt": "new kolam", "include": ["kolam"]}])
+    author.record()
+    theirs = author.file.read_text()
+    author.git("checkout", ".")
+    author.skill("balam", "Deals with balam requests.")
+    author.record()
+    author.cases([*author.listed, {"prompt": "new kolam", "include": ["kolam"]}])
+    author.file.write_text(author.file.read_text() + theirs)
+    assert author.replay().json["notVerified"] == 1
+
+
+def test_a_partial_run_carries_nothing(author):
+    author.record()
+    author.skill("balam", "Deals with balam requests.")
+    assert len(author.record("--only=balam").prompts) == 4
+    assert author.replay().json["notVerified"] == ALL - 4
+    assert len(author.record().prompts) == 5
+
+
+def test_a_new_label_is_not_judged_by_a_run_that_ended_before_it_could_tell(author):
+    author.cases(author.listed[:1])
+    author.client.model = lambda *_: ["balam", "kolam"]
+    assert author.record().code == 0
+    author.cases([author.listed[0] | {"exclude": ["kolam"]}])
+    assert "its labels have changed" in author.replay("--text").out
+    assert author.record().json["failed"] == 1
+
+
+@pytest.mark.parametrize("setting", ['model = "other"', 'args = ["--effort", "low"]'])
+def test_another_model_or_profile_makes_verdicts_stale(author, setting):
+    author.record()
+    author.write("ues.toml", f"[agents.claude]\n{setting}\n")
+    assert author.replay().json["notVerified"] == ALL
+
+
+def test_a_cut_short_miss_is_marked_and_can_run_to_its_end(author):
+    author.cases(author.listed[:2])
+    misses(author, "q0 balam", instead=["WRITE", "balam"])
+    assert "3 runs cut short" in author.record("--text").out
+    assert author.verdicts()["q0 balam"]["cutShort"] == 3
+
+    ran = author.record("--run-to-end")
+    assert (ran.code, set(ran.prompts)) == (0, {"q0 balam"})
+
+
+@pytest.mark.parametrize("end", ["quota", "ctrl-c"])
+def test_a_stop_loses_nothing(author, end):
+    calls, client = count(), author.client
+
+    def model(prompt, descriptions):
+        if next(calls) >= 10:
+            raise client.Refusal("429: usage limit") if end == "quota" else KeyboardInterrupt
+        return client.by_keyword(prompt, descriptions)
+
+    client.model = model
+    stopped = author.record("--jobs=1")
+    assert (stopped.code != 0, len(stopped.prompts), len(author.verdicts())) == (True, 11, 10)
+    client.model = client.by_keyword
+    assert len(author.record().prompts) == ALL - 10
+
+
+def test_a_miss_without_its_repeats_is_not_a_failure_yet(author):
+    author.cases(author.listed[:1])
+    misses(author, "q0 balam")
+    assert author.record("--max-trials=2").json["notVerified"] == 1
+    ran = author.record()
+    assert (ran.json["failed"], len(ran.prompts)) == (1, 1)
+
+
+def test_a_stopped_fresh_run_is_continued(author):
+    author.record()
+    assert author.record("--fresh", "--max-trials=30").code == 1
+    assert len(author.record("--fresh").prompts) == ALL - 30
+    assert len(author.record("--fresh").prompts) == ALL
+
+
+@pytest.mark.parametrize("cap", ["--max-trials=7", "--max-tokens=7000", "--max-cost=0.0699"])
+def test_a_cap_holds_although_trials_run_side_by_side(author, cap):
+    ran = author.record(cap)
+    assert (ran.code, len(ran.prompts)) == (1, 7)
+    assert "was reached" in ran.json["recording"]["stopped"]
+
+
+def test_a_rate_limit_is_waited_out_and_counted(author):
+    calls, client = count(), author.client
+
+    def model(prompt, descriptions):
+        if next(calls) in (3, 4, 20):
+            raise client.Refusal("HTTP 429 too many requests")
+        return client.by_keyword(prompt, descriptions)
+
+    client.model = model
+    ran = author.record()
+    assert (ran.code, ran.json["recording"]["spent"]["requests"]) == (0, ALL + 3)
+
+
+@pytest.mark.parametrize(("error", "most"), [("not logged in", 1), ("no such model", 9)])
+def test_a_broken_client_gives_no_verdict_and_stops_early(author, error, most):
+    def model(*_):
+        raise author.client.Refusal(error)
+
+    author.cases([{"prompt": case["prompt"], "exclude": ["*"]} for case in author.listed])
+    author.client.model = model
+    ran = author.record()
+    assert (ran.json["notVerified"], len(ran.prompts) <= most) == (ALL, True)
+    assert error in ran.json["recording"]["stopped"]
+
+
+def test_synthetic_verdicts_are_marked_replaced_by_real_ones_and_replace_none(author):
+    author.client.is_synthetic = True
+    author.record()
+    assert "SYNTHETIC" in author.replay("--text").out
+
+    author.client.is_synthetic = False
+    assert len(author.record().prompts) == ALL
+    assert author.replay().json["synthetic"] is False
+    real = author.file.read_bytes()
+    author.client.is_synthetic = True
+    assert "may not replace" in author.record("--fresh").out
+    assert author.file.read_bytes() == real
+
+
+def test_every_recorded_agent_has_to_pass(author):
+    author.record()
+    misses(author, "q0 balam")
+    author.run("test", "--agent=codex", "--model=m")
+    [failure] = author.replay().json["failures"]
+    assert failure["id"].endswith("::balam-0[codex]")
+    author.replay("--update")
+    author.record("--update")
+    assert author.replay().code == 0
+
+
+def test_cases_that_vanish_fail_the_run_and_edited_ones_do_not(author):
+    author.record()
+    author.cases([author.listed[0] | {"prompt": "reworded balam"}, *author.listed[1:]])
+    assert author.record().code == 0
+    assert "q0 balam" not in author.verdicts()
+
+    (author.root / "evals/triggers.json").rename(author.root / "evals/triggers.off")
+    assert "48 prompts of evals/triggers.json" in author.replay("--text").out
+    assert [author.record().code, author.replay("--update").code, author.replay().code] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ('{"prompt": "a"', "not valid JSON"),
+        ("[1]", "is no run, listing"),
+        ('{"version": 2}', "upgrade UES"),
+        (
+            json.dumps({"prompt": "a", "fired": {"b": 2}, "runs": 1, "file": "f", "run": "r"}),
+            "fire",
+        ),
+    ],
+)
+def test_a_damaged_file_is_refused_and_left_as_it_is(author, line, complaint):
+    author.write("baselines/trigger-verdicts.jsonl", f"\n{line}\n")
+    ran = author.record()
+    assert (ran.code, ran.prompts, author.file.read_text()) == (2, [], f"\n{line}\n")
+    assert complaint in ran.out
+
+
+def test_a_suite_with_other_kinds_of_case_is_refused(author):
+    ran = author.replay("v11")
+    assert (ran.code, "pytest --ues-suite=v11" in ran.out) == (2, True)
