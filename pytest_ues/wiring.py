@@ -22,11 +22,13 @@ _MANY_CASES = 1000
 
 
 class _LargeRun:
-    """Spares the garbage collector the items of a large run, which all live until it ends."""
+    """For many cases and no tests of the user's: the items live until the process ends.
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
+    Scanning them again and again for garbage would add a quarter to the time of the run.
+    """
+
+    def pytest_collection_finish(self) -> None:
         gc.freeze()
-        session.config.add_cleanup(gc.unfreeze)
 
 
 def register(config: pytest.Config) -> None:
@@ -58,7 +60,7 @@ def _register_suites(
 ) -> None:
     selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
     config.pluginmanager.register(SuiteCollection(config, selection))
-    if len(selection.cases) >= _MANY_CASES:
+    if len(selection.cases) >= _MANY_CASES and not config.args:
         config.pluginmanager.register(_LargeRun())
     if config.pluginmanager.has_plugin("pytest_ues.transfer"):  # a run with workers
         from pytest_ues.transfer_checkout import SameCheckout

@@ -16,7 +16,7 @@ from ues.settings import Project
 
 
 def to_html(report: Report, project: Project) -> str:
-    """`project` is where the failure images lie."""
+    """`project` is where the failure images are."""
     redact = Redactor(limit=MAX_TEXT_CHARS)
 
     def finalize(value: Any) -> Any:
@@ -45,7 +45,7 @@ def _asset(name: str) -> str:
 
 
 def _source(content: str) -> str:
-    """Lets just this text run, so that even a slip in escaping would run no other."""
+    """A content security policy source that allows only this text, in case escaping fails."""
     return f"'sha256-{base64.b64encode(hasher(content.encode()).digest()).decode()}'"
 
 
