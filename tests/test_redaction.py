@@ -49,6 +49,8 @@ def test_a_token_withholds_a_file_and_is_masked_whole(token):
         ("jdbc:postgresql://db/shop?user=a&password=@&ssl=true", "tR0ub4dor"),
         ("Server=db;Password=@;", "swordfish"),
         ("password: '@'", "MyPassw0rd!"),
+        ("curl -sS -u admin:@ https://a.example", "Zk81mQp2x"),
+        ("mysql -u root -p@ shop", "Zk81mQp2x"),
         ("host=db password=@ dbname=shop", "Kx81mmQz"),
         ('DATABASE_PASSWORD = "@"', "Summer2031!late"),
         ("  password: @\r\n", "Summer2031!late"),
@@ -75,6 +77,7 @@ def test_a_secret_is_known_by_its_setting(setting, secret):
         "git clone ssh://git@example.com/shop.git",
         "token = tokenizer.next_token(text)",
         "connect(password=password, token=self.token, secret=client_secret)",
+        'label = {"password": "Enter it again"}, curl -u "me:$TOKEN"',
         "password: ${DB_PASSWORD}",
         "max_tokens: 100000000, tokenBasis: estimated",
         f"commit {made_up(40, HEX)}, key: sha256:{made_up(64, HEX)}",
@@ -91,6 +94,7 @@ def test_ordinary_text_is_left_alone(text):
     [
         ("Incorrect: sk-ab****cdef", f"Incorrect: {MASK}"),
         ("postgres://user:password@localhost/app", f"postgres://{MASK}@localhost/app"),
+        ('{"password": "9 green bottles"}', f'{{"password": "{MASK}"}}'),
         ("login with password=swordfish", f"login with password={MASK}"),
     ],
 )

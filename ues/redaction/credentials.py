@@ -15,7 +15,7 @@ _POSSIBLE_CREDENTIAL_NAME = re.compile(
     r"|credentials?)(?:_?\d*)$"
 )
 _ORDINARY_NAME = re.compile(
-    r"(?:^|_)(?:sort|cache|primary|foreign|partition|public|idempotency|object|row|group|lookup"
+    r"(?:^|_)(?:sort|cache|primary|foreign|partition|public|public_key|idempotency|object|row|group|lookup"
     r"|page|pad|eos|bos|unk|sep|first|second)_(?:key|token|pass)$"
     r"|_(?:file|path|dir|url|uri|id|name|env|var|type|hash|digest|count|limit|basis|ref|arn)$"
 )

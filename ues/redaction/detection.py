@@ -43,6 +43,10 @@ _PART_OF_A_TOKEN = re.compile(r"\*\*\*|(?=[A-Za-z]{0,9}\d)[^\W_]{10}|^[0-9A-Z]{1
 _LONG_TAIL = re.compile(r"_[A-Za-z0-9]{30}")
 _NAMED_HEXADECIMAL = re.compile(r"""([\w-]{3,})["']? ?[=:] ?["']?[0-9a-f.-]{24}""")
 _DIGEST_NAME = re.compile(r"(?i)sha|md5|hash|digest|id$|commit|rev|sum|ref|tree|base|key$|print")
+_LOGIN_OPTION = re.compile(
+    r"""(?:curl\b[^\n|;]{0,300}? (?:-u|--user) ["']?[^\s:]{1,64}:|mysql[^\n|;]{0,300}? -p["']?)"""
+    r"""(?![$<{%])([^\s"']{6,200})"""
+)
 _URL_SIGNATURE = re.compile(r"(?:sig|signature)=([\w%+/=-]{30,})")
 _VARIABLE = re.compile(r"\w*[a-zA-Z]{2}[._][a-zA-Z_][\w.]*|\$.*")
 _DJANGO_KEY = re.compile(r"django-insecure-[^\s\"']{40,}")
@@ -51,7 +55,7 @@ _NAME_START = re.compile(r"[\w-]{0,60}$")
 _ASSIGNMENT = re.compile(
     r"""(?P<rest>[\w-]{0,30})(?: provided)?(?:\\?["']\]?)?(?:: ?[&\w]{1,12}(?= ?= ?["'`]))?[ \t]*"""
     r"""(?::=|=>|[:=>]|(?<=["']),|(?<=")[ ]value=|[ ](?=["']?[\w+/=-]{16}))[ \t]*"""
-    r"""(?:\\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\]{6,400})\\?(?P=quote)"""
+    r"""(?:\\?(?P<quote>["'`])(?P<quoted>[^\r\n"'`\\]{6,400})\\?(?P=quote)"""
     r"""|(?P<bare>[^\s"'`\\;,&<>(){}\[\]]{6,400}+)(?![(\[]))"""
 )
 _PLACEHOLDER = re.compile(
@@ -100,7 +104,7 @@ def candidates(text: str) -> Iterator[Secret]:
 
 
 def _request_secrets(plain: str, lowered: str) -> Iterator[Secret]:
-    """Those in a URL or an HTTP header."""
+    """Those in a URL, an HTTP header or the login option of a command."""
     for found in _URL_LOGIN.finditer(plain):
         login, password = found.groups()
         if password or (looks_random(login) and not lowered.endswith("ssh", 0, found.start())):
@@ -114,6 +118,8 @@ def _request_secrets(plain: str, lowered: str) -> Iterator[Secret]:
             yield Secret(*found.span(1), "authorization header", _is_token(value))
         elif "authorization" in lowered[max(0, found.start() - 20) : found.end()]:
             yield Secret(*found.span(1), "authorization header", is_likely=False)
+    for found in _LOGIN_OPTION.finditer(plain):
+        yield Secret(*found.span(1), "password", _looks_like_password(found[1]))
     for found in _URL_SIGNATURE.finditer(lowered):
         if _is_token(plain[found.start(1) : found.end(1)]):
             yield Secret(*found.span(1), "signed URL")
@@ -130,25 +136,30 @@ def _assigned_secrets(text: str, lowered: str) -> Iterator[Secret]:
         value = found[group]
         if not is_credential(name, value):
             continue
-        is_certain = name_strength(name) == "certain"
-        if _is_token(value):
-            if is_certain or not _is_hexadecimal(value):
+        if _is_token(value) and " " not in value:
+            if name_strength(name) == "certain" or not _is_hexadecimal(value):
                 yield Secret(*found.span(group), "credential", is_likely=name.lower() != "key")
-            continue
-        is_prose = text[found.end("rest") : found.start(group)].strip("\"' ") in ("", ",")
-        is_code = value.lower() in name.lower() or (group == "bare" and _VARIABLE.fullmatch(value))
-        if not is_certain or is_prose or is_code or len(value) < SHORTEST_SECRET:
-            continue
-        if re.search("(?i)pass|pwd", name):
-            is_in_connection_string = text.endswith(";", 0, found.end("rest") - len(name))
-            is_likely = _looks_like_password(value) or (
-                is_in_connection_string and not _PLACEHOLDER.search(value)
-            )
-            yield Secret(*found.span(group), "password", is_likely)
-        elif name.lower().replace("_", "") in value.lower():
-            continue  # a type, as in `private_key: Ed25519PrivateKey`
-        elif group == "quoted" or name.isupper() or not value.isalpha():
-            yield Secret(*found.span(group), "credential", is_likely=False)
+        elif name_strength(name) == "certain" and (secret := _plain_secret(found, name, group)):
+            yield secret
+
+
+def _plain_secret(found: re.Match[str], name: str, group: str) -> Secret | None:
+    """A credential's value that does not look random, unless it is code or prose."""
+    text, value, span = found.string, found[group], found.span(group)
+    is_prose = text[found.end("rest") : span[0]].strip("\"' ") in ("", ",")
+    is_code = value.lower() in name.lower() or (group == "bare" and _VARIABLE.fullmatch(value))
+    if is_prose or is_code or len(value) < SHORTEST_SECRET:
+        return None
+    if " " in value:  # a passphrase, or a label such as "Enter your password"
+        return Secret(*span, "password", is_likely=False) if _looks_like_password(value) else None
+    if re.search("(?i)pass|pwd", name):
+        is_in_connection_string = text.endswith(";", 0, found.end("rest") - len(name))
+        is_likely = is_in_connection_string and not _PLACEHOLDER.search(value)
+        return Secret(*span, "password", is_likely or _looks_like_password(value))
+    is_type = name.lower().replace("_", "") in value.lower()  # `private_key: Ed25519PrivateKey`
+    if not is_type and (group == "quoted" or name.isupper() or not value.isalpha()):
+        return Secret(*span, "credential", is_likely=False)
+    return None
 
 
 def _tokens(text: str, known_ends: set[int]) -> Iterator[Secret]:
