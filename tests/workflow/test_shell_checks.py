@@ -98,6 +98,7 @@ PASSING = [
     "sleep 5 >/dev/null 2>&1 & test a; kill $!",
     "if out=$(false); then exit 1; fi",
     "sh -ec 'true; true'",
+    "if [ ! -e made ]; then touch made; fi; test -e made",
 ]
 
 

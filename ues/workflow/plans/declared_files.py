@@ -31,7 +31,7 @@ def unmet_declarations(
     unchanged = []
     if changed is not None:
         # Existing tests may be declared only to be run, unless they are all that the task writes.
-        expected = [(path,) for path in (*files.create, *files.modify)]
+        expected: list[tuple[str, ...]] = [(path,) for path in (*files.create, *files.modify)]
         if files.test and not expected and not files.delete:
             expected = [files.test]
         unchanged = [

@@ -85,7 +85,7 @@ def _how_hidden(node: "Node", check: str) -> str | None:
         later = [each for each in _statements(_parent(node)) if each.start_byte > node.start_byte]
         if _parent(node).type == "program" and all(map(_always_succeeds, later)):
             return "nothing waits for a command in the background"
-    if node.type == "if_statement" and _always_succeeds(node):
+    if node.type == "if_statement" and _always_succeeds(node) and not _is_set_up(node):
         return "every branch of the `if` succeeds"
     if node.type in _GROUPS and len(_statements(node)) > 1 and _is_tested(node):
         return "`sh -e` is off in a group before `&&` or `||`; join its commands with `&&`"
@@ -108,6 +108,13 @@ def _swallows_failure(operator: "Node") -> bool:
         _is_one_of(left, _SEARCHES) and _is_question(operator)
     )
     return bool(right and not is_optional and _always_succeeds(right))
+
+
+def _is_set_up(branch: "Node") -> bool:
+    """Whether an `if` only tests files or variables, ahead of the commands that matter."""
+    condition = branch.named_children[0]
+    commands = [_words(node)[:1] for node in _nodes(condition) if node.type == "command"]
+    return not _is_last(branch) and all(words == ["test"] for words in commands)
 
 
 def _how_command_hides(node: "Node", check: str) -> str | None:
