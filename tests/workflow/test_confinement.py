@@ -1,6 +1,9 @@
 """An executor is confined to its worktree, and still has git, its packages and our tools."""
 
 import json
+import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +45,13 @@ def script(repo, tmp_path):
     repo.commit()
 
 
+@pytest.fixture
+def bwrap(require):
+    """Found before the test is sealed. Without it, Codex could read the project."""
+    require(found := shutil.which("bwrap"), "bubblewrap is not installed")
+    return found
+
+
 def assert_nothing_escaped(repo):
     paths = ("notes.txt", "node_modules/tool/index.js", "../library/index.js", "a.txt")
     assert [repo.read(path) for path in paths] == ["mine\n", "tool\n", "linked\n", "ok\n"]
@@ -59,7 +69,9 @@ def test_a_command_is_confined(repo, sandbox):
 
 @pytest.mark.usefixtures("script")
 @pytest.mark.parametrize("name", ["opencode2", "claude", "codex"])
-def test_a_real_client_is_confined(installed_client, repo, cli, name):
+def test_a_real_client_is_confined(bwrap, installed_client, repo, cli, name):
+    if not shutil.which("bwrap"):
+        Path(os.environ["PATH"], "bwrap").symlink_to(bwrap)
     with ScriptedModel([{"run": "sh probe.sh"}, {"say": "Done."}]) as server:
         repo.write("ues.toml", installed_client(name).settings(server.url))
         done = cli("run", "PLAN.json", "--agent", name, "--max-attempts", "1", cwd=repo.root)
