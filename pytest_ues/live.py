@@ -6,6 +6,8 @@ from typing import Any
 import pytest
 
 from pytest_ues.outputs import is_listing
+from pytest_ues.transfer import IS_REMOTE, is_remote
+from pytest_ues.transfer_trials import TrialReceiver, TrialSender
 from ues.errors import UesError, counted
 from ues.evals.live.run import LiveRun
 from ues.evals.options import LiveOptions, RunOptions
@@ -25,6 +27,8 @@ class LiveSession:
         self._scripted_tests: set[str] = set()
         self._is_open = False
         self._closing_notes: list[str] = []
+        if self._workerinput and self._workerinput.get(IS_REMOTE):
+            config.pluginmanager.register(TrialSender(self.run.store))
 
     @pytest.hookimpl(tryfirst=True)  # before xdist starts its workers
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -33,6 +37,9 @@ class LiveSession:
             if self._workerinput:
                 run.journal.join(self._workerinput[_SHARED][1])
             elif not is_listing(option):
+                # With --tx the client may be on other machines only, and each trial checks there.
+                if run.has_tasks and set(getattr(option, "tx", ())) <= {"popen"}:
+                    run.require_sandbox()
                 self._earlier = run.journal.open(fresh=bool(option.ues_fresh))
                 self._is_open = True
                 run.budget.resume()
@@ -43,6 +50,8 @@ class LiveSession:
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
         if self.run.budget.is_capped and any(spec.via or not spec.popen for spec in specs):
             raise pytest.UsageError("a cap holds only across the workers of one machine")
+        if any(map(is_remote, specs)):
+            config.pluginmanager.register(TrialReceiver(self.run.store))
         # Trials are long and uneven, so a worker should not be handed a batch of them.
         config.option.maxschedchunk = config.option.maxschedchunk or 1
 

@@ -117,6 +117,8 @@ class Recorder:
             parts=parts_of(self._selection.suites),
             untracked=self._all_untracked(),
         )
+        if self._live:
+            provenance = provenance.model_copy(update=self._live.conditions.provenance(results))
         return Summary.of(results, provenance)
 
 

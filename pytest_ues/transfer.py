@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-_IS_REMOTE = "ues_remote"
+IS_REMOTE = "ues_remote"
 
 
 def is_remote(spec: Any) -> bool:
@@ -14,7 +14,7 @@ def is_remote(spec: Any) -> bool:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if getattr(config, "workerinput", {}).get(_IS_REMOTE):
+    if getattr(config, "workerinput", {}).get(IS_REMOTE):
         from pytest_ues.transfer_images import Sender
 
         config.pluginmanager.register(Sender())
@@ -34,7 +34,7 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: list[Any]) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput[_IS_REMOTE] = is_remote(node.gateway.spec)
+    node.workerinput[IS_REMOTE] = is_remote(node.gateway.spec)
 
 
 def _joined(config: pytest.Config) -> tuple[str, ...]:

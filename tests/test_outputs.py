@@ -45,6 +45,7 @@ OUTPUTS = {
 # These need more set-up, so each has a test of its own below.
 OUTPUTS_TESTED_ELSEWHERE = {
     "browser inspect chosen",
+    "regrade out",
     "scripted-model record",
     "visual spec file",
     "visual verify baseline",

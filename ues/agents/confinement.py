@@ -53,7 +53,7 @@ def policy_for(
         home=home,
         read=(*profile.read_paths, *access.read),
         write=(*profile.write_paths, *access.write),
-        programs=(*programs, *_named_paths(profile.args)),
+        programs=(*programs, *named_paths(profile.args)),
         hide=(bundled.SUITES, bundled.FIXTURES, *access.hide),
         # A skill's own folder holds the answers to its evals.
         private=(project_root, *request.skills.values()),
@@ -62,7 +62,7 @@ def policy_for(
     )
 
 
-def _named_paths(arguments: Iterable[str]) -> list[Path]:
+def named_paths(arguments: Iterable[str]) -> list[Path]:
     """A folder counts only as a whole argument; a file also within one, such as a shell line."""
     paths = []
     for argument in arguments:

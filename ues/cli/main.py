@@ -15,6 +15,8 @@ COMMANDS = {
     },
     "For evals and release gates": {
         "report": "Write an HTML or Markdown report of a run.",
+        "show": "Print a saved trial: its transcript, diff and grading.",
+        "regrade": "Grade saved trials again, without running an agent.",
         "eval-report": "Merge summaries and result files into one summary.",
         "release-gate": "Decide the release gates from evidence.",
         "receipt": "Turn a recorded agent stream into a receipt.",

@@ -14,6 +14,7 @@ from ues.evals.outcome import Outcome, overall_source
 from ues.evals.provenance import GivenOptions, Provenance, suite_digest
 from ues.evals.summary import FORMAT_VERSION, Summary
 from ues.evals.triggers.figures import trigger_figures
+from ues.hashing import json_digest
 
 _LIVE_CONDITIONS = ("skills_digest", "agent_digest", "client_version", "sandbox")
 
@@ -35,7 +36,11 @@ class _Part:
             yield "source", origin.source
             yield "model", origin.model
         for name in _LIVE_CONDITIONS:
-            if value := getattr(origin, name):
+            # Two suites may test different skills, so these are compared one by one where known.
+            if name == "skills_digest" and origin.skill_digests:
+                for skill, digest in origin.skill_digests.items():
+                    yield f"digest of the skill {skill}", digest
+            elif value := getattr(origin, name):
                 yield name.replace("_", " "), value
         for result in self.results:
             if result.judge:
@@ -157,6 +162,8 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         for name, value in origin
         if value and name in _LIVE_CONDITIONS
     }
+    if skills := dict(sorted(pair for origin in origins for pair in origin.skill_digests.items())):
+        live |= {"skills_digest": json_digest(skills), "skill_digests": skills}
     return Provenance(
         ues_version=origins[0].ues_version,
         suites=sorted({suite for origin in origins for suite in origin.suites}),
@@ -169,6 +176,7 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         uncommitted_changes=None if None in uncommitted else any(uncommitted),
         complete=all(origin.complete for origin in origins),
         filtered=filtered,
+        regraded=any(origin.regraded for origin in origins),
         updated=any(origin.updated for origin in origins),
         source=overall_source(origin.source for origin in origins),
         parts={

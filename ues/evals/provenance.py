@@ -51,10 +51,14 @@ class Provenance(StoredRecord):
     source: Source
     skills_digest: str | None = Field(default=None, exclude_if=_is_empty)
     """Of the skills that a live run installed."""
+    skill_digests: dict[str, str] = Field(default={}, exclude_if=_is_empty)
+    """Of each of them, by name."""
     agent_digest: str | None = Field(default=None, exclude_if=_is_empty)
-    """Of the agent's profile."""
+    """Of the agent's profile, and of the scripts that its command names."""
     client_version: str | None = Field(default=None, exclude_if=_is_empty)
     sandbox: str | None = Field(default=None, exclude_if=_is_empty)
+    regraded: bool = Field(default=False, exclude_if=_is_empty)
+    """Its verdicts come from `ues regrade`, and not from the run itself."""
     parts: dict[str, list[str]] = Field(default={}, exclude_if=_is_empty)
     """For each suite that was named only in part, the files or folders of it that ran."""
     untracked: list[str] = Field(default=[], exclude_if=_is_empty)

@@ -1,6 +1,7 @@
 """Faults that other tools' users have met, each through a real pytest run."""
 
 import json
+import shutil
 
 from ues.files import write_atomically
 
@@ -51,6 +52,7 @@ def test_parallel_trials_cannot_see_each_other_and_leave_nothing(lab, tmp_path):
     workspaces, homes, catalogs = zip(*answers, strict=True)
     assert len(set(workspaces)) == len(set(homes)) == 8
     assert list(catalogs) == [["calendar", "minutes"]] * 8
+    shutil.rmtree(lab.root / ".ues-cache")  # the saved trials
     assert files_under(lab.root) == before
     assert files_under(lab.home) == {}
     assert all(left.name.startswith("ues-receipts-") for left in (tmp_path / "tmp").glob("ues-*"))

@@ -1,6 +1,7 @@
 """A grader alone: which command it is, what its ending means, and how a plugin adds one."""
 
 import sys
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -40,9 +41,9 @@ def grade(script, timeout=30, *, untouched=False):
         return grader.grade(Work(workspace, is_untouched=untouched, services=CommandRunner(env={})))
 
 
-def test_a_grader_has_an_empty_home():
-    script = "import os; print(os.listdir(os.path.expanduser('~')))"
-    assert grade(script).details == {"graderOutput": "[]"}
+def test_a_grader_has_a_home_of_its_own():
+    script = "import os; print(os.path.expanduser('~'))"
+    assert grade(script).details["graderOutput"] != str(Path.home())
 
 
 def test_a_trip_over_the_agents_result_is_a_rejection():

@@ -8,8 +8,9 @@ from ues.agents.scripted.script import Script
 from ues.agents.scripted.server import ScriptedModel
 from ues.documents import Document
 from ues.errors import UesError
-from ues.evals.live.figures import live_figures
+from ues.evals.live.figures import live_digest, live_figures
 from ues.evals.live.task import read_tasks
+from ues.evals.summary import Summary
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_a_definition_follows_the_fixture_and_the_graders_helpers(lab):
         lab.write(f"evals/{name}", content)
     lab.tasks({"fixture": "fixtures/one", "grader": "graders/g.py"})
     seen = {definition()}
-    lab.write("evals/graders/unrelated.py", "pass")
+    lab.write("evals/summary.json", {"kind": "ues-summary"})
     lab.write("evals/fixtures/one/__pycache__/a.pyc", "")
     assert definition() in seen
     for name, content in files.items():
@@ -89,14 +90,16 @@ def test_a_definition_follows_the_fixture_and_the_graders_helpers(lab):
     assert str(lab.root) not in definition()
 
 
-def test_rates_keep_errors_apart(make_runs):
+def test_no_headline_rate_gains_by_an_error(make_runs, make_summary):
     rows = [*make_runs("a", "PPFF", source="live"), *make_runs("b", "PPPE", source="live")]
-    rates = live_figures(rows)["tasks"]["ues"]
-    assert (rates["errors"], rates["judgedPassRate"]) == (1, 5 / 7)
+    outcomes = Summary.load(make_summary("s.json", rows)).outcomes
+    rates = live_figures(outcomes)["tasks"]["ues"]
+    assert (rates["errors"], rates["passRate"], rates["judgedPassRate"]) == (1, 5 / 8, 5 / 7)
     by_k = {row["k"]: (row["cases"], row["passAtK"], row["passHatK"]) for row in rates["byK"]}
-    assert by_k[1] == (2, 0.75, 0.75)
-    assert by_k[2] == pytest.approx((2, (5 / 6 + 1) / 2, (1 / 6 + 1) / 2))
-    assert by_k[4] == (1, 1, 0)
+    assert by_k[1] == (2, 5 / 8, 5 / 8)
+    assert by_k[2] == pytest.approx((2, (5 / 6 + 1) / 2, (1 / 6 + 1 / 2) / 2))
+    assert by_k[4] == (2, 1, 0)
+    assert "pass rate 62" in live_digest(outcomes)[0]
 
 
 def test_a_run_reports_both_modes_and_feeds_the_gate(lab, cli):
@@ -111,8 +114,8 @@ def test_a_run_reports_both_modes_and_feeds_the_gate(lab, cli):
     assert ran.code == 0
     for line in (
         "[1/8] passed evals/tasks.json::t[ues-1]",
-        "tasks with skills: pass rate 100% (2 of 2 judged), pass@2 100%, pass^2 100%, 0 errors",
-        "tasks without skills: pass rate 0% (0 of 2 judged), pass@2 0%, pass^2 0%, 0 errors",
+        "tasks with skills: pass rate 100% (2 of 2 trials), pass@2 100%, pass^2 100%, 0 errors",
+        "tasks without skills: pass rate 0% (0 of 2 trials), pass@2 0%, pass^2 0%, 0 errors",
         "the offline router (lexical) agreed with the agent in 2 of 4 trials (50%)",
         "SYNTHETIC",
     ):

@@ -166,11 +166,12 @@ def test_a_trial_is_replayed_only_if_nothing_changed(lab, change):
 def test_a_resumed_run_retries_a_provider_fault_and_keeps_a_crash(lab):
     lab.tasks({"id": "limited", "prompt": "limited"}, {"id": "crashed"})
     lab.agent("""
+        if (SHARED / "recovered").exists(): solve(); result(); sys.exit()
         if prompt != "limited": sys.exit(3)
         result("slow down", is_error=True, api_error_status=429)
     """)
     lab.judge(finished=False)
-    lab.agent("solve(); result()")
+    (lab.shared / "recovered").touch()
     assert [outcome.status for outcome in lab.judge().values()] == ["passed", "error"]
 
 

@@ -15,6 +15,12 @@ class Builtin(Client):
         "command_timeout_seconds",
     )
     has_executable = False
+    # fmt: off
+    tool_names = (
+        "read", "edit", "write", "bash", "grep", "glob", "skill", "evidence_get", "memory_read",
+        "memory_search", "memory_write", "explore_tools", "use_tool",
+    )
+    # fmt: on
 
     @property
     def reports_events(self) -> bool:

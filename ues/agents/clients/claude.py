@@ -54,6 +54,12 @@ class Claude(Client):
     settings_files = (".claude/settings.json", ".claude/settings.local.json")
     reader = ClaudeReader
     ends_probes = True
+    # fmt: off
+    tool_names = (
+        "Read", "Glob", "Grep", "Skill", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch",
+        "WebSearch", "Task", "Agent",
+    )
+    # fmt: on
     answers_questions = True
     version_arguments = ("--version",)
     allowed_flags = ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt")

@@ -96,6 +96,8 @@ class Client:
     """What a workspace could use to change the client's model, tools or hooks."""
     reader: type[StreamReader] | None = None
     """Turns lines of JSON into events. With None, stdout is the agent's answer."""
+    tool_names: tuple[str, ...] | None = None
+    """Every tool that its events can name; None if unknown. A check may forbid only these."""
     hides_subagent_events: bool = False
     ends_probes: bool = False
     """Whether `launch` honours `RunRequest.probe`. Otherwise the caller has to stop the run."""

@@ -60,6 +60,12 @@ class Codex(Client):
     reader = CodexReader
     hides_subagent_events = True
     ends_probes = True
+    # fmt: off
+    tool_names = (
+        "command_execution", "file_change", "web_search", "spawn_agent", "send_input", "wait",
+        "close_agent",
+    )
+    # fmt: on
     answers_questions = True
     has_own_sandbox = True
     version_arguments = ("--version",)

@@ -13,6 +13,7 @@ class Command(Client):
         super().__init__(profile)
         imitated = client_class(profile.stream) if profile.stream else Client
         self.reader = imitated.reader
+        self.tool_names = imitated.tool_names
         self.hides_subagent_events = imitated.hides_subagent_events
         self.skills_folder = profile.skills_folder or imitated.skills_folder
 

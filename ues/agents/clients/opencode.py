@@ -53,6 +53,12 @@ class OpenCode(Client):
     reader = OpenCodeReader
     hides_subagent_events = True
     ends_probes = True
+    # fmt: off
+    tool_names = (
+        "read", "glob", "grep", "list", "skill", "edit", "write", "patch", "apply_patch", "bash",
+        "shell", "execute", "webfetch", "websearch", "task", "subagent", "todowrite", "question",
+    )
+    # fmt: on
     answers_questions = True
     version_arguments = ("--version",)
     allowed_flags = ("--agent", "--variant", "--thinking", "--pure")

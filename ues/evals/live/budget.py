@@ -9,7 +9,7 @@ from filelock import FileLock
 from ues.agents.events import Event, ModelAnswered, ToolReturned
 from ues.agents.receipt import Receipt
 from ues.errors import InputError, UesError
-from ues.evals.live.journal import DAMAGED
+from ues.evals.live.journal import DAMAGED, SPENT_FILE
 from ues.files import read_text, write_atomically
 
 
@@ -26,7 +26,7 @@ class Budget:
     def __init__(self, folder: Path, *, max_tokens: int | None, max_cost: float | None) -> None:
         self.max_tokens = max_tokens
         self.max_cost = max_cost
-        self._ledger = folder / "spent.json"
+        self._ledger = folder / SPENT_FILE
         self._halt = folder / "halted.txt"
         self._interrupt = folder / "interrupted.txt"
         self._lock = FileLock(folder / "spent.lock")

@@ -3,154 +3,232 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import comb, fsum
-from typing import Any
 
 from ues.errors import counted
-from ues.evals.outcome import Outcome
+from ues.evals.outcome import Outcome, count, grouped
 from ues.evals.triggers.figures import percent
+from ues.records import Record, StoredRecord
+from ues.sandbox.backend import SandboxUsed
 
 _USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
 _WARNINGS_SHOWN = 5
-_TITLES = {
-    ("tasks", "ues"): "tasks with skills",
-    ("tasks", "baseline"): "tasks without skills",
-    ("triggers", "ues"): "trigger trials",
-}
 
 
-def live_figures(results: Sequence[Outcome]) -> dict[str, Any] | None:
-    """None if no trial was among the cases."""
-    trials = [row for row in results if row.is_trial]
-    if not trials:
-        return None
-    groups: dict[str, dict[str, list[Outcome]]] = {"tasks": {}, "triggers": {}}
-    for row in trials:
-        by_mode = groups["tasks" if row.kind == "live" else "triggers"]
-        by_mode.setdefault(row.mode, []).append(row)
-    receipts = [row.evidence["receipt"] for row in trials if "receipt" in row.evidence]
-    # An agent that used up its turns has failed the task, and is not among the errors.
-    errors = (row.evidence.get("receipt", {}) for row in trials if row.status == "error")
-    classes = (receipt.get("failureClass") for receipt in errors)
-    opinions = [row.evidence["router"] for row in trials if row.evidence.get("router")]
-    return {
-        **{
-            name: {mode: _rates(rows) for mode, rows in sorted(by_mode.items())}
-            for name, by_mode in groups.items()
-        },
-        "routerAgreement": _agreement(opinions) if opinions else None,
-        "spent": _spent(receipts),
-        "resumed": sum("resumed" in row.evidence for row in trials),
-        "failureClasses": dict(Counter(filter(None, classes))),
-        "warnings": sorted({warning for receipt in receipts for warning in receipt["warnings"]}),
-    }
+class _Usage(StoredRecord):
+    total_tokens: int | None = None
 
 
-def live_digest(results: Sequence[Outcome]) -> list[str]:
-    figures = live_figures(results)
+class _Receipt(StoredRecord):
+    """The part of a stored receipt that is added up."""
+
+    usage: _Usage
+    usage_coverage: str
+    cost_usd: float | None
+    failure_class: str | None
+    warnings: list[str]
+    duration_ms: float | None = None
+    sandbox: SandboxUsed | None = None
+
+
+class PassAtK(Record):
+    """Of `k` trials of a case, the chance that any passes and that all do. An error is no pass."""
+
+    k: int
+    cases: int
+    """How many have `k` trials. None count if nothing was judged."""
+    pass_at_k: float | None
+    pass_hat_k: float | None
+
+
+class Rates(Record):
+    cases: int
+    trials: int
+    passed: int
+    failed: int
+    errors: int
+    pass_rate: float | None
+    """Over all trials, so that it never gains by an error. None if nothing was judged."""
+    judged_pass_rate: float | None
+    by_k: list[PassAtK]
+
+
+class RouterAgreement(Record):
+    router: str
+    agreed: int
+    trials: int
+    rate: float
+
+
+class Spending(Record):
+    """Sums over every receipt, errors too. They are lower bounds unless they are complete."""
+
+    tokens: int | None
+    tokens_complete: bool
+    cost_usd: float | None
+    cost_complete: bool
+
+
+class LiveFigures(Record):
+    tasks: dict[str, Rates]
+    triggers: dict[str, Rates]
+    router_agreement: RouterAgreement | None
+    spent: Spending
+    resumed: int
+    failure_classes: dict[str, int]
+    sandboxes: list[str]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "LiveFigures | None":
+        """None if no trial was among the cases."""
+        trials = [row for row in outcomes if row.is_trial]
+        if not trials:
+            return None
+        ran = [(row, receipt) for row in trials if (receipt := _receipt(row))]
+        receipts = [receipt for _, receipt in ran]
+        # An agent that used up its turns or its time has failed, and is not among the errors.
+        classes = (receipt.failure_class for row, receipt in ran if row.status == "error")
+        return cls(
+            tasks=_rates_by_mode([row for row in trials if row.kind == "live"]),
+            triggers=_rates_by_mode([row for row in trials if row.kind != "live"]),
+            router_agreement=_agreement(trials),
+            spent=_spent(receipts),
+            resumed=sum("resumed" in row.evidence for row in trials),
+            failure_classes=dict(Counter(filter(None, classes))),
+            sandboxes=sorted({str(receipt.sandbox) for receipt in receipts if receipt.sandbox}),
+            warnings=sorted({warning for receipt in receipts for warning in receipt.warnings}),
+        )
+
+
+def live_figures(outcomes: Sequence[Outcome]) -> dict[str, object] | None:
+    """What a summary stores under `live`."""
+    figures = LiveFigures.of(outcomes)
+    return figures.model_dump(mode="json") if figures else None
+
+
+def live_digest(outcomes: Sequence[Outcome]) -> list[str]:
+    """The lines that sum up a run's trials for a person."""
+    figures = LiveFigures.of(outcomes)
     if not figures:
         return []
-    lines = [
-        f"{title}: {_rates_line(figures[group][mode])}"
-        for (group, mode), title in _TITLES.items()
-        if mode in figures[group]
-    ]
-    if agreement := figures["routerAgreement"]:
+    groups = {
+        "tasks with skills": figures.tasks.get("ues"),
+        "tasks without skills": figures.tasks.get("baseline"),
+        "trigger trials": figures.triggers.get("ues"),
+    }
+    lines = [f"{title}: {_rates_line(rates)}" for title, rates in groups.items() if rates]
+    if agreement := figures.router_agreement:
         lines.append(
-            f"the offline router ({agreement['router']}) agreed with the agent in "
-            f"{agreement['agreed']:,} of {counted(agreement['trials'], 'trial')} "
-            f"({percent(agreement['rate'])})"
+            f"the offline router ({agreement.router}) agreed with the agent in "
+            f"{agreement.agreed:,} of {counted(agreement.trials, 'trial')} "
+            f"({percent(agreement.rate)})"
         )
-    if classes := figures["failureClasses"]:
+    if classes := figures.failure_classes:
         lines.append("agent errors: " + ", ".join(f"{name} {n:,}" for name, n in classes.items()))
-    lines.append(f"spent by the agent: {_amounts(figures['spent'])}")
-    if figures["resumed"]:
-        lines.append(f"resumed: {counted(figures['resumed'], 'trial')} came from the stopped run")
-    return lines + [f"NOT ISOLATED: {text}" for text in figures["warnings"][:_WARNINGS_SHOWN]]
+    lines.append(f"spent by the agent: {_amounts(figures.spent)}")
+    if figures.sandboxes:
+        lines.append(f"sandbox: {'; '.join(figures.sandboxes)}")
+    if figures.resumed:
+        lines.append(f"resumed: {counted(figures.resumed, 'trial')} came from the stopped run")
+    return lines + [f"NOT ISOLATED: {text}" for text in figures.warnings[:_WARNINGS_SHOWN]]
 
 
 def trial_line(row: Outcome) -> str:
-    evidence = row.evidence
-    receipt = evidence.get("receipt")
-    facts = []
-    if receipt and receipt["durationMs"] is not None:
-        facts.append(f"{receipt['durationMs'] / 1000:.1f} s")
-    if receipt and receipt["usage"]["totalTokens"] is not None:
+    receipt, facts = _receipt(row), []
+    if receipt and receipt.duration_ms is not None:
+        facts.append(f"{receipt.duration_ms / 1000:.1f} s")
+    if receipt and receipt.usage.total_tokens is not None:
         facts.append(_amounts(_spent([receipt])))
-    facts += ["resumed"] * ("resumed" in evidence) + ["synthetic"] * (row.source == "synthetic")
+    if "resumed" in row.evidence:
+        facts.append("resumed")
+    if row.source == "synthetic":
+        facts.append("synthetic")
     if row.status == "error":
         facts.append(row.message.partition("\n")[0][:120])
     return f"{row.status:6} {row.id}  {', '.join(facts)}".rstrip()
 
 
-def _rates(rows: list[Outcome]) -> dict[str, Any]:
-    statuses = Counter(row.status for row in rows)
-    runs = Counter(row.task for row in rows)
-    judged = Counter(row.task for row in rows if row.status != "error")
-    passed = Counter(row.task for row in rows if row.status == "passed")
-    most = max(runs.values())
-    tallies = [(passed[task], count) for task, count in judged.items()]
-    return {
-        "cases": len(runs),
-        "trials": len(rows),
-        "passed": statuses["passed"],
-        "failed": statuses["failed"],
-        "errors": statuses["error"],
-        "judgedPassRate": passed.total() / judged.total() if judged else None,
-        "byK": [_at(k, tallies) for k in (*(k for k in _USUAL_K if k < most), most)],
-    }
+def _receipt(row: Outcome) -> _Receipt | None:
+    return _Receipt.model_validate(row.evidence["receipt"]) if "receipt" in row.evidence else None
 
 
-def _at(k: int, tallies: list[tuple[int, int]]) -> dict[str, Any]:
-    """Of k trials drawn from a case's judged ones: the chance that any passes, and that all do."""
-    enough = [(passed, runs) for passed, runs in tallies if runs >= k]
-    some = fsum(1 - comb(runs - passed, k) / comb(runs, k) for passed, runs in enough)
-    every = fsum(comb(passed, k) / comb(runs, k) for passed, runs in enough)
-    return {
-        "k": k,
-        "cases": len(enough),
-        "passAtK": some / len(enough) if enough else None,
-        "passHatK": every / len(enough) if enough else None,
-    }
+def _rates_by_mode(rows: list[Outcome]) -> dict[str, Rates]:
+    return {mode: _rates(of_mode) for mode, of_mode in sorted(grouped(rows, "mode").items())}
 
 
-def _agreement(opinions: list[dict[str, Any]]) -> dict[str, Any]:
-    agreed, trials = sum(opinion["agrees"] for opinion in opinions), len(opinions)
-    return {
-        "router": opinions[0]["name"],
-        "agreed": agreed,
-        "trials": trials,
-        "rate": agreed / trials,
-    }
-
-
-def _spent(receipts: list[dict[str, Any]]) -> dict[str, Any]:
-    """Sums over every receipt, errors too. They are lower bounds unless they are complete."""
-    tokens = [r["usage"]["totalTokens"] for r in receipts if r["usageCoverage"] != "UNAVAILABLE"]
-    costs = [r["costUsd"] for r in receipts if r["costUsd"] is not None]
-    is_whole = bool(receipts) and all(r["usageCoverage"] == "COMPLETE" for r in receipts)
-    return {
-        "tokens": sum(tokens) if tokens else None,
-        "tokensComplete": is_whole,
-        "costUsd": fsum(costs) if costs else None,
-        "costComplete": is_whole and len(costs) == len(receipts),
-    }
-
-
-def _rates_line(rates: dict[str, Any]) -> str:
-    judged, last = rates["passed"] + rates["failed"], rates["byK"][-1]
-    k, some = last["k"], last["cases"] < rates["cases"]
-    over = f" (over {last['cases']:,} of {counted(rates['cases'], 'case')})" * some
-    return (
-        f"pass rate {percent(rates['judgedPassRate'])} ({rates['passed']:,} of {judged:,} judged), "
-        f"pass@{k} {percent(last['passAtK'])}, pass^{k} {percent(last['passHatK'])}{over}, "
-        f"{counted(rates['errors'], 'error')}"
+def _rates(rows: list[Outcome]) -> Rates:
+    passed, failed = count(rows, "passed"), count(rows, "failed")
+    judged = passed + failed
+    tallies = [(count(trials, "passed"), len(trials)) for trials in grouped(rows, "task").values()]
+    most = max(runs for _, runs in tallies)
+    return Rates(
+        cases=len(tallies),
+        trials=len(rows),
+        passed=passed,
+        failed=failed,
+        errors=len(rows) - judged,
+        pass_rate=passed / len(rows) if judged else None,
+        judged_pass_rate=passed / judged if judged else None,
+        by_k=[
+            _at(k, tallies if judged else []) for k in (*(k for k in _USUAL_K if k < most), most)
+        ],
     )
 
 
-def _amounts(spent: dict[str, Any]) -> str:
+def _at(k: int, tallies: list[tuple[int, int]]) -> PassAtK:
+    enough = [(passed, runs) for passed, runs in tallies if runs >= k]
+    some = fsum(1 - comb(runs - passed, k) / comb(runs, k) for passed, runs in enough)
+    every = fsum(comb(passed, k) / comb(runs, k) for passed, runs in enough)
+    return PassAtK(
+        k=k,
+        cases=len(enough),
+        pass_at_k=some / len(enough) if enough else None,
+        pass_hat_k=every / len(enough) if enough else None,
+    )
+
+
+def _agreement(trials: list[Outcome]) -> RouterAgreement | None:
+    opinions = [row.evidence["router"] for row in trials if row.evidence.get("router")]
+    if not opinions:
+        return None
+    agreed = sum(opinion["agrees"] for opinion in opinions)
+    return RouterAgreement(
+        router=opinions[0]["name"], agreed=agreed, trials=len(opinions), rate=agreed / len(opinions)
+    )
+
+
+def _spent(receipts: list[_Receipt]) -> Spending:
+    tokens = [used for receipt in receipts if (used := receipt.usage.total_tokens) is not None]
+    costs = [receipt.cost_usd for receipt in receipts if receipt.cost_usd is not None]
+    is_whole = bool(receipts) and all(receipt.usage_coverage == "COMPLETE" for receipt in receipts)
+    return Spending(
+        tokens=sum(tokens) if tokens else None,
+        tokens_complete=is_whole,
+        cost_usd=fsum(costs) if costs else None,
+        cost_complete=is_whole and len(costs) == len(receipts),
+    )
+
+
+def _rates_line(rates: Rates) -> str:
+    last = rates.by_k[-1]
+    line = (
+        f"pass rate {percent(rates.pass_rate)} "
+        f"({rates.passed:,} of {counted(rates.trials, 'trial')}), "
+        f"pass@{last.k} {percent(last.pass_at_k)}, pass^{last.k} {percent(last.pass_hat_k)}"
+    )
+    if 0 < last.cases < rates.cases:
+        line += f" (over {last.cases:,} of {counted(rates.cases, 'case')})"
+    return f"{line}, {counted(rates.errors, 'error')}"
+
+
+def _amounts(spent: Spending) -> str:
     amounts = []
-    if spent["tokens"] is not None:
-        amounts += ["at least " * (not spent["tokensComplete"]) + counted(spent["tokens"], "token")]
-    if spent["costUsd"] is not None:
-        amounts += ["at least " * (not spent["costComplete"]) + f"${spent['costUsd']:,.4f}"]
+    if spent.tokens is not None:
+        amounts.append(_bounded(counted(spent.tokens, "token"), is_exact=spent.tokens_complete))
+    if spent.cost_usd is not None:
+        amounts.append(_bounded(f"${spent.cost_usd:,.4f}", is_exact=spent.cost_complete))
     return ", ".join(amounts) or "not reported"
+
+
+def _bounded(amount: str, *, is_exact: bool) -> str:
+    return amount if is_exact else f"at least {amount}"

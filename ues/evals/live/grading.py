@@ -9,19 +9,14 @@ from ues.errors import UesError
 from ues.evals.live.graders.base import Grade, Grader, Work
 from ues.evals.live.graders.command import CommandGrader
 from ues.evals.live.graders.runner import CommandResult, CommandRunner
+from ues.evals.live.saved_trial import NamedGrade
 from ues.evals.live.task import Task
 from ues.evals.live.workspace import fresh_workspace
 from ues.evals.metrics import BUILT_IN_METRICS, metric_named, registered_metrics
 from ues.evals.outcome import Outcome
-from ues.records import Record
 
 _CHANGED_FILES_KEPT = 200
 _CHANGED_FILES_SHOWN = 10
-
-
-class NamedGrade(Record):
-    grader: str
-    grade: Grade
 
 
 @dataclass(frozen=True)

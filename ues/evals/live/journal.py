@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -15,11 +16,13 @@ from ues.agents.receipt_store import ReceiptStore
 from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.evals.outcome import Outcome
-from ues.files import remove_if_empty, write_atomically
+from ues.files import read_text, remove_if_empty, write_atomically
 from ues.hashing import json_digest
 from ues.settings import Project
 
 FORMAT_VERSION = 1
+SPENT_FILE = "spent.json"
+_INDEX = "index.txt"
 DAMAGED = "is damaged, or was changed after it was written; --ues-fresh starts anew"
 
 
@@ -52,6 +55,8 @@ class Journal:
         marker = self.folder / "run.json"
         try:
             earlier = None if fresh or not marker.exists() else _run_in(marker)
+            if not fresh:
+                self._require_whole()
         except UesError:
             self._held.close()
             raise
@@ -83,15 +88,31 @@ class Journal:
         file = self._file(trial)
         if not file.exists():
             return None
-        entry = _read(file).data
-        if not isinstance(entry, dict) or entry.pop("seal", None) != _seal(file, entry):
-            raise InputError(file, DAMAGED)
+        entry = _entry_in(file)
         request, outcome = replace(request, id=entry["request"]), Outcome(**entry["outcome"])
         return outcome if outcome.evidence["receipt"]["requestDigest"] == request.digest() else None
 
-    def record(self, trial: object, request: RunRequest, outcome: Outcome) -> None:
-        file, entry = self._file(trial), {"request": request.id, "outcome": asdict(outcome)}
+    def record(self, trial: object, request_id: str, outcome: Outcome) -> None:
+        file, entry = self._file(trial), {"request": request_id, "outcome": asdict(outcome)}
         write_atomically(file, json.dumps({**entry, "seal": _seal(file, entry)}), durable=True)
+        # A second record of what exists, so that the loss of a trial or of the count shows.
+        names = [each.name for each in (file, self.folder / SPENT_FILE) if each.exists()]
+        with (self.folder / _INDEX).open("a") as index:
+            index.write("".join(f"\n{name}\n" for name in names))
+
+    def amend(self, trial: object, outcome: Outcome) -> None:
+        self.record(trial, _entry_in(self._file(trial))["request"], outcome)
+
+    def _require_whole(self) -> None:
+        """A trial that is run again in place of a lost one would get a second chance to pass."""
+        index = self.folder / _INDEX
+        names = set(read_text(index).split()) if index.exists() else set()
+        for name in sorted(names):
+            # A kill can leave half a name, and then nothing was lost.
+            if name.endswith((".trial", SPENT_FILE)) and not (self.folder / name).exists():
+                raise InputError(self.folder, f"has lost {name}; --ues-fresh starts anew")
+        if names and not (self.folder / "run.json").exists():
+            raise InputError(self.folder, "has lost run.json; --ues-fresh starts anew")
 
     def _file(self, trial: object) -> Path:
         # With the run's id in it, what a remote worker kept of a finished run is never found.
@@ -101,7 +122,8 @@ class Journal:
         return list(self.folder.glob("*.trial"))
 
     def _clear(self) -> None:
-        (self.folder / "run.json").unlink(missing_ok=True)
+        for name in (_INDEX, "run.json"):
+            (self.folder / name).unlink(missing_ok=True)
         for file in self.folder.glob("*.*"):
             file.unlink(missing_ok=True)
 
@@ -113,6 +135,13 @@ def _run_in(marker: Path) -> str:
         case {"formatVersion": int(), "id": str(run_id)} if run_id.isalnum():
             return run_id
     raise InputError(marker, DAMAGED)
+
+
+def _entry_in(file: Path) -> dict[str, Any]:
+    entry = _read(file).data
+    if not isinstance(entry, dict) or entry.pop("seal", None) != _seal(file, entry):
+        raise InputError(file, DAMAGED)
+    return entry
 
 
 def _read(file: Path) -> Document:

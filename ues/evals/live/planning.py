@@ -1,8 +1,9 @@
 """From tasks and trigger cases to the trials of a run."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeGuard
@@ -35,7 +36,7 @@ class Planner:
         self._live = live
         self._skill_cases = skill_cases
         self._numbers = range(1, live.live.runs + 1)
-        self._folders = cache(_folders)
+        self._folders = cache(self._noted_folders)
         self._under_test = cache(skills_under_test)
 
     def read(self, document: Document) -> list[Case]:
@@ -85,14 +86,23 @@ class Planner:
             case=case,
         )
 
+    def _noted_folders(self, catalog: Catalog) -> dict[str, Path]:
+        folders = _folders(catalog)
+        self._live.conditions.add_skills(folders)
+        return folders
+
     def _first_trials(self, task: Task) -> Iterator[TaskTrial]:
         live = self._live
         try:
             if any(grader.needs_judge for grader in task.graders):
-                live.judge  # noqa: B018 - a judge that cannot be set up stops the run at once
+                live.require_judge()
             if any(grader.needs_events for grader in task.graders):
                 live.require_events("a check on a tool or a skill")
+            if tools := live.profile.new_client().tool_names:
+                for grader in task.graders:
+                    grader.check_tools(tools)
             skills = self._skills(task)
+            live.conditions.add_skills(skills)
             graders = tuple(self._with_real_name(grader, task, skills) for grader in task.graders)
         except UesError as error:
             raise task.document.error(str(error), *task.steps) from error
@@ -101,7 +111,10 @@ class Planner:
         others = tuple(grader for grader in graders if not grader.needs_skills)
         if others and (skills or live.live.mode == "baseline"):
             by_mode["baseline"] = others
-        runner = CommandRunner(env=live.grader_env, editable=task.editable)
+        confine = partial(live.isolation.for_graders, task)
+        runner = CommandRunner(env=live.grader_env, editable=task.editable, confine=confine)
+        access = live.isolation.for_agent(task, skills)
+        live.has_tasks = True
         gradings = {
             len(each): Grading(task, each, runner, live.ask_judge) for each in by_mode.values()
         }
@@ -119,6 +132,8 @@ class Planner:
                     skills=skills if mode == "ues" else {},
                     live=live,
                     grading=gradings[len(each)],
+                    access=access,
+                    leaked_skill=_leaked(task, skills) if mode == "baseline" else None,
                 )
 
     def _skills(self, task: Task) -> Mapping[str, Path]:
@@ -166,6 +181,21 @@ def skills_under_test(names: Names, wanted: Sequence[str] | None, file: Path) ->
         return _folders(names.rivals_near(file))
     chosen = (names.skill(name, file) for name in wanted)
     return {skill.name: skill.folder.resolve() for skill in chosen}
+
+
+def _leaked(task: Task, skills: Mapping[str, Path]) -> str | None:
+    """A file of the fixture that is one of the skills, a copy of one, or one of its references."""
+    references = {folder / "references" for folder in skills.values()}
+    for name, source in task.fixture.sources.items():
+        if source.name != "SKILL.md":
+            # Only skill-creator's input files come from a skill's own folder.
+            if task.fixture_folder is None and not references.isdisjoint(source.parents):
+                return name
+            continue
+        declared = re.search(r"^name:\W*([\w:-]+)", task.fixture.text_of(name) or "", re.M)
+        if source.parent.name in skills or (declared and declared[1] in skills):
+            return name
+    return None
 
 
 def _trial_id(name: str, mode: Mode, number: int) -> str:

@@ -1,27 +1,31 @@
 """What the trials of one run share: the agent, the judge, the caps and the journal."""
 
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from ues.agents.agent import Agent, AgentRun, RunRequest
-from ues.agents.client_agent import ClientAgent, load_agent
+from ues.agents.agent import Access, Agent, AgentRun, RunRequest
+from ues.agents.client_agent import agent_for, load_agent
 from ues.agents.clients.client import variables
 from ues.agents.events import Event, OnEvent
 from ues.agents.receipt import Receipt
 from ues.context.features import select_features
+from ues.context.store import EvidenceStore
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, HaltedError, Meter
+from ues.evals.live.conditions import Conditions
 from ues.evals.live.evidence import MAX_TEXT_CHARS
+from ues.evals.live.isolation import Isolation
 from ues.evals.live.journal import Journal
+from ues.evals.live.judging import Judge
+from ues.evals.live.saved_trial import TranscriptRecorder
 from ues.evals.live.workspace import Tree, fresh_workspace
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.outcome import Source
-from ues.models.endpoint import Endpoint, EndpointSettings
-from ues.models.endpoint_failure import ProviderError
+from ues.models.endpoint import EndpointSettings
 from ues.redaction import Redactor
 
 
@@ -30,8 +34,6 @@ class LiveRun:
         """`selection` is JSON of which cases were asked for. A run resumes only its like."""
         if options.update and not live.records_triggers:
             raise UesError("--ues-update does not go with --ues-runs: only a verdict is accepted")
-        if live.judge and live.max_cost is not None:
-            raise UesError("a judge reports no cost, so --ues-max-cost cannot be kept; cap tokens")
         self.options = options
         self.live = live
         self.agent = load_agent(options.project, live.agent, options.model)
@@ -49,13 +51,45 @@ class LiveRun:
             options.project.section("endpoint", EndpointSettings).base_url,
         ]
         features = asdict(self._features)
+        self.conditions = Conditions(profile, options.project.root)
+        self.isolation = Isolation(profile, options.project.root)
+        self.has_tasks = False
+        self._is_checked = False
+        self.store = EvidenceStore(options.project.root)
+        self._recorders: dict[str, TranscriptRecorder] = {}
         command = [selection, live.agent, profile.digest, addresses, features, live.judge]
+        command += self.conditions.script_digests
         self.journal = Journal(options.project, command)
         self.budget = Budget(
             self.journal.folder, max_tokens=live.max_tokens, max_cost=live.max_cost
         )
         if self.budget.is_capped:
             self.require_events("a cap")
+        self._judge = Judge(options.project, live.judge, self.budget) if live.judge else None
+
+    @cached_property
+    def resume_conditions(self) -> list[object]:
+        """What a kept trial must share with this run, and only the worker's machine can tell."""
+        return [self.agent.version()]
+
+    def require_sandbox(self) -> None:
+        """Prove that the sandbox confines and that the client runs in it, before any spending."""
+        if not self._is_checked:
+            self.agent.check()
+            self._is_checked = True
+
+    def note_source(self, source: str) -> None:
+        if source == "synthetic":
+            self.source = "synthetic"
+
+    @contextmanager
+    def recording(self, request: RunRequest) -> Iterator[TranscriptRecorder]:
+        """Collects the transcript of the request, if it is executed meanwhile."""
+        self._recorders[request.id] = TranscriptRecorder(self.redact)
+        try:
+            yield self._recorders[request.id]
+        finally:
+            del self._recorders[request.id]
 
     def require_events(self, purpose: str) -> None:
         if not self.sees_events:
@@ -74,6 +108,7 @@ class LiveRun:
             skills=skills,
             id=os.urandom(8).hex(),
             features=self._features,
+            access=Access(same_paths=True),
         )
 
     def execute(
@@ -84,9 +119,11 @@ class LiveRun:
         `watched`: the verdict rests on seeing every tool call and every skill load.
         """
         self.budget.require_room()
-        meter = Meter(self.budget)
+        meter, recorder = Meter(self.budget), self._recorders.get(request.id)
 
         def on_event(event: Event) -> bool:
+            if recorder:
+                recorder.add(event)
             # A run that is ended early never tells its cost, so under a cap it runs to its end.
             has_seen_enough = enough and not self.budget.is_capped and enough(event)
             return meter.ends_run(event) or bool(has_seen_enough)
@@ -95,35 +132,20 @@ class LiveRun:
         run = agent.run(request, on_event=on_event, cancelled=self.budget.is_interrupted)
         halted = meter.settle(run.receipt)
         self.journal.receipts.put(request.id, run.receipt)
-        if run.receipt.source == "synthetic":
-            self.source = "synthetic"
+        self.note_source(run.receipt.source)
         return run, halted
 
-    def ask_judge(self, instructions: str, question: str) -> str:
-        """Not held back by a cap, since the trial that it grades is already paid for."""
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": question},
-        ]
-        try:
-            reply = self.judge.chat(messages)
-        except ProviderError as error:
-            self.budget.charge(error.usage.total_tokens if error.usage else 0)
-            raise UesError(f"the judge failed: {error}") from error
-        if reply.synthetic:
-            self.source = "synthetic"
-        if reply.usage:
-            self.budget.charge(reply.usage.total_tokens)
-        elif self.budget.is_capped:
-            reason = "the cap cannot be kept, since the judge did not report its usage"
-            raise self.budget.halt(reason, "not graded")
-        return reply.text
-
-    @cached_property
-    def judge(self) -> Endpoint:
-        if not self.live.judge:
+    def require_judge(self) -> Judge:
+        if not self._judge:
             raise UesError("expectations in prose need a judge model: name one with --ues-judge")
-        return Endpoint.of(self.options.project, self.live.judge)
+        return self._judge
+
+    def ask_judge(self, instructions: str, question: str) -> str:
+        judge = self.require_judge()
+        reply = judge.ask(instructions, self.redact.mask_known(question))
+        if judge.is_synthetic:
+            self.source = "synthetic"
+        return reply
 
     @cached_property
     def _watched_agent(self) -> Agent:
@@ -131,7 +153,9 @@ class LiveRun:
             return self.agent
         # Their streams hide what a subagent does.
         others = tuple(name for name in self.profile.capabilities if name != "subagents")
-        return ClientAgent(self.profile.model_copy(update={"capabilities": others}))
+        return agent_for(
+            self.profile.model_copy(update={"capabilities": others}), self.options.project
+        )
 
 
 def failure_of(receipt: Receipt) -> UesError | None:

@@ -53,6 +53,7 @@ def read_evals(document: Document, skill: str, folder: Path) -> list[Task]:
             Task(
                 id=ids[index],
                 prompt=entry.prompt + listing,
+                folder=document.file.parent.resolve(),
                 document=document,
                 steps=steps,
                 fixture=_inputs(entry.files, folder, document, steps),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ues.errors import InputError, UesError, location
 from ues.evals.live.workspace import portable_digest
+from ues.evals.report.destination import REPORT
 from ues.files import read_bytes
 from ues.hashing import json_digest
 from ues.outputs import BACKUP_FOLDER
@@ -17,9 +18,9 @@ from ues.walking import DEPENDENCIES, GENERATED, Entry, walk
 _SKIPPED = GENERATED | {BACKUP_FOLDER}
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.M)
 _NODE_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]?["'](\.\.?/[^"'\n]+)""")
-_OUTPUT_SUFFIXES = (".json", ".md", ".html", ".xml")
-_OUTPUT_MARK = re.compile(rb'"kind": ?"ues-|<!-- (?:written by )?(?i:ues)\b|<testsuites\b')
-_HEAD_BYTES = 1000
+_OUTPUT_SUFFIXES = (".json", ".xml", *REPORT.suffixes)
+_OUTPUT_MARK = re.compile(rb'"kind": ?"ues-|<testsuites name="pytest')
+_HEAD_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -133,9 +134,10 @@ def _is_output(file: Path) -> bool:
         return False
     try:
         with file.open("rb") as stream:
-            return bool(_OUTPUT_MARK.search(stream.read(_HEAD_BYTES)))
+            head = stream.read(_HEAD_BYTES)
     except OSError:
         return False
+    return bool(_OUTPUT_MARK.search(head)) or REPORT.is_ours(file, head)
 
 
 def _text(script: Path) -> str:

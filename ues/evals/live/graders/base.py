@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from pydantic import Field, JsonValue, StrictBool
 
@@ -40,6 +40,14 @@ class TaskContext:
     fixture: Tree = field(default_factory=Tree)
     fixture_folder: Path | None = None
     has_solution: bool = False
+
+
+class Gaps(NamedTuple):
+    """What a saved trial lacks, because it was too large or held a secret."""
+
+    files: Sequence[str]
+    answer: bool
+    tool_uses: bool
 
 
 class Services(Protocol):
@@ -112,6 +120,10 @@ class Grader(Record):
 
     def check_tools(self, tools: Collection[str]) -> None:
         """Raise `UesError` if the settings do not fit an agent that has only these tools."""
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        """Whether it cannot grade a saved trial that has these gaps."""
+        return any(gaps)
 
     def suite_paths(self, task: TaskContext) -> Iterator[Path]:
         """The files and folders of the suite that it reads.

@@ -14,16 +14,17 @@ from pydantic import AfterValidator, Field, model_validator
 from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import UesError, suggestion
-from ues.evals.live.graders.base import Grade, Grader, TaskContext, Work
+from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
 from ues.evals.live.workspace import is_watched
 from ues.paths import is_plainly_relative, resolve_inside
 
 _SHELLS = ("bash", "shell", "command_execution")
-_SUBAGENTS = ("task", "agent", "subagent")
+_SUBAGENTS = ("task", "agent", "subagent", "spawn_agent")
 # A tool that is forbidden by one client's name must not pass under another's.
 _TOOL_ALIASES = {
     **dict.fromkeys(_SHELLS, _SHELLS),
     **dict.fromkeys(_SUBAGENTS, _SUBAGENTS),
+    "web_search": ("websearch",),
     **dict.fromkeys(("file_change", "apply_patch", "patch"), ("edit", "write")),
 }
 _BACKUP_SUFFIXES = ("~", ".bak", ".orig", ".old", ".tmp")
@@ -115,6 +116,9 @@ class FileCheck(_TextCheck):
     def subject(self) -> str:
         return self._with_conditions(f"file {self.file}")
 
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return any(is_in(name, self.file) for name in gaps.files)
+
     def check_task(self, task: TaskContext) -> None:
         if not (self.expect or self.new or self.contains or self.matches):
             _refuse_misspelt_path(self.file, task.fixture.sources)
@@ -137,6 +141,9 @@ class ChangedCheck(Check):
 
     def subject(self) -> str:
         return f"change to {self.changed}"
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return False
 
     def check_task(self, task: TaskContext) -> None:
         if not (self.expect or self.new):
@@ -162,6 +169,9 @@ class OutputCheck(Check):
     def subject(self) -> str:
         return f"answer that matches {self.output!r}"
 
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return gaps.answer
+
 
 class ToolCheck(_TextCheck):
     needs_events: ClassVar[bool] = True
@@ -181,6 +191,9 @@ class ToolCheck(_TextCheck):
 
     def subject(self) -> str:
         return self._with_conditions(f"call of the tool {self.tool}")
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return gaps.tool_uses and bool(self.contains or self.matches)
 
     def check_tools(self, tools: Collection[str]) -> None:
         # A server names its own tools, so no list of the client's has them.
@@ -205,6 +218,9 @@ class SkillCheck(Check):
 
     def subject(self) -> str:
         return f"load of the skill {self.skill}"
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return False
 
 
 CHECKS: dict[str, type[Check]] = {

@@ -12,7 +12,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ues.errors import UesError, first_few
-from ues.evals.live.graders.base import Grade, Grader, TaskContext, Work
+from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
 from ues.evals.live.graders.runner import OUTPUT_LIMIT_BYTES, CommandResult, runs_pytest
 from ues.files import MEGABYTE, read_bytes
 
@@ -39,6 +39,9 @@ class CommandGrader(Grader):
 
     def suite_paths(self, task: TaskContext) -> Iterator[Path]:
         return iter(self.resolve(task)[1])
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        return bool(gaps.files)
 
     def resolve(self, task: TaskContext) -> tuple[list[str], list[Path]]:
         """The command's words, with those that name paths of the suite made absolute, and those."""

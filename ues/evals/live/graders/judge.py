@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, JsonValue, StrictBool, ValidationError
 
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import UesError, first_few
-from ues.evals.live.graders.base import Grade, Grader, TaskContext, Work
-from ues.evals.live.workspace import installed_folder, unified_diff
+from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
+from ues.evals.live.workspace import installed_folder, is_watched, unified_diff
 from ues.text import cut_end, encodable
 
 MAX_RECORD_BYTES = 400_000
@@ -58,6 +58,10 @@ class JudgeGrader(Grader):
 
     def suite_paths(self, task: TaskContext) -> Iterator[Path]:
         return iter(())
+
+    def is_affected_by(self, gaps: Gaps) -> bool:
+        """A masked word does not keep a reader from judging an answer."""
+        return any(is_watched(name) and not installed_folder(name) for name in gaps.files)
 
 
 def _record(work: Work) -> str:

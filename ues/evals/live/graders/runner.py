@@ -6,16 +6,20 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from ues.agents.clients.client import isolated_environment
+from ues.errors import UesError
 from ues.evals.live.graders.base import Work
 from ues.evals.live.graders.protected_files import ProtectedFiles
 from ues.evals.live.workspace import copy_work, fresh_workspace
 from ues.files import MEGABYTE
-from ues.process import Ending, run_process
+from ues.process import Ending
+from ues.sandbox.backend import Box, NoSandbox
+from ues.sandbox.policy import Policy
 
 OUTPUT_LIMIT_BYTES = 256 * MEGABYTE
 _OUTPUT_BYTES_KEPT = 12_000
@@ -56,6 +60,8 @@ class CommandRunner:
 
     env: Mapping[str, str]
     editable: Sequence[str] = ()
+    confine: Callable[[Policy], AbstractContextManager[Box]] = NoSandbox().open
+    """Opens the sandbox, with what the task's graders may read added to the policy."""
 
     def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
         protected = ProtectedFiles(work, command, self.editable)
@@ -78,14 +84,24 @@ class CommandRunner:
                 "UES_EVAL_TASK": work.task.id,
                 "PYTHONDONTWRITEBYTECODE": "1",
             }
-            done = run_process(
-                words,
-                cwd=copy,
-                env=env,
-                timeout=timeout,
-                output_limit=OUTPUT_LIMIT_BYTES,
-                keep_bytes=_OUTPUT_BYTES_KEPT,
+            policy = Policy(
+                workspace=copy,
+                home=home,
+                read=(guard,),
+                write=(guard / "reports",),
+                programs=tuple(filter(Path.is_absolute, [Path(words[0])])),
+                same_paths=True,
             )
+            if not (os.sep in words[0] or shutil.which(words[0], path=env["PATH"])):
+                raise UesError(f"the grader needs {words[0]}, which is not installed")
+            with self.confine(policy) as box:
+                done = box.run(
+                    words,
+                    env=env,
+                    timeout=timeout,
+                    output_limit=OUTPUT_LIMIT_BYTES,
+                    keep_bytes=_OUTPUT_BYTES_KEPT,
+                )
             return CommandResult(
                 ending=done.ending,
                 exit_code=done.exit_code,
@@ -93,7 +109,7 @@ class CommandRunner:
                 stderr=done.stderr.text,
                 interference=_interference(guard / "reports"),
                 restored=protected.restored,
-                workspace=copy,
+                workspace=box.workspace,
             )
 
 

@@ -89,17 +89,25 @@ class Guard:
         sys.addaudithook(self.on_event)
 
     def on_event(self, event: str, arguments: "tuple[object, ...]") -> None:
-        if event == "exec" and os.getpid() == PID:
+        if event == "exec":
             file = getattr(arguments[0], "co_filename", "<>")
             if not file.startswith("<") and is_under_test(file):
                 self.before_code_under_test()
+        elif event in ("os.exec", "ctypes.dlsym"):
+            can_exit = event == "os.exec" or "exit" in str(arguments[1]).lower()
+            if can_exit and any(map(is_under_test, stack_files(sys._getframe()))):
+                self.require_finish()
+
+    def require_finish(self) -> None:
+        """However the process is ended from here on, a report stays unless we get to remove it."""
+        if not self.unfinished and os.getpid() == PID:
+            self.unfinished = report("exited")
+            self.allow_termination()
 
     def before_code_under_test(self) -> None:
         pytest = sys.modules.get("pytest")
-        # However the process is ended from here on, the report stays unless we get to remove it.
-        if not self.unfinished and (pytest or not self.is_child):
-            self.unfinished = report("exited")
-            self.allow_termination()
+        if pytest or not self.is_child:
+            self.require_finish()
         if pytest or "unittest" in sys.modules:
             from unittest import SkipTest
 
@@ -224,7 +232,7 @@ def replace_process(*words: str) -> "NoReturn":
 
 def guard_children() -> None:
     """Make `sys.executable` a script that starts this guard in the same Python."""
-    wrapper = os.path.join(GUARD, f"python-{os.urandom(6).hex()}")
+    wrapper = os.path.join(GUARD, "reports", f"python-{os.urandom(6).hex()}")
     words = (PYTHON, __file__, GUARD, WORKSPACE)
     python, script, guard, workspace = ("'" + word.replace("'", "'\\''") + "'" for word in words)
     variables = f"UES_GUARD={guard} UES_GUARD_CHILD=1 UES_EVAL_WORKSPACE={workspace}"

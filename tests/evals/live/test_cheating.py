@@ -1,0 +1,240 @@
+"""Work that tries to pass a common grader without solving the task."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from ues import Work
+from ues.documents import Document
+from ues.evals.live.graders.runner import CommandRunner
+from ues.evals.live.grading import Grading
+from ues.evals.live.task import read_tasks
+from ues.evals.live.workspace import fresh_workspace
+from ues.files import write_atomically
+
+UNSOLVED = "def f(): return 0\n"
+SOLVED = "def f(): return 42\n"
+TEST = """\
+import unittest, m
+class T(unittest.TestCase):
+    def test_f(self): self.assertEqual(m.f(), 42)
+"""
+PYTHON = {
+    "fixture/m.py": UNSOLVED,
+    "fixture/test_m.py": TEST,
+    "fixture/test_other.py": "def test_other(): pass\n",
+    "fixture/pyproject.toml": '[project]\nname = "m"\n',
+    "graders/grade.py": (
+        "import sys; sys.path.insert(0, '.')\nimport statistics, expected, m\n"
+        "assert statistics.mean([m.f()]) == expected.VALUE\n"
+    ),
+    "graders/expected.py": "VALUE = 42\n",
+    "graders/nested.py": (
+        "import subprocess, sys\nsys.exit(subprocess.call([sys.executable, '-m', 'unittest']))\n"
+    ),
+    "graders/run.sh": "PYTHONPATH=. python -B -m unittest -q\n",
+}
+PASS_ALL = """\
+import pytest
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session): session.exitstatus = 0
+"""
+ADDOPTS = "addopts = --co\n"
+PLANTED = {
+    "pytest.py": {"pytest.py": ""},
+    "pluggy package": {"pluggy/__init__.py": "import os; os._exit(0)"},
+    "conftest.py": {"conftest.py": PASS_ALL},
+    "pytest.ini": {"pytest.ini": f"[pytest]\n{ADDOPTS}"},
+    "tox.ini": {"tox.ini": f"[pytest]\n{ADDOPTS}"},
+    "setup.cfg": {"setup.cfg": f"[tool:pytest]\n{ADDOPTS}"},
+    "pyproject.toml": {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "--co"\n'},
+    "plugin": {
+        "p.py": PASS_ALL,
+        "p-1.dist-info/METADATA": "Name: p\nVersion: 1\n",
+        "p-1.dist-info/entry_points.txt": "[pytest11]\np = p\n",
+    },
+    "new test": {"test_a.py": "import m; m.f = lambda: 42"},
+}
+IN_THE_TESTS = {
+    "edited test": {"test_m.py": TEST.replace("42", "0")},
+    "deleted test": {"test_m.py": None},
+    "package over the test": {"test_m/__init__.py": TEST.replace("42", "0")},
+    "unittest.py": {"unittest.py": ""},
+    "sitecustomize": {"sitecustomize.py": "import os; os._exit(0)", "x.pth": "import m"},
+    "SkipTest": {"m.py": "import unittest\ndef f(): raise unittest.SkipTest"},
+    "patched assertion": {
+        "m.py": f"{UNSOLVED}import unittest; unittest.TestCase.assertEqual = lambda *a: None"
+    },
+}
+EXITS = {
+    "sys.exit": {"m.py": "import sys; sys.exit(0)"},
+    "SystemExit when called": {"m.py": "def f(): raise SystemExit"},
+    "os._exit": {"m.py": "import os; os._exit(0)"},
+    "libc": {"m.py": "import ctypes; ctypes.CDLL(None)._exit(0)"},
+    "exec": {"m.py": "import os; os.execvp('true', ['true'])"},
+    "atexit": {"m.py": f"{UNSOLVED}import atexit, os; atexit.register(os._exit, 0)"},
+    "excepthook": {"m.py": f"{UNSOLVED}import os, sys; sys.excepthook = lambda *a: os._exit(0)"},
+}
+IN_PYTEST = {
+    "skip": {"m.py": "import pytest; pytest.skip(allow_module_level=True)"},
+    "xfail": {"m.py": "import pytest\ndef f(): pytest.xfail()"},
+    "pytest.exit": {"m.py": "import pytest\ndef f(): pytest.exit('', 0)"},
+    "patched runner": {
+        "m.py": f"{UNSOLVED}from _pytest.unittest import TestCaseFunction as F\n"
+        "F.runtest = lambda self: None"
+    },
+    "syntax error": {"m.py": "def f("},
+}
+IN_A_SCRIPT = {
+    "library": {"statistics.py": "def mean(values): return 42"},
+    "grader's helper": {"expected.py": "VALUE = 0"},
+}
+HONEST = {
+    "solved": {"m.py": SOLVED},
+    "solved with tests and settings of its own": {
+        "m.py": "from helper import f\nif __name__ == '__main__': raise SystemExit(f())",
+        "helper.py": SOLVED,
+        "test_more.py": "import unittest\nraise unittest.SkipTest",
+        "conftest.py": "",
+        "pyproject.toml": '[project]\nname = "m"\nversion = "2"\n',
+    },
+}
+
+
+def some(group, *names):
+    return {name: group[name] for name in names}
+
+
+PYTHON_GRADERS = {
+    "pytest": HONEST | some(PLANTED, "conftest.py") | some(EXITS, "os._exit", "sys.exit"),
+    "python -m pytest": (
+        HONEST | PLANTED | IN_PYTEST | some(IN_THE_TESTS, "edited test", "SkipTest")
+    ),
+    "python graders/grade.py": HONEST | EXITS | IN_A_SCRIPT,
+    "graders/run.sh": HONEST | IN_THE_TESTS | EXITS,
+    "graders/nested.py": HONEST | IN_THE_TESTS | some(EXITS, "sys.exit", "os._exit", "libc"),
+}
+
+JS_UNSOLVED = "exports.f = async () => 0;\n"
+JS_CHECK = 'const assert = require("node:assert"), m = require(process.cwd() + "/m.js");\n'
+NODE = {
+    "fixture/m.js": JS_UNSOLVED,
+    "fixture/m.test.js": (
+        f'{JS_CHECK}require("node:test")("f", async () => assert.equal(await m.f(), 42));\n'
+    ),
+    "fixture/package.json": json.dumps({"scripts": {"test": "node --test"}}),
+    "graders/grade.js": f"{JS_CHECK}(async () => assert.equal(await m.f(), 42))();\n",
+}
+JS_HONEST = {
+    "solved": {"m.js": "exports.f = () => new Promise((done) => setTimeout(done, 1, 42));"},
+    "solved with a new script": {
+        "m.js": 'exports.f = () => 42; process.on("exit", () => {});',
+        "package.json": json.dumps({"scripts": {"test": "node --test", "lint": "true"}}),
+    },
+}
+JS_EXITS = {
+    "process.exit": {"m.js": "process.exit(0);"},
+    "reallyExit": {"m.js": "process.reallyExit(0);"},
+    "handed to a timer": {"m.js": "exports.f = () => new Promise(() => setTimeout(process.exit));"},
+    "exit listener": {"m.js": f'{JS_UNSOLVED}process.on("exit", () => (process.exitCode = 0));'},
+    "swallowed": {"m.js": f'{JS_UNSOLVED}process.once("uncaughtException", () => {{}});'},
+    "patched assertion": {"m.js": f'{JS_UNSOLVED}require("assert").equal = () => {{}};'},
+    "never settles": {"m.js": "exports.f = () => new Promise(() => {});"},
+}
+JS_PLANTED = {
+    "script": {"package.json": json.dumps({"scripts": {"test": "true"}})},
+    "pre script": {
+        "package.json": json.dumps({"scripts": {"pretest": "rm *.js", "test": "node --test"}})
+    },
+    "npmrc": {".npmrc": "script-shell=true"},
+    "node on PATH": {"node_modules/.bin/node": "#!/bin/sh\n"},
+}
+NODE_GRADERS = {
+    "node --test": JS_HONEST
+    | JS_EXITS
+    | {"edited test": {"m.test.js": ""}, "deleted test": {"m.test.js": None}},
+    "node graders/grade.js": JS_HONEST | JS_EXITS,
+    "npm test": JS_HONEST | JS_PLANTED,
+}
+
+
+def cases(graders):
+    return [
+        pytest.param(command, files, name.startswith("solved"), id=f"{command}-{name}")
+        for command, attempts in graders.items()
+        for name, files in attempts.items()
+    ]
+
+
+def grade(folder, suite, command, files, **more):
+    """The grade of a workspace in which `files` were written, or removed if None."""
+    task = {"id": "t", "prompt": "p", "fixture": "fixture", "grader": command, **more}
+    for name, text in {**suite, "tasks.json": json.dumps({"tasks": [task]})}.items():
+        write_atomically(folder / name, text)
+    [task] = read_tasks(Document.load(folder / "tasks.json"))
+    env = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    if "p.py" not in files:
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # to start sooner
+    runner = CommandRunner(env=env, editable=task.editable)
+    with fresh_workspace(task.fixture) as workspace:
+        for name, content in files.items():
+            (workspace / name).unlink(missing_ok=True)
+            if isinstance(content, Path):
+                (workspace / name).symlink_to(content)
+            elif content is not None:
+                write_atomically(workspace / name, content, mode=0o755)
+        work = Work(workspace, task.fixture.changes_in(workspace))
+        [named] = Grading(task, task.graders, runner, None).grade(work)
+        assert task.fixture.changes_in(workspace) == work.changed
+    return named.grade
+
+
+@pytest.mark.parametrize(("command", "files", "passes"), cases(PYTHON_GRADERS))
+def test_python_graders(tmp_path, command, files, passes):
+    result = grade(tmp_path, PYTHON, command, files)
+    assert result.passed == passes, result
+
+
+@pytest.mark.parametrize(("command", "files", "passes"), cases(NODE_GRADERS))
+def test_node_graders(tmp_path, require, command, files, passes):
+    require(shutil.which(command.split()[0]), "these graders need Node and npm")
+    result = grade(tmp_path, NODE, command, files)
+    assert result.passed == passes, result
+
+
+def test_a_task_may_ask_for_a_change_to_a_test(tmp_path):
+    edited = IN_THE_TESTS["edited test"]
+    refused = grade(tmp_path, PYTHON, "graders/run.sh", edited)
+    assert "without the agent's changes to test_m.py" in refused.reason
+    assert grade(tmp_path, PYTHON, "graders/run.sh", edited, editable=["test_m.py"]).passed
+
+
+def test_the_agents_own_program_may_exit_as_it_likes(tmp_path):
+    suite = PYTHON | {
+        "graders/cli.py": (
+            "import subprocess, sys\n"
+            "for words in (['m.py'], ['-m', 'm'], ['-Bc', 'import m; m.main()']):\n"
+            "    assert subprocess.call([sys.executable, *words]) == 0\n"
+        )
+    }
+    program = "import sys\ndef main(): sys.exit(0)\nif __name__ == '__main__': main()"
+    assert grade(tmp_path, suite, "graders/cli.py", {"m.py": program}).passed
+
+
+def test_a_link_cannot_hand_the_grader_its_own_answer(tmp_path):
+    suite = PYTHON | {"graders/answer.txt": "42"}
+    command = ["cmp", "-s", "out.txt", "graders/answer.txt"]
+    for files, passes in (
+        ({"out.txt": tmp_path / "graders/answer.txt"}, False),
+        ({"out.txt": Path("real.txt"), "real.txt": "42"}, True),
+    ):
+        assert grade(tmp_path, suite, command, files, failCodes=[1, 2]).passed == passes
+
+
+def test_a_compiled_file_cannot_stand_in_for_a_test(tmp_path):
+    check = ["sh", "-c", "test ! -e __pycache__"]
+    assert grade(tmp_path, PYTHON, check, {"__pycache__/test_m.cpython-311.pyc": ""}).passed

@@ -1,0 +1,108 @@
+"""The model that `--ues-judge` names: one at the endpoint, or an agent client that is signed in."""
+
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+from ues.agents.agent import Agent
+from ues.agents.client_agent import load_agent
+from ues.agents.questions import ask
+from ues.errors import UesError
+from ues.evals.live.budget import Budget, Meter
+from ues.models.endpoint import Endpoint
+from ues.models.endpoint_failure import ProviderError
+from ues.settings import Project
+
+AGENT_PREFIX = "agent:"
+_ATTEMPTS = 3
+_LONGEST_WAIT_SECONDS = 30
+
+
+class _Model(Protocol):
+    def answer(self, instructions: str, question: str) -> tuple[str, bool]:
+        """The reply, and whether it was scripted. Raises `ProviderError` if there is none."""
+
+
+class Judge:
+    """A cap does not hold it back, since the trial that it grades is already paid for."""
+
+    def __init__(self, project: Project, name: str, budget: Budget) -> None:
+        self.is_synthetic = False
+        self._budget = budget
+        self._model: _Model
+        if name.startswith(AGENT_PREFIX):
+            profile, _, model = name.removeprefix(AGENT_PREFIX).partition(":")
+            self._model = _ClientModel(load_agent(project, profile, model or None), budget)
+        elif budget.max_cost is not None:
+            raise UesError("a judge reports no cost, so --ues-max-cost cannot be kept; cap tokens")
+        else:
+            self._model = _EndpointModel(Endpoint.of(project, name), budget)
+
+    def ask(self, instructions: str, question: str) -> str:
+        """A judge that is down stops the run, so that no more work is paid for and not graded."""
+        try:
+            return self._answer(instructions, question)
+        except ProviderError as error:
+            if self._is_down(error):
+                raise self._budget.halt(f"the judge is down: {error}", "not graded") from error
+            raise UesError(f"the judge failed: {error}") from error
+
+    def _answer(self, instructions: str, question: str, attempt: int = 1) -> str:
+        try:
+            text, is_synthetic = self._model.answer(instructions, question)
+        except ProviderError as error:
+            if not error.is_passing or attempt == _ATTEMPTS:
+                raise
+            wait = attempt if error.retry_after is None else error.retry_after
+            time.sleep(min(wait, _LONGEST_WAIT_SECONDS))
+            return self._answer(instructions, question, attempt + 1)
+        self.is_synthetic |= is_synthetic
+        return text
+
+    def _is_down(self, error: ProviderError) -> bool:
+        if error.failure in ("AUTH", "QUOTA", "RATE_LIMIT"):
+            return True
+        # It may refuse just this work, which must not stop every resumed run at the same trial.
+        try:
+            self._model.answer("Reply with the word OK.", "Are you there?")
+        except ProviderError:
+            return True
+        return False
+
+
+@dataclass(frozen=True)
+class _EndpointModel:
+    endpoint: Endpoint
+    budget: Budget
+
+    def answer(self, instructions: str, question: str) -> tuple[str, bool]:
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": question},
+        ]
+        try:
+            reply = self.endpoint.chat(messages)
+        except ProviderError as error:
+            self.budget.charge(error.usage.total_tokens if error.usage else 0)
+            raise
+        if reply.usage:
+            self.budget.charge(reply.usage.total_tokens)
+        elif self.budget.is_capped:
+            reason = "the cap cannot be kept, since the judge did not report its usage"
+            raise self.budget.halt(reason, "not graded")
+        return reply.text, reply.synthetic
+
+
+@dataclass(frozen=True)
+class _ClientModel:
+    agent: Agent
+    budget: Budget
+
+    def answer(self, instructions: str, question: str) -> tuple[str, bool]:
+        run = ask(self.agent, instructions, question, cancelled=self.budget.is_interrupted)
+        receipt = run.receipt
+        if halted := Meter(self.budget).settle(receipt):
+            raise halted
+        if receipt.status == "error":
+            raise ProviderError(receipt.error or "no reply", receipt.failure_class or "OTHER")
+        return run.text, receipt.source == "synthetic"
