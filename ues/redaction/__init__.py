@@ -43,11 +43,11 @@ class Redactor:
         # The longest first, since one secret may contain another.
         self._known = sorted(spellings, key=len, reverse=True)
         self._limit = limit
-        self._masked = lru_cache(maxsize=4096)(self._mask)  # keys and messages repeat
+        self._mask_short = lru_cache(maxsize=4096)(self._mask)  # keys and messages repeat
 
     def __call__(self, text: str, limit: int | None = None) -> str:
         """The text with its secrets masked, and cut to `limit` characters if there is a limit."""
-        limit = limit or self._limit
+        text, limit = encodable(text), limit or self._limit
         if limit is not None and len(text) > limit:
             # Cut after masking, or half of a secret could go unrecognised.
             start = self.mask_known(text)[: limit + _LONGEST_SECRET]
@@ -55,10 +55,13 @@ class Redactor:
             if len(start) == limit + _LONGEST_SECRET:
                 return f"{masked[:limit]}[cut]"
             return cut_end(masked, limit, "[cut]")
-        return self._masked(text) if len(text) < 1000 else self._mask(text)
+        return self._masked(text)
+
+    def _masked(self, text: str) -> str:
+        return self._mask_short(text) if len(text) < 1000 else self._mask(text)
 
     def _mask(self, text: str) -> str:
-        text = self.mask_known(encodable(text))
+        text = self.mask_known(text)
         return _with_masks(text, merged(candidates(text)))
 
     def mask_likely(self, text: str) -> str:
@@ -75,7 +78,7 @@ class Redactor:
     def data(self, value: Any, name: str = "") -> Any:
         """A copy of JSON-like data with every string masked. Mask data before serialising it."""
         if isinstance(value, str):
-            return MASK if name and is_credential(name, value) else self(value)
+            return MASK if name and is_credential(name, value) else self._masked(value)
         if isinstance(value, dict):
             return {self.data(key): self.data(inner, str(key)) for key, inner in value.items()}
         if isinstance(value, list | tuple):
