@@ -12,7 +12,7 @@ from ues.evals.suites import Selection
 from ues.evals.verdicts.options import Limits, Progress
 from ues.evals.verdicts.updating import record_verdicts
 
-_PROGRESS_LINES = 10
+_PROGRESS_STEP = 25
 
 
 class VerdictRecording(Progress):
@@ -41,7 +41,7 @@ class VerdictRecording(Progress):
             reporter.write_line(f"ues: {text}")
 
     def advance(self, done: int, total: int) -> None:
-        if done * _PROGRESS_LINES // total > (done - 1) * _PROGRESS_LINES // total:
+        if done % _PROGRESS_STEP == 0:
             self.announce(f"{done:,} of {total:,} prompts", 0)
 
     def _record(self, ids: Iterable[str]) -> None:

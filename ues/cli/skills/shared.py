@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import click
 
 from ues.cli.output import FOLDER, Number
+from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.verdicts.options import DEFAULT_JOBS, Limits, Progress
+from ues.settings import Project
 
 _CONFIRMED_TRIALS = 200
-_PROGRESS_LINES = 10
+_PROGRESS_STEP = 25
 
 Command = Callable[..., None]
 
@@ -28,7 +31,33 @@ skills_option = click.option(
 yes_option = click.option("--yes", is_flag=True, help="Start a large run without asking.")
 
 
-def limit_options(*, max_trials: int | None = None) -> Callable[[Command], Command]:
+def agent_options(command: Command) -> Command:
+    """For the commands that always need an agent."""
+    click.option("--fresh", is_flag=True, help="Do not reuse earlier answers and trials.")(command)
+    click.option("--model", metavar="ID", help="By default the recorded one, or the client's.")(
+        command
+    )
+    return click.option(
+        "--agent", metavar="NAME", required=True, help="claude, codex, opencode or a profile."
+    )(command)
+
+
+def author_options(agent: str, model: str | None, folders: tuple[Path, ...]) -> RunOptions:
+    """The options of a run in which this agent judges."""
+    from ues.evals.verdicts.updating import chosen_model
+
+    project = Project.find()
+    return RunOptions(
+        project=project,
+        skills=folders,
+        model=chosen_model(project, agent, model),
+        live=LiveOptions(agent=agent, records_triggers=True),
+    )
+
+
+def limit_options(
+    *, max_trials: int | None = None, runs_trials: bool = True
+) -> Callable[[Command], Command]:
     """Adds the caps, and hands them to the command as `limits`."""
     whole = click.IntRange(min=1)
     options = [
@@ -59,12 +88,10 @@ def limit_options(*, max_trials: int | None = None) -> Callable[[Command], Comma
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_limits(**values: Any) -> None:
-            caps = {
-                key: values.pop(key) for key in ("jobs", "max_trials", "max_tokens", "max_cost")
-            }
+            caps = {field.name: values.pop(field.name, field.default) for field in fields(Limits)}
             command(limits=Limits(**caps), **values)
 
-        for option in reversed(options):
+        for option in reversed(options if runs_trials else options[2:]):
             option(with_limits)
         return with_limits
 
@@ -87,5 +114,5 @@ class TerminalProgress(Progress):
         line = f"  {done:,} of {total:,}"
         if self._is_terminal:
             click.echo(f"\r{line}", err=True, nl=done == total)
-        elif done * _PROGRESS_LINES // total > (done - 1) * _PROGRESS_LINES // total:
+        elif done % _PROGRESS_STEP == 0:
             click.echo(line, err=True)

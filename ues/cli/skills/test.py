@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from ues.cli.output import complain, emit, json_option
-from ues.cli.skills.shared import TerminalProgress, limit_options, skills_option, yes_option
+from ues.cli.skills.shared import (
+    TerminalProgress,
+    author_options,
+    limit_options,
+    skills_option,
+    yes_option,
+)
 from ues.errors import UesError, location
-from ues.evals.options import LiveOptions, RunOptions
+from ues.evals.options import RunOptions
 from ues.evals.suites import OWN_SKILLS, Selection
 from ues.evals.triggers.cases import TriggerCase
 from ues.evals.triggers.run import Run, choose_cases
@@ -84,10 +90,7 @@ def command(
         project=Project.find(), skills=folders, router=router, model=model, update=update
     )
     if agent:
-        from ues.evals.verdicts.updating import chosen_model
-
-        live = LiveOptions(agent=agent, records_triggers=True)
-        options = replace(options, live=live, model=chosen_model(options.project, agent, model))
+        options = replace(author_options(agent, model, folders), update=update)
     selection = Selection.load(names or [OWN_SKILLS], options, Path.cwd())
     recording = None
     if agent:

@@ -88,6 +88,10 @@ class RivalGroup:
         return Listing.of(self.rivals, self._whole, self.name)
 
     @cached_property
+    def folders(self) -> dict[str, Path]:
+        return {skill.name: skill.folder.resolve() for skill in self.rivals.skills}
+
+    @cached_property
     def name(self) -> str:
         """Tells this group from the project's others, whatever is edited in its skills."""
         skills = self.rivals.skills

@@ -12,12 +12,13 @@ from ues.evals.triggers.building import Builder
 from ues.evals.triggers.cases import BrokenCase, TriggerCase
 from ues.evals.triggers.discovery import CANDIDATES, Finder, Found
 from ues.evals.triggers.floors import floor_cases
-from ues.evals.triggers.judging import Acceptance
+from ues.evals.triggers.judging import Acceptance, RivalGroup
 from ues.evals.triggers.lint_cases import CatalogLint
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.verdicts.options import VERDICT_FILE
 from ues.skills.catalog import Catalog
+from ues.skills.skill import Skill
 from ues.skills.walk import walk
 
 _ROOT_MARKS = (".git", "ues.toml", "pyproject.toml")
@@ -100,6 +101,12 @@ class SkillCases:
             *cases,
             *floor_cases(floors, prompts, self._builder.names, self._options.project),
         ]
+
+    def skill_and_group(self, name: str) -> tuple[Skill, RivalGroup]:
+        """The skill of that name, and the skills that it competes with."""
+        names = self._builder.names
+        skill = names.skill(name, Path.cwd())
+        return skill, self._builder.group(names.rivals([skill]))
 
     @property
     def is_whole(self) -> bool:

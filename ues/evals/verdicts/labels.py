@@ -28,6 +28,9 @@ class Labels(NamedTuple):
             return not self.unwanted.isdisjoint(loaded)
         return self.wanted.issubset(loaded)
 
+    def is_met(self, loaded: Collection[str]) -> bool:
+        return self.wanted.issubset(loaded) and self.unwanted.isdisjoint(loaded)
+
     def passes(self, verdict: PromptVerdict) -> int:
         """In how many of its runs the prompt did what was wanted, at most."""
         fired, runs = verdict.fired, verdict.runs

@@ -107,19 +107,14 @@ class Recording:
         what = f"{counted(len(prompts), 'prompt')} {reason}".strip()
         estimate = f"about {counted(trials, 'trial')} and {round(tokens, -3):,} tokens"
         self.progress.announce(f"running {what}: {estimate}", trials)
-        done = 0
 
         def work(prompt: Prompt) -> None:
-            nonlocal done
             try:
                 self._measure(prompt, is_sample=prompt in sample)
             except TrialError as error:
                 self.errors[prompt] = str(error)
-            with self._lock:
-                done += 1
-                self.progress.advance(done, len(prompts))
 
-        self.session.each(work, prompts)
+        self.session.each(work, prompts, self.progress)
 
     def _measure(self, prompt: Prompt, *, is_sample: bool) -> None:
         """One run, and two more if it disagrees with its label or its last verdict."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
@@ -17,7 +18,7 @@ from ues.agents.probe import Probe
 from ues.agents.questions import ask
 from ues.errors import UesError, counted
 from ues.evals.live.workspace import fresh_workspace
-from ues.evals.verdicts.options import Limits
+from ues.evals.verdicts.options import Limits, Progress
 
 RETRY_SECONDS = (2.0, 4.0, 8.0, 16.0, 32.0, 60.0)
 _TEMPORARY = ("RATE_LIMIT", "PROVIDER_5XX")
@@ -85,19 +86,23 @@ class Session:
     def client_version(self) -> str | None:
         return self.agent.version()
 
-    def each(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
+    def each(
+        self, work: Callable[[Item], object], items: Iterable[Item], progress: Progress
+    ) -> None:
         """Do the work for all items, until the session stops. Ctrl-C ends the running clients."""
+        pending, done = list(items), count(1)
 
         def attempt(item: Item) -> None:
             try:
                 work(item)
+                with self._turn:
+                    progress.advance(next(done), len(pending))
             except StoppedError:
                 pass
             except BaseException as error:
                 self.stop(str(error) or "interrupted")
                 raise
 
-        pending = list(items)
         # One trial alone fills the provider's cache, and finds a broken setup at the least cost.
         first = 1 if len(pending) >= _LARGE_BATCH and not self._finished else 0
         with ThreadPoolExecutor(self.limits.jobs) as pool:

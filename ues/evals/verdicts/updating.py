@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -14,7 +12,6 @@ from ues.errors import UesError, counted, location
 from ues.evals.case import Case
 from ues.evals.triggers.cases import TriggerCase
 from ues.evals.triggers.floors import FloorCase
-from ues.evals.triggers.judging import RivalGroup
 from ues.evals.verdicts.options import VERDICT_FILE, Limits, Progress
 from ues.evals.verdicts.recording import Recording
 from ues.evals.verdicts.replay import Replay, recording_setup, written_profile
@@ -67,10 +64,9 @@ def open_session(
 def prompts_of(cases: Iterable[TriggerCase]) -> list[Prompt]:
     """Cases that share a prompt and its rivals share one trial."""
     prompts: dict[tuple[str, str], Prompt] = {}
-    folders = cache(_folders)
     for case in cases:
         listing = case.group.listing
-        new = Prompt(case.prompt, case.origin.key, listing, folders(case.group))
+        new = Prompt(case.prompt, case.origin.key, listing, case.group.folders)
         prompts.setdefault((listing.digest, case.prompt), new).labels.append(case.labels)
     return list(prompts.values())
 
@@ -124,10 +120,6 @@ def _trigger_cases(case: Case) -> Sequence[TriggerCase]:
     if isinstance(case, FloorCase):
         return case.cases
     return [case] if isinstance(case, TriggerCase) else []
-
-
-def _folders(group: RivalGroup) -> dict[str, Path]:
-    return {skill.name: skill.folder.resolve() for skill in group.rivals.skills}
 
 
 def _drop_unused(replay: Replay, prompts: list[Prompt]) -> int:
