@@ -1,6 +1,7 @@
 """The entry point. Every pytest run loads it, so it imports nothing until a suite is named."""
 
-from collections.abc import Callable, Generator
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
@@ -86,20 +87,16 @@ def _add_live_options(add: Callable[..., None]) -> None:
     add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    """A broken conftest ends a run before it is configured, and must leave no earlier summary."""
-    try:
-        return (yield)
-    except BaseException:
-        given = early_config.known_args_namespace
-        if getattr(given, "ues_suite", None):
-            from pytest_ues.outputs import Outputs
-            from ues.errors import UesError
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """An unknown option or a broken conftest ends a run early, and must leave nothing to gate."""
+    given = early_config.known_args_namespace
+    if getattr(given, "ues_suite", None) and "PYTEST_XDIST_WORKER" not in os.environ:
+        from pytest_ues.outputs import Outputs
+        from ues.errors import UesError
 
-            with suppress(UesError):  # a file that is not ours stays, and the conftest is reported
-                Outputs(early_config, given).remove_earlier()
-        raise
+        with suppress(UesError):  # a file that is not ours stays, and is reported later
+            Outputs(early_config, given).remove_earlier()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -155,17 +155,25 @@ def test_an_input_cannot_be_the_output(run, tmp_path, line):
     "flags",
     [
         *("--collect-only", "--help", "--fixtures", "--fixtures-per-test", "--markers"),
-        *("--setup-plan", "--setup-only", "--cache-show", "--bogus", "--ues-runs=2"),
-        "--ues-without=typo",
+        *("--setup-plan", "--setup-only", "--cache-show", "--collect-only --bogus"),
     ],
 )
-def test_a_listing_or_a_mistyped_option_touches_nothing(run, tmp_path, flags):
+def test_a_listing_touches_nothing(run, tmp_path, flags):
     earlier = {"s.json": PAID, "r.md": "## ✅ UES run: PASSED\n", "steps": ""}
     for name, text in earlier.items():
         (tmp_path / name).write_text(text, encoding="utf-8")
     line = f"{PYTEST} --ues-summary=s.json --ues-report=r.md {flags}"
     run(line, env={"GITHUB_STEP_SUMMARY": "steps"})
     assert {name: (tmp_path / name).read_text(encoding="utf-8") for name in earlier} == earlier
+
+
+@pytest.mark.parametrize("typo", ["--bogus", "--ues-runs=2", "--ues-without=typo"])
+def test_a_mistyped_option_leaves_no_summary_to_gate(run, tmp_path, monkeypatch, typo):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    (tmp_path / "s.json").write_text(PAID, encoding="utf-8")
+    assert run(f"{PYTEST} --ues-summary=s.json {typo}").code == pytest.ExitCode.USAGE_ERROR
+    assert not (tmp_path / "s.json").exists()
+    assert [file.read_text("utf-8") for file in tmp_path.glob(".ues-replaced/*.bak")] == [PAID]
 
 
 @pytest.mark.parametrize(
