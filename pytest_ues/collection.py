@@ -67,6 +67,8 @@ class SuiteCollection:
         if call.when == "call" and isinstance(item, CaseItem):
             report.ues_result = item.serialised_result()  # type: ignore[attr-defined]
             report.ues_status = item.outcome and item.outcome.status  # type: ignore[attr-defined]
+            if report.passed and item.outcome and not item.outcome.is_trial:
+                item.outcome = None  # the report has it, and pytest keeps every item to the end
         return report
 
     def _files(self, session: pytest.Session) -> Iterator[CaseFileCollector]:
