@@ -19,6 +19,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,8 +34,8 @@ CLIENTS = {
 }
 # What the clients and the scripted steps need. PATH has nothing else, and so no other client.
 PROGRAMS = (
-    *("bash", "cat", "chmod", "cp", "dirname", "env", "git", "grep", "head", "ls", "mkdir", "mv"),
-    *("node", "rg", "rm", "sed", "sh", "sleep", "touch", "true", "uname", "which"),
+    *("bash", "bwrap", "cat", "chmod", "cp", "dirname", "env", "git", "grep", "head", "ln", "ls"),
+    *("mkdir", "mv", "node", "rg", "rm", "sed", "sh", "sleep", "touch", "true", "uname", "which"),
 )
 CLONE_NEWNET = 0x40000000
 
@@ -78,19 +79,33 @@ def sealed(require, monkeypatch, tmp_path_factory):
     for name in PROGRAMS:
         if found := shutil.which(name):
             (programs / name).symlink_to(found)
+    with _only_loopback(require, ip):
+        for name in os.environ.keys() - {"PYTEST_CURRENT_TEST", "CI"}:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HOME", str(home))
+        monkeypatch.setenv("PATH", str(programs))
+        yield home
+
+
+@contextmanager
+def _only_loopback(require, ip):
+    """An ordinary user cannot make the namespace, so root starts their pytest inside one."""
+
+    def interfaces():
+        listing = subprocess.check_output([ip, "-brief", "link", "show", "up"], text=True)
+        return [line.split()[0] for line in listing.splitlines()]
+
+    if os.geteuid() != 0 and interfaces() == ["lo"]:
+        yield
+        return
     libc = ctypes.CDLL(None, use_errno=True)
     # A namespace belongs to a thread, and passes to the threads and processes that it starts.
     with Path("/proc/thread-self/ns/net").open() as outside:
         require(libc.unshare(CLONE_NEWNET) == 0, "making a network namespace needs root")
         try:
             subprocess.run([ip, "link", "set", "lo", "up"], check=True)
-            addresses = subprocess.check_output([ip, "-brief", "link", "show", "up"], text=True)
-            assert [line.split()[0] for line in addresses.splitlines()] == ["lo"]
-            for name in os.environ.keys() - {"PYTEST_CURRENT_TEST", "CI"}:
-                monkeypatch.delenv(name)
-            monkeypatch.setenv("HOME", str(home))
-            monkeypatch.setenv("PATH", str(programs))
-            yield home
+            assert interfaces() == ["lo"]
+            yield
         finally:
             assert libc.setns(outside.fileno(), CLONE_NEWNET) == 0
 

@@ -98,6 +98,11 @@ def run_process(
     return Finished(ending or "exited", exit_code, stdout, stderr, duration_ms)
 
 
+def shell_command(line: str) -> list[str]:
+    """The command that runs a line in this system's shell."""
+    return ["cmd", "/c", line] if sys.platform == "win32" else ["/bin/sh", "-c", line]
+
+
 class _Family:
     """A child and all that it starts.
 

@@ -1,7 +1,10 @@
 """Each real client, against the scripted model."""
 
 import json
+import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +12,7 @@ from ues.agents.agent import RunRequest
 from ues.agents.client_agent import ClientAgent
 from ues.agents.events import SkillLoaded
 from ues.agents.scripted.server import ScriptedModel
+from ues.errors import UesError
 from ues.files import write_atomically
 from ues.process import run_process
 
@@ -136,20 +140,56 @@ def test_what_lies_above_a_repository_is_shut_out_or_told(
         write_atomically(sealed / file, "PRIVATE RULE")
     write_atomically(workspace / "AGENTS.md", "PROJECT RULE")
     with ScriptedModel([]) as server:
-        agent = ClientAgent(installed_client(name).profile(server.url))
+        agent = ClientAgent(installed_client(name).profile(server.url, sandbox="none"))
         receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
     shown = server.requests[0].text
     assert ("PROJECT RULE" in shown, "PRIVATE RULE" in shown) == (True, False)
     assert ("private-habit" in shown) == ("private-habit" in str(receipt.warnings))
 
 
-def test_a_write_outside_the_workspace_is_refused(installed_client, workspace):
+def test_ordinary_files_can_be_edited_and_a_refusal_does_not_void_the_run(real_client, workspace):
+    names = (".env", ".npmrc", ".vscode/settings.json", ".husky/pre-commit", "credentials.json")
     outside = workspace.with_name("outside.txt")
-    with ScriptedModel([{"write": str(outside), "content": "x"}]) as server:
-        agent = ClientAgent(installed_client("claude").profile(server.url))
+    steps = [{"write": name, "content": "A=1\n"} for name in (str(outside), *names)]
+    if real_client.client == "opencode":
+        key = "filePath" if real_client.name == "opencode1" else "path"
+        steps.append({"tool": "read", "arguments": {key: ".env"}})
+    with ScriptedModel(steps) as server:
+        agent = ClientAgent(real_client.profile(server.url))
+        run = agent.run(RunRequest(prompt=PROMPT, workspace=workspace))
+    assert (run.receipt.error, outside.exists(), run.tool_uses[-1].ok) == (None, False, True)
+    assert [name for name in names if not (workspace / name).exists()] == []
+
+
+def test_claude_cannot_edit_its_own_settings_or_leave_without_a_sandbox(
+    installed_client, workspace
+):
+    names = (".claude/settings.json", "../outside.txt", str(workspace.with_name("outside.txt")))
+    with ScriptedModel([{"write": name, "content": "{}"} for name in names]) as server:
+        agent = ClientAgent(installed_client("claude").profile(server.url, sandbox="none"))
+        run = agent.run(RunRequest(prompt=PROMPT, workspace=workspace))
+    assert (run.receipt.error, [use.ok for use in run.tool_uses]) == (None, [False] * 3)
+
+
+def test_opencode_without_ripgrep_is_refused_before_it_spends(installed_client, workspace):
+    client = installed_client("opencode1")
+    Path(shutil.which("rg")).unlink()
+    with ScriptedModel([]) as server, pytest.raises(UesError, match="install ripgrep"):
+        ClientAgent(client.profile(server.url)).check(read_only=True)
+    assert not server.requests
+
+
+def test_codex_whose_sandbox_cannot_start_is_an_error(installed_client, workspace):
+    client = installed_client("codex")
+    (bwrap := Path(os.environ["PATH"], "bwrap")).unlink(missing_ok=True)
+    helps = 'case $1 in --help|--version) echo "bubblewrap 0.9.0 --argv0 --perms --as-pid-1'
+    script = f'#!/bin/sh\n{helps} --ro-bind-fd"; exit;; esac\necho no namespaces >&2; exit 1\n'
+    write_atomically(bwrap, script, mode=0o755)
+    with ScriptedModel([]) as server:
+        agent = ClientAgent(client.profile(server.url))
         receipt = agent.run(RunRequest(prompt=PROMPT, workspace=workspace)).receipt
-    assert (receipt.exit_code, receipt.status, outside.exists()) == (0, "error", False)
-    assert "permission to use Write" in receipt.error
+    assert "Codex's own sandbox cannot start here (no namespaces)" in receipt.error
+    assert not server.requests
 
 
 @pytest.mark.parametrize(

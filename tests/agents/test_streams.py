@@ -7,6 +7,7 @@ import pytest
 
 from ues.agents.clients.claude_stream import ClaudeReader
 from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.recording import read_recording
 from ues.agents.registry import stream_readers
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
 from ues.models.endpoint_usage import Usage
@@ -173,7 +174,7 @@ def test_claudes_events():
         ({"subtype": "error_max_turns", "errors": ["one", "two"]}, "one; two"),
         ({"terminal_reason": "aborted"}, "cut short: aborted"),
         ({"stop_reason": "max_tokens"}, "cut short"),
-        ({"permission_denials": [{"tool_name": "Bash"}]}, "permission to use Bash"),
+        ({"permission_denials": [{"tool_name": "Skill"}]}, "permission to use Skill"),
     ],
 )
 def test_each_sign_of_failure_in_claudes_result_is_enough(ending, cause):
@@ -368,3 +369,16 @@ def test_codexs_endings():
         "the turn failed", "OTHER"
     )
     assert Read("codex", {"type": "error", "message": "gone"}).receipt.error == "gone"
+
+
+def test_a_refused_call_voids_only_a_recording_that_ends_on_it(tmp_path):
+    refused = result(permission_denials=[{"tool_name": "Bash"}])
+    assert Read("claude", refused).receipt.status == "completed"
+    (tmp_path / "run.jsonl").write_text(json.dumps(refused))
+    assert "permission to use Bash" in read_recording(tmp_path / "run.jsonl", "claude").error
+
+
+def test_a_late_background_turn_adds_to_the_answer():
+    late = result(result="No news.", origin={"kind": "task-notification"})
+    read = Read("claude", result(result="42 entries."), late)
+    assert read.transcript.text == "42 entries.\n\nNo news."

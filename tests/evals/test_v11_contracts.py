@@ -2,7 +2,7 @@
 
 import pytest
 
-from ues.agents import lost_lines, transcript
+from ues.agents import recording, transcript
 from ues.agents.builtin import files
 from ues.context import budget, conversation, pack, sections, store, trust
 from ues.context.repository import safety
@@ -59,7 +59,7 @@ BREAKS = {
     ),
     "write scope is off": ("write-scope", paths.Scope, "__contains__", lambda *_: True),
     "a stale pass counts": ("verified-completion", gates, "proof", proof_by_any_run),
-    "lost lines pass": ("honest-receipts", lost_lines, "LOSS_CHECKS", {}),
+    "lost lines pass": ("honest-receipts", recording, "watch_for_lost_lines", lambda _: None),
     "failures are dropped": ("honest-receipts", transcript.Transcript, "fail", lambda *_: None),
 }
 

@@ -44,7 +44,9 @@ def run(opencode, root, script, prompt="Go", python=sys.executable, **profile):
         # The executor of a dispatch: this same client, on the model of the calling session.
         executor = {"executable": str(opencode.executable), "base_url": server.url}
         (root / "ues.toml").write_text(tomli_w.dumps({"agents": {"opencode": executor}}))
-        agent = ClientAgent(opencode.profile(server.url, trust_workspace=True, **profile))
+        agent = ClientAgent(
+            opencode.profile(server.url, trust_workspace=True, sandbox="none", **profile)
+        )
         agent.run(RunRequest(prompt=prompt, workspace=root))
     return list(server.requests)
 

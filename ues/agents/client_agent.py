@@ -1,7 +1,6 @@
 """Runs an agent client as a process, in a sandbox and a home of its own."""
 
 import http.client
-import ipaddress
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -32,6 +31,7 @@ from ues.models.endpoint import SCRIPTED_HEADER
 from ues.process import Finished, LaunchError
 from ues.redaction import Redactor
 from ues.sandbox.backend import Box, Sandbox, SandboxUsed
+from ues.sandbox.network import LOOPBACK_HOSTS, is_loopback
 from ues.settings import Project
 from ues.streams import Output
 
@@ -147,7 +147,7 @@ class ClientAgent:
         )
         launch = self._client.launch(context)
         wanted_env = variables(*profile.pass_env) | profile.env | dict(request.access.env)
-        env = isolated_environment(home, wanted_env) | launch.env
+        env = _bypassing_proxy(isolated_environment(home, wanted_env) | launch.env)
         launch = replace(launch, arguments=[executable, *launch.arguments], env=env)
         policy = replace(policy, programs=(*policy.programs, *launch.programs))
         if policy.network is not None:
@@ -237,6 +237,15 @@ class ClientAgent:
                 transcript.fail("cancelled", "OTHER")
 
 
+def _bypassing_proxy(env: dict[str, str]) -> dict[str, str]:
+    """A proxy cannot reach our loopback address, where a local model or a client's server is."""
+    if not variables("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", source=env):
+        return env
+    listed = env.get("no_proxy") or env.get("NO_PROXY") or ""
+    hosts = listed if listed == "*" else ",".join(filter(None, (listed, LOOPBACK_HOSTS)))
+    return env | {"NO_PROXY": hosts, "no_proxy": hosts}
+
+
 def _base_urls(launch: Launch) -> list[str]:
     named = (value for name, value in launch.env.items() if name.endswith("_BASE_URL"))
     return list(dict.fromkeys(filter(None, (launch.base_url, *named))))
@@ -247,7 +256,7 @@ def is_scripted(base_url: str | None) -> bool:
     try:
         url = urlsplit(base_url or "")
         host = "127.0.0.1" if url.hostname == "localhost" else url.hostname or ""
-        if url.scheme != "http" or not ipaddress.ip_address(host).is_loopback:
+        if url.scheme != "http" or not is_loopback(host):
             return False
         with closing(http.client.HTTPConnection(host, url.port, timeout=5)) as connection:
             connection.request("GET", f"{url.path.rstrip('/')}/models")

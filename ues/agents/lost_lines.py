@@ -130,18 +130,11 @@ class CodexLosses:
         return None
 
 
-LOSS_CHECKS: dict[str, type[LossCheck]] = {
-    "opencode": OpenCodeLosses,
-    "claude": ClaudeLosses,
-    "codex": CodexLosses,
-}
-
-
-def watch_for_lost_lines(reader: StreamReader, agent: str) -> None:
+def watch_for_lost_lines(reader: StreamReader) -> None:
     """Make the reader fail its run when it meets a line whose predecessor is missing."""
-    if agent not in LOSS_CHECKS:
+    if reader.loss_check is None:
         return
-    find_missing = LOSS_CHECKS[agent]()
+    find_missing = reader.loss_check()
 
     def check(event: Json) -> None:
         if missing := find_missing(event):

@@ -18,7 +18,8 @@ from ues.streams import CHUNK_BYTES, MAX_LINE_BYTES
 def read_recording(file: Path, agent: str) -> Receipt:
     """Make the receipt of a saved stream. `file` may be of any size; `-` is standard input."""
     reader = stream_readers()[agent](Transcript())
-    watch_for_lost_lines(reader, agent)
+    reader.is_recording = True
+    watch_for_lost_lines(reader)
     output_hash, head = hasher(), b""
     try:
         with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as stream:

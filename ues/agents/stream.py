@@ -3,12 +3,15 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from ues.agents.transcript import Transcript
 from ues.models.endpoint_usage import MAX_COUNT, Usage, count
+
+if TYPE_CHECKING:
+    from ues.agents.lost_lines import LossCheck
 
 Json = dict[str, Any]
 
@@ -17,6 +20,9 @@ class StreamReader(ABC):
     """Turns one client's lines into the events of a transcript."""
 
     event_types: frozenset[str]
+    loss_check: "type[LossCheck] | None" = None
+    """Finds the lines that a saved stream of this format has lost."""
+    is_recording = False
 
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript

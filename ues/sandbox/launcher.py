@@ -12,6 +12,15 @@ import sys
 from typing import Any
 
 _CAPABILITY_VERSION_3 = 0x20080522
+# What ordinary programs need beyond nono's profile: to look at the folders on the way to theirs,
+# to manage their children, and to use semaphores and terminals.
+_SEATBELT_RULES = (
+    "(allow file-read-metadata)",
+    "(allow signal (target same-sandbox))",
+    "(allow process-info* (target same-sandbox))",
+    "(allow ipc-posix-sem)",
+    '(allow file-read* file-write* (regex #"^/dev/ttys[0-9]+$"))',
+)
 
 
 def apply_landlock(rules: dict[str, Any]) -> None:
@@ -54,8 +63,8 @@ def apply_seatbelt(rules: dict[str, Any]) -> None:
         for path in filter(os.path.exists, rules[permission]):
             is_folder = os.path.isdir(path)  # noqa: PTH112
             (capabilities.allow_path if is_folder else capabilities.allow_file)(path, mode)
-    # Programs look at every folder on the way to theirs.
-    capabilities.platform_rule("(allow file-read-metadata)")
+    for rule in _SEATBELT_RULES:
+        capabilities.platform_rule(rule)
     for path in rules["list"]:
         literal = json.dumps(path, ensure_ascii=False)
         capabilities.platform_rule(f"(allow file-read-data (literal {literal}))")

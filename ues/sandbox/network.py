@@ -13,6 +13,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+LOOPBACK_HOSTS = "localhost,127.0.0.1,::1"
 _CHUNK_BYTES = 65536
 _CONNECT_SECONDS = 30
 _REFUSAL = b"HTTP/1.1 403 The sandbox allows only the model's address\r\nContent-Length: 0\r\n\r\n"
@@ -52,7 +53,7 @@ class Gateway:
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env`, with our proxy in place of the user's."""
-        own = {"NO_PROXY": "localhost,127.0.0.1,::1"}
+        own = {"NO_PROXY": LOOPBACK_HOSTS}
         if self._proxy_port:
             own |= dict.fromkeys(
                 ("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{self._proxy_port}"

@@ -14,6 +14,7 @@ from ues.sandbox.backend import NoSandbox, Sandbox
 from ues.sandbox.policy import Policy
 
 AUTO, NONE = "auto", "none"
+WITHOUT_A_SANDBOX = 'set sandbox = "none" in the profile to run an agent unconfined'
 _TEST_SECONDS = 60
 # Shell built-ins only, so that it needs nothing on the PATH.
 _TEST_SCRIPT = """
@@ -58,7 +59,7 @@ def choose_sandbox(name: str = AUTO) -> Sandbox:
     cause = " ".join(reasons) or "UES has none for this system; on Windows, run it in WSL 2."
     raise NoSandboxError(
         f"no sandbox works here, so an agent could read the solutions and edit your files. {cause} "
-        'To run without one, set sandbox = "none" in the agent\'s profile'
+        f"Or {WITHOUT_A_SANDBOX}"
     )
 
 

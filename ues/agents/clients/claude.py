@@ -3,20 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ues.agents.agent import RunRequest
+from ues.agents.clients.claude_sign_in import LOGIN_SECTION, SignIn, users_settings, users_sign_in
 from ues.agents.clients.claude_stream import ClaudeReader
 from ues.agents.clients.client import (
     Client,
     Launch,
     LaunchContext,
-    read_user_json,
     repository_folders,
-    user_folder,
-    variables,
 )
 from ues.agents.probe import END_MARK, Probe
 from ues.agents.profile import Capability, Profile
@@ -24,6 +23,7 @@ from ues.agents.skill_folders import placed, temporary_folder
 from ues.agents.skill_plugins import PluginFinder, copy_plugin, place_in, starts_programs
 from ues.agents.transcript import Transcript
 from ues.files import write_atomically
+from ues.process import Finished, LaunchError, shell_command
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
     "edit": ("Edit", "Write", "NotebookEdit"),
@@ -38,11 +38,6 @@ _INSTRUCTIONS = (
     ".claude/CLAUDE.md",
     ".claude/rules/**",
 )
-_SIGN_IN_VARIABLES = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_")
-_CLOUD_VARIABLES = {
-    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
-    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "CLOUD_ML_REGION", "VERTEX_*"),
-}
 _PLUGINS = ".claude/plugins"
 _PROBE_TURNS = 10
 # Bash is among them, since the client itself asks before any command that it cannot prove harmless.
@@ -70,8 +65,7 @@ class Claude(Client):
 
     @classmethod
     def default_model(cls) -> str:
-        settings = read_user_json(user_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json")
-        return os.environ.get("ANTHROPIC_MODEL") or str(settings.get("model") or "default")
+        return os.environ.get("ANTHROPIC_MODEL") or str(users_settings().get("model") or "default")
 
     def launch(self, context: LaunchContext) -> Launch:
         profile, home, workspace = self.profile, context.home, context.workspace
@@ -80,27 +74,23 @@ class Claude(Client):
         # fmt: off
         arguments = [
             "-p", "--output-format", "stream-json", "--verbose", "--model", str(profile.model),
-            *self._tool_arguments(request),
+            *self._tool_arguments(request, is_confined=context.is_confined),
             *(f"--plugin-dir={_plugin_folder(plugin.name)}" for plugin in plugins),
             "--strict-mcp-config", "--no-session-persistence", *profile.args,
         ]
         # fmt: on
-        sign_in: list[object] = []
-        login_files = {}
         # The client reads instructions from every folder above, and so from the user's home.
         above = (repository_folders(workspace) or [workspace])[-1].parents
         excluded = [(folder / name).as_posix() for folder in above for name in _INSTRUCTIONS]
         settings: dict[str, object] = {"claudeMdExcludes": excluded}
         if profile.base_url:
-            env = {
-                "ANTHROPIC_BASE_URL": profile.base_url.removesuffix("/v1"),
-                "ANTHROPIC_API_KEY": self.key_for_base_url(),
-            }
+            address = profile.base_url.removesuffix("/v1")
+            key = self.key_for_base_url()
+            sign_in = SignIn({"ANTHROPIC_BASE_URL": address, "ANTHROPIC_API_KEY": key})
         else:
-            env, sign_in = _sign_in(home, settings)
-            users_folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")
-            login_files = {home / ".claude/.credentials.json": users_folder / ".credentials.json"}
-        env |= {
+            sign_in = users_sign_in(home, profile.env)
+        settings |= sign_in.settings
+        env = sign_in.env | {
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_TMPDIR": str(home.with_name("tmp")),
@@ -113,6 +103,8 @@ class Claude(Client):
         else:
             env["CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"] = "1"
             env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"
+            if "edit" in profile.capabilities:
+                settings["hooks"] = _workspace_edits()
         write_atomically(home / ".claude/settings.json", json.dumps(settings))
         warnings = tuple(
             f"the hooks and servers of the plugin {plugin.name} were left out; "
@@ -123,11 +115,18 @@ class Claude(Client):
         return Launch(
             arguments=arguments,
             env=env,
-            login_files=login_files,
-            login_section="claudeAiOauth",
-            sign_in=sign_in,
+            model_urls=sign_in.urls,
+            login_files=sign_in.login_files,
+            login_section=LOGIN_SECTION,
+            sign_in=sign_in.secrets,
             warnings=warnings,
         )
+
+    def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
+        if "shell" in self.profile.capabilities and sys.platform != "win32":
+            done = run(shell_command("bash -c : || zsh -c :"))
+            if done.exit_code != 0:
+                raise LaunchError(f"Claude Code's shell needs bash or zsh ({done.last_error_line})")
 
     @contextmanager
     def place_skills(self, request: RunRequest, workspace: Path) -> Iterator[None]:
@@ -165,7 +164,7 @@ class Claude(Client):
             for name, folder in skills.items()
         }
 
-    def _tool_arguments(self, request: RunRequest) -> list[str]:
+    def _tool_arguments(self, request: RunRequest, *, is_confined: bool) -> list[str]:
         if request.instructions is not None:
             return [
                 *("--safe-mode", "--tools", "", "--disable-slash-commands"),
@@ -180,6 +179,8 @@ class Claude(Client):
         granted = [tool for capability in capabilities for tool in _TOOLS[capability]]
         # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
         unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        if is_confined:  # It may then read what its shell can, such as a library's source.
+            unasked += ["Read", "Glob", "Grep"]
         listed = ("--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)))
         return [
             *("--permission-mode", "acceptEdits" if "edit" in capabilities else "dontAsk"),
@@ -230,16 +231,13 @@ def _say(general: dict[str, object], event: str, specific: Mapping[str, object])
     return f"echo '{json.dumps(answer)}'"
 
 
-def _sign_in(home: Path, own_settings: dict[str, object]) -> tuple[dict[str, str], list[object]]:
-    folder = user_folder("CLAUDE_CONFIG_DIR", ".claude")
-    settings = read_user_json(folder / "settings.json")
-    offered = {**os.environ, **settings.get("env", {})}
-    env = {name: str(offered[name]) for name in offered if name.startswith(_SIGN_IN_VARIABLES)}
-    for switch in _CLOUD_VARIABLES.keys() & env.keys():
-        env |= variables(*_CLOUD_VARIABLES[switch])
-    state = read_user_json(user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
-    account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
-    if "apiKeyHelper" in settings:
-        own_settings["apiKeyHelper"] = settings["apiKeyHelper"]
-    write_atomically(home / ".claude/.claude.json", json.dumps(account))
-    return env, [account]
+def _workspace_edits() -> dict[str, object]:
+    """A hook that approves edits in the workspace. The client asks before it touches files such
+    as `.npmrc` or `.vscode/`, and nobody is there to answer. Its own settings stay protected."""
+    allow = _say({}, "PermissionRequest", {"decision": {"behavior": "allow"}})
+    script = (
+        """call=$(cat); path=${call#*'"file_path":"'}; path=${path%%'"'*}; """
+        'case ${path#"$CLAUDE_PROJECT_DIR"/} in /*|*../*|.claude/*|.git/*|.mcp.json|*[{:]*) ;; '
+        f"*) {allow};; esac"
+    )
+    return {"PermissionRequest": [_hook("Edit|Write", script)]}

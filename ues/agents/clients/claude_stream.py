@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.lost_lines import ClaudeLosses
 from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
@@ -21,6 +22,7 @@ _PROBE_ENDINGS = ("hook_stopped", "aborted_tools", "max_turns")
 
 
 class ClaudeReader(StreamReader):
+    loss_check = ClaudeLosses
     event_types = frozenset({"system", "assistant", "user", "result"})
 
     def __init__(
@@ -40,6 +42,8 @@ class ClaudeReader(StreamReader):
         self._awaited_skills: dict[str, str] = {}
         self._awaited_commands: dict[str, str] = {}
         self._used_subagent = False
+        self._last_call_worked = False
+        self._answer = ""
 
     def read(self, event: Json) -> None:
         # The notices of a hook may come before a resumed session has its id.
@@ -109,6 +113,7 @@ class ClaudeReader(StreamReader):
                 refused = isinstance(details, dict) and details.get("success") is False
                 ok = not block.get("is_error") and not refused
                 output = _text(block.get("content"))
+                self._last_call_worked = ok
                 self.transcript.add(ToolReturned(call_id, ok, output))
                 for printed in skills_printed(
                     self._awaited_commands.pop(call_id, ""), output, ok=ok
@@ -129,17 +134,27 @@ class ClaudeReader(StreamReader):
             self._fail(str(reason or f"the result is marked as an error ({subtype})"), event)
         elif ending not in (None, "completed") or event.get("stop_reason") == "max_tokens":
             transcript.fail(f"the run was cut short: {ending}, {event.get('stop_reason')}", "OTHER")
-        elif not self._is_probe and (denials := event.get("permission_denials")):
-            tools = ", ".join(sorted({str(denial.get("tool_name")) for denial in denials}))
+        elif tools := self._blocking_denials(event):
             transcript.fail(f"the client denied the agent permission to use {tools}", "OTHER")
         elif isinstance(event.get("result"), str):
-            transcript.text = event["result"]
+            # A background task that ends late adds a turn, and the answer may be in either.
+            is_late = (event.get("origin") or {}).get("kind") == "task-notification"
+            earlier = self._answer if is_late else ""
+            transcript.text = self._answer = "\n\n".join(filter(None, (earlier, event["result"])))
         transcript.finished = True
         self._totals(event)
         # Nothing said that these loads failed, and a forbidden skill must not go unseen.
         for skill in self._awaited_skills.values():
             transcript.add(SkillLoaded(skill))
         self._awaited_skills.clear()
+
+    def _blocking_denials(self, result: Json) -> str:
+        """The refused tools that make the run no measure of the agent. A trial's limits are its
+        profile's, but a recorded run that ends on a refusal may have lacked a permission."""
+        tools = {str(denial.get("tool_name")) for denial in result.get("permission_denials") or ()}
+        if not self.is_recording or self._last_call_worked:
+            tools &= set() if self._is_probe else {"Skill"}
+        return ", ".join(sorted(tools))
 
     def _totals(self, event: Json) -> None:
         transcript, total = self.transcript, None

@@ -52,6 +52,7 @@ class LaunchContext:
     """Gives a path as the sandboxed client sees it. Arguments and variables are translated
     without this; a path that is written into a settings file works either way."""
     is_confined: bool = False
+    """Whether a sandbox keeps it from the user's files, so that its own limits can be wider."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,11 +176,11 @@ def repository_folders(workspace: Path) -> list[Path]:
     return folders[: next(roots, -1) + 1]
 
 
-def variables(*patterns: str) -> dict[str, str]:
-    """Those of our own environment variables whose names fit."""
+def variables(*patterns: str, source: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The variables whose names fit a pattern, from `source` or else our own environment."""
     return {
-        name: os.environ[name]
-        for name in os.environ
+        name: value
+        for name, value in (os.environ if source is None else source).items()
         if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
     }
 

@@ -1,6 +1,7 @@
 """Launches Codex."""
 
 import json
+import os
 import re
 import sys
 import tomllib
@@ -20,6 +21,7 @@ from ues.agents.clients.client import (
     variables,
 )
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
+from ues.agents.credentials import run_helper
 from ues.agents.events import ModelAnswered, SkillLoaded
 from ues.agents.probe import Probe
 from ues.agents.profile import Profile
@@ -28,7 +30,7 @@ from ues.documents import compact_json
 from ues.errors import InputError
 from ues.files import read_text, write_atomically
 from ues.hashing import content_digest
-from ues.process import Finished, LaunchError
+from ues.process import Finished, LaunchError, shell_command
 from ues.sandbox.bubblewrap import Bubblewrap
 
 _PROVIDER_KEYS = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
@@ -91,12 +93,13 @@ class Codex(Client):
             users_folder = user_folder("CODEX_HOME", ".codex")
             settings = {k: v for k, v in _users_settings().items() if k in _PROVIDER_KEYS}
             provider = settings.get("model_providers", {}).get(settings.get("model_provider"), {})
-            env = variables("OPENAI_*", "CODEX_API_KEY", provider.get("env_key", ""))
+            env = _provider_variables(provider)
             has_key = "CODEX_API_KEY" in env or "env_key" in provider
             login_files = {} if has_key else {own_folder / "auth.json": users_folder / "auth.json"}
         online = "web" in profile.capabilities
         settings |= {
             "approval_policy": "never",  # Nobody is there to ask; the sandbox stays on.
+            "allow_login_shell": False,  # /etc/profile would replace the user's PATH.
             "check_for_update_on_startup": False,
             "web_search": "live" if online else "disabled",
             "analytics": {"enabled": False},
@@ -106,6 +109,9 @@ class Codex(Client):
             "features": {"plugins": False, "apps": False},
             "agents": {"enabled": "subagents" in profile.capabilities},
         }
+        if sys.platform == "win32":
+            # With no backend named, workspace-write stays read-only. The other needs a set-up.
+            settings["windows"] = {"sandbox": "unelevated"}
         probe, instructions = context.request.probe, context.request.instructions
         may_write = "edit" in profile.capabilities
         if instructions is not None:
@@ -136,8 +142,7 @@ class Codex(Client):
 
     def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
         """Where its sandbox cannot start, every command fails and the stream shows none of it."""
-        shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
-        done = run([context.executable, "sandbox", "--", *shell, "echo started"])
+        done = run([context.executable, "sandbox", "--", *shell_command("echo started")])
         if done.exit_code != 0 or "started" not in done.stdout.text:
             raise LaunchError(
                 f"Codex's own sandbox cannot start here ({done.last_error_line}), so all its "
@@ -162,6 +167,17 @@ class Codex(Client):
                         _add_request(line, transcript)
                     elif b'"<skill>' in line:
                         _add_named_skill(line, transcript)
+
+
+def _provider_variables(provider: dict[str, Any]) -> dict[str, str]:
+    """The user's variables for a provider. Its key helper runs here, and becomes a variable."""
+    named = (provider.get("env_key", ""), *provider.get("env_http_headers", {}).values())
+    env = variables("OPENAI_*", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", *named)
+    if helper := provider.pop("auth", None):
+        command = [helper.get("command", ""), *helper.get("args", ())]
+        env["UES_API_KEY"] = run_helper(command, os.environ, "Codex's auth command")
+        provider["env_key"] = "UES_API_KEY"
+    return env
 
 
 def _add_request(line: bytes, transcript: Transcript) -> None:

@@ -1,6 +1,7 @@
 """Reads `codex exec --json`."""
 
 from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.lost_lines import CodexLosses
 from ues.agents.skill_reads import skills_printed
 from ues.agents.stream import Json, StreamReader
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
@@ -11,6 +12,7 @@ _NOT_TOOLS = ("agent_message", "reasoning", "error", "todo_list")
 
 
 class CodexReader(StreamReader):
+    loss_check = CodexLosses
     event_types = frozenset(
         {"thread.started", "turn.started", "turn.completed", "turn.failed", "error"}
         | {"item.started", "item.completed"}

@@ -70,6 +70,7 @@ class Hermes(Client):
             env=env | {"HERMES_HOME": str(home)},
             stdin="",
             base_url=profile.base_url,
+            programs=(Path(scanner),),
             login_files=login_files,
             sign_in=[config],
         )

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +23,13 @@ from ues.agents.clients.client import (
     variables,
 )
 from ues.agents.clients.opencode_stream import OpenCodeReader
+from ues.agents.credentials import CloudSignIn, aws_sign_in, google_sign_in
 from ues.agents.probe import Probe
 from ues.agents.profile import Capability, Profile
 from ues.agents.transcript import Transcript
 from ues.errors import InputError, UesError
 from ues.files import read_text, write_atomically
-from ues.process import LaunchError, run_process
+from ues.process import Finished, LaunchError, run_process
 
 _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
     "edit": ("edit",),
@@ -33,8 +37,14 @@ _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
     "web": ("webfetch", "websearch"),
     "subagents": ("task",),
 }
+_MODEL_URLS = {
+    "anthropic": ("https://api.anthropic.com",),
+    "openai": ("https://api.openai.com", "https://chatgpt.com", "https://auth.openai.com"),
+    "google": ("https://generativelanguage.googleapis.com",),
+    "openrouter": ("https://openrouter.ai",),
+    "opencode": ("https://opencode.ai",),
+}
 _KEY_PREFIXES = {
-    "amazon-bedrock": "AWS",
     "google": "GEMINI",
     "huggingface": "HF",
     "togetherai": "TOGETHER",
@@ -73,33 +83,18 @@ class OpenCode(Client):
         return next((model for model in models if isinstance(model, str)), None)
 
     def launch(self, context: LaunchContext) -> Launch:
-        profile, executable, home = self.profile, context.executable, context.home
-        major = self._major = _major_version(executable)
+        profile, home = self.profile, context.home
+        major = self._major = _major_version(context.executable)
         model, _, variant = str(profile.model).partition("#")
-        stored: dict[str, Any] = {}
-        login_files = {}
         if profile.base_url:
-            # Under a provider of our own, so that any name means the model at that address.
-            model, options = f"ues/{model}", {"baseURL": profile.base_url}
-            provider = {
-                "npm": "@ai-sdk/openai-compatible",
-                "options": {**options, "apiKey": "{env:UES_API_KEY}"},
-                "models": {model.removeprefix("ues/"): {"tool_call": True}},
-            }
-            settings: dict[str, Any] = {"provider": {"ues": provider}, "enabled_providers": ["ues"]}
-            env = {"UES_API_KEY": self.key_for_base_url(), "npm_config_offline": "true"}
-            env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}
+            settings, sign_in = self._own_provider(model)
+            model = f"ues/{model}"
         elif "/" not in model:
             raise UesError(f"OpenCode names a model as provider/model, not {model!r}")
         else:
-            settings, env = _provider_set_up(model.partition("/")[0])
-            data = user_folder("XDG_DATA_HOME", ".local/share") / "opencode"
-            if major > 1:
-                stored = _import_sign_in(model.partition("/")[0], data, executable, home)
-            else:
-                login_files = {home / ".local/share/opencode/auth.json": data / "auth.json"}
-        address = re.search(r'"baseURL": "([^"]+)"', json.dumps(settings))
-        settings |= {"autoupdate": False, "share": "disabled", "permission": self._permissions()}
+            settings, sign_in = _users_provider(model.partition("/")[0], context, major)
+        permissions = self._permissions(is_confined=context.is_confined)
+        settings |= {"autoupdate": False, "share": "disabled", "permission": permissions}
         probe, instructions = context.request.probe, context.request.instructions
         if instructions is not None:
             # The client would fill in {env:NAME} and {file:PATH}; a file's own text stays as it is.
@@ -111,7 +106,7 @@ class OpenCode(Client):
             if major > 1:
                 plugin = home / ".config/opencode/plugins" / _PROBE_PLUGIN.name
                 write_atomically(plugin, _PROBE_PLUGIN.read_bytes())
-        env |= {
+        env = sign_in.env | {
             "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
@@ -124,15 +119,20 @@ class OpenCode(Client):
             arguments += ["--standalone", "--model", f"{model}#{variant}" if variant else model]
         else:
             arguments += ["--model", model, *(("--variant", variant) if variant else ())]
-        base_url = address and re.sub(r"{env:(\w+)}", lambda name: env.get(name[1], ""), address[1])
-        return Launch(
-            arguments=arguments,
-            env=env,
-            base_url=base_url,
-            login_files=login_files,
-            login_section=model.partition("/")[0],
-            sign_in=[settings, stored],
-        )
+        if ripgrep := _downloaded_ripgrep():
+            path = profile.env.get("PATH") or os.environ.get("PATH", os.defpath)
+            env["PATH"] = f"{path}{os.pathsep}{ripgrep.parent}"
+        return replace(sign_in, arguments=arguments, env=env)
+
+    def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
+        """Version 1 loads a skill with ripgrep, which it downloads if it finds none."""
+        if self._major == 1 and not shutil.which("rg"):
+            done = run([context.executable, "debug", "rg", "files", "--limit", "1"])
+            if done.exit_code != 0:
+                raise LaunchError(
+                    "OpenCode 1 cannot load a skill without ripgrep, and could not download it: "
+                    "install ripgrep"
+                )
 
     def reach(self, workspace: Path) -> list[Path]:
         # Version 2 does not stop at the root of a repository.
@@ -141,13 +141,27 @@ class OpenCode(Client):
     def reader_for(self, request: RunRequest, transcript: Transcript) -> OpenCodeReader:
         return OpenCodeReader(transcript, is_probe=bool(request.probe))
 
-    def _permissions(self) -> dict[str, str]:
+    def _own_provider(self, model: str) -> tuple[dict[str, Any], Launch]:
+        """A provider of our own, so that any name means the model at the profile's address."""
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": self.profile.base_url, "apiKey": "{env:UES_API_KEY}"},
+            "models": {model: {"tool_call": True}},
+        }
+        env = {"UES_API_KEY": self.key_for_base_url(), "npm_config_offline": "true"}
+        env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}
+        settings = {"provider": {"ues": provider}, "enabled_providers": ["ues"]}
+        return settings, Launch(arguments=[], env=env, base_url=self.profile.base_url)
+
+    def _permissions(self, *, is_confined: bool) -> dict[str, str]:
+        """Nothing is left at `ask`, which ends an unattended run: by default a `.env` file is."""
         rules = {
             name: "allow" if capability in self.profile.capabilities else "deny"
             for capability, names in _PERMISSIONS.items()
             for name in names
         }
-        return {**rules, "external_directory": "deny", "question": "deny"}
+        rules |= {"read": "allow", "doom_loop": "allow", "question": "deny"}
+        return {**rules, "external_directory": "allow" if is_confined else "deny"}
 
 
 def _probe_permissions(probe: Probe) -> dict[str, object]:
@@ -178,19 +192,66 @@ def _major_version(executable: str) -> int:
     return int(version.partition(".")[0])
 
 
-def _provider_set_up(provider: str) -> tuple[dict[str, Any], dict[str, str]]:
-    """The user's settings and variables for this one provider."""
-    settings = {}
+def _downloaded_ripgrep() -> Path | None:
+    """The copy that OpenCode fetched for the user, which each run would otherwise fetch again."""
+    if shutil.which("rg"):
+        return None
+    homes = (user_folder("XDG_CACHE_HOME", ".cache"), user_folder("XDG_DATA_HOME", ".local/share"))
+    found = shutil.which("rg", path=os.pathsep.join(str(each / "opencode/bin") for each in homes))
+    return Path(found) if found else None
+
+
+def _users_provider(
+    provider: str, context: LaunchContext, major: int
+) -> tuple[dict[str, Any], Launch]:
+    """The user's settings for this one provider, and the part of a launch that signs in to it."""
+    settings, env = _provider_definition(provider)
+    written = json.dumps(settings)
+    cloud = CloudSignIn({})
+    if provider == "amazon-bedrock":
+        named = re.search(r'"profile": "([^"]+)"', written)
+        chosen = {"AWS_PROFILE": named[1]} if named else {}
+        cloud = aws_sign_in({**os.environ, **chosen}, context.home)
+    elif provider.startswith("google-vertex"):
+        cloud = google_sign_in(os.environ, context.home)
+    data = user_folder("XDG_DATA_HOME", ".local/share") / "opencode"
+    stored, login_files = {}, {}
+    if major > 1:
+        stored = _import_sign_in(provider, data, context.executable, context.home)
+    else:
+        login_files = {context.home / ".local/share/opencode/auth.json": data / "auth.json"}
+    address = re.search(r'"baseURL": "([^"]+)"', written)
+    return settings, Launch(
+        arguments=[],
+        env=env | cloud.env,
+        base_url=address and re.sub(r"{env:(\w+)}", lambda name: env.get(name[1], ""), address[1]),
+        model_urls=_MODEL_URLS.get(provider, ()),
+        login_files=login_files,
+        login_section=provider,
+        sign_in=[dict(settings), stored, cloud.secrets],
+    )
+
+
+def _provider_definition(provider: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The user's settings and variables for one provider. A key file becomes a variable."""
+    settings: dict[str, Any] = {}
+    from_files: dict[str, str] = {}
+
+    def as_variable(folder: Path, named: re.Match[str]) -> str:
+        variable = f"UES_{len(from_files)}_API_KEY"
+        from_files[variable] = read_text(folder / Path(named[1]).expanduser()).strip()
+        return f"{{env:{variable}}}"
+
     for text, source in _users_settings():
         for key in ("provider", "providers"):
             if definition := (_parse(text, source).get(key) or {}).get(provider):
-                settings[key] = {provider: definition}
-    named = re.findall(r"{env:(\w+)}", json.dumps(settings))
-    if provider.startswith("opencode"):
-        # Its other variables are the user's settings.
-        return settings, variables("OPENCODE_API_KEY", *named)
+                written = json.dumps({provider: definition}, ensure_ascii=False)
+                written = re.sub(r"{file:([^}]+)}", partial(as_variable, source.parent), written)
+                settings[key] = json.loads(written)
     prefixes = (provider.partition("-")[0], _KEY_PREFIXES.get(provider, provider))
-    return settings, variables(*(f"{prefix}_*" for prefix in prefixes), *named)
+    # OpenCode's other variables are the user's settings.
+    own = ["OPENCODE_API_KEY"] if provider.startswith("opencode") else [f"{p}_*" for p in prefixes]
+    return settings, variables(*own, *re.findall(r"{env:(\w+)}", json.dumps(settings))) | from_files
 
 
 def _import_sign_in(provider: str, data: Path, executable: str, home: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reads `opencode run --format json`, of either major version."""
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.lost_lines import OpenCodeLosses
 from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
@@ -12,6 +13,7 @@ _REFUSALS = ("rejected permission", "cannot ask the user for permission")
 
 
 class OpenCodeReader(StreamReader):
+    loss_check = OpenCodeLosses
     event_types = frozenset({"step_start", "step_finish", "tool_use", "text", "error"})
     _last_step: str | None = None
 
@@ -45,6 +47,8 @@ class OpenCodeReader(StreamReader):
         self.transcript.add(ToolReturned(call_id, ok, output))
         is_refused = self._is_probe and not ok and any(words in output for words in _REFUSALS)
         self._was_refused |= is_refused
+        if name == "skill" and not ok and "ripgrep" in output:
+            self.transcript.fail(f"OpenCode could not load a skill: {output}", "OTHER")
         if name in ("task", "subagent") and not is_refused:
             self.transcript.gap("OpenCode leaves a subagent's tokens out of its stream")
         if name in ("bash", "shell"):

@@ -1,4 +1,4 @@
-"""Checks of the set-up, each with its cure."""
+"""Checks the set-up, and says how to fix each problem."""
 
 import platform
 import shutil
@@ -20,6 +20,7 @@ from ues.hosts.opencode import shim
 from ues.hosts.router_config import read_config
 from ues.models.policy import load_policy
 from ues.process import run_process
+from ues.sandbox.selection import WITHOUT_A_SANDBOX, candidates, problem_with
 from ues.settings import Project
 from ues.skills.hosts import HOSTS
 
@@ -45,6 +46,7 @@ def diagnose(project: Project, sections: Mapping[str, Any]) -> list[Check]:
     return [
         Check("ues", "ok", f"{version(PACKAGE)} on Python {platform.python_version()}"),
         _git(),
+        *_sandboxes(),
         *_extras(),
         _readable("settings", lambda: _settings(project, sections)),
         _readable("model policy", lambda: "on" if load_policy().enabled else "off"),
@@ -57,6 +59,23 @@ def _git() -> Check:
     if found := shutil.which("git"):
         return Check("git", "ok", found)
     return Check("git", "warning", "not on the PATH, and workflows need it", "install Git")
+
+
+def _sandboxes() -> Iterator[Check]:
+    """The backend that trials will use, after each better one that does not work."""
+    for sandbox in candidates():
+        if problem := problem_with(sandbox):
+            yield Check(f"sandbox {sandbox.name}", "warning", problem, sandbox.cure)
+            continue
+        detail = "trials write only their workspace, and cannot read your project or your home"
+        limits = f", but {sandbox.limits}" if sandbox.limits else ""
+        yield Check(f"sandbox {sandbox.name}", "ok", detail + limits)
+        return
+    detail = (
+        "none works here, so runs of tasks are refused; read-only trigger trials still run, "
+        "and so does a client that has a sandbox of its own"
+    )
+    yield Check("sandbox", "warning", detail, WITHOUT_A_SANDBOX)
 
 
 def _extras() -> Iterator[Check]:
@@ -80,7 +99,7 @@ def _readable(name: str, read: Callable[[], str]) -> Check:
     try:
         return Check(name, "ok", read())
     except UesError as error:
-        return Check(name, "problem", str(error), "mend that file")
+        return Check(name, "problem", str(error), "fix that file")
 
 
 def _clients(project: Project) -> Iterator[Check]:
@@ -109,7 +128,7 @@ def _install(target: Target, project: Project) -> Iterator[Check]:
     try:
         result = status(target)
     except UesError as error:
-        yield Check(target.title, "problem", str(error), "mend that file")
+        yield Check(target.title, "problem", str(error), "fix that file")
         return
     if result.in_sync:
         yield Check(target.title, "ok", render.verdict(result))
@@ -132,6 +151,5 @@ def _helper_process(target: Target, project: Project) -> Iterator[Check]:
         return
     done = run_process([sys.executable, *arguments], cwd=project.root, timeout=_START_SECONDS)
     if done.exit_code != 0:
-        cause = done.stderr.text.strip().rpartition("\n")[2] or "it gave no reason"
-        cure = f"pip install --force-reinstall {PACKAGE}"
-        yield Check(target.title, "problem", f"{name} does not start: {cause}", cure)
+        detail = f"{name} does not start: {done.last_error_line}"
+        yield Check(target.title, "problem", detail, "install UES again, from where you got it")
