@@ -21,6 +21,8 @@ def pytest_configure(config):
         settings.load_profile("seeded")
         # Or, on GitHub, every pytest run inside a test would add to the job's summary.
         os.environ.pop("GITHUB_STEP_SUMMARY", None)
+        # Or a pytest run inside a test would take itself for one of our xdist workers.
+        os.environ.pop("PYTEST_XDIST_WORKER", None)
 
 
 @dataclass
