@@ -47,7 +47,7 @@ def walk(
             if (real := os.path.realpath(folder)) in above:
                 continue  # a link to a folder that contains it
             above |= {real}
-        entries = [entry for entry in _entries(folder, on_error) if entry.name not in skip]
+        entries = [entry for entry in list_folder(folder, on_error) if entry.name not in skip]
         if keep:
             entries = [entry for entry in entries if keep(prefix + entry.name, entry)]
         if (count := count + len(entries)) > limit:
@@ -68,7 +68,8 @@ def is_link(entry: Entry) -> bool:
     return entry.is_symlink()
 
 
-def _entries(folder: str, on_error: Callable[[OSError], None] | None) -> list[Entry]:
+def list_folder(folder: str, on_error: Callable[[OSError], None] | None = None) -> list[Entry]:
+    """One folder's entries by name, for a search that chooses its own way through links."""
     try:
         with os.scandir(folder) as listing:
             return sorted(listing, key=attrgetter("name"))

@@ -6,7 +6,7 @@ import pytest
 from ues.errors import InputError
 from ues.settings import Project
 from ues.skills.catalog import Catalog
-from ues.skills.lint import fields, rivalry
+from ues.skills.lint import conflicts, fields
 from ues.skills.lint.rules import RULES
 from ues.skills.lint.run import lint
 
@@ -216,7 +216,7 @@ def test_the_contract_holds(contract):
 
 @pytest.mark.parametrize(
     ("module", "check"),
-    [(fields, "check_size"), (fields, "check_description"), (rivalry, "similar_pairs")],
+    [(fields, "check_size"), (fields, "check_description"), (conflicts, "similar_pairs")],
 )
 def test_the_contract_fails_when_a_check_is_broken(contract, monkeypatch, module, check):
     monkeypatch.setattr(module, check, lambda *_: ())

@@ -26,7 +26,7 @@ def test_text_groups_repeated_findings(repo, cli):
         repo.skill(f"skills/s{index}", body="[a](gone.md)")
     text = cli("skills", "lint", "--text").out
     assert "warning broken-link (5)" in text
-    assert (text.count("gone.md"), text.count("cure:")) == (3, 1)
+    assert (text.count("gone.md"), text.count("fix:")) == (3, 1)
     assert cli("skills", "lint", "--text", "--all").out.count("gone.md") == 5
 
 

@@ -40,7 +40,7 @@ class Catalog:
         self.skills = tuple(skills)
         """Those that are routed: one for each name in a group."""
         self.aside = tuple(aside)
-        """Those that are linted but no rivals of shipped skills; `role` says why."""
+        """Those that are linted but do not compete with shipped skills; `role` says why."""
         self.layouts = tuple(layouts)
         self._wider_groups: dict[tuple[str, Role], Catalog] = {}
 
@@ -84,7 +84,7 @@ class Catalog:
         return list(dict.fromkeys(entry for layout in self.layouts for entry in layout.left_out))
 
     def files(self, *suffixes: str) -> list[Path]:
-        """Files of these suffixes that the walk met, but for fixtures and vendored code."""
+        """Files of these suffixes in the searched folders, except fixtures and vendored code."""
         found = (file for layout in self.layouts for file in layout.tree.files(*suffixes))
         return list(dict.fromkeys(found))
 

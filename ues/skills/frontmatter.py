@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ues.errors import InputError
 from ues.measures import utf16_length
@@ -13,18 +13,6 @@ from ues.yaml_reader import parse_yaml
 
 BYTE_ORDER_MARK = "\ufeff"
 MAX_FRONTMATTER_CHARS = 100_000
-
-FlawKind = Literal[
-    "unreadable-file",
-    "missing-frontmatter",
-    "misplaced-frontmatter",
-    "unclosed-frontmatter",
-    "invalid-yaml",
-    "unquoted-colon",
-    "unquoted-bracket",
-    "duplicate-key",
-    "byte-order-mark",
-]
 
 _OPENING = re.compile(r"(\s*)---[ \t]*(?:\n|\Z)")
 _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
@@ -36,7 +24,8 @@ _COLON = re.compile(r":(?:\s|\Z)")
 
 
 class Flaw(NamedTuple):
-    kind: FlawKind
+    kind: str
+    """The code that lint reports it under."""
     line: int
     message: str
 
@@ -78,10 +67,6 @@ class Frontmatter:
         return utf16_length(self.body)
 
     @property
-    def body_start(self) -> int:
-        return len(self.head)
-
-    @property
     def is_absent(self) -> bool:
         return any(flaw.kind == "missing-frontmatter" for flaw in self.flaws)
 
@@ -104,7 +89,7 @@ def parse_frontmatter(text: str, file: Path) -> Frontmatter:
         # Dashes and a key near the top show that this is meant as a skill, not a chapter or stub.
         is_meant = _DASHES_AND_KEY.search(text[:_TOP_CHARS].partition("```")[0])
         first_line = text[:40].partition("\n")[0]
-        kind: FlawKind = "misplaced-frontmatter" if is_meant else "missing-frontmatter"
+        kind = "misplaced-frontmatter" if is_meant else "missing-frontmatter"
         parsed.flaws.append(Flaw(kind, 1, f"the first line is {first_line!r}, not ---"))
         return parsed
     opening_line = opening[1].count("\n") + 1
@@ -132,7 +117,7 @@ def _read_fields(parsed: Frontmatter, source: str, file: Path, first_line: int) 
         parsed.fields = _mapping(source, file, first_line)
         parsed.readable = True
     except InputError as error:
-        flaws = _salvage(entries, parsed.fields, file)
+        flaws = _read_each_key(entries, parsed.fields, file)
         parsed.readable = bool(flaws) and all(flaw.kind != "invalid-yaml" for flaw in flaws)
         parsed.flaws += flaws or [Flaw("invalid-yaml", error.line or first_line, error.cause)]
     # To YAML, `on` is a boolean and `010` is eight; as names they are what was typed.
@@ -150,7 +135,7 @@ def _entries(source: str, line: int) -> list[Entry]:
     return entries
 
 
-def _salvage(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[Flaw]:
+def _read_each_key(entries: list[Entry], fields: dict[str, Any], file: Path) -> list[Flaw]:
     """Read each key alone, which finds every flaw, and repair what lenient hosts repair."""
     flaws = []
     for entry in entries:

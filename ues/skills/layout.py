@@ -20,7 +20,7 @@ _TEST_FOLDERS = ("tests", "test", "__tests__")
 
 @dataclass(frozen=True)
 class Place:
-    """Where a skill lies, which decides how much its faults matter."""
+    """Where a skill lies, which decides how much its problems matter."""
 
     path: str
     """Its folder, from the root of the walk; empty for the root itself."""
@@ -88,7 +88,7 @@ class _Classifier:
     def run(self) -> Layout:
         found = [self._read(folder, name) for folder, name in self._tree.entrypoints.items()]
         kept = [entry for entry in found if entry]
-        # What would be a side matter beside a product is the product when there is no other.
+        # With no shipped skill, those of the next role are what the repository ships.
         roles = {role for _, role, _ in kept}
         product = next(
             (role for role in ("shipped", "unpublished", "maintainer", "staged") if role in roles),

@@ -25,7 +25,7 @@ class Plugin:
 class Manifests:
     plugins: list[Plugin] = field(default_factory=list)
     unreadable: list[InputError] = field(default_factory=list)
-    dead_paths: list[InputError] = field(default_factory=list)
+    missing_paths: list[InputError] = field(default_factory=list)
 
 
 def read_manifests(tree: Tree) -> Manifests:
@@ -41,12 +41,12 @@ def read_manifests(tree: Tree) -> Manifests:
             found.unreadable.append(InputError(file, "lists a path that no file can have"))
 
     # A plugin that lists no skills ships its `skills/`, unless a marketplace lists them for it.
-    spoken_for = {plugin.root for plugin in offered if plugin.paths}
+    listed_by_marketplace = {plugin.root for plugin in offered if plugin.paths}
     with_manifest = {plugin.root for plugin in own}
     for plugin in (*own, *(p for p in offered if p.paths or p.root not in with_manifest)):
         if plugin.paths:
             found.plugins.append(plugin)
-        elif plugin.root not in spoken_for:
+        elif plugin.root not in listed_by_marketplace:
             default = os.path.realpath(plugin.root / "skills")
             found.plugins.append(Plugin(plugin.name, plugin.root, (default,)))
     return found
@@ -63,7 +63,7 @@ def _plugins(file: Path, root: Path, found: Manifests) -> Iterator[Plugin]:
         paths = tuple(_listed_paths(document, steps, entry, source, found))
         if not (paths or source.is_dir()):
             cause = f"it offers the plugin {name!r:.60}, whose source is no folder"
-            found.dead_paths.append(document.error(cause, *steps, "source"))
+            found.missing_paths.append(document.error(cause, *steps, "source"))
         yield Plugin(name if isinstance(name, str) else source.name, source, paths)
 
 
@@ -111,5 +111,5 @@ def _listed_paths(
         path = Path(os.path.realpath(source / typed))
         if not path.exists():
             cause = f"it lists {typed!r}, which does not exist"
-            found.dead_paths.append(document.error(cause, *steps, "skills", index))
+            found.missing_paths.append(document.error(cause, *steps, "skills", index))
         yield str(path.parent if path.is_file() else path)

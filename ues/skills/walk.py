@@ -1,10 +1,8 @@
-"""One walk of a repository, and the one place that tells its own files from fixtures."""
+"""Finds the skills of a repository, and tells its own files from fixtures and vendored code."""
 
-# ruff: noqa: PTH110, PTH118, PTH119, PTH120 - a Path for each file costs more than the walk
+# ruff: noqa: PTH110, PTH112, PTH118, PTH119, PTH120 - a Path for each file costs more than the walk
 
 import os
-import stat
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,19 +11,15 @@ from typing import NamedTuple
 from ues.errors import InputError
 from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
+from ues.walking import DEPENDENCIES, GENERATED, Entry, is_link, list_folder
 
 MAX_ENTRIES = 1_000_000
 SKILL_FOLDERS = ("skills", "skill")
 
 FIXTURE = "fixture"
-UNREADABLE = "unreadable"
 _VENDORED = "vendored code"
 _BLANK_SKILLS = ("template", "templates", "skill-template")
-_CACHES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-_NOT_SEARCHED = {
-    **dict.fromkeys(("node_modules", "site-packages", ".venv", ".tox", ".nox"), _VENDORED),
-    ".worktrees": "another checkout",
-}
+_NOT_SEARCHED = {**dict.fromkeys(DEPENDENCIES, _VENDORED), ".worktrees": "another checkout"}
 _ANYWHERE = {
     **dict.fromkeys(("testdata", "fixtures", "__fixtures__", "test-fixtures"), FIXTURE),
     **dict.fromkeys(("vendor", "vendored", "third_party", "third-party"), _VENDORED),
@@ -36,6 +30,7 @@ class LeftOut(NamedTuple):
     path: Path
     """A SKILL.md, or a folder that was not searched."""
     reason: str
+    is_unreadable: bool = False
 
 
 @dataclass
@@ -77,13 +72,6 @@ def ancestors(folder: str) -> Iterator[str]:
         folder = folder.rpartition(os.sep)[0]
 
 
-def _is_junction(entry: os.DirEntry[str]) -> bool:
-    """What installers of skills make on Windows, where a symbolic link needs a privilege."""
-    return sys.platform == "win32" and (
-        entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
-    )
-
-
 def _matcher(patterns: Sequence[str], base: Path) -> Callable[[str], bool]:
     if not patterns:
         return lambda _: False
@@ -106,7 +94,7 @@ class _Walk:
         # Links come last, so that a folder is met by its real path first. The list grows meanwhile.
         for link in self._links:
             self._follow(link)
-        self._sort_out()
+        self._separate_own_files()
         return self._tree
 
     def _descend(self, start: str) -> None:
@@ -117,12 +105,12 @@ class _Walk:
                 waiting += reversed(self._list(folder))
 
     def _list(self, folder: str) -> list[str]:
-        """Note a folder's files, and give the folders to enter."""
-        try:
-            with os.scandir(folder) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
-        except OSError as error:
-            self._tree.left_out.append(LeftOut(Path(folder), f"{UNREADABLE} ({error.strerror})"))
+        """Record a folder's files, and return the folders to enter."""
+        errors: list[OSError] = []
+        entries = list_folder(folder, errors.append)
+        if errors:
+            reason = f"unreadable ({errors[0].strerror})"
+            self._tree.left_out.append(LeftOut(Path(folder), reason, is_unreadable=True))
             return []
         self._entries += len(entries)
         if self._entries > MAX_ENTRIES:
@@ -134,10 +122,9 @@ class _Walk:
             name = entry.name
             if name == ".git":
                 self._repositories.add(folder)
-            elif entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
-                inner += [entry.path] if self._should_enter(entry) else []
-            elif (entry.is_symlink() or _is_junction(entry)) and Path(entry).is_dir():
-                self._links += [entry.path] if self._should_enter(entry) else []
+            elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                if self._should_enter(entry):
+                    (self._links if is_link(entry) else inner).append(entry.path)
             else:
                 files.append(name)
                 if entry.is_symlink() and not os.path.exists(entry) and self._should_enter(entry):
@@ -147,8 +134,8 @@ class _Walk:
                     self._entrypoints[folder] = name
         return inner
 
-    def _should_enter(self, folder: os.DirEntry[str]) -> bool:
-        if folder.name in _CACHES or folder.name.startswith(".ues-"):
+    def _should_enter(self, folder: Entry) -> bool:
+        if folder.name in GENERATED or folder.name.startswith(".ues-"):
             return False
         reason = _NOT_SEARCHED.get(folder.name)
         if folder.path.endswith(f".claude{os.sep}worktrees"):
@@ -169,7 +156,7 @@ class _Walk:
         if any(name in SKILL_FOLDERS for name in names) or (target / ENTRYPOINT).is_file():
             self._descend(str(target))
 
-    def _sort_out(self) -> None:
+    def _separate_own_files(self) -> None:
         tree = self._tree
         beside_skills: dict[str, int] = {}
         for folder in self._entrypoints:

@@ -51,7 +51,7 @@ def command(
     report = report.accepting(Accepted.load(project).has_finding)
 
     form = form or ("json" if as_json else "text")
-    data = render.as_sarif(report, project) if form == "sarif" else report.to_json()
+    data = render.as_sarif(report, project) if form == "sarif" else render.as_json(report)
     emit(
         data,
         lambda: (

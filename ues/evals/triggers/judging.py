@@ -11,10 +11,10 @@ from ues.evals.outcome import Source
 from ues.evals.triggers.accepted import Accepted
 from ues.evals.triggers.naming import Names
 from ues.evals.verdicts.options import VERDICT_FILE
+from ues.paths import Shortener
 from ues.routing.route import Route
 from ues.routing.router import Router
 from ues.skills.catalog import BUNDLED, Catalog, group_of
-from ues.skills.lint.paths import Shortener
 
 if TYPE_CHECKING:
     from ues.evals.verdicts.listing import Listing

@@ -16,8 +16,8 @@ from ues.skills.options import LintOptions
 from ues.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from ues.skills.lint.finding import Finding
     from ues.skills.lint.report import Report
+    from ues.skills.lint.rules import Finding
 
 
 class CatalogLint:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from unicodedata import normalize
 
 from ues.errors import suggestion
 from ues.measures import estimated_tokens
 from ues.skills.frontmatter import Frontmatter
 from ues.skills.hosts import HOSTS
-from ues.skills.lint.finding import Fault
+from ues.skills.lint.rules import Problem
 from ues.skills.listing import listed_description
 from ues.skills.reader import as_text
 from ues.skills.skill import Skill
@@ -28,46 +29,42 @@ _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _COMMENT_AFTER_TEXT = re.compile(r"\s(#.*)")
 
 
-def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Fault]:
+def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Problem]:
     tokens = estimated_tokens(frontmatter.chars)
     if tokens > max_tokens:
         message = f"about {tokens:,} tokens, over the limit of {max_tokens:,}"
-        yield Fault("large-entrypoint", 1, message, details={"estimatedTokens": tokens})
+        yield Problem("large-entrypoint", 1, message, details={"estimatedTokens": tokens})
 
 
-def check_name(skill: Skill, frontmatter: Frontmatter, *, folder: str | None) -> Iterator[Fault]:
+def check_name(skill: Skill, frontmatter: Frontmatter, *, folder: str | None) -> Iterator[Problem]:
     """`folder` is None where it may have any name."""
     name, line = as_text(frontmatter.fields.get("name")), frontmatter.line("name")
     if not name:
-        yield Fault("missing-name", line, "there is no name, so OpenCode skips the skill")
+        yield Problem("missing-name", line, "there is no name, so OpenCode skips the skill")
         return
     if len(name) > MAX_NAME_CHARS:
-        yield Fault("invalid-name", line, f"the name has {len(name):,} characters")
+        yield Problem("invalid-name", line, f"the name has {len(name):,} characters")
     elif not _NAME.fullmatch(name):
-        yield Fault("invalid-name", line, f"the name {name!r} is not lower-case words and hyphens")
-    if folder is not None and name != folder and _composed(name) != _composed(folder):
+        yield Problem(
+            "invalid-name", line, f"the name {name!r} is not lower-case words and hyphens"
+        )
+    # macOS may store an accent in a folder's name apart from its letter.
+    if folder is not None and normalize("NFKC", name) != normalize("NFKC", folder):
         message = f"the name is {skill.name!r:.80}, but the folder is {folder!r}"
-        yield Fault("frontmatter-name-mismatch", line, message)
+        yield Problem("frontmatter-name-mismatch", line, message)
 
 
-def _composed(text: str) -> str:
-    """macOS may store an accent in a folder's name apart from its letter."""
-    from unicodedata import normalize
-
-    return normalize("NFKC", text)
-
-
-def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Fault]:
+def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Problem]:
     line = frontmatter.line("description")
     yield from check_comments(frontmatter)
     if not skill.description:
         value = frontmatter.fields.get("description")
         is_nested = isinstance(value, list | dict)
         message = "the description is a list or a map" if is_nested else "there is no description"
-        yield Fault("missing-description", line, message)
+        yield Problem("missing-description", line, message)
         return
     if "<" in skill.description or ">" in skill.description:
-        yield Fault("angle-brackets", line, "the description holds < or >")
+        yield Problem("angle-brackets", line, "the description holds < or >")
     length = len(skill.description) + len(skill.when_to_use)
     cuts = {
         name: f"{host.title} cuts it at {host.description_chars:,}"
@@ -79,10 +76,10 @@ def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Fault]
     if cuts:
         together = " with when_to_use" if skill.when_to_use else ""
         message = f"the description{together} has {length:,} characters; {', '.join(cuts.values())}"
-        yield Fault("long-description", line, message, tuple(cuts))
+        yield Problem("long-description", line, message, tuple(cuts))
 
 
-def check_comments(frontmatter: Frontmatter) -> Iterator[Fault]:
+def check_comments(frontmatter: Frontmatter) -> Iterator[Problem]:
     for key in ("description", "when_to_use"):
         entry = frontmatter.entries.get(key)
         if not entry or "#" not in entry.typed or not entry.is_plain:
@@ -97,34 +94,36 @@ def check_comments(frontmatter: Frontmatter) -> Iterator[Fault]:
             seen = seen if len(seen) <= 80 else f"...{seen[-77:]}"
             message = f"hosts see only {seen!r} of the {key}; {comment[1][:40]!r} is lost"
             line = entry.line + before.count("\n")
-            yield Fault("description-cut", line, message, severity="warning" if is_spaced else None)
+            yield Problem(
+                "description-cut", line, message, severity="warning" if is_spaced else None
+            )
             break
 
 
-def check_other_keys(frontmatter: Frontmatter) -> Iterator[Fault]:
+def check_other_keys(frontmatter: Frontmatter) -> Iterator[Problem]:
     fields, line = frontmatter.fields, frontmatter.line
     unknown = []
     for key in (key for key in fields if key not in _KNOWN_KEYS):
         if meant := _meant_key(key, [known for known in _DECISIVE_KEYS if known not in fields]):
-            yield Fault("misspelt-key", line(key), f"no host reads the key {key!r:.60}{meant}")
+            yield Problem("misspelt-key", line(key), f"no host reads the key {key!r:.60}{meant}")
         else:
             unknown.append(key)
     if unknown:
-        yield Fault("unknown-key", line(unknown[0]), f"no host reads {', '.join(unknown):.200}")
+        yield Problem("unknown-key", line(unknown[0]), f"no host reads {', '.join(unknown):.200}")
     metadata = fields.get("metadata", {})
     if not isinstance(metadata, dict):
-        yield Fault("metadata-not-text", line("metadata"), "metadata is not a map")
+        yield Problem("metadata-not-text", line("metadata"), "metadata is not a map")
     elif keys := [key for key, value in metadata.items() if not isinstance(value, str)]:
-        yield Fault("metadata-not-text", line("metadata"), f"not text: {', '.join(keys):.200}")
+        yield Problem("metadata-not-text", line("metadata"), f"not text: {', '.join(keys):.200}")
     tools = fields.get("allowed-tools", "")
     if not isinstance(tools, str) or "," in tools:
         message = "only Claude Code reads allowed-tools as a list or with commas"
-        yield Fault("allowed-tools-form", line("allowed-tools"), message)
+        yield Problem("allowed-tools-form", line("allowed-tools"), message)
     if "compatibility" in fields:
         length = len(as_text(fields["compatibility"]))
         if not 0 < length <= MAX_COMPATIBILITY_CHARS:
             message = f"compatibility has {length:,} characters of text"
-            yield Fault("invalid-compatibility", line("compatibility"), message)
+            yield Problem("invalid-compatibility", line("compatibility"), message)
 
 
 def _meant_key(key: str, candidates: list[str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ues.skills.frontmatter import Frontmatter
-from ues.skills.lint.finding import Fault
+from ues.skills.lint.rules import Problem
 
 _TARGET = r"(<[^<>\n]{1,500}>|(?:[^\s()]|\([^\s()]{0,100}\)){1,500})"
 _TITLE = r"""(?:[ \t]+(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'))?[ \t]*"""
@@ -27,13 +27,13 @@ class LinkChecker:
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, list[str]]] = {}
 
-    def check(self, frontmatter: Frontmatter, bases: Sequence[Path]) -> Iterator[Fault]:
+    def check(self, frontmatter: Frontmatter, bases: Sequence[Path]) -> Iterator[Problem]:
         """`bases` are the skill's folder, then the roots that a path may also start at."""
         text = frontmatter.text
         settled: set[str] = set()
         blocks: list[int] | None = None
         line, counted_to = 1, 0
-        for link in _LINK.finditer(text, frontmatter.body_start):
+        for link in _LINK.finditer(text, len(frontmatter.head)):
             typed = link[1] or link[2]
             if typed in settled:
                 continue
@@ -48,9 +48,11 @@ class LinkChecker:
                 line += text.count("\n", counted_to, link.start())
                 counted_to = link.start()
                 if real is None:
-                    yield Fault("broken-link", line, f"the link to {path!r} leads nowhere")
+                    yield Problem("broken-link", line, f"the link to {path!r} leads nowhere")
                 else:
-                    yield Fault("link-case", line, f"the link says {path!r}; the file is {real!r}")
+                    yield Problem(
+                        "link-case", line, f"the link says {path!r}; the file is {real!r}"
+                    )
             settled.add(typed)
 
     def _find(self, path: str, bases: Sequence[Path]) -> str | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.layout import ORIGINAL_FOLDER, Layout, Place, host_paths
-from ues.skills.lint.finding import Fault
+from ues.skills.lint.rules import Problem
 from ues.skills.skill import ENTRYPOINT, Skill
-from ues.skills.walk import FIXTURE, SKILL_FOLDERS, UNREADABLE, ancestors
+from ues.skills.walk import FIXTURE, SKILL_FOLDERS, ancestors
 
 # Folders that skills share, which nobody takes for a skill.
 _SUPPORT_FOLDERS = {
@@ -17,12 +17,12 @@ _SUPPORT_FOLDERS = {
 }
 
 
-def check_place(skill: Skill, place: Place) -> Iterator[Fault]:
+def check_place(skill: Skill, place: Place) -> Iterator[Problem]:
     if skill.file.name != ENTRYPOINT:
         message = f"the file is called {skill.file.name}, and hosts look for {ENTRYPOINT}"
-        yield Fault("entrypoint-case", 1, message)
+        yield Problem("entrypoint-case", 1, message)
     if skill.file.is_symlink():
-        yield Fault("symlinked-entrypoint", 1, "Codex does not follow a linked SKILL.md")
+        yield Problem("symlinked-entrypoint", 1, "Codex does not follow a linked SKILL.md")
     if skill.role == "nested":
         return
     missing = [
@@ -37,7 +37,7 @@ def check_place(skill: Skill, place: Place) -> Iterator[Fault]:
     if missing:
         titles = " and ".join(HOSTS[name].title for name in missing)
         message = f"the folder lies too deep, or is hidden, for {titles}"
-        yield Fault("not-discovered", 1, message, tuple(missing))
+        yield Problem("not-discovered", 1, message, tuple(missing))
 
 
 def _loaders(paths: tuple[tuple[str, str], ...]) -> tuple[HostName, ...]:
@@ -53,34 +53,34 @@ def _loaders(paths: tuple[tuple[str, str], ...]) -> tuple[HostName, ...]:
     )
 
 
-def check_layout(layout: Layout) -> Iterator[tuple[Path, Fault]]:
+def check_layout(layout: Layout) -> Iterator[tuple[Path, Problem]]:
     for error in layout.manifests.unreadable:
-        yield error.file, Fault("unreadable-manifest", error.line or 1, error.cause)
-    for error in layout.manifests.dead_paths:
-        yield error.file, Fault("manifest-path-missing", error.line or 1, error.cause)
-    for file, reason in layout.left_out:
+        yield error.file, Problem("unreadable-manifest", error.line or 1, error.cause)
+    for error in layout.manifests.missing_paths:
+        yield error.file, Problem("manifest-path-missing", error.line or 1, error.cause)
+    for file, reason, _ in layout.left_out:
         if reason == FIXTURE and (hosts := _loaders(host_paths(layout.tree, str(file.parent)))):
             message = f"{' and '.join(HOSTS[name].title for name in hosts)} would load this fixture"
-            yield file, Fault("fixture-loaded", 1, message, hosts)
+            yield file, Problem("fixture-loaded", 1, message, hosts)
     yield from _check_bare_folders(layout)
     yield from _check_unreachable(layout)
 
 
-def _check_unreachable(layout: Layout) -> Iterator[tuple[Path, Fault]]:
-    """A skill that cannot be reached is not linted, which must not pass for a sound one."""
-    for path, reason in layout.left_out:
-        if reason.startswith(UNREADABLE) and (_may_hold_skills(path) or path.name == "evals"):
-            yield path, Fault("unreadable-file", 1, f"the folder {path.name} cannot be listed")
+def _check_unreachable(layout: Layout) -> Iterator[tuple[Path, Problem]]:
+    """A skill that cannot be reached is not linted, which must not count as valid."""
+    for path, _, is_unreadable in layout.left_out:
+        if is_unreadable and (_may_hold_skills(path) or path.name == "evals"):
+            yield path, Problem("unreadable-file", 1, f"the folder {path.name} cannot be listed")
     for link in map(Path, layout.tree.dead_links):
         if _may_hold_skills(link) and str(link.parent) in layout.tree.folders:
-            yield link, Fault("missing-skill-md", 1, f"{link.name} is a link that leads nowhere")
+            yield link, Problem("missing-skill-md", 1, f"{link.name} is a link that leads nowhere")
 
 
 def _may_hold_skills(path: Path) -> bool:
     return path.name in SKILL_FOLDERS or (path.parent.name in SKILL_FOLDERS and not path.suffix)
 
 
-def _check_bare_folders(layout: Layout) -> Iterator[tuple[Path, Fault]]:
+def _check_bare_folders(layout: Layout) -> Iterator[tuple[Path, Problem]]:
     tree = layout.tree
     root = str(tree.root)
     files = [str(file) for file in (*layout.places, *(entry.path for entry in layout.left_out))]
@@ -97,7 +97,7 @@ def _check_bare_folders(layout: Layout) -> Iterator[tuple[Path, Fault]]:
         misnamed = [file for file in names if file.lower().startswith(("skill.md", "skills.md"))]
         if misnamed:
             message = f"{name} has {misnamed[0]}, but no {ENTRYPOINT}"
-            yield Path(folder), Fault("missing-skill-md", 1, message)
+            yield Path(folder), Problem("missing-skill-md", 1, message)
         elif among_skills and name[0] not in "._" and (is_strict or name not in _SUPPORT_FOLDERS):
-            fault = Fault("missing-skill-md", 1, f"{name} has no {ENTRYPOINT}")
-            yield Path(folder), fault if is_strict else fault._replace(severity="warning")
+            problem = Problem("missing-skill-md", 1, f"{name} has no {ENTRYPOINT}")
+            yield Path(folder), problem if is_strict else problem._replace(severity="warning")

@@ -1,21 +1,64 @@
-"""Every code that lint can report. Codes are stable: settings and baselines name them."""
+"""What lint can report. Codes are stable: settings and baselines name them."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
 
 from ues.skills.hosts import HOSTS, HostName
+from ues.skills.skill import Skill
 
 Severity = Literal["error", "warning", "note"]
 """An error breaks a skill. A note bends the specification and harms nothing."""
 
 NO_SKILLS = "no-skills"
+COLLISION = "description-collision"
 _QUOTE = "Put the value in quotes, or write it as a block: `>-` and then indented lines."
 
 
 class Rule(NamedTuple):
     severity: Severity
     summary: str
-    cure: str
+    fix: str
     hosts: tuple[HostName, ...] = tuple(HOSTS)
+
+
+class Problem(NamedTuple):
+    """What a check sees, before the settings apply. What it leaves out, its rule supplies."""
+
+    issue: str
+    line: int
+    message: str
+    """Holds no line number and no absolute path, since baselines know a finding by it."""
+    hosts: tuple[HostName, ...] | None = None
+    severity: Severity | None = None
+    details: Mapping[str, Any] = MappingProxyType({})
+    """Further keys for the JSON."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    skill: str
+    """The skill's label, or else the folder or plugin that the finding is about."""
+    issue: str
+    file: Path
+    line: int
+    message: str
+    cure: str
+    hosts: tuple[HostName, ...]
+    severity: Severity
+    details: Mapping[str, Any] = field(repr=False, hash=False)
+    path: str = field(repr=False)
+    """`file` from the project's root, with forward slashes."""
+    owner: Skill | None = field(repr=False)
+    """None for a finding about the catalog as a whole."""
+
+    @cached_property
+    def key(self) -> tuple[str, str, str]:
+        """The same on every machine, and after edits that only move lines."""
+        return self.path, self.issue, self.message
 
 
 RULES = {
@@ -126,7 +169,7 @@ RULES = {
         "Copies of a skill have different descriptions",
         "Give them the same description, or replace the copy with a link to the folder.",
     ),
-    "description-collision": Rule(
+    COLLISION: Rule(
         "warning",
         "Two descriptions are nearly the same",
         "Say in each what sets it apart, or merge the skills.",

@@ -5,15 +5,14 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from ues.paths import Shortener
 from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.layout import Place
-from ues.skills.lint import fields, placement, rivalry
-from ues.skills.lint.finding import Fault, Finding
+from ues.skills.lint import conflicts, fields, placement
 from ues.skills.lint.links import LinkChecker
-from ues.skills.lint.paths import Shortener
 from ues.skills.lint.report import Report
-from ues.skills.lint.rules import NO_SKILLS, RULES
+from ues.skills.lint.rules import NO_SKILLS, RULES, Finding, Problem
 from ues.skills.options import LintOptions
 from ues.skills.skill import ENTRYPOINT, Skill
 from ues.skills.walk import SKILL_FOLDERS
@@ -53,21 +52,21 @@ class _Run:
 
     def findings(self) -> Iterator[Finding | None]:
         catalog, options = self._catalog, self._options
-        owned = [(skill, fault) for skill in catalog.all_skills for fault in self._check(skill)]
-        owned += rivalry.check_names(catalog, self._places)
-        owned += rivalry.check_collisions(catalog, self.labels, options.collision_threshold)
-        for skill, fault in owned:
-            yield self._finding(fault, self.labels[skill.file], skill.file, skill)
-        for group, skill, fault in rivalry.check_budget(catalog, options):
-            yield self._finding(fault, group or "catalog", skill.file, None)
+        owned = [(skill, problem) for skill in catalog.all_skills for problem in self._check(skill)]
+        owned += conflicts.check_names(catalog, self._places)
+        owned += conflicts.check_collisions(catalog, self.labels, options.collision_threshold)
+        for skill, problem in owned:
+            yield self._finding(problem, self.labels[skill.file], skill.file, skill)
+        for group, skill, problem in conflicts.check_budget(catalog, options):
+            yield self._finding(problem, group or "catalog", skill.file, None)
         of_layouts = (pair for layout in catalog.layouts for pair in placement.check_layout(layout))
         # Folders that overlap would report a thing twice.
-        for file, fault in {(pair[0], pair[1].message): pair for pair in of_layouts}.values():
-            folder = file if fault.issue == "missing-skill-md" else file.parent
-            yield self._finding(fault, folder.name, file, None)
+        for file, problem in {(pair[0], pair[1].message): pair for pair in of_layouts}.values():
+            folder = file if problem.issue == "missing-skill-md" else file.parent
+            yield self._finding(problem, folder.name, file, None)
         for root in self._roots_without_skills():
             message = f"no {ENTRYPOINT} with frontmatter was found here ({catalog.describe()})"
-            yield self._finding(Fault(NO_SKILLS, 1, message), "catalog", root, None)
+            yield self._finding(Problem(NO_SKILLS, 1, message), "catalog", root, None)
 
     def _roots_without_skills(self) -> list[Path]:
         """Each folder that was named must hold one, whatever the others hold."""
@@ -78,12 +77,11 @@ class _Run:
             if all(skill.role == "fragment" for skill in skills)
         ]
 
-    def _check(self, skill: Skill) -> Iterator[Fault]:
+    def _check(self, skill: Skill) -> Iterator[Problem]:
         frontmatter, place = skill.frontmatter, self._places.get(skill.file)
         if frontmatter is None:
             return
-        for flaw in frontmatter.flaws:
-            yield Fault(flaw.kind, flaw.line, flaw.message)
+        yield from (Problem(*flaw) for flaw in frontmatter.flaws)
         if place:
             yield from placement.check_place(skill, place)
         if frontmatter.readable:
@@ -105,27 +103,29 @@ class _Run:
             or (folder.parent.name not in SKILL_FOLDERS and Project.find(folder).root == folder)
         )
 
-    def _finding(self, fault: Fault, label: str, file: Path, owner: Skill | None) -> Finding | None:
-        rule, options = RULES[fault.issue], self._options
-        hosts = tuple(host for host in fault.hosts or rule.hosts if host in options.hosts)
+    def _finding(
+        self, problem: Problem, label: str, file: Path, owner: Skill | None
+    ) -> Finding | None:
+        rule, options = RULES[problem.issue], self._options
+        hosts = tuple(host for host in problem.hosts or rule.hosts if host in options.hosts)
         path = self._shorten(file)
-        if not hosts or self._is_ignored(fault.issue, label, path):
+        if not hosts or self._is_ignored(problem.issue, label, path):
             return None
-        severity = fault.severity or rule.severity
-        if fault.issue in options.errors:
+        severity = problem.severity or rule.severity
+        if problem.issue in options.errors:
             severity = "error"
         elif severity == "error" and owner and owner.role in ("nested", "fragment"):
             severity = "warning"  # no skill that a user calls for is broken
         return Finding(
-            issue=fault.issue,
+            issue=problem.issue,
             severity=severity,
             skill=label,
             file=file,
-            line=fault.line,
-            message=fault.message,
-            cure=rule.cure,
+            line=problem.line,
+            message=problem.message,
+            cure=rule.fix,
             hosts=hosts,
-            details=fault.details,
+            details=problem.details,
             path=path,
             owner=owner,
         )

@@ -8,18 +8,16 @@ from ues.skills.catalog import Catalog, group_of
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.layout import Place
 from ues.skills.lint.collisions import similar_pairs
-from ues.skills.lint.finding import Fault
+from ues.skills.lint.rules import COLLISION, Problem
 from ues.skills.listing import Listing, listing
 from ues.skills.options import LintOptions
 from ues.skills.skill import Skill
-
-COLLISION = "description-collision"
 
 _NAMES_SHOWN = 5
 _DEEP_HOSTS = tuple(name for name, host in HOSTS.items() if host.max_depth != 1)
 
 
-def check_names(catalog: Catalog, places: Mapping[Path, Place]) -> Iterator[tuple[Skill, Fault]]:
+def check_names(catalog: Catalog, places: Mapping[Path, Place]) -> Iterator[tuple[Skill, Problem]]:
     first_in_group: dict[tuple[str, str], Skill] = {}
     first_anywhere: dict[str, Skill] = {}
     first_in_folder: dict[tuple[str, str, str], Skill] = {}
@@ -29,24 +27,24 @@ def check_names(catalog: Catalog, places: Mapping[Path, Place]) -> Iterator[tupl
             continue
         place, group = places.get(skill.file), group_of(skill)
         container = place.container if place else ""
-        twin = first_in_folder.setdefault((group, container, skill.name), skill)
+        namesake = first_in_folder.setdefault((group, container, skill.name), skill)
         original = first_in_group.setdefault((group, skill.name), skill)
         if skill.plugin and original.plugin not in (skill.plugin, None):
-            twin = original  # plugins that the user has joined
+            namesake = original  # plugins that the user has joined
         first_anywhere.setdefault(skill.name, skill)
         original = first_anywhere[skill.name] if original is skill else original
-        if twin is not skill and twin.file.resolve() != skill.file.resolve():
-            message = f"{_where(twin, places)} is called {skill.name!r} too"
-            hosts = _DEEP_HOSTS if "nested" in (skill.role, twin.role) else None
-            yield skill, Fault("duplicate-name", _line(skill, "name"), message, hosts)
+        if namesake is not skill and namesake.file.resolve() != skill.file.resolve():
+            message = f"{_where(namesake, places)} is called {skill.name!r} too"
+            hosts = _DEEP_HOSTS if "nested" in (skill.role, namesake.role) else None
+            yield skill, Problem("duplicate-name", _line(skill, "name"), message, hosts)
         elif skill.role == "copy" and original.description.split() != skill.description.split():
             message = f"the description differs from that of {_where(original, places)}"
-            yield skill, Fault("copies-differ", _line(skill, "description"), message)
+            yield skill, Problem("copies-differ", _line(skill, "description"), message)
 
 
 def check_collisions(
     catalog: Catalog, labels: Mapping[Path, str], threshold: float
-) -> Iterator[tuple[Skill, Fault]]:
+) -> Iterator[tuple[Skill, Problem]]:
     own = (catalog.rivals(skill) for skill in catalog.aside if skill.role == "maintainer")
     for group in dict.fromkeys((*catalog.groups.values(), *own)):
         skills = [skill for skill in group.skills if skill.invocable]
@@ -55,10 +53,10 @@ def check_collisions(
             first, second = labels[skills[pair.first].file], labels[skill.file]
             details = {"a": first, "b": second, "score": round(pair.score, 3)}
             message = f"the description shares {pair.score:.0%} of its words with that of {first}"
-            yield skill, Fault(COLLISION, _line(skill, "description"), message, details=details)
+            yield skill, Problem(COLLISION, _line(skill, "description"), message, details=details)
 
 
-def check_budget(catalog: Catalog, options: LintOptions) -> Iterator[tuple[str, Skill, Fault]]:
+def check_budget(catalog: Catalog, options: LintOptions) -> Iterator[tuple[str, Skill, Problem]]:
     """One finding a group, at the first skill that loses text."""
     for name, group in catalog.groups.items():
         nested = [s for s in catalog.aside if s.role == "nested" and group_of(s) == name]
@@ -81,16 +79,16 @@ def check_budget(catalog: Catalog, options: LintOptions) -> Iterator[tuple[str, 
             yield (
                 name,
                 skill,
-                Fault("listing-over-budget", line, message, tuple(over), None, details),
+                Problem("listing-over-budget", line, message, tuple(over), None, details),
             )
 
 
 def _losses(host: HostName, shown: Listing) -> str:
-    verb, losers = ("drops", shown.dropped) if shown.dropped else ("shortens", shown.cut)
-    names = ", ".join(skill.name for skill in losers[:_NAMES_SHOWN])
+    verb, affected = ("drops", shown.dropped) if shown.dropped else ("shortens", shown.cut)
+    names = ", ".join(skill.name for skill in affected[:_NAMES_SHOWN])
     return (
         f"{HOSTS[host].title} has room for {shown.budget:,} of {shown.wanted_chars:,} characters "
-        f"and {verb} {counted(len(losers), 'description')} (such as {names})"
+        f"and {verb} {counted(len(affected), 'description')} (such as {names})"
     )
 
 
