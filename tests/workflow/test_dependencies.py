@@ -109,6 +109,22 @@ def test_a_reused_worktree_copies_only_what_changed(repo, tmp_path):
     assert (copy / "same/index.js").stat().st_ctime_ns == before.st_ctime_ns
 
 
+@pytest.mark.parametrize(
+    ("path", "is_given"), [(".env", True), ("app/local_settings.py", True), ("app.js", False)]
+)
+def test_checks_but_not_executors_get_ignored_settings(repo, path, is_given):
+    repo.write(".gitignore", f"{path}\n")
+    repo.write("app/main.py")
+    repo.write(path)
+    repo.plan(repo.task("a", verification=[f"cat {path}", "grep -q 2 a.txt"]))
+
+    def act(session):
+        assert not (session.folder / path).exists()
+        session.write("a.txt", str(len(repo.agent.sessions)))
+
+    assert repo.run(act, max_attempts=2).completed == is_given
+
+
 def test_a_tracked_file_among_the_packages_is_edited_like_any_other(repo):
     repo.write("node_modules/patched/index.js", "old")
     repo.commit()

@@ -18,6 +18,8 @@ REFUSED = [
     "(false || :) && test a",
     "test a && false >/dev/null || echo no",
     "sh <<END || true\nfalse\nEND",
+    "false || failed=1",
+    "f() { false; true; }; f && test a",
     "false &",
     "false & sleep 0",
     "false & test a & wait",
@@ -85,6 +87,7 @@ FAILING = [
 PASSING = [
     "seq 100000 | grep -q 1",
     "yes | head -1",
+    'test -n "$(tr -dc a-z </dev/urandom | head -c 8)"',
     "cd / && pwd 2>&1 | grep -qx / && test $PWD = /",
     "! echo a | grep b | grep c",
     "(! false) | cat",

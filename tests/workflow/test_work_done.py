@@ -51,6 +51,12 @@ def test_declared_files_are_created_changed_or_deleted(repo, files, script, prob
     assert problem is None or f"({problem})" in report.tasks["a"].reason
 
 
+def test_a_task_that_declares_nothing_must_change_something_unless_it_only_reads(repo):
+    assert "changed no file" in run(repo, [], "true").tasks["a"].reason
+    item = repo.item(repo.task("a", files={"read": ["."]}, verification=["true"]), approve=True)
+    assert run_plan(item, repo.selector(lambda _: None)).completed
+
+
 def test_a_command_or_a_person_must_leave_the_declared_files_too(repo):
     task = repo.task("a", files={"create": ["new.py"]}, verification=["true"], deterministic=True)
     item = repo.item(task)

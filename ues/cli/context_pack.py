@@ -10,5 +10,5 @@ from ues.workflow.items.item import WorkItem
 @json_option
 def command(item: WorkItem, task: str, as_json: bool) -> None:
     """Pack the context of one TASK of the work item SLUG."""
-    pack = context_pack(item, task)
+    pack = context_pack(item, task) if as_json else None
     emit(pack, lambda: Packer(item).briefing(item.task(task)).text, as_json=as_json)

@@ -73,6 +73,7 @@ def failure_without(item: WorkItem, worktree: Worktree, edits: Sequence[Change])
         originals = {each.path: each.old for each in edits}
         tree = snapshots.with_entries(snapshots.project.snapshot(), originals)
         worktree.open(tree, tree)
+        worktree.add_local_settings()
         checker = Checker(item, worktree.folder, INTEGRATION, str(uuid.uuid4()), tree=tree)
         failure = first_failure(checker.run_all(item.approved().plan.tasks))
     paths = first_few([each.path for each in edits])

@@ -85,6 +85,8 @@ class Worker:
     ) -> Draft:
         """Run the checks on the checked-out draft, and save it whatever the outcome."""
         after, failure = check(self.attempt, self.worktree.folder, draft["tree"], tasks)
+        if failure and self.worktree.add_local_settings():
+            after, failure = check(self.attempt, self.worktree.folder, after, tasks)
         if by_command:
             after = self.worktree.snapshot(self.attempt.task.named_files)
             if out_of_scope := tracked_out_of_scope(self.attempt, scope, draft["tree"], after):

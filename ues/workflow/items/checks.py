@@ -56,7 +56,7 @@ class CheckResult:
 
 
 class Checker:
-    """Runs commands in one folder, as the owner of a task or, with no lease, for the whole."""
+    """Runs commands in one folder, as the owner of a task or for the whole plan."""
 
     def __init__(
         self,

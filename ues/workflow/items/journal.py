@@ -62,12 +62,16 @@ class Journal:
         """Catch up, and raise `LostEventsError` if more events were written than the file holds."""
         # Read first: the count is written last, so that it never runs ahead of the journal.
         counted = _read_json(self._count_file)
+        if not all(isinstance(value, int) for value in counted.values()):
+            raise InputError(self._count_file, "should hold only numbers; restore or delete it")
         if (version := counted.get("schemaVersion", 1)) > EVENT_VERSION:
             raise NewerFormatError(self._count_file, version, EVENT_VERSION)
         # An item of version 0.1.0 has no count, but its view has the time of its last event.
         view = {} if counted else _read_json(self.file.with_name("STATE.json"))
         self.catch_up()
-        is_view_ahead = self.length and view.get("updatedAt", "") > self.state.header["updatedAt"]
+        is_view_ahead = (
+            self.length and str(view.get("updatedAt", "")) > self.state.header["updatedAt"]
+        )
         if is_view_ahead or counted.get("events", 0) > self.length:
             cause = (
                 "has lost its last lines: restore the file, or run "

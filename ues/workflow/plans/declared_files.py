@@ -20,6 +20,8 @@ def unmet_declarations(
     Without, only presence is checked. Declarations in `ignore` are skipped.
     """
     files = task.files
+    if changed is not None and not (changed or files.written or files.read):
+        return "it changed no file; a task that only reads must list its files under `read`"
     deleted = Scope(files.delete)
     # A plain list does not say how its files are written, so deleting one counts.
     kept = () if isinstance(files, ListedFiles) else (*files.create, *files.modify, *files.test)

@@ -47,7 +47,7 @@ def instrumented(check: str, log: Path) -> str:
         elif node.type == "|" and _parent(node).type == "pipeline" and not _may_fail(node):
             # After a here-document's opening, the pipeline is parsed as a part of that.
             writer = _last_command(node.prev_sibling or _parent(_parent(_parent(node))))
-            if _words(writer)[:1] != ["yes"]:
+            if not _is_endless(writer, _parent(node)):
                 watch = _watch(writer, is_question=_is_question(node))
                 edits.append((writer.start_byte, writer.start_byte, f" ( {watch}"))
                 edits.append((node.start_byte, node.end_byte, f") | {_DRAIN} |"))
@@ -79,7 +79,7 @@ def expects_failure(check: str) -> bool:
 def _how_hidden(node: "Node", check: str) -> str | None:
     if node.type == "command":
         return _how_command_hides(node, check)
-    if node.type == "||" and _swallows_failure(node):
+    if node.type == "||" and _swallows_failure(node, check):
         return "what follows `||` always succeeds"
     if node.type == "&" and _parent(node).type in _BLOCKS:
         later = [each for each in _statements(_parent(node)) if each.start_byte > node.start_byte]
@@ -102,8 +102,10 @@ def _how_hidden(node: "Node", check: str) -> str | None:
     return None
 
 
-def _swallows_failure(operator: "Node") -> bool:
+def _swallows_failure(operator: "Node", check: str) -> bool:
     left, right = _parent(operator).children[0], operator.next_named_sibling
+    if right and right.type == "variable_assignment":
+        return not re.search(rf"\$\{{?{re.escape(_text(right.children[0]))}\b", check)
     is_optional = _is_one_of(left, _HOUSEKEEPING) or (
         _is_one_of(left, _SEARCHES) and _is_question(operator)
     )
@@ -194,6 +196,11 @@ def _is_last(node: "Node") -> bool:
 
 
 def _is_tested(node: "Node") -> bool:
+    """Whether the exit code of a group, or of a call of the function that it is, is tested."""
+    if (function := _parent(node)).type == "function_definition":
+        name = _text(function.named_children[0])
+        calls = (each for each in _nodes(_parent(function)) if _words(each)[:1] == [name])
+        return any(map(_is_tested, calls))
     if _parent(node).type == "redirected_statement":
         node = _parent(node)
     if _parent(node).type == "list" and not node.next_sibling:
@@ -221,6 +228,15 @@ def _may_fail(node: "Node") -> bool:
         or (_parent(each).type == "while_statement" and each.type != "do_group")
         for each in _ancestors(node)
     )
+
+
+def _is_endless(writer: "Node", pipeline: "Node") -> bool:
+    """Whether it writes until its reader stops, so that it must be allowed to fail."""
+    name, *arguments = _words(writer) or [""]
+    reads_device = re.search(r"/dev/(?:u?random|zero)\b", _text(pipeline))
+    is_filter = name in ("cat", "tr", "base64", "fold", "od")
+    follows = name == "tail" and not {"-f", "-F"}.isdisjoint(arguments)
+    return name == "yes" or follows or bool(reads_device and is_filter)
 
 
 def _is_question(node: "Node") -> bool:

@@ -232,10 +232,15 @@ class Folder:
         self._wanted -= wanted
         return known[1]
 
+    def ignored_paths(self) -> list[str]:
+        """The ignored files, and the folders that are ignored whole, which end in a slash."""
+        options = ("-z", "--others", "--exclude-standard", "--ignored", "--directory")
+        return split_paths(self.git("ls-files", *options))
+
     def dependency_folders(self) -> set[str]:
         """The installed packages and environments that the last snapshot left out, at any depth."""
         others = ("ls-files", "-z", "--others", "--exclude-standard")
-        ignored = set(map(Path, split_paths(self.git(*others, "--ignored", "--directory"))))
+        ignored = set(map(Path, self.ignored_paths()))
         # In a folder that is partly tracked, such as `.yarn`, git lists the ignored parts.
         found = {path for path in ignored if not set(DEPENDENCY_NAMES).isdisjoint(path.parts)}
         untracked = {Path(path).parent for path in split_paths(self.git(*others))}

@@ -21,6 +21,14 @@ from ues.workflow.workspace.snapshots import ANY_EXIT, Folder, Snapshots
 
 _SHA1_CHARS = 40
 _GLOB_CHARACTER = re.compile(r"[\\*?\[ ]")
+_LOCAL_SETTINGS = re.compile(
+    r"(?:^|/)(?:\.env[^/]*|\.\w+rc|[^/]*[._-]local(?:\.\w+)?|local[._-][^/]+)$"
+    r"|\.(?:env|json|ya?ml|toml|ini|cfg|conf|properties|pem|key|crt)$"
+)
+
+
+def _exact_pattern(path: str) -> str:
+    return "/" + _GLOB_CHARACTER.sub(r"\\\g<0>", path)
 
 
 class Worktree:
@@ -74,7 +82,24 @@ class Worktree:
             path: self._dependencies.get(path) or DependencyCopy(root, self.path, path)
             for path in outermost
         }
-        self.folder.excluded = ["/" + _GLOB_CHARACTER.sub(r"\\\g<0>", path) for path in outermost]
+        self.folder.excluded = list(map(_exact_pattern, outermost))
+
+    def add_local_settings(self) -> bool:
+        """Copy the project's ignored settings, such as `.env`, for the checks to use.
+
+        The next `open` removes them, so no executor sees them. Returns whether there were any.
+        Build output is never copied, since a check must not pass on the project's old code.
+        """
+        root, ignored = self._snapshots.root, self._snapshots.project.ignored_paths()
+        paths = [
+            path
+            for path in ignored
+            if _LOCAL_SETTINGS.search(path) and not os.path.lexists(self.path / path)
+        ]
+        for path in paths:
+            DependencyCopy(root, self.path, path).refresh(())
+        self.folder.excluded += map(_exact_pattern, paths)
+        return bool(paths)
 
     def clear_ignored(self) -> None:
         """Undo writes to ignored files. They are never applied, so they must not pass a check."""
