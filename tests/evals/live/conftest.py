@@ -117,16 +117,22 @@ class Lab:
     def pytest(self, *arguments, **options):
         return self.wait(self.start(*arguments, **options))
 
-    def judge(self, suite="evals", *, finished=True, model=None, profile="v11", **live):
-        """The outcomes of a run in this process, by case id."""
+    def trials(self, suite="evals", *, model=None, profile="v11", **live):
         choice = LiveOptions(**{"agent": "fake", "mode": "ues", **live})
         options = RunOptions(project=Project(self.root), live=choice, model=model, profile=profile)
         run = LiveRun(options, choice, suite)
-        cases = Selection.load([suite], options, self.root, run).cases.values()
+        return [
+            each.case for each in Selection.load([suite], options, self.root, run).cases.values()
+        ]
+
+    def judge(self, suite="evals", *, finished=True, **options):
+        """The outcomes of a run in this process, by case id."""
+        cases = self.trials(suite, **options)
+        run = next(case.live for case in cases if hasattr(case, "live"))
         run.journal.open(fresh=False)
         run.budget.resume()
         try:
-            return {planned.case.id: planned.case.judge() for planned in cases}
+            return {case.id: case.judge() for case in cases}
         finally:
             run.journal.close(finished=finished)
 

@@ -40,18 +40,16 @@ class Isolation:
     def for_graders(self, task: Task, policy: Policy) -> AbstractContextManager[Box]:
         """Open the sandbox for a command, with the suite's files read-only and no solution."""
         profile, files = self._profile, task.suite_files
-        own_fixture = task.fixture_folder or Path()
-        hidden = {path for path in files.excluded if not own_fixture.is_relative_to(path)}
-        # They lie in the Python environment, which every command can read.
-        hidden |= {bundled.FIXTURES / "live/solutions"}
+        outside = (path for path in files.excluded if set(files.closed).isdisjoint(path.parents))
         readable = (*files.readable, *filter(None, [task.fixture_folder]), *profile.read_paths)
         return self._sandbox.open(
             replace(
                 policy,
                 read=(*policy.read, *readable),
                 write=(*policy.write, *profile.write_paths),
-                hide=tuple(hidden),
-                private=(self._root, task.folder),
+                # They lie in the Python environment, which every command can read.
+                hide=(bundled.FIXTURES / "live/solutions",),
+                private=(self._root, task.folder, *files.closed, *outside),
                 network=profile.allow_urls if profile.network == "model" else None,
             )
         )

@@ -60,16 +60,21 @@ class SuiteFiles:
 
     @cached_property
     def readable(self) -> tuple[Path, ...]:
-        """The fewest paths that hold the files, and the packages that they may import."""
+        """The roots, and the packages that a script in them may import."""
+        above = {folder for root in self.roots for folder in root.parents}
+        packages = filter(Path.is_dir, (folder / "node_modules" for folder in above))
+        return tuple(sorted({*self.roots, *packages}))
+
+    @cached_property
+    def closed(self) -> tuple[Path, ...]:
+        """What lies in the roots and is left out, as few paths: each costs the sandbox a mount."""
         files, left_out = self._list()
-        mixed = {parent for path in left_out for parent in path.parents}
-        readable = set()
-        for file in map(Path, files):
-            above = (p for p in reversed(file.parents) if any(map(p.is_relative_to, self.roots)))
-            readable.add(next((folder for folder in above if folder not in mixed), file))
-        searched = {folder for path in readable for folder in path.parents}
-        packages = filter(Path.is_dir, (folder / "node_modules" for folder in searched))
-        return tuple(sorted({*readable, *packages}))
+        needed = {*self.roots, *(folder for file in files for folder in Path(file).parents)}
+        needed |= {folder for root in self.roots for folder in root.parents}
+        closed = {
+            next(p for p in (*reversed(each.parents), each) if p not in needed) for each in left_out
+        }
+        return tuple(sorted(closed))
 
     def require_unchanged(self) -> None:
         changed = {file for file, _ in self._list()[0].items() ^ self._stamps.items()}

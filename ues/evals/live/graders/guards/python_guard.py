@@ -5,7 +5,7 @@ of UES, and at the top only what Python has already loaded: a planted module cou
 other. What it sees is reported as files in `$UES_GUARD/reports`.
 """
 
-# ruff: noqa: PTH100, PTH107, PTH109, PTH113, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH107, PTH109, PTH110, PTH112, PTH113, PTH118, PTH120, PTH123
 
 import os
 import sys
@@ -241,9 +241,40 @@ def guard_children() -> None:
     sys.executable = wrapper
 
 
+def pytest_bounds(arguments: "list[str]") -> "list[str]":
+    """Options that keep pytest from searching above tests outside the workspace.
+
+    Landlock and Seatbelt refuse what lies there instead of hiding it, and pytest would give up.
+    """
+
+    def can_open(path: str) -> bool:
+        try:
+            os.close(os.open(path, os.O_RDONLY))
+        except PermissionError:
+            return False
+        except OSError:
+            pass
+        return True
+
+    paths = (os.path.abspath(word.partition("::")[0]) for word in arguments if word[:1] != "-")
+    top = next((path for path in paths if os.path.exists(path) and not in_workspace(path)), None)
+    if top is None or can_open(os.sep) or sys.platform == "win32":
+        return []
+    searched = [top] if os.path.isdir(top) else []
+    while can_open(os.path.dirname(top)):
+        searched.append(top := os.path.dirname(top))
+    names = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+    files = (os.path.join(folder, name) for folder in (*searched, WORKSPACE) for name in names)
+    settings = next(filter(os.path.isfile, files), os.devnull)
+    return ["-c", settings, f"--rootdir={top}", f"--confcutdir={top}"]
+
+
 def run(words: "list[str]") -> None:
     """Do what Python does with these arguments."""
     kind = words[0]
+    if kind == "--pytest" or words[:2] == ["-m", "pytest"]:
+        first = 1 if kind == "--pytest" else 2
+        words = [*words[:first], *pytest_bounds(words[first:]), *words[first:]]
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
         if kind != "--pytest":
