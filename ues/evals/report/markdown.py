@@ -28,10 +28,7 @@ def to_markdown(report: Report) -> str:
     redact = Redactor(limit=MAX_TEXT_CHARS)
 
     def finalize(value: Any) -> str:
-        if isinstance(value, _Escaped):
-            return value
-        line = _MARKUP.sub(r"\\\g<0>", _cut(" ".join(redact(str(value)).split()), MAX_LINE_CHARS))
-        return _REFERENCE.sub(rf"\g<0>{_WORD_JOINER}", line)
+        return value if isinstance(value, _Escaped) else escaped_line(redact(str(value)))
 
     def block(text: str) -> _Escaped:
         text = _cut(redact(text), MAX_BLOCK_CHARS)
@@ -45,6 +42,12 @@ def to_markdown(report: Report) -> str:
         if len(text := template.render(report=report, most=most)) <= MAX_CHARS:
             break
     return text
+
+
+def escaped_line(text: str) -> str:
+    """Users' text as one line of Markdown that links to nothing and mentions nobody."""
+    line = _MARKUP.sub(r"\\\g<0>", _cut(" ".join(text.split()), MAX_LINE_CHARS))
+    return _REFERENCE.sub(rf"\g<0>{_WORD_JOINER}", line)
 
 
 def _cut(text: str, limit: int) -> str:

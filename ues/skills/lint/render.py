@@ -1,6 +1,6 @@
 """A lint report as text, JSON, SARIF or GitHub annotations."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any, get_args
 from urllib.parse import quote
 
 from ues.errors import counted, location
+from ues.github import Annotator
 from ues.json_data import json_data
 from ues.measures import estimated_tokens
 from ues.paths import Shortener
@@ -111,7 +112,7 @@ def as_json(report: Report) -> object:
 
 def as_sarif(report: Report, project: Project) -> dict[str, Any]:
     """SARIF 2.1.0."""
-    shorten = _from_repository(project)
+    shorten = Annotator(project.root).path
     rules = [
         {
             "id": code,
@@ -146,25 +147,9 @@ def as_sarif(report: Report, project: Project) -> dict[str, Any]:
 
 def as_annotations(report: Report, project: Project) -> str:
     """Workflow commands. Errors come first, as GitHub shows only a few."""
-    shorten = _from_repository(project)
+    annotate = Annotator(project.root)
     return "\n".join(
-        f"::{level} file={_property(shorten(finding.file))},line={finding.line},"
-        f"title={finding.issue}::{_data(f'{finding.message}. {finding.cure}')}"
+        annotate(level, found.file, found.line, found.issue, f"{found.message}. {found.cure}")
         for severity, level in _GITHUB_LEVELS.items()
-        for finding in report.of_severity(severity)
+        for found in report.of_severity(severity)
     )
-
-
-def _from_repository(project: Project) -> Callable[[Path], str]:
-    """Code hosts want paths from the repository's root, which may lie above the project's."""
-    folders = (project.root, *project.root.parents)
-    return Shortener(next((f for f in folders if (f / ".git").exists()), project.root)).always
-
-
-def _data(text: str) -> str:
-    """A line break in a user's text would start a workflow command of its own."""
-    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
-
-
-def _property(text: str) -> str:
-    return _data(text).replace(":", "%3A").replace(",", "%2C")
