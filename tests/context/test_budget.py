@@ -6,9 +6,9 @@ from ues.routing.task_policy import Signals
 
 
 def test_the_default_is_that_of_the_original():
-    shown = EvidenceBudget().to_json()
-    assert list(shown["buckets"].values()) == [2000, 1600, 6800, 3000, 4000, 1000, 1600]
-    assert shown["expansion"] == {"initial": 20_000, "diagnose": 27_000, "deepRecovery": 35_000}
+    budget = EvidenceBudget()
+    assert list(budget.buckets.values()) == [2000, 1600, 6800, 3000, 4000, 1000, 1600]
+    assert budget.totals == (20_000, 27_000, 35_000)
 
 
 def test_shifts_add_up_and_rendering_counts_once():

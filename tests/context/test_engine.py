@@ -8,9 +8,11 @@ from ues.bundled import FIXTURES
 from ues.context.engine import ContextEngine
 from ues.context.features import select_features
 from ues.context.joining import joined_up
+from ues.context.pack_report import report_of
 from ues.context.repository.evidence import Evidence, Excerpt, Pointer
 from ues.context.repository.search import Repository
 from ues.errors import UesError
+from ues.json_data import json_data
 from ues.models.policy import ModelPolicy, update_policy
 from ues.models.policy_location import policy_file
 
@@ -47,7 +49,7 @@ def test_v10_fills_the_budget_and_v11_does_not(shop):
 
 def test_a_reference_gives_the_file_as_it_was(shop):
     engine = ContextEngine(shop)
-    first = engine.pack(TASK).to_json()["excerpts"][0]
+    first = json_data(report_of(engine.pack(TASK)))["excerpts"][0]
     (shop / first["path"]).write_text("changed")
     lines = engine.store.get(first["evidenceRef"]).content.splitlines(keepends=True)
     assert "".join(lines[first["startLine"] - 1 : first["endLine"]]) == first["text"]
@@ -58,7 +60,7 @@ def test_declared_files_get_their_bucket_and_secrets_do_not(shop):
     pack = ContextEngine(shop).pack(TASK, declared=["shop/tax.py", ".env"])
     assert {e.path for e in pack.excerpts if e.bucket == "declared"} == {"shop/tax.py"}
     assert [each.path for each in pack.evidence.withheld] == [".env"]
-    assert "hunter2" not in json.dumps(pack.to_json())
+    assert "hunter2" not in json.dumps(json_data(report_of(pack)))
 
 
 def test_a_smaller_model_gets_less_of_everything(shop):

@@ -7,8 +7,10 @@ import click
 from ues.cli.output import emit, json_option, root_argument, text_or_stdin
 from ues.context.engine import ContextEngine
 from ues.context.features import PROFILES, select_features
+from ues.context.pack_report import report_of
 from ues.context.sections import joined
 from ues.context.tiers import TIERS
+from ues.json_data import json_data
 from ues.redaction import Redactor
 
 
@@ -50,4 +52,8 @@ def command(
 
         return explanation(pack) if explain else joined(pack.dynamic)
 
-    emit(pack.to_json() | ({"trace": pack.trace} if explain else {}), text, as_json=as_json)
+    emit(
+        json_data(report_of(pack)) | ({"trace": pack.trace} if explain else {}),
+        text,
+        as_json=as_json,
+    )

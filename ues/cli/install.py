@@ -71,5 +71,5 @@ def command(
         raise click.UsageError("--skills is empty: name skills, or give `all`")
     skills = () if "all" in names else names or None
     result = install(target_of(client, project), skills, force=force, dry_run=dry_run)
-    shown = render.to_json(result) | {"dryRun": dry_run}
+    shown = render.report_of(result, result.wanted).model_dump() | {"dryRun": dry_run}
     emit(shown, lambda: render.describe_changes(result, dry_run=dry_run), as_json=as_json)

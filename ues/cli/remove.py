@@ -20,5 +20,5 @@ def command(
 ) -> None:
     """Remove what install wrote, except files that you edited. Alias: uninstall."""
     result = remove(target_of(client, project), force=force, dry_run=dry_run)
-    shown = render.to_json(result) | {"dryRun": dry_run}
+    shown = render.report_of(result, result.wanted).model_dump() | {"dryRun": dry_run}
     emit(shown, lambda: render.describe_changes(result, dry_run=dry_run), as_json=as_json)

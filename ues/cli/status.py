@@ -16,8 +16,9 @@ from ues.skills.hosts import HostName
 def command(client: HostName, project: str | None, as_json: bool) -> None:
     """Compare what is installed with what install would write. Exits 1 if they differ."""
     result = status(target_of(client, project))
+    found = {"installed": result.found is not None, "inSync": result.in_sync}
     emit(
-        render.status_json(result),
+        found | render.report_of(result, result.found).model_dump(),
         lambda: render.describe_status(result),
         as_json=as_json,
         holds=result.in_sync,

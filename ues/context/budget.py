@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from ues.errors import UesError
-from ues.routing.task_policy import Signals, recovery_stage
+from ues.routing.task_policy import Signals
 
 MIN_TOTAL = 4_000
 DEFAULT_TOTAL = 20_000
@@ -71,24 +70,6 @@ class EvidenceBudget:
 
     def skill_limit(self, initial: int) -> int:
         return min(initial + self.stage, MAX_SKILLS)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schemaVersion": 1,
-            "total": self.total,
-            "unit": "characters",
-            "stage": recovery_stage(self.stage + 1),
-            "buckets": dict(self.buckets),
-            "signals": {
-                "visual": self.signals.visual,
-                "browser": self.signals.browser,
-                "debugging": self.signals.debugging,
-                "highRisk": self.signals.high_risk,
-            },
-            "expansion": dict(
-                zip(("initial", "diagnose", "deepRecovery"), self.totals, strict=True)
-            ),
-        }
 
 
 def _percent(amount: int, share: int) -> int:

@@ -1,4 +1,4 @@
-"""A pack: all that opens one attempt at a task, as prompt sections and as JSON."""
+"""A pack: all that opens one attempt at a task, as prompt sections."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,6 @@ from ues.context.sections import Section, assembly_event
 from ues.context.tiers import ModelTier
 from ues.context.tools import tool_set
 from ues.context.trust import Priority, Untrusted
-from ues.json_data import json_data
 from ues.models.requirements import Requirements
 from ues.routing.task_policy import TaskPolicy
 from ues.skills.skill import Skill
@@ -155,30 +154,6 @@ class Pack:
     @property
     def trace(self) -> dict[str, Any]:
         return assembly_event(self.stable, self.dynamic, self.attempt)
-
-    def to_json(self) -> dict[str, Any]:
-        excerpts = [
-            self._located(each) | {"text": each.text, "bucket": each.bucket, "score": each.score}
-            for each in self.excerpts
-        ]
-        return {
-            "schemaVersion": 1,
-            "task": self.task,
-            "attempt": self.attempt,
-            "excerpts": [
-                shown | {"reasons": list(each.reasons)}
-                for shown, each in zip(excerpts, self.excerpts, strict=True)
-            ],
-            "pointers": [self._located(each) | {"symbol": each.symbol} for each in self.pointers],
-            "withheld": [{"path": w.path, "cause": w.cause} for w in self.withheld],
-            "skills": [skill.name for skill in (*self.skills, *self.late_skills)],
-            "model": self.model.report().model_dump() if self.model else None,
-            "tier": self.tier.name,
-            "contextPolicy": json_data(self.policy),
-            "capabilities": json_data(self.requirements.report()),
-            "evidenceBudget": self.budget.to_json() | {"used": self.used},
-            "promptCache": self.envelope.prompt_cache(),
-        }
 
     def _located(self, lines: Lines) -> dict[str, Any]:
         return {

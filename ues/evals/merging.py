@@ -9,12 +9,12 @@ from pathlib import Path
 from ues.documents import Document
 from ues.errors import InputError, UesError, location, seen_from
 from ues.evals.live.figures import live_figures
-from ues.evals.original_results import is_result_file, read_result_file
 from ues.evals.outcome import Outcome, overall_source
 from ues.evals.provenance import GivenOptions, Provenance, suite_digest
 from ues.evals.summary import FORMAT_VERSION, Summary
 from ues.evals.triggers.figures import trigger_figures
 from ues.hashing import json_digest
+from ues.ocskill.eval_results import ResultFile, Trial, is_result_file
 
 _LIVE_CONDITIONS = ("skills_digest", "agent_digest", "client_version", "sandbox")
 
@@ -75,7 +75,7 @@ def _read(file: Path) -> _Part:
     document = Document.load(file)
     document.refuse_newer("formatVersion", FORMAT_VERSION)  # a later one may have any key
     if is_result_file(document):
-        return _Part(file, *read_result_file(document))
+        return _ocskill_part(document)
     summary = Summary.from_document(document)
     if summary.provenance is None:
         raise InputError(file, "has means only, and means cannot be merged")
@@ -186,4 +186,48 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         untracked=sorted({name for origin in origins for name in origin.untracked}),
         options=GivenOptions(**given),
         **live,
+    )
+
+
+def _ocskill_part(document: Document) -> _Part:
+    run = document.validate(ResultFile)
+    results = [_ocskill_outcome(run, row, document.file) for row in run.results]
+    provenance = Provenance(
+        ues_version="ocskill",
+        suites=[run.suite],
+        suite_digest=suite_digest({result.task: result.digest for result in results}),
+        profile="ocskill",
+        without=[],
+        model="#".join(filter(None, [run.model, run.variant])) or None,
+        judges=["opencode"],
+        commit=None,
+        uncommitted_changes=None,
+        complete=not any(row.aborted for row in run.results),
+        filtered=False,
+        updated=False,
+        source="live",
+    )
+    return _Part(document.file, provenance, results)
+
+
+def _ocskill_outcome(run: ResultFile, row: Trial, file: Path) -> Outcome:
+    metrics = row.metrics
+    return Outcome(
+        id=f"{row.task}[{row.mode}-{row.trial}]",
+        case=row.task,
+        task=row.task,
+        mode=row.mode,
+        must_pass=False,
+        file=file.name,
+        suite=run.suite,
+        kind="live",
+        digest=f"{run.suite} version {run.suite_version}",
+        status=row.status,
+        accepted=False,
+        source="live",
+        judge="opencode",
+        message="",
+        token_basis=None if metrics["totalTokens"] is None else "measured",
+        metrics=metrics,
+        evidence={"trial": row.trial},
     )

@@ -1,39 +1,58 @@
 """The result of an install, a status or a removal, as JSON and as text."""
 
 from collections import Counter
-from typing import Any
+from typing import Literal
+
+from pydantic import ConfigDict
 
 from ues.errors import counted
 from ues.hosts.install.operations import Result
 from ues.hosts.install.state import PACKAGE, State
+from ues.records import Record
 
 _PAST_TENSE = {"create": "created", "update": "updated", "delete": "deleted"}
 _STATUS_WORDS = {"create": "missing", "update": "out of date", "delete": "no longer wanted"}
 _LISTED_FILES = 10
 
 
-def to_json(result: Result) -> dict[str, Any]:
-    return _report(result, result.wanted)
+class ChangedFile(Record):
+    action: str
+    file: str
 
 
-def status_json(result: Result) -> dict[str, Any]:
-    found = {"installed": result.found is not None, "inSync": result.in_sync}
-    return found | _report(result, result.found)
+class KeptFile(Record):
+    file: str
+    reason: str
 
 
-def _report(result: Result, state: State | None) -> dict[str, Any]:
+class InstallReport(Record):
+    """What the commands print as JSON. It also has the keys of the state file, if there is one."""
+
+    model_config = ConfigDict(extra="allow")
+
+    schema_version: int = 1
+    client: str
+    scope: Literal["project", "user"]
+    config_dir: str
+    changes: list[ChangedFile]
+    kept: list[KeptFile]
+    notes: list[str]
+    warnings: list[str]
+
+
+def report_of(result: Result, state: State | None) -> InstallReport:
     target, plan = result.target, result.plan
-    recorded = state.model_dump(mode="json", exclude={"made_folders"}) if state else {}
-    return recorded | {
-        "schemaVersion": 1,
-        "client": target.client,
-        "scope": "project" if target.project else "user",
-        "configDir": str(target.folder),
-        "changes": [{"action": each.action, "file": str(each.file)} for each in plan.changes],
-        "kept": [{"file": str(each.file), "reason": each.reason} for each in plan.kept],
-        "notes": result.notes,
-        "warnings": result.warnings,
-    }
+    unlisted = {"made_folders", "schema_version", "config_dir"}
+    return InstallReport(
+        **(state.model_dump(mode="json", exclude=unlisted) if state else {}),
+        client=target.client,
+        scope="project" if target.project else "user",
+        config_dir=str(target.folder),
+        changes=[ChangedFile(action=each.action, file=str(each.file)) for each in plan.changes],
+        kept=[KeptFile(file=str(each.file), reason=each.reason) for each in plan.kept],
+        notes=result.notes,
+        warnings=result.warnings,
+    )
 
 
 def describe_changes(result: Result, *, dry_run: bool) -> str:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ues.context.pack_report import report_of
 from ues.context.sections import Section, joined
 from ues.context.store import EvidenceStore
 from ues.context.trust import Priority, Untrusted
 from ues.errors import InputError, UesError
 from ues.files import read_text
+from ues.json_data import json_data
 from ues.redaction import Redactor
 from ues.text import cut_end
 from ues.workflow.items import leases, progress
@@ -114,7 +116,7 @@ def context_pack(item: WorkItem, task_id: str) -> Json:
     """The context of one task, as `ues context-pack` prints it."""
     task = item.task(task_id)
     pack, state = Packer(item).pack(task), item.state
-    record, shown = state.tasks[task_id], pack.to_json()
+    record, shown = state.tasks[task_id], json_data(report_of(pack))
     spec = excerpt(item.store, _text_of(item.folder / "SPEC.md"), REPORT_CHARS, "work-spec")
     reports = {needed: _report(item, needed, REPORT_CHARS) for needed in task.depends_on}
     return {
