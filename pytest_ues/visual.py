@@ -30,7 +30,7 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     """Check screenshots with `assert_matches`, and a page against its spec with `verify`."""
     from ues.browser.settings import BrowserSettings
     from ues.browser.visual import Visual
-    from ues.errors import UesError
+    from ues.errors import UesError, install_command
     from ues.visual.baselines import Baselines, owner_of
 
     _Reporter.join(request.config)
@@ -41,7 +41,7 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
 
     def browser() -> "Browser":
         if not _has_playwright_plugin(request.config):
-            command = 'pip install "pytest-ues[browser]"'
+            command = install_command("browser")
             raise UesError(f"a check in a browser needs the plugin pytest-playwright: {command}")
         start: Callable[[], Browser] = request.getfixturevalue("_ues_chromium")
         return start()

@@ -34,10 +34,10 @@ def actionlint(require):
     return lambda *files: subprocess.run([*command, *files], capture_output=True, text=True)
 
 
-def test_actionlint_passes_the_recipes_and_the_job_that_init_writes(actionlint, cli, tmp_path):
+def test_actionlint_passes_our_workflows_and_the_job_that_init_writes(actionlint, cli, tmp_path):
     assert cli("init").code == 0
     github = [recipe for recipe in RECIPES if recipe.name.startswith("github-")]
-    linted = actionlint(tmp_path / WORKFLOW, *github)
+    linted = actionlint(tmp_path / WORKFLOW, *github, *ROOT.glob(".github/workflows/*"))
     assert (linted.returncode, linted.stdout) == (0, "")
     broken = github[0].read_text().replace('"$NUMBER"', "${{ github.head_ref }} $NUMBER")
     (tmp_path / "broken.yml").write_text(broken)
@@ -66,7 +66,7 @@ def test_a_recipes_commands_pass_and_leave_its_artifacts(recipe, tmp_path):
     install, *others = commands
     assert install.startswith('pip install "pytest-ues @ ${UES_SOURCE:?')
     commit = "git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t"
-    offline = [command for command in others if not command.startswith("gh ")]
+    offline = [command for command in others if not command.startswith(("gh ", "sudo "))]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = {**os.environ, "PATH": path, "PYTEST_ADDOPTS": "-p no:playwright"}
     done = subprocess.run(["sh", "-ec", "\n".join([commit, *offline])], cwd=tmp_path, env=env)

@@ -79,7 +79,21 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UesError(
-            f"{feature} needs the '{extra}' extra ({error.name} is missing): "
-            f'pip install "pytest-ues[{extra}]"'
-        ) from error
+        cause = f"{feature} needs the '{extra}' extra ({error.name} is missing)"
+        raise UesError(f"{cause}: {install_command(extra)}") from error
+
+
+def install_command(extra: str) -> str:
+    """How to add an extra, from where this copy came. By name alone, pip would ask PyPI for UES."""
+    import json
+    from importlib.metadata import distribution
+
+    origin = json.loads(distribution("pytest-ues").read_text("direct_url.json") or "{}")
+    if origin.get("dir_info", {}).get("editable"):
+        return f'pip install -e "{Path(__file__).parents[1]}[{extra}]"'
+    source = origin.get("url", "URL_OF_YOUR_COPY")
+    if vcs := origin.get("vcs_info"):
+        source = f"{vcs['vcs']}+{source}@{vcs['commit_id']}"
+    if folder := origin.get("subdirectory"):
+        source += f"#subdirectory={folder}"
+    return f'pip install "pytest-ues[{extra}] @ {source}"'

@@ -18,6 +18,11 @@ jobs:
         env:
           UES_SOURCE: ${{ vars.UES_SOURCE }}
         run: pip install "pytest-ues @ ${UES_SOURCE:?set it to the git+https URL of UES}"
+      - name: Set up the sandbox for live trials
+        # Ubuntu blocks the user namespaces that bubblewrap and Codex need.
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap ripgrep
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: pytest --ues-suite skills --ues-summary reports/skills.json --ues-report reports/skills.md
       - name: Write the page
         if: ${{ !cancelled() && hashFiles('reports/skills.json') != '' }}

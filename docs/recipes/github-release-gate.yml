@@ -20,6 +20,11 @@ jobs:
         env:
           UES_SOURCE: ${{ vars.UES_SOURCE }}
         run: pip install "pytest-ues @ ${UES_SOURCE:?set it to the git+https URL of UES}"
+      - name: Set up the sandbox for live trials
+        # Ubuntu blocks the user namespaces that bubblewrap and Codex need.
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap ripgrep
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # Install here whatever else your gates need.
       - run: ues release-gate --collect --text
       - uses: actions/upload-artifact@v4

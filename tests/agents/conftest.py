@@ -44,6 +44,7 @@ def fake_agent():
         args = ["-S", "-c", PRELUDE + textwrap.dedent(script)]
         table = {"client": "command", "executable": sys.executable, "args": args}
         defaults = {"stream": "claude", "synthetic": True, "timeout_seconds": 30}
+        defaults["sandbox"] = "none" if sys.platform == "win32" else "auto"
         return ClientAgent(Profile.model_validate({**table, **defaults, **settings}))
 
     return make

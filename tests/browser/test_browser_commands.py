@@ -89,7 +89,7 @@ def test_the_page_fixture_finds_a_browser_in_either_loading_order(pytester, monk
 @pytest.mark.parametrize(
     ("arguments", "environment", "advice"),
     [
-        (["-p", "no:playwright"], {}, 'pip install "pytest-ues[browser]"'),
+        (["-p", "no:playwright"], {}, "[browser]"),
         ([], {"PATH": "", "PLAYWRIGHT_BROWSERS_PATH": "none"}, "playwright install chromium"),
     ],
 )

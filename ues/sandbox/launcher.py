@@ -75,7 +75,7 @@ def apply_seatbelt(rules: dict[str, Any]) -> None:
     nono_py.apply(capabilities)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.platform != "win32":
     with open(sys.argv[1], encoding="utf-8") as file:  # noqa: PTH123
         given = json.load(file)
     (apply_seatbelt if sys.platform == "darwin" else apply_landlock)(given)

@@ -63,19 +63,20 @@ class Gateway:
 
     def accept_listeners(self) -> Path:
         """For a sandbox with its own loopback: the Unix socket that `listen_inside.py` calls."""
-        assert sys.platform == "linux"
         # Not under TMPDIR, which may be longer than a socket's path can be.
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ues-", dir="/tmp"))
         path = Path(folder, "gateway")
-        self._serve(socket.create_server(str(path), family=socket.AF_UNIX), self._take_listeners)
+        if sys.platform != "win32":
+            listener = socket.create_server(str(path), family=socket.AF_UNIX)
+            self._serve(listener, self._take_listeners)
         return path
 
     def _take_listeners(self, handover: socket.socket) -> None:
-        assert sys.platform == "linux"
-        # The order decides where a listener leads, since the sandbox could send any socket.
-        for port in self.ports:
-            for descriptor in socket.recv_fds(handover, 1, 1)[1]:
-                self._serve(socket.socket(fileno=descriptor), self._handler(port))
+        if sys.platform != "win32":
+            # The order decides where a listener leads, since the sandbox could send any socket.
+            for port in self.ports:
+                for descriptor in socket.recv_fds(handover, 1, 1)[1]:
+                    self._serve(socket.socket(fileno=descriptor), self._handler(port))
 
     def _handler(self, port: int) -> Callable[[socket.socket], None]:
         if port == self._proxy_port:

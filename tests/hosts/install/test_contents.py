@@ -84,7 +84,7 @@ def test_without_the_mcp_extra_the_user_is_told_what_is_left_out(monkeypatch):
     result = install(Target("claude"))
     assert "ues-visual-verifier" not in result.wanted.agents
     assert not result.target.mcp_file.exists()
-    assert any("pytest-ues[mcp]" in warning for warning in result.warnings)
+    assert any("[mcp]" in warning for warning in result.warnings)
 
 
 def test_codex_is_told_why_it_gets_no_visual_verifier():

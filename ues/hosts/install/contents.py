@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+from ues.errors import install_command
 from ues.files import read_text
 from ues.hosts.install import agent_formats
 from ues.hosts.install.agent_formats import VISUAL_VERIFIER
@@ -48,7 +49,7 @@ def contents_for(
         contents.mcp_python = sys.executable
     else:
         contents.warnings.append(
-            'the helper tools are left out: pip install "pytest-ues[mcp]", and install again'
+            f"the helper tools are left out: {install_command('mcp')}, and install again"
         )
     (_add_claude if client == "claude" else _add_codex)(contents)
     return contents

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import RootModel
 
-from ues.errors import UesError
+from ues.errors import UesError, install_command
 from ues.hosts.install import mcp_entry, render
 from ues.hosts.install.operations import status
 from ues.hosts.install.state import PACKAGE
@@ -83,9 +83,7 @@ def _extras() -> Iterator[Check]:
         if find_spec(module):
             yield Check(f"extra {extra}", "ok", f"for {use}")
         else:
-            yield Check(
-                f"extra {extra}", "absent", f"for {use}", f'pip install "{PACKAGE}[{extra}]"'
-            )
+            yield Check(f"extra {extra}", "absent", f"for {use}", install_command(extra))
 
 
 def _settings(project: Project, sections: Mapping[str, Any]) -> str:
