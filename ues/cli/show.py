@@ -13,6 +13,7 @@ from ues.context.store import EvidenceStore, MissingEvidenceError
 from ues.errors import InputError, first_few, suggestion
 from ues.evals.live.atif import to_atif
 from ues.evals.live.saved_trial import EVIDENCE_KEY, SavedTrial, Step
+from ues.evals.metrics import SCORE
 from ues.evals.outcome import Outcome
 from ues.evals.summary import Summary
 from ues.settings import Project
@@ -97,11 +98,14 @@ def _lines(outcome: Outcome, saved: SavedTrial, *, full: bool) -> Iterator[str]:
         yield from ("", "== Diff", saved.files.diff or "no file changed")
     yield from ("", "== Grading")
     for each in saved.grades:
-        yield f"{'passed' if each.grade.passed else 'failed'}  {each.grader}"
+        score = "" if each.grade.score is None else f"  score {each.grade.score:g}"
+        yield f"{'passed' if each.grade.passed else 'failed'}  {each.grader}{score}"
         for key, value in each.grade.details.items():
             shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             if shown:
                 yield indent(f"{key}: {shown}", "  ")
+    if outcome.metrics.get(SCORE.name) is not None:
+        yield f"score: {outcome.metrics[SCORE.name]:.4g}"
     yield f"{outcome.status}: {outcome.message}" if outcome.message else outcome.status
 
 

@@ -75,6 +75,8 @@ BUILT_IN_METRICS = {
         "modelEscalations": Metric("model escalations"),
     }.items()
 }
+SCORE = Metric("score", maximum=1, name="score")
+"""Only the trials of tasks have one, so it is not among the metrics of every summary."""
 
 
 @cache
@@ -115,6 +117,7 @@ def with_plugin_metrics(outcome: Outcome) -> Outcome:
             _require_valid(name, values[name])
     except UesError as error:
         built_in = {name: value for name, value in values.items() if name in BUILT_IN_METRICS}
+        built_in |= {SCORE.name: None} if SCORE.name in values else {}
         return replace(
             outcome, status="error", message=str(error), metrics=built_in, accepted=False
         )

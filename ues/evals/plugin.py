@@ -16,9 +16,9 @@ _TRIGGER_LABELS = {"should_trigger", "expected_skill", "expected_owner"}
 
 @hookimpl
 def ues_metrics() -> dict[str, "Metric"]:
-    from ues.evals.metrics import BUILT_IN_METRICS
+    from ues.evals.metrics import BUILT_IN_METRICS, SCORE
 
-    return BUILT_IN_METRICS
+    return {**BUILT_IN_METRICS, SCORE.name: SCORE}
 
 
 @hookimpl

@@ -156,7 +156,7 @@ def test_a_saved_trial_writes_only_its_workspace(tmp_path, path):
 def test_the_stored_format_opens_and_a_newer_one_is_refused(tmp_path):
     store, data = EvidenceStore(tmp_path), json.loads(SAMPLE.read_bytes())
     saved = SavedTrial.load(store, store.put(data).ref)
-    assert saved.model_dump(mode="json") == data
+    assert saved.model_dump(mode="json", exclude_unset=True) == data
     assert [step["step_id"] for step in to_atif(saved, "t")["steps"]] == [1, 2]
     with pytest.raises(NewerFormatError):
         SavedTrial.load(store, store.put(data | {"formatVersion": 2}).ref)

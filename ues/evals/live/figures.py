@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import comb, fsum
 
 from ues.errors import counted
+from ues.evals.metrics import SCORE
 from ues.evals.outcome import Outcome, count, grouped
 from ues.evals.triggers.figures import percent
 from ues.records import Record, StoredRecord
@@ -50,6 +51,8 @@ class Rates(Record):
     """Over all trials, so that it never gains by an error. None if nothing was judged."""
     judged_pass_rate: float | None
     by_k: list[PassAtK]
+    mean_score: float | None
+    """Over all trials, an error counting as 0. None if no trial has a score."""
 
 
 class RouterAgreement(Record):
@@ -139,6 +142,8 @@ def trial_line(row: Outcome) -> str:
         facts.append(f"{receipt.duration_ms / 1000:.1f} s")
     if receipt and receipt.usage.total_tokens is not None:
         facts.append(_amounts(_spent([receipt])))
+    if (score := row.metrics.get(SCORE.name)) not in (None, row.status == "passed"):
+        facts.append(f"score {score:.2f}")
     if "resumed" in row.evidence:
         facts.append("resumed")
     if row.source == "synthetic":
@@ -161,6 +166,7 @@ def _rates(rows: list[Outcome]) -> Rates:
     judged = passed + failed
     tallies = [(count(trials, "passed"), len(trials)) for trials in grouped(rows, "task").values()]
     most = max(runs for _, runs in tallies)
+    scores = SCORE.values(rows)
     return Rates(
         cases=len(tallies),
         trials=len(rows),
@@ -169,6 +175,7 @@ def _rates(rows: list[Outcome]) -> Rates:
         errors=len(rows) - judged,
         pass_rate=passed / len(rows) if judged else None,
         judged_pass_rate=passed / judged if judged else None,
+        mean_score=fsum(scores) / len(rows) if scores else None,
         by_k=[
             _at(k, tallies if judged else []) for k in (*(k for k in _USUAL_K if k < most), most)
         ],
@@ -218,6 +225,8 @@ def _rates_line(rates: Rates) -> str:
     )
     if 0 < last.cases < rates.cases:
         line += f" (over {last.cases:,} of {counted(rates.cases, 'case')})"
+    if rates.mean_score not in (None, rates.pass_rate):
+        line += f", mean score {rates.mean_score:.2f}"
     return f"{line}, {counted(rates.errors, 'error')}"
 
 

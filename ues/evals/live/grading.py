@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import fsum
 from typing import Any
 
 from ues.errors import UesError
@@ -12,7 +13,7 @@ from ues.evals.live.graders.runner import CommandResult, CommandRunner
 from ues.evals.live.saved_trial import NamedGrade
 from ues.evals.live.task import Task
 from ues.evals.live.workspace import fresh_workspace
-from ues.evals.metrics import BUILT_IN_METRICS, metric_named, registered_metrics
+from ues.evals.metrics import BUILT_IN_METRICS, SCORE, metric_named, registered_metrics
 from ues.evals.outcome import Outcome
 
 _CHANGED_FILES_KEPT = 200
@@ -39,9 +40,10 @@ class Grading:
         return None
 
     def grade(self, work: Work) -> list[NamedGrade]:
-        """The judge costs money, so it is asked only about work that all other graders pass."""
+        """The judge costs money, so it is asked only if its answer can change the result."""
         grades = self._grade_by([each for each in self.graders if not each.needs_judge], work)
-        if all(each.grade.passed for each in grades):
+        deciding = [each for each in grades if each.required or not _is_scored(self.task, grades)]
+        if all(each.grade.passed for each in deciding):
             grades += self._grade_by([each for each in self.graders if each.needs_judge], work)
         return grades
 
@@ -51,7 +53,7 @@ class Grading:
 
     def _grade_by(self, graders: Sequence[Grader], work: Work) -> list[NamedGrade]:
         work = replace(work, task=self.task, services=self)
-        return [NamedGrade(grader=each.type, grade=_grade(each, work)) for each in graders]
+        return [_named(each, _grade(each, work)) for each in graders]
 
     def _require_rejection_of_fixture(self) -> None:
         graders = [grader for grader in self.graders if not grader.needs_judge]
@@ -65,32 +67,74 @@ class Grading:
                 raise UesError("the grader accepts the untouched fixture, so it proves nothing")
         elif not rejecting and len(graders) == len(self.graders):
             raise UesError("the checks accept the untouched fixture, so they prove nothing")
+        unasked = [_named(g, Grade(passed=False)) for g in self.graders if g.needs_judge]
+        if self.task.threshold and _passes(self.task, grades + unasked):
+            raise UesError(
+                f"the untouched fixture scores {score_of(self.task, grades + unasked):g}, "
+                f"so the threshold of {self.task.threshold:g} proves nothing"
+            )
 
     def _require_acceptance_of_solution(self) -> None:
         task = self.task
         commands = [grader for grader in self.graders if isinstance(grader, CommandGrader)]
         if commands and task.solution:
             with fresh_workspace(task.fixture, task.solution) as workspace:
-                work = Work(workspace, task.fixture.changes_in(workspace))
-                if reasons := _reasons(self._grade_by(commands, work)):
-                    raise UesError("\n".join(["the grader rejects the solution", *reasons]))
+                grades = self._grade_by(
+                    commands, Work(workspace, task.fixture.changes_in(workspace))
+                )
+            if not _passes(task, grades):
+                raise UesError("\n".join(["the grader rejects the solution", *_reasons(grades)]))
+
+
+def score_of(task: Task, grades: Sequence[NamedGrade]) -> float:
+    """The weighted mean of the grades. A task that gives no partial credit scores 1 or 0."""
+    total = fsum(each.weight for each in grades)
+    if any(each.required and not each.grade.passed for each in grades):
+        return 0
+    if not (total and _is_scored(task, grades)):
+        return float(all(each.grade.passed for each in grades))
+    earned = fsum(
+        each.weight * (each.grade.passed if each.grade.score is None else each.grade.score)
+        for each in grades
+    )
+    # So that 0.1 + 0.7 reaches a threshold of 0.8.
+    return round(earned / total, 12)
 
 
 def outcome_of(task: Task, work: Work, grades: Sequence[NamedGrade]) -> Outcome:
-    """What the grades add up to: all must pass."""
+    """What the grades add up to."""
     evidence: dict[str, Any] = {}
     metrics: dict[str, float | None] = {}
     for each in grades:
         evidence |= each.grade.details
         metrics |= each.grade.metrics
+    score = metrics[SCORE.name] = score_of(task, grades)
     evidence |= {"category": task.category, "changedFiles": [*work.changed[:_CHANGED_FILES_KEPT]]}
-    if not (reasons := _reasons(grades)):
+    if _passes(task, grades):
         return Outcome("passed", evidence=evidence, metrics=metrics)
-    context = [
-        f"changed: {', '.join(work.changed[:_CHANGED_FILES_SHOWN]) or 'nothing'}",
-        f"answer:  {work.text[:300]!r}",
-    ]
-    return Outcome("failed", "\n".join(reasons + context), evidence, metrics)
+    lines = _reasons(grades)
+    if task.threshold:
+        lines.append(f"score:   {score:.4g}, where {task.threshold:g} passes")
+    lines.append(f"changed: {', '.join(work.changed[:_CHANGED_FILES_SHOWN]) or 'nothing'}")
+    return Outcome(
+        "failed", "\n".join([*lines, f"answer:  {work.text[:300]!r}"]), evidence, metrics
+    )
+
+
+def _is_scored(task: Task, grades: Sequence[NamedGrade]) -> bool:
+    return task.is_scored or any(each.grade.score is not None for each in grades)
+
+
+def _passes(task: Task, grades: Sequence[NamedGrade]) -> bool:
+    if task.threshold:
+        return score_of(task, grades) >= task.threshold
+    return all(each.grade.passed for each in grades)
+
+
+def _named(grader: Grader, grade: Grade) -> NamedGrade:
+    return NamedGrade(
+        grader=grader.type, grade=grade, weight=grader.share, required=grader.is_required
+    )
 
 
 def _reasons(grades: Sequence[NamedGrade]) -> list[str]:
@@ -109,6 +153,8 @@ def _grade(grader: Grader, work: Work) -> Grade:
     if not isinstance(grade, Grade):
         raise UesError(f"the grader {grader.type} returned {grade!r:.60}, not a Grade")
     for name, value in grade.metrics.items():
+        if name == SCORE.name:
+            raise UesError(f"the grader {grader.type} should give its score as Grade(score=...)")
         if name in BUILT_IN_METRICS or name not in registered_metrics():
             cause = "which no plugin registers through ues_metrics"
             raise UesError(f"the grader {grader.type} reports the metric {name!r}, {cause}")

@@ -9,7 +9,7 @@ from ues.context.store import EvidenceStore
 from ues.errors import InputError, UesError
 from ues.evals.live.run import LiveRun
 from ues.evals.live.saved_trial import EVIDENCE_KEY, SavedTrial
-from ues.evals.live.task_trial import TaskTrial
+from ues.evals.live.task_trial import TaskTrial, with_score
 from ues.evals.metrics import with_plugin_metrics
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.outcome import Outcome, grouped, overall_source
@@ -106,6 +106,7 @@ def _regraded(earlier: Outcome, trial: TaskTrial | None, store: EvidenceStore) -
             raise UesError("the trial was not saved")
     except UesError as error:
         outcome = replace(earlier, status="error", message=f"not graded again: {error}")
+    outcome = with_score(outcome)
     if trial is None:
         return outcome
     outcome = replace(

@@ -39,6 +39,8 @@ class Step(Record):
 class NamedGrade(Record):
     grader: str
     grade: Grade
+    weight: float = 1
+    required: bool = False
 
 
 class SavedTrial(Record):

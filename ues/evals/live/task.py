@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Self
@@ -57,6 +57,10 @@ class TaskEntry(Record):
     grader: Command | None = None
     grader_timeout_seconds: float = Field(default=300, gt=0)
     fail_codes: FailCodes = (1,)
+    scored: bool = False
+    """Whether `grader` prints a line such as `score: 0.5`."""
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    """The score at which a trial passes. Without it, every grader must pass."""
     editable: tuple[Text, ...] = ()
     """Globs of the tests and test settings that the task asks the agent to change."""
     checks: tuple[_CheckEntry, ...] = ()
@@ -68,6 +72,8 @@ class TaskEntry(Record):
     def _can_be_graded(self) -> Self:
         if not (self.grader or self.checks or self.expectations):
             raise ValueError("nothing grades this task; give it a grader, checks or expectations")
+        if self.scored and not self.grader:
+            raise ValueError("scored describes the task's grader, and it has none")
         return self
 
 
@@ -92,6 +98,7 @@ class Task(TaskContext):
     """Copied over the fixture, it passes the task's commands."""
     editable: tuple[str, ...] = ()
     must_pass: bool = False
+    threshold: float | None = None
     answers: tuple[Path, ...] = ()
     """The task file, the graders' scripts and the solution, which must never reach the agent."""
 
@@ -105,7 +112,14 @@ class Task(TaskContext):
             "graders": [_grader_definition(grader) for grader in self.graders],
             "editable": self.editable,
             "suite": self.suite_files.digest,
+            **self._later_parts,
         }
+
+    @property
+    def _later_parts(self) -> dict[str, object]:
+        """Those of the keys that 0.1.0 did not have which the task uses."""
+        parts = {"threshold": self.threshold}
+        return {key: value for key, value in parts.items() if value}
 
     @cached_property
     def first_version_definition(self) -> object:
@@ -116,6 +130,8 @@ class Task(TaskContext):
         checks = [grader for grader in self.graders if isinstance(grader, Check)]
         commands = [grader for grader in self.graders if isinstance(grader, CommandGrader)]
         judges = [grader for grader in self.graders if isinstance(grader, JudgeGrader)]
+        if self._later_parts or self.is_scored:
+            return None
         if len(checks) + len(commands[:1]) + len(judges[:1]) < len(self.graders):
             return None
         command = None
@@ -139,6 +155,10 @@ def read_tasks(document: Document) -> list[Task]:
     document.require_unique((entry.id for entry in file.tasks), "tasks")
     reader = _Reader(document, file)
     return [reader.task(entry, ("tasks", index)) for index, entry in enumerate(file.tasks)]
+
+
+def _gives_partial_credit(grader: Grader) -> bool:
+    return grader.weight is not None or (isinstance(grader, CommandGrader) and grader.scored)
 
 
 def _grader_definition(grader: Grader) -> object:
@@ -184,6 +204,10 @@ class _Reader:
             except UesError as error:
                 raise self._document.error(str(error), *place) from error
             graders.append(grader)
+        if entry.threshold and not any(grader.share for grader in graders):
+            raise self._document.error("no grader has a weight above 0", *steps, "threshold")
+        if entry.threshold or any(map(_gives_partial_credit, graders)):
+            context = replace(context, is_scored=True)
         named = {path.resolve() for grader in graders for path in grader.suite_paths(context)}
         scripts = scripts_and_helpers(filter(Path.is_file, named))
         answers = (self._file, *scripts, *filter(None, [solution]))
@@ -204,6 +228,7 @@ class _Reader:
             solution=self._tree(solution) if solution else None,
             editable=entry.editable,
             must_pass=entry.must_pass,
+            threshold=entry.threshold,
             answers=answers,
         )
 
@@ -216,7 +241,7 @@ class _Reader:
             yield grader.model_copy(update={"type": name}), place
         if entry.grader:
             limits = {"timeoutSeconds": entry.grader_timeout_seconds, "failCodes": entry.fail_codes}
-            settings = {"type": "command", "command": entry.grader, **limits}
+            settings = {"type": "command", "command": entry.grader, "scored": entry.scored} | limits
             yield self._kinds["command"].model_validate(settings), (*steps, "grader")
         if entry.expectations:
             settings = {"type": "judge", "expectations": entry.expectations}

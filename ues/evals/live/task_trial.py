@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ues.agents.agent import Access, AgentRun, RunRequest
 from ues.agents.receipt import Receipt
@@ -15,7 +15,7 @@ from ues.evals.live.saved_files import SavedFiles
 from ues.evals.live.saved_trial import EVIDENCE_KEY, NamedGrade, SavedTrial
 from ues.evals.live.trial import AWAITS_JUDGE, Assessment, Trial
 from ues.evals.live.workspace import fresh_workspace
-from ues.evals.metrics import BUILT_IN_METRICS
+from ues.evals.metrics import BUILT_IN_METRICS, SCORE
 from ues.evals.outcome import Outcome
 from ues.hashing import json_digest
 from ues.redaction import Redactor
@@ -45,6 +45,9 @@ class TaskTrial(Trial):
 
     def line(self) -> int | None:
         return self.grading.task.document.line(*self.grading.task.steps)
+
+    def run(self, **fixtures: Any) -> Outcome:
+        return with_score(super().run(**fixtures))
 
     def prepare(self) -> None:
         if self.leaked_skill:
@@ -146,6 +149,13 @@ class TaskTrial(Trial):
                 raise UesError(f"the agent reached for {path.name}, which holds the answers")
 
 
+def with_score(outcome: Outcome) -> Outcome:
+    """A trial that failed before it was graded scores 0, and an error has no score."""
+    score = outcome.metrics.get(SCORE.name, float(outcome.status == "passed"))
+    known = None if outcome.status == "error" else score
+    return replace(outcome, metrics=outcome.metrics | {SCORE.name: known})
+
+
 def _ran_out(receipt: Receipt, *, has_worked: bool) -> bool:
     """Whether the agent itself used up its turns, its time or its output.
 
@@ -158,4 +168,4 @@ def _ran_out(receipt: Receipt, *, has_worked: bool) -> bool:
 def _redacted(named: NamedGrade, redact: Redactor) -> NamedGrade:
     grade = named.grade
     texts = {"reason": redact(grade.reason), "details": redact.data(grade.details)}
-    return NamedGrade(grader=named.grader, grade=grade.model_copy(update=texts))
+    return named.model_copy(update={"grade": grade.model_copy(update=texts)})

@@ -23,6 +23,8 @@ class Grade(Record):
     passed: StrictBool
     reason: str = ""
     """Shown when the trial fails."""
+    score: float | None = Field(default=None, ge=0, le=1)
+    """Partial credit. Without it, a pass scores 1 and a failure 0."""
     metrics: dict[str, float | None] = Field(default_factory=dict)
     """Values of metrics that are registered through `ues_metrics`, by name."""
     details: dict[str, JsonValue] = Field(default_factory=dict)
@@ -40,6 +42,8 @@ class TaskContext:
     fixture: Tree = field(default_factory=Tree)
     fixture_folder: Path | None = None
     has_solution: bool = False
+    is_scored: bool = False
+    """Whether the task gives partial credit: it has a threshold, a weight or a scoring command."""
 
 
 class Gaps(NamedTuple):
@@ -110,6 +114,18 @@ class Grader(Record):
 
     type: str = ""
     """The name under which the grader is registered."""
+    weight: float | None = Field(default=None, ge=0, le=1e6)
+    """Its share of the task's score. By default 1, or 0 if it is required."""
+    required: bool | None = None
+    """Whether the trial fails, with a score of 0, unless this grader passes."""
+
+    @property
+    def is_required(self) -> bool:
+        return bool(self.required)
+
+    @property
+    def share(self) -> float:
+        return float(not self.is_required) if self.weight is None else self.weight
 
     @abstractmethod
     def grade(self, work: Work) -> Grade:

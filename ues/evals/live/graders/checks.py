@@ -61,6 +61,16 @@ class Check(Grader):
 
     expect: bool = True
 
+    @property
+    def is_required(self) -> bool:
+        """Doing nothing must earn no credit, and other work must not pay for a forbidden act.
+
+        A skill's load earns none either, since the trials without skills could not match it.
+        """
+        if self.required is not None:
+            return self.required
+        return self.needs_skills or (not self.expect and self.weight is None)
+
     @abstractmethod
     def finds(self, work: Work) -> bool: ...
 

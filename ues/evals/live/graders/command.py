@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Annotated
 
@@ -33,6 +34,8 @@ class CommandGrader(Grader):
     timeout_seconds: float = Field(default=300, gt=0)
     fail_codes: FailCodes = (1,)
     """The exit codes that mean "rejected"."""
+    scored: bool = False
+    """Whether it prints a line such as `score: 0.5`. The code under test could print one too."""
 
     def check_task(self, task: TaskContext) -> None:
         self.resolve(task)
@@ -71,16 +74,46 @@ class CommandGrader(Grader):
     def grade(self, work: Work) -> Grade:
         command = self.resolve(work.task)[0]
         result = work.run(command, timeout=self.timeout_seconds)
-        if result.passed:
-            return Grade(passed=True, details={"graderOutput": result.output})
-        lines = [self._rejection(result, work, is_pytest=runs_pytest(command))]
+        lines = []
+        if not result.passed:
+            lines.append(self._rejection(result, work, is_pytest=runs_pytest(command)))
+        score = self._score(result, work) if self.scored else None
+        if self.scored and len(result.scores) > 1:
+            lines = ["the code under test printed a score of its own"]
+        elif score is not None and score < 1 and not lines:
+            lines = [f"the grader gave a score of {score:g}"]
+        if not lines:
+            if result.scores and work.is_untouched and not self.scored:
+                raise UesError("the grader prints a score and exits 0; add scored: true")
+            return Grade(passed=True, score=score, details={"graderOutput": result.output})
         lines += filter(None, [last_lines(result.output)])
         if result.restored:
             lines.append(
                 f"graded without the agent's changes to {first_few(result.restored)}; "
                 "if the task asks for them, list them under editable"
             )
-        return Grade(passed=False, reason="\n".join(lines), details={"graderOutput": result.output})
+        reason = "\n".join(lines)
+        return Grade(
+            passed=False, reason=reason, score=score, details={"graderOutput": result.output}
+        )
+
+    def _score(self, result: CommandResult, work: Work) -> float:
+        """Only a grader that ran to its end gives one, since the work may have printed it."""
+        if len(result.scores) > 1 and work.is_untouched:
+            raise UesError("the grader printed more than one score")
+        if not result.scores and result.passed:
+            raise UesError("the grader printed no line such as `score: 0.5`")
+        has_crashed = result.exit_code != 0 and _UNCAUGHT.search(result.stderr)
+        if result.ending != "exited" or result.interference or has_crashed:
+            return 0
+        if len(result.scores) != 1:
+            return 0
+        [written] = result.scores
+        with suppress(ValueError):
+            # A grader that rejects the work cannot also give it full marks.
+            if 0 <= (score := float(written)) <= 1:
+                return score if result.passed or score < 1 else 0
+        raise UesError(f"the grader's score should be from 0 to 1, not {written:.40}")
 
     def _rejection(self, result: CommandResult, work: Work, *, is_pytest: bool) -> str:
         """Why the work fails. Raises `UesError` where the grader itself is at fault."""

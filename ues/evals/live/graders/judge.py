@@ -54,7 +54,12 @@ class JudgeGrader(Grader):
         details: list[JsonValue] = [
             {"text": text, "met": ruling.met, "reason": ruling.reason} for text, ruling in rulings
         ]
-        return Grade(passed=not unmet, reason="\n".join(unmet), details={"expectations": details})
+        return Grade(
+            passed=not unmet,
+            reason="\n".join(unmet),
+            score=1 - len(unmet) / len(rulings) if work.task.is_scored else None,
+            details={"expectations": details},
+        )
 
     def suite_paths(self, task: TaskContext) -> Iterator[Path]:
         return iter(())

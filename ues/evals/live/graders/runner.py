@@ -27,6 +27,8 @@ _GUARDS = Path(__file__).with_name("guards")
 _PYTHON_GUARD = str(_GUARDS / "python_guard.py")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
 _PYTEST = ("pytest", "py.test")
+_SCORE = re.compile(r'(?i)\s*(?:score\s*[:=]\s*(\S+)\s*$|{.*?"score"\s*:\s*([^\s,}]+))')
+_SCORES_KEPT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class CommandResult:
     """The tests and test settings whose changes by the agent were undone first."""
     workspace: Path
     """Where the command saw its copy of the work."""
+    scores: Sequence[str] = ()
+    """The first few values that it printed on a line such as `score: 0.5`."""
 
     @property
     def passed(self) -> bool:
@@ -65,6 +69,12 @@ class CommandRunner:
 
     def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
         protected = ProtectedFiles(work, command, self.editable)
+        scores: list[str] = []
+
+        def note_score(line: str) -> None:
+            if len(scores) < _SCORES_KEPT and (found := _SCORE.match(line[:_OUTPUT_BYTES_KEPT])):
+                scores.append(found[1] or found[2])
+
         with (
             fresh_workspace() as copy,
             tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True) as private,
@@ -101,6 +111,7 @@ class CommandRunner:
                     timeout=timeout,
                     output_limit=OUTPUT_LIMIT_BYTES,
                     keep_bytes=_OUTPUT_BYTES_KEPT,
+                    on_line=note_score,
                 )
             return CommandResult(
                 ending=done.ending,
@@ -110,6 +121,7 @@ class CommandRunner:
                 interference=_interference(guard / "reports"),
                 restored=protected.restored,
                 workspace=box.workspace,
+                scores=scores,
             )
 
 
