@@ -215,7 +215,7 @@ def test_a_restored_conversation_goes_on_byte_for_byte(shop, tmp_path):
     assert first.telemetry == second.telemetry
     with pytest.raises(InputError, match="another profile"):
         Conversation.restore(engine(shop, "v10"), file)
-    file.write_text('{"version": 2}')
+    file.write_text('{"version": 9}')
     with pytest.raises(InputError, match="newer version"):
         Conversation.restore(engine(shop), file)
 

@@ -107,8 +107,8 @@ def test_the_episode_replays(root):
 def test_a_newer_version_is_refused_and_left_as_it_is(root, files, use):
     for file in root.glob(files):
         text = file.read_text().replace('"goal": "Two', '"schemaVersion": 1, "goal": "Two')
-        file.write_text(re.sub(r'(ersion"?: ?)1\b', r"\g<1>2", text))
+        file.write_text(re.sub(r'(ersion"?: ?)1\b', r"\g<1>9", text))
     before = {file: file.read_bytes() for file in root.rglob("*") if file.is_file()}
-    with pytest.raises(NewerFormatError, match="format version 2"):
+    with pytest.raises(NewerFormatError, match="format version 9"):
         use(root)
     assert {file: file.read_bytes() for file in before} == before

@@ -119,11 +119,14 @@ class Conversation:
             *(turn.message() for turn in self._state.turns),
         ]
 
-    def add_assistant(self, text: str, calls: Sequence[ToolRequest] = ()) -> None:
+    def add_assistant(
+        self, text: str, calls: Sequence[ToolRequest] = (), reasoning: dict[str, Any] | None = None
+    ) -> None:
+        """Add the model's turn. `reasoning` is that of its `Reply`."""
         self._require_answered()
         if len({call.id for call in calls}) < len(calls):
             raise UesError("two tool calls of one turn have the same id")
-        turn = Turn("assistant", text, list(calls))
+        turn = Turn("assistant", text, list(calls), reasoning=reasoning)
         self._state.turns.append(turn)
         self.telemetry.output_chars += len(turn.section().text)
         self.telemetry.tool_calls += len(calls)

@@ -14,7 +14,7 @@ from ues.documents import Document
 from ues.files import write_atomically
 from ues.records import Record
 
-VERSION = 1
+VERSION = 2
 _ARCHIVED = ("evidence", "notes")
 """The sections of the opening that compaction replaces."""
 
@@ -46,7 +46,7 @@ class ConversationState(Record):
     def load(cls, file: Path) -> "ConversationState":
         document = Document.load(file)
         document.refuse_newer("version", VERSION)
-        return document.validate(cls)
+        return document.validate(cls).model_copy(update={"version": VERSION})
 
     def save(self, file: Path) -> None:
         write_atomically(file, json.dumps(self.model_dump()), durable=True)

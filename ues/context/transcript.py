@@ -8,7 +8,7 @@ from ues.context.sections import Section
 from ues.context.tools import FETCH
 from ues.context.trust import Priority
 from ues.documents import compact_json
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import REASONING, ToolRequest
 
 MAX_POINTERS = 24
 _SUBJECT_CHARS = 100
@@ -30,20 +30,17 @@ class Turn:
     """The stretches of the subject that this turn holds."""
     alone: "Turn | None" = None
     """If it refers to text above it: the turn that takes its place when that text is archived."""
+    reasoning: dict[str, Any] | None = None
+    """What the provider wants back with an assistant's turn: reasoning and signatures."""
 
     def message(self) -> dict[str, Any]:
         message: dict[str, Any] = {"role": self.role, "content": self.text}
         if self.role == "tool":
             message["tool_call_id"] = self.calls[0].id
         elif self.calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": _arguments(call)},
-                }
-                for call in self.calls
-            ]
+            message["tool_calls"] = [call.as_chat() for call in self.calls]
+        if self.reasoning:
+            message[REASONING] = self.reasoning
         return message
 
     def section(self) -> Section:

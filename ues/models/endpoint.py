@@ -1,32 +1,30 @@
-"""A chat client for OpenAI-compatible endpoints: Ollama, llama.cpp, vLLM or a hosted one."""
+"""One way to call every provider's models, in the message shapes of OpenAI's chat API."""
 
-import json
-import os
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from ues.errors import UesError, needs_extra
-from ues.models.endpoint_failure import ProviderError, classify_failure
+from ues.errors import needs_extra
+from ues.models.dropped_context import ContextWatch, Messages
+from ues.models.endpoint_failure import SCRIPTED_HEADER as SCRIPTED_HEADER
+from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
+from ues.models.providers import checked_url, find_target
+from ues.models.reply import Reply as Reply
+from ues.models.reply import ToolRequest as ToolRequest
 from ues.records import Record
 from ues.settings import Project
 
-SCRIPTED_HEADER = "x-ues-scripted"
-"""Our scripted server sends it with every reply."""
-
-
-def _checked_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("should be an http or https address, such as http://localhost:11434/v1")
-    if parts.username or parts.password or parts.query:
-        raise ValueError("must hold no password or query; give the key in a variable")
-    return url.rstrip("/")
+_LONGEST_WAIT_SECONDS = 60
+_RECOUNT_REPLY_TOKENS = 16
+_DROPPED = (
+    "the server dropped part of the request without an error, and counted only {:,} input "
+    "tokens. Raise its context window (for Ollama, set OLLAMA_CONTEXT_LENGTH=32768 on the server)"
+)
 
 
 def _checked_name(name: str) -> str:
@@ -36,7 +34,7 @@ def _checked_name(name: str) -> str:
     return name
 
 
-BaseUrl = Annotated[str, AfterValidator(_checked_url)]
+BaseUrl = Annotated[str, AfterValidator(checked_url)]
 VariableName = Annotated[str, AfterValidator(_checked_name)]
 
 
@@ -48,46 +46,24 @@ class EndpointSettings(Record):
     """The name of the variable that holds the key. A key itself is never a setting."""
     timeout_seconds: float = Field(default=300, gt=0)
     retries: int = Field(default=2, ge=0, le=10)
-
-
-@dataclass(frozen=True)
-class ToolRequest:
-    id: str
-    name: str
-    arguments: dict[str, Any] | None
-    """None when the model wrote something other than a JSON object."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    tool_calls: tuple[ToolRequest, ...]
-    finish_reason: str | None
-    usage: Usage | None
-    synthetic: bool
-    message: dict[str, Any]
-    """The assistant's turn, to append to the conversation."""
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    """Of one reply with its reasoning, for the judge, the router and perception."""
 
 
 class Endpoint:
-    """One model at one address. Safe to share between threads."""
+    """One model at one provider. Safe to share between threads."""
 
     def __init__(
         self, model: str, settings: EndpointSettings | None = None, *, bound: bool = False
     ) -> None:
         """With `bound`, the address and the key are those of `settings`, whatever is exported."""
-        settings = settings or EndpointSettings()
-        self.model = model
-        self.base_url, self.key = _address_and_key(settings, bound)
+        self._settings = settings = settings or EndpointSettings()
+        self._target = find_target(model, settings.base_url, settings.api_key_env, bound=bound)
+        self.model, self.base_url, self.key = model, self._target.base_url, self._target.key
         with needs_extra("model", "Calling a model"):
-            import openai
-        self._client = openai.OpenAI(
-            base_url=self.base_url,
-            # The SDK insists on a key, and local servers want none.
-            api_key=self.key or "none",
-            timeout=settings.timeout_seconds,
-            max_retries=settings.retries,
-        )
+            from ues.models.connection import Connection
+
+            self._connection = Connection(self._target)
 
     @classmethod
     def of(cls, project: Project, model: str) -> "Endpoint":
@@ -95,128 +71,76 @@ class Endpoint:
 
     def chat(
         self,
-        messages: Sequence[Mapping[str, Any]],
+        messages: Messages,
         *,
         tools: Sequence[Mapping[str, Any]] = (),
         timeout: float | None = None,
+        watch: ContextWatch | None = None,
+        while_waiting: Callable[[], object] = lambda: None,
         **parameters: Any,
     ) -> Reply:
-        """One completion, or `ProviderError`. Messages, tools and parameters are the API's own.
+        """One completion, or `ProviderError`.
 
-        HTTP 429, 5xx and lost connections are retried with back-off; `timeout` is for each try.
+        Rate limits, server faults and lost connections are retried; `timeout` is for each try.
+        Give every request of a conversation the same `watch`. `while_waiting` may raise to give up.
         """
-        import openai
+        if limit := parameters.pop("max_completion_tokens", self._settings.max_output_tokens):
+            parameters.setdefault("max_tokens", limit)
+        if effort := parameters.pop("reasoning_effort", None):
+            parameters["thinking"] = effort != "none" and effort
+        # Writing to the cache costs extra, so one question caches only its instructions.
+        parameters.setdefault("cache", bool(tools) or {"messages": False})
+        seconds = timeout or self._settings.timeout_seconds
+        recounts: list[Usage | None] = []
 
-        body = {"model": self.model, "messages": list(messages), **parameters}
-        if tools:
-            body["tools"] = list(tools)
-        try:
-            # A plain post skips the SDK's walk over every message, which grows with the history.
-            response: Any = self._client.post(
-                "/chat/completions",
-                body=body,
-                cast_to=openai.APIResponse[object],
-                options={"timeout": timeout} if timeout else {},
-            )
-        except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            failure = self._failure(error.message, status)
-            failure.is_passing = status in (408, 429) or status >= 500
-            failure.retry_after = _retry_after(headers)
-            failure.synthetic = SCRIPTED_HEADER in headers
-            raise failure from None
-        except openai.APIConnectionError as error:
-            failure = self._failure(f"{error.message} {error.__cause__ or ''}")
-            failure.is_passing = True
-            raise failure from None
-        try:
-            reply = _reply(response.json(), SCRIPTED_HEADER in response.headers)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._failure(f"not a chat completion: {response.text()}") from None
-        if not reply.text.strip() and not reply.tool_calls:
-            failure = self._failure(f"empty reply (finish reason: {reply.finish_reason})")
+        def send(messages: Messages, **changed: Any) -> Reply:
+            given = parameters | changed
+            return self._connection.send(messages, tools, given, seconds, while_waiting)
+
+        def recount(messages: Messages) -> int | None:
+            try:
+                recounts.append(usage := send(messages, max_tokens=_RECOUNT_REPLY_TOKENS).usage)
+            except ProviderError:
+                return None
+            return usage.input_tokens if usage else None
+
+        reply = self._retried(lambda: send(messages))
+        failure = self._unusable(reply, parameters.get("max_tokens"))
+        if usage := reply.usage:
+            if (watch or ContextWatch()).finds_loss(messages, reply, recount):
+                said = _DROPPED.format(usage.input_tokens)
+                failure = ProviderError.at(self._target, said, "CONTEXT_TOO_LARGE")
+            reply = replace(reply, usage=usage.plus(recounts[0] if recounts else None))
+        if failure:
             failure.usage, failure.synthetic = reply.usage, reply.synthetic
+            failure.finish_reason = reply.finish_reason
             raise failure
         return reply
 
-    def _failure(self, cause: str, status: int | None = None) -> ProviderError:
-        shown = cause.replace(self.key, "[redacted]") if self.key else cause
-        message = f"{self.model} at {self.base_url}: {' '.join(shown[:500].split())}"
-        return ProviderError(message, classify_failure(cause, status))
+    def _retried(self, send: Callable[[], Reply]) -> Reply:
+        tries = count(1)
+        while True:
+            try:
+                return send()
+            except ProviderError as error:
+                pause = error.pause(next(tries), self._settings.retries)
+                if pause is None or pause > _LONGEST_WAIT_SECONDS:
+                    raise
+                time.sleep(pause)
+
+    def _unusable(self, reply: Reply, limit: int | None) -> ProviderError | None:
+        if reply.text.strip() or reply.tool_calls:
+            return None
+        said = f"empty reply (finish reason: {reply.finish_reason})"
+        if reply.finish_reason == "length":
+            said = f"empty reply: {out_of_room(limit)}"
+        return ProviderError.at(self._target, said, "NO_TOKEN")
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,9}(?:\.\d+)?", value := headers.get(name, "")):
-            return float(value) / per_second
-    return None
-
-
-def _address_and_key(settings: EndpointSettings, bound: bool) -> tuple[str, str | None]:
-    key_name = "UES_API_KEY"
-    url = (not bound and os.environ.get("UES_BASE_URL")) or settings.base_url
-    if not url:
-        # OPENAI_API_KEY goes only to the address that was exported beside it.
-        url, key_name = os.environ.get("OPENAI_BASE_URL"), "OPENAI_API_KEY"
-    if not url:
-        raise UesError(
-            "no model endpoint is set: export UES_BASE_URL (such as http://localhost:11434/v1), "
-            "or set base_url in the settings section 'endpoint'"
-        )
-    try:
-        url = _checked_url(url)
-    except ValueError as error:
-        raise UesError(f"the endpoint's base URL: {error}") from None
-    if bound and not settings.api_key_env:
-        return url, None
-    key = os.environ.get(settings.api_key_env or key_name, "").strip()
-    if settings.api_key_env and not key:
-        raise UesError("the variable that the endpoint's api_key_env names is not set")
-    if not (key.isascii() and key.isprintable()):
-        raise UesError("the endpoint's key holds a character that no HTTP header can carry")
-    return url, key or None
-
-
-def _reply(body: Any, synthetic: bool) -> Reply:
-    choice = body["choices"][0]
-    text = choice["message"].get("content") or ""
-    if not isinstance(text, str):
-        text = "".join(part.get("text", "") for part in text)
-    requests = tuple(
-        ToolRequest(
-            str(call.get("id") or f"call_{index}"),
-            str(call["function"]["name"]),
-            _arguments(call["function"].get("arguments") or {}),
-        )
-        for index, call in enumerate(choice["message"].get("tool_calls") or ())
+def out_of_room(limit: int | None = None) -> str:
+    """What to tell the user about a reply that was cut off."""
+    at = f" at {limit:,} tokens" if limit else ""
+    return (
+        f"the reply ran out of room{at}, reasoning included. Raise max_output_tokens, in the "
+        "built-in agent's profile or else in the settings section 'endpoint'"
     )
-    message: dict[str, Any] = {"role": "assistant", "content": text}
-    if requests:
-        # Broken arguments are not sent back: some servers answer them with HTTP 500 for good.
-        message["tool_calls"] = [
-            {
-                "id": request.id,
-                "type": "function",
-                "function": {
-                    "name": request.name,
-                    "arguments": json.dumps(request.arguments or {}),
-                },
-            }
-            for request in requests
-        ]
-    counts = body.get("usage") or {}
-    usage = Usage.reported(
-        counts.get("prompt_tokens"),
-        counts.get("completion_tokens"),
-        (counts.get("prompt_tokens_details") or {}).get("cached_tokens"),
-        reasoning_tokens=(counts.get("completion_tokens_details") or {}).get("reasoning_tokens"),
-    )
-    return Reply(text, requests, choice.get("finish_reason"), usage, synthetic, message)
-
-
-def _arguments(written: object) -> dict[str, Any] | None:
-    try:
-        value = json.loads(written) if isinstance(written, str) else written
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None

@@ -108,6 +108,7 @@ class BuiltinAgent:
             ending=ending,
             duration_ms=round(bounds.elapsed * 1000, 1),
             context=_figures(loop.conversation.telemetry),
+            warnings=tuple(loop.model.warnings.values()),
             client_version=self.version(),
             sandbox=sandbox.used(cuts_network=policy.network is not None),
         )

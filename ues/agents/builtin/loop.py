@@ -70,7 +70,7 @@ class ToolLoop:
         self.output.add(data)
         self.bounds.output_bytes += len(data)
         if move.text.strip() or move.calls:
-            self.conversation.add_assistant(move.text, move.calls)
+            self.conversation.add_assistant(move.text, move.calls, move.reasoning)
         self._save(finished=move.is_answer)
         if move.text.strip():
             self.transcript.add(Said(move.text.strip()))

@@ -1,28 +1,27 @@
 """Asks the model for its next turn, and recovers from what can be recovered from."""
 
-import random
 import re
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from ues.agents.builtin.bounds import TICK_SECONDS, Bounds, LimitError
+from ues.agents.builtin.bounds import Bounds, LimitError
 from ues.agents.builtin.replies import Mask, Move, move_in
 from ues.agents.builtin.toolbox import Toolbox
 from ues.agents.events import Compacting, Hinted, ModelAnswered
 from ues.agents.profile import Profile
 from ues.agents.transcript import Failure, Transcript
 from ues.context.conversation import Conversation, Request
-from ues.models.endpoint import Endpoint, Reply
+from ues.models.dropped_context import ContextWatch
+from ues.models.endpoint import Endpoint, Reply, out_of_room
 from ues.models.endpoint_failure import ProviderError
 
-_LONGEST_BACK_OFF = 30
+_LONGEST_REPLY_TOKENS = 65_536
 _SHORT_REPLY_TOKENS = 1024
 _MODELS_FAULT = re.compile(r"(?i)\bpars(?:e|ing)\b|tool.?call|tool.use.failed")
 """Servers answer with an error when they cannot read the call that their own model wrote."""
+_LIMIT_REFUSED = re.compile(r"(?i)max_?(?:completion_|output_?)?tokens")
 _UNREADABLE = (
     "Your last reply was empty, or the server could not read it. Make one short tool call with "
     "valid JSON, and change a file with edit rather than write it whole; or give your answer."
@@ -56,7 +55,11 @@ class ModelCalls:
         self._mask = mask
         self._temperature = profile.temperature
         self._output_tokens = profile.max_output_tokens
-        self._output_parameter = "max_tokens"
+        self._is_limit_ours = profile.max_output_tokens is None
+        self._longest_reply = profile.max_output_tokens or _LONGEST_REPLY_TOKENS
+        self._watch = ContextWatch()
+        self.warnings: dict[str, str] = {}
+        """For the receipt, by subject."""
         self._numbers = count(1)
 
     def next_move(self, turn: int) -> Move:
@@ -64,7 +67,7 @@ class ModelCalls:
         remedies: dict[str, Iterator[Callable[[], bool]]] = {
             "size": iter((self._conversation.compact, self._shorten_replies, self._start_afresh)),
             "reply": iter((self._ask_for_a_simpler_reply,)),
-            "parameter": iter((self._rename_parameter,)),
+            "limit": iter((self._halve_replies,) * 4),
         }
         telemetry = self._conversation.telemetry
         compactions = telemetry.compactions
@@ -75,11 +78,20 @@ class ModelCalls:
                 self._transcript.add(Compacting())
             self._output_tokens = self._output_tokens or request.max_output_tokens
             try:
-                move = move_in(self._with_retries(request), self._mask, turn)
-                return replace(move, calls=tuple(map(self._toolbox.plain, move.calls)))
+                reply = self._with_retries(request)
             except ProviderError as error:
+                is_cut = error.failure == "NO_TOKEN" and error.finish_reason == "length"
+                if is_cut and self._lengthen_replies():
+                    continue
                 if not any(remedy() for remedy in remedies.get(_trouble(error), ())):
                     raise
+                continue
+            if reply.finish_reason == "length":
+                if (reply.reasoning or "<think>" in reply.text) and self._lengthen_replies():
+                    continue
+                self.warnings["room"] = out_of_room(self._output_tokens)
+            move = move_in(reply, self._mask, turn)
+            return replace(move, calls=tuple(map(self._toolbox.plain, move.calls)))
 
     def hint(self, text: str) -> None:
         self._conversation.tell(text)
@@ -92,13 +104,8 @@ class ModelCalls:
                 return self._once(request)
             except ProviderError as error:
                 tries += 1
-                is_hopeless = error.failure == "CONTEXT_TOO_LARGE" or _is_models_fault(error)
-                if is_hopeless or not error.is_passing or tries > self._provider.retries:
-                    raise
-                pause = error.retry_after
-                if pause is None:
-                    pause = min(2**tries, _LONGEST_BACK_OFF) * random.uniform(0.5, 1)
-                if pause >= self._bounds.seconds_left:
+                pause = error.pause(tries, self._provider.retries)
+                if pause is None or pause >= self._bounds.seconds_left or _is_models_fault(error):
                     raise
                 self._transcript.retrying = Failure(self._mask(str(error)), error.failure)
                 self._bounds.sleep(pause)
@@ -107,41 +114,35 @@ class ModelCalls:
         self._bounds.check()
         transcript, name = self._transcript, f"request-{next(self._numbers)}"
         try:
-            reply = self._awaited(request)
+            reply = self._sent(request)
         except LimitError:
             transcript.gap("a model request was abandoned")
             raise
         except ProviderError as error:
             transcript.synthetic |= error.synthetic
             # A refusal costs nothing. In these cases the model did work.
-            if error.failure in ("NO_TOKEN", "TIMEOUT") or _is_models_fault(error):
+            if error.usage or error.failure in ("NO_TOKEN", "TIMEOUT") or _is_models_fault(error):
                 transcript.add(ModelAnswered(name, error.usage))
+            if error.usage and error.failure == "CONTEXT_TOO_LARGE":
+                self.warnings["window"] = error.said
             self._bounds.check()
             raise
         transcript.synthetic |= reply.synthetic
         transcript.add(ModelAnswered(name, reply.usage))
         return reply
 
-    def _awaited(self, request: Request) -> Reply:
-        """On a thread of its own, so that a cancel or the deadline need not wait for the server."""
-        messages, tools = self._messages(request), self._toolbox.offer(request.tools)
-        parameters: dict[str, Any] = {self._output_parameter: self._output_tokens}
+    def _sent(self, request: Request) -> Reply:
+        parameters: dict[str, Any] = {"max_tokens": self._output_tokens}
         if self._temperature is not None:
             parameters["temperature"] = self._temperature
-        timeout = min(self._provider.timeout, self._bounds.seconds_left + 1)
-        future: Future[Reply] = Future()
-
-        def ask() -> None:
-            chat = self._provider.endpoint.chat
-            try:
-                future.set_result(chat(messages, tools=tools, timeout=timeout, **parameters))
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=ask, daemon=True).start()
-        while wait([future], TICK_SECONDS).not_done:
-            self._bounds.check()
-        return future.result()
+        return self._provider.endpoint.chat(
+            self._messages(request),
+            tools=self._toolbox.offer(request.tools),
+            timeout=min(self._provider.timeout, self._bounds.seconds_left + 1),
+            watch=self._watch,
+            while_waiting=self._bounds.check,
+            **parameters,
+        )
 
     def _messages(self, request: Request) -> list[dict[str, Any]]:
         """Some chat templates refuse two user messages in a row."""
@@ -153,10 +154,23 @@ class ModelCalls:
             messages.append({**message, "content": content})
         return messages
 
+    def _lengthen_replies(self) -> bool:
+        """Reasoning counts against the limit. One that the user set is kept."""
+        before = self._output_tokens or 0
+        self._output_tokens = min(4 * before, self._longest_reply)
+        return self._output_tokens > before
+
+    def _halve_replies(self) -> bool:
+        """Each model has its own maximum, which a server tells only by refusing."""
+        return self._is_limit_ours and self._limit_replies((self._output_tokens or 0) // 2)
+
     def _shorten_replies(self) -> bool:
         """Some servers count the room for the reply against the context."""
+        return self._limit_replies(0)
+
+    def _limit_replies(self, tokens: int) -> bool:
         before = self._output_tokens or 0
-        self._output_tokens = min(before, _SHORT_REPLY_TOKENS)
+        self._output_tokens = self._longest_reply = min(before, max(tokens, _SHORT_REPLY_TOKENS))
         return self._output_tokens < before
 
     def _start_afresh(self) -> bool:
@@ -171,19 +185,14 @@ class ModelCalls:
         self.hint(_UNREADABLE)
         return True
 
-    def _rename_parameter(self) -> bool:
-        """OpenAI's newer models take only this name, and some local servers only the older."""
-        self._output_parameter = "max_completion_tokens"
-        return True
-
 
 def _trouble(error: ProviderError) -> str:
     if error.failure == "CONTEXT_TOO_LARGE":
         return "size"
     if error.failure in ("NO_TOKEN", "PROVIDER_5XX") or _is_models_fault(error):
         return "reply"
-    return "parameter" if "max_completion_tokens" in str(error) else "none"
+    return "limit" if error.failure == "OTHER" and _LIMIT_REFUSED.search(error.said) else "none"
 
 
 def _is_models_fault(error: ProviderError) -> bool:
-    return error.failure in ("PROVIDER_5XX", "OTHER") and bool(_MODELS_FAULT.search(str(error)))
+    return error.failure in ("PROVIDER_5XX", "OTHER") and bool(_MODELS_FAULT.search(error.said))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ues.models.endpoint import Reply, ToolRequest
+from ues.models.reply import Reply, ToolRequest
 
 MAX_CALLS = 64
 """Of one reply. A model that rambles may write hundreds."""
@@ -27,6 +27,7 @@ class Move:
     calls: tuple[ToolRequest, ...]
     fault: str | None
     """What to tell the model, if the reply cannot stand as it is."""
+    reasoning: dict[str, Any] | None = None
 
     @property
     def is_answer(self) -> bool:
@@ -50,7 +51,7 @@ def move_in(reply: Reply, mask: Mask, turn: int) -> Move:
         text, fault = text[: posing.start()], fault if kept else _NOT_A_TOOL
     if len(calls) > MAX_CALLS:
         fault = f"Only your first {MAX_CALLS} calls were carried out."
-    return Move(mask(text), tuple(kept), fault)
+    return Move(mask(text), tuple(kept), fault, reply.reasoning)
 
 
 def _calls_in(text: str) -> tuple[str, list[ToolRequest]]:

@@ -27,7 +27,7 @@ from ues.skills.hosts import HOSTS
 _START_SECONDS = 60
 _EXTRAS = {
     "mcp": ("mcp", "the helper tools in Claude Code and Codex"),
-    "model": ("openai", "calling a model"),
+    "model": ("pydantic_ai", "calling a model"),
     "browser": ("playwright", "browser checks; `ues browser capability` tries Chromium"),
     "semantic": ("onnxruntime", "the semantic router"),
 }

@@ -90,7 +90,7 @@ def _parse(text: str) -> Answer:
 
 def failure_of(error: ProviderError, *, remote: bool) -> FailureClass:
     message = str(error)
-    if "Connection error" in message:
+    if error.is_passing and error.failure == "OTHER":
         return "transient_transport"
     if "not a chat completion" in message:
         return "unusable_output"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -10,6 +11,7 @@ from ues.models.endpoint import Endpoint, EndpointSettings, Reply
 from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
 from ues.models.policy import ModelPolicy, load_policy
+from ues.models.providers import general_address
 from ues.redaction import holds_secret
 from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality
@@ -81,12 +83,16 @@ class Perceiver:
     connect: Callable[[str], Chat]
     """Gives the client for a model's name. It must not retry by itself."""
     settings: PerceptionSettings = field(default_factory=PerceptionSettings)
+    names_provider: bool = False
+    """Whether `connect` gets `provider/name`. Else one address serves all, by the name alone."""
 
     @classmethod
     def of(cls, project: Project) -> "Perceiver":
         endpoint = project.section("endpoint", EndpointSettings).model_copy(update={"retries": 0})
         settings = project.section("perception", PerceptionSettings)
-        return cls(project.root, load_policy(), lambda name: Endpoint(name, endpoint), settings)
+        address, _ = general_address(endpoint.base_url)
+        connect = partial(Endpoint, settings=endpoint)
+        return cls(project.root, load_policy(), connect, settings, names_provider=not address)
 
     def perceive(self, handoff: Handoff, *, retry: bool = False) -> Report:
         """Asks a model about the media. `retry` allows a second try after a transient error."""
@@ -130,9 +136,9 @@ class Perceiver:
             {"role": "system", "content": f"{INSTRUCTIONS}\n{specialist.instructions}".strip()},
             {"role": "user", "content": [media.part, {"type": "text", "text": request.text}]},
         ]
+        model = specialist.model.partition("#")[0]
         try:
-            # The endpoint is the provider, and knows the model by the rest of its id.
-            client = self.connect(specialist.model.partition("/")[2].partition("#")[0])
+            client = self.connect(model if self.names_provider else model.partition("/")[2])
         except UesError as error:
             raise PerceptionError("unavailable_capability", str(error)) from error
         while True:

@@ -1,0 +1,74 @@
+"""Notices a server that cuts a request down to its context window without saying so."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ues.models.reply import Reply
+
+Messages = Sequence[Mapping[str, Any]]
+
+_SMALLEST_WINDOW = 2000
+_LEAST_LOSS = 200
+"""In tokens. Chat templates and tokenizers account for smaller differences."""
+_PADDING = "\n" + "ok " * 40
+
+
+@dataclass
+class ContextWatch:
+    """Compares the input tokens that a server counts with the requests of one conversation.
+
+    A count that is too low is checked with one more request, since some servers leave the
+    tokens that they had cached out of it.
+    """
+
+    _sent: list[str] = field(default_factory=list)
+    _counted: int = 0
+    _reasoning: int = 0
+    """Servers may leave earlier reasoning out, as the model's chat template says."""
+    _is_blind: bool = False
+
+    def finds_loss(
+        self, messages: Messages, reply: Reply, recount: Callable[[Messages], int | None]
+    ) -> bool:
+        """`recount` sends messages, and gives the number of input tokens that was reported."""
+        is_text = all(isinstance(message.get("content") or "", str) for message in messages)
+        if self._is_blind or reply.synthetic or not reply.usage or not is_text:
+            return False
+        texts, counted = list(map(_text, messages)), reply.usage.input_tokens
+        has_shrunk = self._grew_too_little(texts, counted)
+        if has_shrunk or _may_be_full(texts, counted):
+            last = {**messages[-1], "content": (messages[-1].get("content") or "") + _PADDING}
+            again = recount([*messages[:-1], last])
+            self._is_blind = again is not None and again < counted / 2
+            if again == counted or (has_shrunk and not self._is_blind):
+                return True
+        self._sent, self._counted = texts, counted
+        self._reasoning += reply.usage.output_tokens if reply.reasoning else 0
+        return False
+
+    def _grew_too_little(self, texts: list[str], counted: int) -> bool:
+        # A stand-in server reports one made-up count for every request.
+        if not self._sent or counted == self._counted or self._counted < _fewest(self._sent):
+            return False
+        is_continued = texts[: len(self._sent)] == self._sent
+        least = (
+            self._counted + _fewest(texts[len(self._sent) :]) if is_continued else _fewest(texts)
+        )
+        return least - counted - self._reasoning > _LEAST_LOSS
+
+
+def _may_be_full(texts: list[str], counted: int) -> bool:
+    """Windows are multiples of 1,024 tokens, less or plus a few that the server reserves."""
+    is_round = (counted + 4) % 1024 <= 8 and counted < sum(map(len, texts)) / 2
+    return counted >= _SMALLEST_WINDOW and (is_round or counted < _fewest(texts))
+
+
+def _fewest(texts: list[str]) -> int:
+    """No tokenizer makes fewer tokens of them."""
+    return sum(min(len(text.split()), len(text) // 6) for text in texts)
+
+
+def _text(message: Mapping[str, Any]) -> str:
+    calls = (call["function"]["arguments"] for call in message.get("tool_calls") or ())
+    return " ".join((message.get("content") or "", *calls))
