@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ues.evals.triggers.starter import WORKFLOW
 from ues.files import write_atomically
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +36,9 @@ def actionlint(require):
 def test_actionlint_passes_our_workflows_and_the_job_that_init_writes(actionlint, cli, tmp_path):
     assert cli("init").code == 0
     github = [recipe for recipe in RECIPES if recipe.name.startswith("github-")]
-    linted = actionlint(tmp_path / WORKFLOW, *github, *ROOT.glob(".github/workflows/*"))
+    linted = actionlint(
+        *(tmp_path / ".github/workflows").iterdir(), *github, *ROOT.glob(".github/workflows/*")
+    )
     assert (linted.returncode, linted.stdout) == (0, "")
     broken = github[0].read_text().replace('"$NUMBER"', "${{ github.head_ref }} $NUMBER")
     (tmp_path / "broken.yml").write_text(broken)

@@ -1,5 +1,6 @@
 """GitHub's workflow commands, which show a message on a line of a pull request."""
 
+import re
 from pathlib import Path
 
 from ues.git import repository_root
@@ -15,6 +16,11 @@ class Annotator:
         """`level` is `error`, `warning` or `notice`."""
         place = f"file={_property(self.path(file))},line={line or 1}"
         return f"::{level} {place},title={_property(title)}::{_data(message)}"
+
+
+def as_plain_log(text: str) -> str:
+    """Users' text for a job's log, where no line of it may be taken for a workflow command."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text).replace("##[", "## [")
 
 
 def _data(text: str) -> str:

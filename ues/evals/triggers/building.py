@@ -62,6 +62,8 @@ class Builder:
     def cases(self, case_file: CaseFile, *, is_named: bool) -> list[Case]:
         """A case for each entry, and for each agent that has recorded verdicts."""
         replays = self.verdicts.replays if self.verdicts else [None]
+        if self.verdicts:
+            self.verdicts.expect([entry.prompt for entry in case_file.entries])
         document, limit = case_file.document, case_file.max_skills
         file = document.file
         origin = Origin(document, limit, self._acceptance, self._acceptance.key(file), is_named)

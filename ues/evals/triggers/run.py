@@ -123,7 +123,7 @@ class Run:
                     row.kind,
                     row.status,
                     row.accepted,
-                    row.evidence.get("prompt"),
+                    _masked_prompt(row),
                     row.message,
                 )
                 for row in self.results
@@ -156,6 +156,12 @@ def choose_cases(selection: Selection, only: str | None) -> list[PlannedCase]:
 def is_blocking(row: Outcome) -> bool:
     """Whether it makes the command exit 1."""
     return row.status != "passed" and not row.accepted
+
+
+def _masked_prompt(row: Outcome) -> str | None:
+    from ues.redaction import redact
+
+    return redact(prompt) if (prompt := row.evidence.get("prompt")) else None
 
 
 def _is_about(planned: PlannedCase, text: str) -> bool:

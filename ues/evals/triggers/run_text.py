@@ -59,7 +59,9 @@ def printable(text: str) -> str:
 
 
 def quoted(prompt: str, limit: int = 100) -> str:
-    return json.dumps(cut_end(prompt, limit), ensure_ascii=False)
+    from ues.redaction import redact
+
+    return json.dumps(cut_end(redact(prompt), limit), ensure_ascii=False)
 
 
 def _not_verified(run: Run) -> str:

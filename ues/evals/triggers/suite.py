@@ -5,9 +5,10 @@ from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ues.errors import InputError, UesError, counted, location, suggestion
+from ues.errors import InputError, UesError, counted, first_few, location, suggestion
 from ues.evals.case import Case
 from ues.evals.options import RunOptions
+from ues.evals.triggers.accepted import FILE as ACCEPTED_FILE
 from ues.evals.triggers.building import Builder
 from ues.evals.triggers.cases import BrokenCase, TriggerCase
 from ues.evals.triggers.discovery import CANDIDATES, Finder, Found
@@ -39,6 +40,7 @@ class SkillCases:
         self._splits: set[str] = set()
         self._unread_keys: set[str] = set()
         self._searches: list[Found] = []
+        self._unread_accepted: list[str] = []
         self._was_discovered = False
 
     @cached_property
@@ -142,6 +144,9 @@ class SkillCases:
             )
             if files
         ]
+        if self._unread_accepted:
+            files = first_few(self._unread_accepted)
+            notes.append(f"no case was read from {files}, although it has accepted misses")
         if not self._was_discovered and self._settings.recall_floors:
             notes.append("recall floors were not checked: they need the whole `skills` suite")
         if self._was_discovered and not +self._shapes:
@@ -162,16 +167,26 @@ class SkillCases:
         return cases
 
     def _vanished(self, prompts: list[TriggerCase]) -> list[Case]:
-        verdicts = self._builder.verdicts
-        if not (verdicts and self.is_whole):
+        """A renamed or emptied case file must not leave a run that passes with fewer cases."""
+        if not self.is_whole:
             return []
-        from ues.evals.verdicts.store import VerdictStore
-        from ues.evals.verdicts.vanished import VanishedCases, vanished
+        if verdicts := self._builder.verdicts:
+            from ues.evals.verdicts.vanished import VanishedCases, vanished
 
-        store = VerdictStore.load(verdicts.file) if self._options.live else verdicts.store
-        if not vanished(store, prompts):
+            if vanished(verdicts.read() if self._options.live else verdicts.store, prompts):
+                file = verdicts.file
+                return [VanishedCases(id="vanished", file=file, verdicts=verdicts, cases=prompts)]
+        accepted = {file for files in self._acceptance.accepted.misses.values() for file in files}
+        unread = sorted(accepted - {case.origin.key for case in prompts})
+        gone = [file for file in unread if not (self._root / file).exists()]
+        self._unread_accepted = [file for file in unread if file not in gone]
+        if not gone or self._options.update:
             return []
-        return [VanishedCases(id="vanished", file=verdicts.file, verdicts=verdicts, cases=prompts)]
+        cause = (
+            f"case files with accepted misses are no longer found: {first_few(gone)}\n"
+            "if you removed them on purpose: ues skills test --update"
+        )
+        return [BrokenCase(id="vanished", file=self._root / ACCEPTED_FILE, cause=cause)]
 
     def _candidates(self) -> tuple[list[Path], dict[Path, None]]:
         """Files in the catalog's folders, and those beside them in the same repository."""

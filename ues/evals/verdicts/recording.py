@@ -69,6 +69,14 @@ class Recording:
             if self._is_dirty:
                 self.store.save()
 
+    def run_each(self, prompts: list[Prompt], reason: str) -> None:
+        """Run exactly these prompts, and carry nothing."""
+        try:
+            self._run_batch(prompts, reason, sample=set())
+        finally:
+            if self._is_dirty:
+                self.store.save()
+
     def _plan(self, prompts: list[Prompt]) -> RerunPlan:
         history, listing = self._history, prompts[0].listing
         if self.fresh:

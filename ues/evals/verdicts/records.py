@@ -95,6 +95,8 @@ class PromptVerdict(Record):
     """What loaded for one prompt. The labels are applied on replay."""
 
     prompt: str
+    masked: str | None = None
+    """If a secret in the prompt is masked: a digest of the whole prompt."""
     fired: Mapping[str, int]
     """In how many of the runs each skill loaded."""
     runs: int = Field(ge=1)

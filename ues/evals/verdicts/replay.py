@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,20 +26,33 @@ _CLIENTS = ("claude", "codex", "opencode")
 class ProjectVerdicts:
     """The project's verdict file, and the agents that judge in this run."""
 
-    def __init__(self, options: RunOptions) -> None:
+    def __init__(self, options: RunOptions, file: Path | None = None) -> None:
         self.options = options
-        self.file = options.project.root / VERDICT_FILE
+        self.file = file or options.project.root / VERDICT_FILE
+        self.prompts: set[str] = set()
 
     @cached_property
     def store(self) -> VerdictStore:
-        return VerdictStore.load(self.file)
+        return self.read()
+
+    def read(self) -> VerdictStore:
+        """The file as it is now."""
+        store = VerdictStore.load(self.file)
+        store.unmask(self.prompts)
+        return store
+
+    def expect(self, prompts: Collection[str]) -> None:
+        """Announce the prompts of cases, since the file does not spell out one with a secret."""
+        self.prompts.update(prompts)
+        if "store" in vars(self):
+            self.store.unmask(prompts)
 
     @cached_property
     def replays(self) -> list["Replay"]:
         """The agent that the user named, or else every agent that has recorded verdicts."""
         live = self.options.live
         # A pytest worker gets here before the recording, so it must not keep what it reads.
-        recorded = list((VerdictStore.load(self.file) if live else self.store).agents)
+        recorded = list((self.read() if live else self.store).agents)
         if live:
             return [Replay(self, live.agent, is_first=recorded[:1] in ([], [live.agent]))]
         names = recorded or [_likely_agent(self.options.project)]
@@ -55,6 +69,13 @@ class Replay:
         """Case ids stay as they are when a second agent is added."""
         self.errors: dict[str, str] = {}
         """Why the trials of this run gave no verdict, by prompt."""
+
+    def reading(self, verdicts: ProjectVerdicts) -> "Replay":
+        """The verdicts of the same client and model in another file."""
+        verdicts.expect(self.verdicts.prompts)
+        other = Replay(verdicts, self.agent, is_first=not self.id_suffix)
+        other.setup = self.setup
+        return other
 
     @property
     def history(self) -> AgentVerdicts:

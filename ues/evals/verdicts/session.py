@@ -209,7 +209,7 @@ class Session:
                 return f"the cap in {unit} cannot be kept, since the client does not report them"
             if cap is not None and used is not None:
                 is_unknown = ahead and not self._finished
-                if is_unknown or used * (1 + ahead / max(self._finished, 1)) >= cap:
+                if is_unknown or used + used * ahead / max(self._finished, 1) >= cap:
                     return f"the cap of {cap:,.10g} {unit} was reached"
         return None
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from ues.evals.verdicts.records import (
     Setup,
 )
 from ues.files import read_text, write_atomically
+from ues.hashing import content_digest
 from ues.records import Record
 
 _SHORT = 6
@@ -169,6 +171,18 @@ class VerdictStore:
                     store.listings[listing.digest] = listing
         return store
 
+    def unmask(self, prompts: Iterable[str]) -> None:
+        """Give the verdicts whose secrets are masked their prompts back, from among these."""
+        if not any(verdict.masked for agent in self.agents.values() for verdict in agent):
+            return
+        whole = {_prompt_digest(prompt): prompt for prompt in prompts}
+        for agent in self.agents.values():
+            verdicts, agent.by_prompt = list(agent), {}
+            for verdict in verdicts:
+                if prompt := whole.get(verdict.masked or ""):
+                    verdict = verdict.model_copy(update={"prompt": prompt, "masked": None})
+                agent.by_prompt.setdefault(verdict.prompt, []).append(verdict)
+
     def save(self) -> None:
         runs = [run for agent in self.agents.values() for run in agent.needed_runs()]
         if not runs and not self.file.exists():
@@ -185,12 +199,29 @@ class VerdictStore:
             map(_listing_line, listings),
             sorted(skills.values(), key=lambda s: (s.plugin or "", s.skill, s.digest)),
             *(
-                sorted(agent, key=lambda v: (v.file, v.prompt, v.unfinished))
+                sorted(map(_masked, agent), key=lambda v: (v.file, v.prompt, v.unfinished))
                 for agent in self.agents.values()
             ),
         ]
         text = "\n".join(filter(None, ("".join(map(_line, records)) for records in sections)))
         write_atomically(self.file, text.encode(errors="backslashreplace"))
+
+
+def _masked(verdict: PromptVerdict) -> PromptVerdict:
+    if verdict.masked or (shown := _without_secrets(verdict.prompt)) == verdict.prompt:
+        return verdict
+    return verdict.model_copy(update={"prompt": shown, "masked": _prompt_digest(verdict.prompt)})
+
+
+@cache
+def _without_secrets(prompt: str) -> str:
+    from ues.redaction import redact
+
+    return redact(prompt)
+
+
+def _prompt_digest(prompt: str) -> str:
+    return content_digest(prompt.encode(errors="surrogatepass"))[:16]
 
 
 def _listing_line(listing: Listing) -> RecordedListing:

@@ -1,6 +1,6 @@
 """Brings the verdict file up to date for the trigger cases of a run. Both the CLI and pytest do."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -79,8 +79,12 @@ def record_verdicts(
     fresh: bool = False,
     run_to_end: bool = False,
     is_whole: bool = False,
+    afterwards: Callable[[Session], None] = lambda _: None,
 ) -> RecordingReport:
-    """Run those of `cases` that need it. With `is_whole`, they are all the project's cases."""
+    """Run those of `cases` that need it. With `is_whole`, they are all the project's cases.
+
+    `afterwards` may run more trials, within the same caps.
+    """
     own = (each for case in cases for each in _trigger_cases(case))
     judged = list({id(case): case for case in own if case.replay}.values())
     if not judged or not (replay := judged[0].replay):
@@ -90,11 +94,12 @@ def record_verdicts(
     setup = recording_setup(project, replay.agent, model)
     prompts = prompts_of(judged)
     with _only_recording(project):
-        store = replay.verdicts.store = VerdictStore.load(replay.verdicts.file)
+        store = replay.verdicts.store = replay.verdicts.read()
         recording = Recording(store, replay.agent, setup, session, progress, fresh, run_to_end)
         dropped = _drop_unused(replay, prompts) if is_whole else 0
         recording.run(prompts)
-    replay.setup = recording.setup
+        replay.setup = recording.setup
+        afterwards(session)
     replay.errors = {prompt.text: error for prompt, error in recording.errors.items()}
     return RecordingReport(
         len(prompts),
@@ -152,7 +157,7 @@ def _notes(recording: Recording, replay: Replay, dropped: int) -> list[str]:
         carried = f" and carried {recording.carried:,}" if recording.carried else ""
         verdicts = counted(len(recording.measured), "verdict")
         notes.append(f"recorded {verdicts}{carried} in {file}; commit it")
-    elif not (session.stopped or recording.errors):
+    elif not (session.stopped or recording.errors or session.spent.requests):
         notes.append("every verdict is current, so nothing was run; --fresh runs them all again")
     versions = {run.client_version for run in replay.history.needed_runs()}
     if session.client_version and (older := versions - {None, session.client_version}):

@@ -1,0 +1,1 @@
+"""What an edit of skills won and lost, against a git ref."""
