@@ -147,7 +147,10 @@ def test_the_job_of_a_project_in_a_monorepo(author, monkeypatch, tmp_path_factor
         "PATH": os.pathsep.join([str(temporary), str(Path(sys.executable).parent), os.defpath]),
         "RUNNER_TEMP": str(temporary),
         "GITHUB_STEP_SUMMARY": str(temporary / "summary"),
-        "BASE": "main", "NUMBER": "7", "MARK": "<!-- m -->", "GITHUB_REPOSITORY": "o/r",
+        "BASE": "main",
+        "NUMBER": "7",
+        "MARK": "<!-- m -->",
+        "GITHUB_REPOSITORY": "o/r",
     }
 
     def run_job():
