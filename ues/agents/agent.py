@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ues.agents.conversation import Conversation
 from ues.agents.events import OnEvent
+from ues.agents.mcp_servers import McpServer
 from ues.agents.probe import Probe
 from ues.agents.profile import Profile
 from ues.agents.receipt import Receipt
@@ -49,6 +51,20 @@ class RunRequest:
     instructions: str | None = None
     """Set for a single question: the whole system prompt. The model then gets no tools."""
     access: Access = field(default_factory=Access)
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    conversation: Conversation | None = None
+    """Set for each message of a conversation. Without it, a run is a fresh session."""
+    added_instructions: str | None = None
+    """Appended to the system prompt, by a client that sets `appends_instructions`."""
+    timeout_seconds: float | None = None
+    max_turns: int | None = None
+    """Of the model. Only the built-in agent and Claude Code can count them."""
+
+    def limiting(self, profile: Profile) -> Profile:
+        """The profile with this request's limits, where they are the shorter."""
+        asked = {"timeout_seconds": self.timeout_seconds, "max_turns": self.max_turns}
+        shorter = {key: n for key, n in asked.items() if n and n < getattr(profile, key)}
+        return profile.model_copy(update=shorter) if shorter else profile
 
     def digest(self) -> str:
         """Without the workspace, whose path differs from one trial to the next."""
@@ -110,5 +126,5 @@ class Agent(Protocol):
         on_event: OnEvent | None = None,
         cancelled: Callable[[], bool] | None = None,
     ) -> AgentRun:
-        """A fresh session. Whatever goes wrong with the agent is a receipt with status `error`."""
+        """Whatever goes wrong with the agent is a receipt with status `error`."""
         ...

@@ -22,9 +22,11 @@ from ues.agents.clients.client import (
 from ues.agents.confinement import policy_for, sandbox_for
 from ues.agents.events import OnEvent, Said
 from ues.agents.login import SharedLogin, login_secrets
+from ues.agents.mcp_servers import failed_server, last_error, logging_errors, not_started
 from ues.agents.observer import Observer
 from ues.agents.profile import Profile, load_profile
-from ues.agents.transcript import Transcript
+from ues.agents.stream import StreamReader
+from ues.agents.transcript import Failure, Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
@@ -89,7 +91,8 @@ class ClientAgent:
         sandbox = sandbox_for(client, read_only=is_question or is_read_only)
         request_digest = request.digest()
         observer = Observer(on_event)
-        transcript = Transcript(observer)
+        transcript, conversation = Transcript(observer), request.conversation
+        transcript.is_resumed = bool(conversation and conversation.turn > 1)
         done, stderr, used = None, "", None
         warnings: tuple[str, ...] = ()
         with ExitStack() as stack:
@@ -103,21 +106,26 @@ class ClientAgent:
                     done, stderr = self._execute(box, launch, request, transcript, cancelled)
                 client.after_run(box.policy.home, transcript)
                 if not (transcript.stopped or transcript.ended_early):
-                    self._judge(done, stderr, transcript, plain=client.reader is None)
+                    self._judge(done, stderr, transcript, request.limiting(self.profile))
+                _explain_servers(request, box.policy.home, launch, stderr, transcript)
             except LaunchError as error:
                 transcript.fail(str(error), "OTHER")
         observer.raise_if_failed()
+        if conversation and client.totals_span_conversation:
+            transcript.deduct(conversation.usage, conversation.cost_usd)
         receipt = transcript.receipt(
             **self.profile.receipt_facts,
             request_digest=request_digest,
             output_digest=(done.stdout if done else Output(0)).sha256,
-            ending=done and done.ending,
+            ending="turn-limit" if transcript.used_up_turns else done and done.ending,
             exit_code=done and done.exit_code,
             duration_ms=done and round(done.duration_ms, 1),
             warnings=warnings,
             client_version=self.version(),
             sandbox=used,
         )
+        if conversation:
+            conversation.end_turn(receipt, transcript.session_id)
         is_cut = bool(done and done.stdout.truncated and not client.reader)
         uses = tuple(observer.tools.uses)
         return AgentRun(receipt, transcript.text, uses, stderr, is_cut, transcript.model_id)
@@ -134,8 +142,12 @@ class ClientAgent:
         if not (executable := self._find_executable()):
             wanted = profile.executable or profile.client
             raise LaunchError(f"{wanted} is not installed, or cannot be run")
-        private = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
-        (home := Path(stack.enter_context(private)).resolve() / "home").mkdir()
+        if conversation := request.conversation:
+            home = conversation.new_home()
+        else:
+            private = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
+            (home := Path(stack.enter_context(private)).resolve() / "home").mkdir()
+        request = replace(request, mcp_servers=logging_errors(request.mcp_servers, home))
         policy = policy_for(profile, request, self._project_root, home, [Path(executable)])
         context = LaunchContext(
             executable=executable,
@@ -146,6 +158,8 @@ class ClientAgent:
             is_confined=sandbox.confines,
         )
         launch = self._client.launch(context)
+        if conversation:
+            conversation.restore(home, self._client.conversation_files or ())
         wanted_env = variables(*profile.pass_env) | profile.env | dict(request.access.env)
         env = _bypassing_proxy(isolated_environment(home, wanted_env) | launch.env)
         launch = replace(launch, arguments=[executable, *launch.arguments], env=env)
@@ -169,9 +183,9 @@ class ClientAgent:
         transcript: Transcript,
         cancelled: Callable[[], bool] | None,
     ) -> tuple[Finished, str]:
-        profile = self.profile
+        profile = request.limiting(self.profile)
         transcript.synthetic = any(map(is_scripted, _base_urls(launch)))
-        reader = self._client.reader_for(request, transcript)
+        reader = self._reader(request, transcript)
         # A plain command may well print nothing until it is done.
         has_idle_limit = reader or "idle_timeout_seconds" in profile.model_fields_set
         stdin = request.prompt if launch.stdin is None else launch.stdin
@@ -184,9 +198,12 @@ class ClientAgent:
             if renewed := [login_secrets(each.content) for each in logins if each.synchronise()]:
                 secrets.extend(renewed)
                 mask = Redactor(*secrets).mask_known
-            return transcript.stopped or (cancelled is not None and cancelled())
+            _check_start(launch, transcript)
+            has_ended = transcript.stopped or transcript.aborted
+            return has_ended or (cancelled is not None and cancelled())
 
         def read(line: str) -> None:
+            _check_start(launch, transcript)
             if reader and not transcript.stopped:
                 reader.feed(mask(line).encode())
 
@@ -213,8 +230,13 @@ class ClientAgent:
             transcript.add(Said(mask(done.stdout.text).strip()))
         return done, mask(done.stderr.text)
 
-    def _judge(self, done: Finished, stderr: str, transcript: Transcript, *, plain: bool) -> None:
-        profile, retrying = self.profile, transcript.retrying
+    def _reader(self, request: RunRequest, transcript: Transcript) -> StreamReader | None:
+        if reader := self._client.reader_for(request, transcript):
+            reader.mcp_servers = request.mcp_servers
+        return reader
+
+    def _judge(self, done: Finished, stderr: str, transcript: Transcript, profile: Profile) -> None:
+        plain, retrying = self._client.reader is None, transcript.retrying
         cause = f", while it retried after: {retrying.reason}" if retrying else ""
         match done.ending:
             case "exited" if done.exit_code:
@@ -235,6 +257,21 @@ class ClientAgent:
                 transcript.fail(f"printed more than its limit of {limit}", "OTHER")
             case "cancelled":
                 transcript.fail("cancelled", "OTHER")
+
+
+def _check_start(launch: Launch, transcript: Transcript) -> None:
+    if launch.start_failure and not transcript.has_output and (reason := launch.start_failure()):
+        transcript.abort(reason)
+
+
+def _explain_servers(
+    request: RunRequest, home: Path, launch: Launch, stderr: str, transcript: Transcript
+) -> None:
+    """A run that failed over an MCP server gets that server's own last words."""
+    failure, servers = transcript.failure, request.mcp_servers
+    if failure and (name := failed_server(servers, f"{failure.reason}\n{stderr}")):
+        said = Redactor(launch.env).mask_known(last_error(name, home))
+        transcript.failure = Failure(": ".join(filter(None, [not_started(name), said])), "OTHER")
 
 
 def _bypassing_proxy(env: dict[str, str]) -> dict[str, str]:

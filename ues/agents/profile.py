@@ -41,7 +41,7 @@ _CLIENT_SPECIFIC_KEYS = {
     "temperature",
     "command_timeout_seconds",
 }
-_LATER_KEYS = ("sandbox", "read_paths", "write_paths", "network", "allow_urls")
+_LATER_KEYS = ("sandbox", "read_paths", "write_paths", "network", "allow_urls", "mcp_servers")
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
     r"|(?:--|approval-mode[\s=]+)yolo|--(?:auto|full-auto|auto-approve|approve-for-me|yes-always"
@@ -68,6 +68,8 @@ class Profile(Record):
     pass_env: tuple[VariableName, ...] = ()
     trust_workspace: bool = False
     """Whether a workspace may bring its own client settings, which can add hooks and tools."""
+    mcp_servers: tuple[str, ...] = ()
+    """Globs of the names of the MCP servers that a task may bring. `trust_workspace` allows all."""
     sandbox: str = AUTO
     """`auto`, a backend such as `bubblewrap`, or `none`."""
     read_paths: tuple[Path, ...] = ()

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -23,6 +23,8 @@ class StreamReader(ABC):
     loss_check: "type[LossCheck] | None" = None
     """Finds the lines that a saved stream of this format has lost."""
     is_recording = False
+    mcp_servers: Collection[str] = ()
+    """The names of those that the run was given."""
 
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
@@ -61,6 +63,7 @@ class StreamReader(ABC):
         """A second run must not lend its ending to a first that broke off, or add to its counts."""
         if self._run is None:
             self._run, self._opening = run, event
+            self.transcript.session_id = run if isinstance(run, str) else None
         elif (run and run != self._run) or (self.transcript.finished and event == self._opening):
             self.second_run()
 

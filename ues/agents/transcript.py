@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, OrderedDict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from ues.agents.events import (
@@ -42,6 +42,11 @@ class Transcript:
         self.stopped = False
         self.ended_early = False
         """The client itself ended a probe, and still accounted for every request."""
+        self.aborted = False
+        """The run has failed and must be ended, though the client would go on."""
+        self.used_up_turns = False
+        self.is_resumed = False
+        self.session_id: str | None = None
         self.model_id: str | None = None
         self.synthetic = False
         self.failure: Failure | None = None
@@ -84,6 +89,20 @@ class Transcript:
     def fail(self, reason: str, kind: FailureClass | None = None) -> None:
         """The first failure is the cause, and no later success undoes it."""
         self.failure = self.failure or Failure(reason, kind or classify_failure(reason))
+
+    def abort(self, reason: str) -> None:
+        self.fail(reason, "OTHER")
+        self.aborted = True
+
+    def deduct(self, usage: Usage | None, cost_usd: float | None) -> None:
+        """Take what earlier runs spent out of totals that span a whole conversation."""
+        if self.totals and usage:
+            pairs = zip(astuple(self.totals), astuple(usage), strict=True)
+            self.totals = Usage.reported(*(now and now - (before or 0) for now, before in pairs))
+            if self.totals is None:
+                self.gap("the client's totals do not include the earlier turns")
+        if self.cost_usd and cost_usd:
+            self.cost_usd = round(self.cost_usd - cost_usd, 9) if self.cost_usd > cost_usd else None
 
     def gap(self, reason: str) -> None:
         """Some tokens were spent that the usage lacks."""

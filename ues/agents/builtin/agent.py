@@ -81,12 +81,15 @@ class BuiltinAgent:
         """`session` is a folder in which the conversation is saved, and resumed if it is there."""
         workspace = request.workspace.resolve()
         require_allowed(self.profile, workspace)
+        if request.conversation:
+            session = request.conversation.folder
         is_probe = bool(request.probe and request.probe.read_only)
         sandbox = self._sandbox(read_only=is_probe or request.instructions is not None)
         request_digest, observer = request.digest(), Observer(on_event)
         transcript = Transcript(observer)
         bounds = Bounds(
-            self.profile, lambda: transcript.stopped or (cancelled is not None and cancelled())
+            request.limiting(self.profile),
+            lambda: transcript.stopped or (cancelled is not None and cancelled()),
         )
         with ExitStack() as stack:
             scratch = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
@@ -124,7 +127,7 @@ class BuiltinAgent:
         transcript: Transcript,
         bounds: Bounds,
     ) -> ToolLoop:
-        profile, files = self.profile, Files(request.workspace.resolve())
+        profile, files = request.limiting(self.profile), Files(request.workspace.resolve())
         home, private = box.policy.home, box.policy.home.parent
         capabilities = profile.capabilities
         if isinstance(sandbox, ClientsOwnSandbox):

@@ -15,6 +15,7 @@ class Builtin(Client):
         "command_timeout_seconds",
     )
     has_executable = False
+    conversation_files = ()
     # fmt: off
     tool_names = (
         "read", "edit", "write", "bash", "grep", "glob", "skill", "evidence_get", "memory_read",

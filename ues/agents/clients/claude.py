@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 from ues.agents.agent import RunRequest
@@ -17,6 +18,7 @@ from ues.agents.clients.client import (
     LaunchContext,
     repository_folders,
 )
+from ues.agents.mcp_servers import START_SECONDS, write_mcp_json
 from ues.agents.probe import END_MARK, Probe
 from ues.agents.profile import Capability, Profile
 from ues.agents.skill_folders import placed, temporary_folder
@@ -56,6 +58,10 @@ class Claude(Client):
     )
     # fmt: on
     answers_questions = True
+    appends_instructions = True
+    takes_mcp_servers = True
+    conversation_files = (".claude/projects/*",)
+    totals_span_conversation = True
     version_arguments = ("--version",)
     allowed_flags = ("--effort", "--max-turns", "--max-budget-usd", "--append-system-prompt")
 
@@ -76,7 +82,7 @@ class Claude(Client):
             "-p", "--output-format", "stream-json", "--verbose", "--model", str(profile.model),
             *self._tool_arguments(request, is_confined=context.is_confined),
             *(f"--plugin-dir={_plugin_folder(plugin.name)}" for plugin in plugins),
-            "--strict-mcp-config", "--no-session-persistence", *profile.args,
+            "--strict-mcp-config", *profile.args, *self._task_arguments(request, home),
         ]
         # fmt: on
         # The client reads instructions from every folder above, and so from the user's home.
@@ -96,6 +102,8 @@ class Claude(Client):
             "CLAUDE_CODE_TMPDIR": str(home.with_name("tmp")),
             "DISABLE_AUTOUPDATER": "1",
         }
+        if request.mcp_servers:
+            env["MCP_TIMEOUT"] = str(START_SECONDS * 1000)
         if request.probe:
             settings |= self._probe_settings(request, request.probe, home)
             # The caller backs off, and counts each attempt.
@@ -151,6 +159,28 @@ class Claude(Client):
         )
         return ClaudeReader(transcript, next(invoked, None), names, is_probe=bool(request.probe))
 
+    def _task_arguments(self, request: RunRequest, home: Path) -> list[str]:
+        """Of two equal flags the last counts, so these take in what the profile's `args` say."""
+        words = [part for word in self.profile.args for part in _flag_and_value(word)]
+        own, conversation = dict(pairwise(words)), request.conversation
+        arguments = [] if conversation else ["--no-session-persistence"]
+        if conversation and conversation.turn > 1:
+            arguments.append(f"--resume={conversation.id}")
+        if request.mcp_servers:
+            # Otherwise their tools wait for a search, for which the agent has no tool.
+            arguments.append(
+                f"--mcp-config={write_mcp_json(request.mcp_servers, home, alwaysLoad=True)}"
+            )
+        if turns := request.max_turns:
+            allowed = own.get("--max-turns", "")
+            arguments.append(
+                f"--max-turns={min(turns, int(allowed)) if allowed.isdigit() else turns}"
+            )
+        if request.added_instructions:
+            texts = (own.get("--append-system-prompt"), request.added_instructions)
+            arguments.append("--append-system-prompt=" + "\n\n".join(filter(None, texts)))
+        return arguments
+
     def _spellings(self, request: RunRequest) -> dict[str, tuple[str, ...]]:
         """What the model may call each skill. A plugin's also answers to its folder's name."""
         return {
@@ -179,6 +209,7 @@ class Claude(Client):
         granted = [tool for capability in capabilities for tool in _TOOLS[capability]]
         # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
         unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        unasked += [f"mcp__{name}" for name in request.mcp_servers]
         if is_confined:  # It may then read what its shell can, such as a library's source.
             unasked += ["Read", "Glob", "Grep"]
         listed = ("--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)))
@@ -216,6 +247,10 @@ class Claude(Client):
         asked = [_hook("*", _say({}, "PermissionRequest", denial))]
         hooks = {"PreToolUse": before, "PermissionRequest": asked}
         return {"hooks": hooks, "disableSkillShellExecution": True}
+
+
+def _flag_and_value(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--") else [word]
 
 
 def _plugin_folder(name: str) -> str:

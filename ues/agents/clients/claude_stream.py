@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.lost_lines import ClaudeLosses
+from ues.agents.mcp_servers import not_started
 from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
@@ -53,6 +54,7 @@ class ClaudeReader(StreamReader):
             case "system" if event.get("subtype") == "init":
                 self.transcript.finished = False
                 self.transcript.model_id = event.get("model")
+                self._require_servers(event)
                 commands = map(self._name, event.get("slash_commands", ()))
                 if self._invoked and self._invoked in commands:
                     self.transcript.add(SkillLoaded(self._invoked))
@@ -65,6 +67,12 @@ class ClaudeReader(StreamReader):
             case "system" if event.get("subtype") == "api_retry":
                 reason, status = str(event.get("error")), count(event.get("error_status"))
                 self.transcript.retrying = Failure(reason, classify_failure(reason, status))
+
+    def _require_servers(self, opening: Json) -> None:
+        listed = opening.get("mcp_servers") or () if self.mcp_servers else ()
+        connected = {each["name"] for each in listed if each["status"] == "connected"}
+        for name in sorted({*self.mcp_servers} - connected):
+            self.transcript.abort(not_started(name))
 
     def _assistant(self, event: Json) -> None:
         message, transcript = event["message"], self.transcript
@@ -130,6 +138,7 @@ class ClaudeReader(StreamReader):
         if self._is_probe and ending in _PROBE_ENDINGS:
             transcript.ended_early = True
         elif event.get("is_error") or event.get("api_error_status") or subtype != "success":
+            transcript.used_up_turns = subtype == "error_max_turns"
             reason = event.get("result") or "; ".join(event.get("errors") or ())
             self._fail(str(reason or f"the result is marked as an error ({subtype})"), event)
         elif ending not in (None, "completed") or event.get("stop_reason") == "max_tokens":

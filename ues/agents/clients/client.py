@@ -79,6 +79,8 @@ class Launch:
     """The one top-level key of those files that is shared; by default all."""
     sign_in: list[object] = field(default_factory=list)
     """Settings that were carried over. Credentials among them are masked in all output."""
+    start_failure: Callable[[], str | None] | None = None
+    """Why the run is void, where the stream would not say. Asked until the model first answers."""
     warnings: tuple[str, ...] = ()
     """How the run differs from the client's ordinary use; they go into the receipt."""
 
@@ -104,6 +106,15 @@ class Client:
     """Whether `launch` honours `RunRequest.probe`. Otherwise the caller has to stop the run."""
     answers_questions: bool = False
     """Whether `launch` honours `RunRequest.instructions`."""
+    appends_instructions: bool = False
+    """Whether `launch` honours `RunRequest.added_instructions`."""
+    takes_mcp_servers: bool = False
+    """Whether `launch` honours `RunRequest.mcp_servers`, and the run fails if one cannot start."""
+    conversation_files: tuple[str, ...] | None = None
+    """Globs of the files in its home that let it continue a `RunRequest.conversation`. None if
+    it cannot."""
+    totals_span_conversation: bool = False
+    """Whether the tokens and cost that it reports include those of the earlier turns."""
     allowed_flags: tuple[str, ...] | None = None
     """The flags that a profile's `args` may hold; None allows any. Other flags could undo what
     the profile binds, now or in the client's next release."""

@@ -23,6 +23,7 @@ from ues.agents.clients.client import (
 from ues.agents.clients.codex_stream import CodexReader, codex_usage
 from ues.agents.credentials import run_helper
 from ues.agents.events import ModelAnswered, SkillLoaded
+from ues.agents.mcp_servers import START_SECONDS, McpServer
 from ues.agents.probe import Probe
 from ues.agents.profile import Profile
 from ues.agents.transcript import Transcript
@@ -69,6 +70,9 @@ class Codex(Client):
     )
     # fmt: on
     answers_questions = True
+    takes_mcp_servers = True
+    conversation_files = (".codex/sessions/*",)
+    totals_span_conversation = True
     has_own_sandbox = True
     version_arguments = ("--version",)
     allowed_flags = ("--disable",)
@@ -123,12 +127,16 @@ class Codex(Client):
             if probe.read_only:
                 del settings["agents"]
                 may_write = False
+        if servers := context.request.mcp_servers:
+            settings["mcp_servers"] = {name: _mcp_entry(each) for name, each in servers.items()}
+        conversation = context.request.conversation
+        resumed = ["resume", str(conversation.id)] if conversation and conversation.turn > 1 else []
         write_atomically(own_folder / "config.toml", tomli_w.dumps(settings))
         sandbox = "workspace-write" if may_write else "read-only"
         # fmt: off
         arguments = [
             "exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox,
-            "--model", str(profile.model), *profile.args, "-",
+            "--model", str(profile.model), *profile.args, *resumed, "-",
         ]
         # fmt: on
         return Launch(
@@ -161,12 +169,26 @@ class Codex(Client):
         if len(logs) > 1:
             transcript.gap("Codex may leave a subagent's tokens out of its stream")
         for log in logs[:1]:
+            of_this_turn: list[bytes] = []
             with log.open("rb") as lines:
                 for line in lines:
-                    if b'"token_count"' in line:
-                        _add_request(line, transcript)
-                    elif b'"<skill>' in line:
-                        _add_named_skill(line, transcript)
+                    if b'"type":"task_started"' in line and transcript.is_resumed:
+                        of_this_turn.clear()
+                    elif b'"token_count"' in line or b'"<skill>' in line:
+                        of_this_turn.append(line)
+            for line in of_this_turn:
+                (_add_request if b'"token_count"' in line else _add_named_skill)(line, transcript)
+
+
+def _mcp_entry(server: McpServer) -> dict[str, object]:
+    """Unless it is required, a server gets one second to start, and is then left out in silence."""
+    own = server.model_dump(include={"command", "args", "env", "url"}, exclude_defaults=True)
+    return own | {
+        **({"http_headers": server.headers} if server.headers else {}),
+        "required": True,
+        "startup_timeout_sec": START_SECONDS,
+        "default_tools_approval_mode": "approve",
+    }
 
 
 def _provider_variables(provider: dict[str, Any]) -> dict[str, str]:

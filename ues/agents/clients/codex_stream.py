@@ -2,6 +2,7 @@
 
 from ues.agents.events import Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.lost_lines import CodexLosses
+from ues.agents.mcp_servers import tool_name
 from ues.agents.skill_reads import skills_printed
 from ues.agents.stream import Json, StreamReader
 from ues.agents.transcript import MAX_NAMES, Failure, Transcript
@@ -56,6 +57,8 @@ class CodexReader(StreamReader):
                 key: item[key] for key in ("command", "changes", "query") if key in item
             }
             name = str(item.get("tool", kind))
+            if item.get("server") in self.mcp_servers:
+                name = tool_name(item["server"], name)
             self.transcript.add(ToolCalled(item_id, name, item.get("arguments") or arguments))
         if not done:
             if len(self._started) < MAX_NAMES:
@@ -64,6 +67,10 @@ class CodexReader(StreamReader):
         self._started.discard(item_id)
         ok = item.get("status", "completed") == "completed" and not item.get("exit_code")
         output = str(item.get("aggregated_output") or "")
+        if kind == "mcp_tool_call":
+            parts = (item.get("result") or {}).get("content") or ()
+            error = (item.get("error") or {}).get("message")
+            output = str(error or "\n".join(str(part.get("text", "")) for part in parts))
         self.transcript.add(ToolReturned(item_id, ok, output))
         # Codex has no skill event.
         for skill in skills_printed(str(item.get("command")), output, ok=ok):

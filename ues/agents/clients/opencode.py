@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -24,11 +24,13 @@ from ues.agents.clients.client import (
 )
 from ues.agents.clients.opencode_stream import OpenCodeReader
 from ues.agents.credentials import CloudSignIn, aws_sign_in, google_sign_in
+from ues.agents.mcp_servers import START_SECONDS, McpServer, not_started
 from ues.agents.probe import Probe
 from ues.agents.profile import Capability, Profile
 from ues.agents.transcript import Transcript
 from ues.errors import InputError, UesError
-from ues.files import read_text, write_atomically
+from ues.files import read_bytes, read_text, write_atomically
+from ues.paths import resolve_inside
 from ues.process import Finished, LaunchError, run_process
 
 _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
@@ -52,6 +54,7 @@ _KEY_PREFIXES = {
 }
 _READING_COMMANDS = ("ls", "ls *", "pwd", "cat *", "head *", "git status", "git diff", "git log")
 _PROBE_PLUGIN = Path(__file__).with_name("opencode_probe.js")
+_MCP_PLUGIN = Path(__file__).with_name("opencode_mcp.js")
 
 
 class OpenCode(Client):
@@ -70,6 +73,8 @@ class OpenCode(Client):
     )
     # fmt: on
     answers_questions = True
+    takes_mcp_servers = True
+    conversation_files = (".local/share/opencode/opencode*.db*",)
     version_arguments = ("--version",)
     allowed_flags = ("--agent", "--variant", "--thinking", "--pure")
 
@@ -104,8 +109,10 @@ class OpenCode(Client):
         elif probe:
             settings["permission"] |= _probe_permissions(probe)
             if major > 1:
-                plugin = home / ".config/opencode/plugins" / _PROBE_PLUGIN.name
-                write_atomically(plugin, _PROBE_PLUGIN.read_bytes())
+                _install_plugin(_PROBE_PLUGIN, home)
+        if servers := context.request.mcp_servers:
+            settings["mcp"] = _mcp_settings(servers, major, home)
+            sign_in = replace(sign_in, start_failure=partial(_failed_server, home))
         env = sign_in.env | {
             "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -113,8 +120,9 @@ class OpenCode(Client):
         }
         # Without a title there is one more request, whose tokens never reach the stream.
         arguments = ["run", "--format", "json", "--title", "ues", *profile.args]
-        if instructions is not None:
-            arguments += ["--agent", "ask"]
+        arguments += ["--agent", "ask"] * (instructions is not None)
+        if (conversation := context.request.conversation) and conversation.turn > 1:
+            arguments += ["--session", str(conversation.id)]
         if major > 1:
             arguments += ["--standalone", "--model", f"{model}#{variant}" if variant else model]
         else:
@@ -162,6 +170,37 @@ class OpenCode(Client):
         }
         rules |= {"read": "allow", "doom_loop": "allow", "question": "deny"}
         return {**rules, "external_directory": "allow" if is_confined else "deny"}
+
+
+def _install_plugin(file: Path, home: Path) -> None:
+    write_atomically(home / ".config/opencode/plugins" / file.name, file.read_bytes())
+
+
+def _mcp_settings(servers: Mapping[str, McpServer], major: int, home: Path) -> object:
+    entries = {name: _mcp_entry(server, major) for name, server in servers.items()}
+    if major == 1:
+        return entries
+    _install_plugin(_MCP_PLUGIN, home)
+    return {"servers": entries}
+
+
+def _mcp_entry(server: McpServer, major: int) -> dict[str, object]:
+    entry: dict[str, object] = {"type": "local", "command": server.words, "environment": server.env}
+    if server.url:
+        entry = {"type": "remote", "url": server.url, "headers": server.headers, "oauth": False}
+    limit = START_SECONDS * 1000
+    # With code mode, the calls would be hidden inside a script.
+    return entry | (
+        {"timeout": {"startup": limit}, "codemode": False} if major > 1 else {"timeout": limit}
+    )
+
+
+def _failed_server(home: Path) -> str | None:
+    """Version 1 goes on without a server, and says so only in its log."""
+    log = resolve_inside(home, ".local/share/opencode/log/opencode.log")
+    text = read_bytes(log).decode(errors="replace") if log and log.is_file() else ""
+    found = re.search(r'message="server unavailable" key=(\S+)', text)
+    return found and not_started(found[1])
 
 
 def _probe_permissions(probe: Probe) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.lost_lines import OpenCodeLosses
+from ues.agents.mcp_servers import tool_name
 from ues.agents.probe import END_MARK
 from ues.agents.skill_reads import names_installed_skill, skill_at, skills_printed
 from ues.agents.stream import Json, StreamReader, price, usage_of_parts
@@ -42,7 +43,7 @@ class OpenCodeReader(StreamReader):
         call_id, arguments = str(part.get("callID") or part.get("id")), state.get("input") or {}
         # Version 1 reports a call to an unknown tool as a completed tool named `invalid`.
         ok = state["status"] == "completed" and name != "invalid"
-        self.transcript.add(ToolCalled(call_id, name, arguments))
+        self.transcript.add(ToolCalled(call_id, self._common_name(name), arguments))
         output = str(state.get("output") or state.get("error") or "")
         self.transcript.add(ToolReturned(call_id, ok, output))
         is_refused = self._is_probe and not ok and any(words in output for words in _REFUSALS)
@@ -59,6 +60,13 @@ class OpenCodeReader(StreamReader):
             skill := _skill_loaded_by(name, arguments)
         ):
             self.transcript.add(SkillLoaded(skill))
+
+    def _common_name(self, tool: str) -> str:
+        """OpenCode calls a server's tool `server_tool`."""
+        for server in sorted(self.mcp_servers, key=len, reverse=True):
+            if tool.startswith(f"{server}_") and tool != "apply_patch":
+                return tool_name(server, tool.removeprefix(f"{server}_"))
+        return tool
 
     def _step(self, part: Json) -> None:
         transcript, tokens = self.transcript, part.get("tokens") or {}

@@ -18,12 +18,19 @@ _SKILL_LOADERS = ("skill", "Skill", "load_skill")
 class Call:
     name: str
     arguments: str
+    namespace: str | None = None
 
 
 def call_for(step: Step, request: ModelRequest) -> Call:
     if step.tool is not None:
-        written = step.arguments
-        return Call(step.tool, written if isinstance(written, str) else json.dumps(written))
+        written = step.arguments if isinstance(step.arguments, str) else json.dumps(step.arguments)
+        if found := re.fullmatch(r"mcp__(.+?)__(.+)", step.tool):
+            server, tool = found.groups()
+            if (namespace := f"mcp__{server.replace('-', '_')}") in request.tools:  # Codex
+                return Call(tool, written, namespace)
+            if f"{server}_{tool}" in request.tools:  # OpenCode
+                return Call(f"{server}_{tool}", written)
+        return Call(step.tool, written)
     if step.write is not None:
         path = dict.fromkeys(("filePath", "file_path", "path"), step.write)
         call = _offered(request, _WRITERS, {**path, "content": step.content})

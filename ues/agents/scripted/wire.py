@@ -97,6 +97,7 @@ def _responses(answer: Answer) -> tuple[Json, list[Json]]:
     if isinstance(content, Call):
         item |= {"type": "function_call", "call_id": f"call_{answer.id}", "name": content.name}
         item["arguments"] = content.arguments
+        item |= {"namespace": content.namespace} if content.namespace else {}
     else:
         item |= {"type": "message", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": content, "annotations": []}]
