@@ -10,12 +10,6 @@ HELLO = [{"role": "user", "content": "hello"}]
 KEY = "dummy-key-0123456789"
 
 
-@pytest.fixture(autouse=True)
-def no_endpoint_variables(monkeypatch):
-    for name in ("UES_BASE_URL", "UES_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_KEY"):
-        monkeypatch.delenv(name, raising=False)
-
-
 def endpoint(server, **settings):
     return Endpoint("m", EndpointSettings(base_url=server.url, **settings))
 

@@ -31,17 +31,23 @@ class ContextWatch:
     def finds_loss(
         self, messages: Messages, reply: Reply, recount: Callable[[Messages], int | None]
     ) -> bool:
-        """`recount` sends messages, and gives the number of input tokens that was reported."""
+        """`recount` sends messages, and gives the number of input tokens that was reported.
+
+        It gives None if the request failed.
+        """
         is_text = all(isinstance(message.get("content") or "", str) for message in messages)
         if self._is_blind or reply.synthetic or not reply.usage or not is_text:
             return False
         texts, counted = list(map(_text, messages)), reply.usage.input_tokens
-        has_shrunk = self._grew_too_little(texts, counted)
-        if has_shrunk or _may_be_full(texts, counted):
-            last = {**messages[-1], "content": (messages[-1].get("content") or "") + _PADDING}
-            again = recount([*messages[:-1], last])
+        if self._grew_too_little(texts, counted):
+            # A server that leaves out what it has cached counts next to nothing the second time.
+            again = recount(messages)
             self._is_blind = again is not None and again < counted / 2
-            if again == counted or (has_shrunk and not self._is_blind):
+            if not self._is_blind:
+                return True
+        elif _may_be_full(texts, counted):
+            last = {**messages[-1], "content": (messages[-1].get("content") or "") + _PADDING}
+            if recount([*messages[:-1], last]) == counted:
                 return True
         self._sent, self._counted = texts, counted
         self._reasoning += reply.usage.output_tokens if reply.reasoning else 0

@@ -102,7 +102,7 @@ class Endpoint:
                 recounts.append(usage := send(messages, max_tokens=_RECOUNT_REPLY_TOKENS).usage)
             except ProviderError:
                 return None
-            return usage.input_tokens if usage else None
+            return usage.input_tokens if usage else 0
 
         reply = self._retried(lambda: send(messages))
         failure = self._unusable(reply, parameters.get("max_tokens"))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
@@ -19,15 +20,27 @@ received: ContextVar[list[httpx2.Response]] = ContextVar("received")
 _LOOPBACK = re.compile(r"(?:.*\.)?localhost|127(?:\.\d+){3}|::1|0\.0\.0\.0")
 
 
+def _is_local(target: Target) -> bool:
+    return bool(_LOOPBACK.fullmatch(urlsplit(target.base_url).hostname or ""))
+
+
+def proxy_note(target: Target) -> str:
+    """For a failure to connect, whose own message does not tell that a proxy was involved."""
+    url = urlsplit(target.base_url)
+    if _is_local(target) or proxy_bypass(url.hostname or ""):
+        return ""
+    scheme = next(filter(getproxies().get, (url.scheme, "all")), None)
+    return f" (through the proxy in {scheme.upper()}_PROXY)" if scheme else ""
+
+
 class HttpClient(httpx2.AsyncClient):
     def __init__(self, target: Target) -> None:
         self._is_openai_api = target.provider.api in ("chat", "responses")
         # A proxy cannot reach this machine's servers. With a transport, no proxy variable is read.
-        is_local = _LOOPBACK.fullmatch(urlsplit(target.base_url).hostname or "")
         try:
-            transport = httpx2.AsyncHTTPTransport() if is_local else None
+            transport = httpx2.AsyncHTTPTransport() if _is_local(target) else None
             # A redirect to another host drops `Authorization`, but not the other APIs' headers.
-            super().__init__(transport=transport, follow_redirects=self._is_openai_api)
+            super().__init__(timeout=None, transport=transport, follow_redirects=self._is_openai_api)
         except (ValueError, httpx2.InvalidURL):
             # The library's message would show the proxy's address, which may hold a password.
             raise UesError(

@@ -13,6 +13,7 @@ from ues.models.endpoint_failure import (
     classify_failure,
 )
 from ues.models.endpoint_usage import count
+from ues.models.http_client import proxy_note
 from ues.models.providers import Target
 
 _CLASSES: dict[type[Exception], FailureClass] = {
@@ -31,7 +32,7 @@ def provider_error(
     body, status = _body(response), response.status_code if response else None
     said = _message_in(body)
     if is_lost := isinstance(error, _NO_ANSWER):
-        said = f"Connection error. {_root_cause(error)}"
+        said = f"Connection error. {_root_cause(error)}{proxy_note(target)}"
     elif status == 200 and said:
         # Gateways report a failure that came after they sent their headers in the body.
         status = _status_in(body)

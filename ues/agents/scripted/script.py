@@ -17,6 +17,8 @@ class Tokens(Record):
     input: int = Field(ge=0)
     output: int = Field(ge=0)
     cached: int = Field(default=0, ge=0)
+    reasoning: int = Field(default=0, ge=0)
+    """Part of `output`, as `cached` is of `input`."""
 
 
 class Step(Record):
@@ -34,6 +36,8 @@ class Step(Record):
     message: str = "scripted failure"
     times: int | None = Field(default=None, ge=1)
     """How often `fail` answers before the script goes on; by default, always."""
+    think: str | None = Field(default=None, min_length=1)
+    """Reasoning, which counts against the reply's limit and must be sent back with a call."""
     delay_seconds: float = Field(default=0, ge=0, le=3600)
     usage: Tokens | bool = True
     """True reports a token for every four characters, and False reports nothing."""

@@ -15,9 +15,10 @@ from urllib.parse import urlsplit
 
 from ues.agents.events import SCRIPTED_ID
 from ues.agents.scripted.request import ModelRequest, Protocol
+from ues.agents.scripted.rules import ALWAYS_THINKS, THOUGHT, refusal, signature
 from ues.agents.scripted.script import Player, Script, Step, Tokens
-from ues.agents.scripted.tools import call_for
-from ues.agents.scripted.wire import Answer, encode
+from ues.agents.scripted.tools import Call, call_for
+from ues.agents.scripted.wire import Answer, encode, encode_error
 from ues.errors import UesError
 from ues.files import MEGABYTE
 from ues.models.endpoint import SCRIPTED_HEADER
@@ -28,6 +29,8 @@ _PROTOCOLS: dict[str, Protocol] = {
     "completions": "chat",
     "messages": "messages",
     "responses": "responses",
+    "generateContent": "gemini",
+    "streamGenerateContent": "gemini",
 }
 
 ScriptLike = Script | Sequence[Step | Mapping[str, Any]] | Callable[[ModelRequest], Step | str]
@@ -73,17 +76,36 @@ class ScriptedModel:
             self.requests.append(request)
             if self._on_request:
                 self._on_request(request)
+            if refused := refusal(request):
+                return encode_error(400, f"scripted model: {refused}", request)
             chosen, number = self._choose(request), next(self._numbers)
         step = Step(say=chosen) if isinstance(chosen, str) else chosen
         self._closed.wait(step.delay_seconds)
         if step.fail:
-            return _error(step.fail, step.message)
-        content = call_for(step, request) if step.say is None else step.say
-        tokens = step.usage or None
-        if tokens is True:
-            tokens = Tokens(input=len(request.text) // 4 + 1, output=len(str(content)) // 4 + 1)
-        answer = Answer(f"{SCRIPTED_ID}{number}", request.body.get("model", ""), content, tokens)
+            return encode_error(step.fail, step.message, request)
+        answer = _answer_to(request, step, f"{SCRIPTED_ID}{number}")
         return 200, encode(request.protocol, answer, streamed=bool(request.body.get("stream")))
+
+
+def _answer_to(request: ModelRequest, step: Step, name: str) -> Answer:
+    content: str | Call = call_for(step, request) if step.say is None else step.say
+    thought = step.think or ("Next step." if ALWAYS_THINKS.match(request.model) else "")
+    tokens = step.usage or None
+    if tokens is True:
+        thinking = len(thought) // 4
+        written = thinking + len(str(content)) // 4 + 1
+        tokens = Tokens(input=len(request.text) // 4 + 1, output=written, reasoning=thinking)
+    limit = request.reply_limit
+    if is_cut := bool(tokens and limit and tokens.reasoning >= limit):
+        content, tokens = (
+            "",
+            tokens and tokens.model_copy(update={"output": limit, "reasoning": limit}),
+        )
+    if tokens and request.model.startswith("claude") and "ephemeral" not in request.text:
+        # Anthropic caches only what a request marks.
+        tokens = tokens.model_copy(update={"cached": 0})
+    name += THOUGHT if thought else ""
+    return Answer(name, request.model, content, tokens, thought, signature(request), is_cut)
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -113,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, body = self._answer()
         except Exception as error:
             # A 400 is final for every client, where a 500 is retried for minutes.
-            status, body = _error(400, f"scripted model: {type(error).__name__}: {error}")
+            status, body = encode_error(400, f"scripted model: {type(error).__name__}: {error}")
             self.close_connection = True
         self._send(status, body)
 
@@ -125,15 +147,20 @@ class _Handler(BaseHTTPRequestHandler):
         if not 0 <= size <= MAX_REQUEST_BYTES:
             raise UesError(f"a request may have {MAX_REQUEST_BYTES // MEGABYTE} MB at most")
         body = json.loads(self.rfile.read(size))
-        protocol = _PROTOCOLS.get(urlsplit(self.path).path.rpartition("/")[2])
+        last = urlsplit(self.path).path.rpartition("/")[2]
+        model, _, action = last.rpartition(":")
+        protocol = _PROTOCOLS.get(action)
         if protocol is None:
-            return _error(404, "scripted model: use /v1/chat/completions, /messages or /responses")
+            paths = "/v1/chat/completions, /messages, /responses or /models/NAME:generateContent"
+            return encode_error(404, f"scripted model: use {paths}")
+        if protocol == "gemini":
+            body |= {"model": model, "stream": action.startswith("stream")}
         headers = {name.lower(): value for name, value in self.headers.items()}
         return self.server.model.answer(ModelRequest(protocol, {**body}, headers))
 
     def _send(self, status: int, body: bytes) -> None:
         self.send_response(status)
-        is_json = body.startswith(b"{")
+        is_json = body.startswith((b"{", b"["))
         self.send_header("content-type", "application/json" if is_json else "text/event-stream")
         self.send_header("content-length", str(len(body)))
         self.send_header(SCRIPTED_HEADER, "1")
@@ -142,9 +169,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("connection", "close")
         self.end_headers()
         self.wfile.write(body)
-
-
-def _error(status: int, message: str) -> tuple[int, bytes]:
-    kind = "api_error" if status >= 500 else "invalid_request_error"
-    body = {"type": "error", "error": {"type": kind, "message": message}}
-    return status, json.dumps(body).encode()
