@@ -21,6 +21,7 @@ from ues.evals.triggers.section import CasesSection
 from ues.evals.visual_cases import VisualFile
 from ues.models.endpoint import EndpointSettings
 from ues.models.policy import ModelPolicy
+from ues.models.prices import Prices
 from ues.records import Record
 from ues.routing.perception.specialists import PerceptionSettings
 from ues.routing.settings import RouterSettings
@@ -38,6 +39,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "endpoint": EndpointSettings,
     "lint": LintSection,
     "perception": PerceptionSettings,
+    "prices": Prices,
     "release": ReleaseSettings,
     "router": RouterSettings,
     "skills": SkillsSection,

@@ -17,6 +17,7 @@ SECTIONS = (
     "endpoint",
     "lint",
     "perception",
+    "prices",
     "release",
     "router",
     "skills",

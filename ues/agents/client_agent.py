@@ -30,6 +30,7 @@ from ues.agents.transcript import Failure, Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
 from ues.models.endpoint import SCRIPTED_HEADER
+from ues.models.prices import Pricing
 from ues.process import Finished, LaunchError
 from ues.redaction import Redactor
 from ues.sandbox.backend import Box, Sandbox, SandboxUsed
@@ -52,7 +53,9 @@ class ClientAgent:
     def __init__(self, profile: Profile, project: Project | None = None) -> None:
         """`project` is kept out of the agent's reach; by default it is the current one."""
         self.profile = profile
-        self._project_root = (project or Project.find()).root
+        project = project or Project.find()
+        self._project_root = project.root
+        self._pricing = Pricing.of(project, profile.base_url)
         self._client = profile.new_client()
         self._checked: set[str] = set()
 
@@ -91,7 +94,10 @@ class ClientAgent:
         sandbox = sandbox_for(client, read_only=is_question or is_read_only)
         request_digest = request.digest()
         observer = Observer(on_event)
-        transcript, conversation = Transcript(observer), request.conversation
+        transcript, conversation = (
+            Transcript(observer, pricing=self._pricing, model=self.profile.model),
+            request.conversation,
+        )
         transcript.is_resumed = bool(conversation and conversation.turn > 1)
         done, stderr, used = None, "", None
         warnings: tuple[str, ...] = ()

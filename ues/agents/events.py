@@ -44,6 +44,8 @@ class ModelAnswered:
 
     id: str
     usage: Usage | None
+    cost_usd: float | None = None
+    """An estimate, where the model's price is known."""
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any, Literal, Self
 
 from pydantic import (
+    Field,
     SerializerFunctionWrapHandler,
     ValidationError,
     computed_field,
@@ -18,6 +19,7 @@ from pydantic.alias_generators import to_camel
 from ues.hashing import json_digest
 from ues.models.endpoint_failure import FailureClass
 from ues.models.endpoint_usage import Usage
+from ues.models.prices import CostSource
 from ues.records import Record
 from ues.sandbox.backend import SandboxUsed
 
@@ -60,7 +62,8 @@ class Receipt(Record):
     """Why the coverage is not complete."""
     first_input_tokens: int | None
     cost_usd: float | None
-    """The client's own estimate, where it knew the price."""
+    """Always an estimate. None if the model's price is unknown."""
+    cost_source: CostSource | None = Field(default=None, exclude_if=lambda source: not source)
     tools: dict[str, int]
     skills_loaded: list[str]
     """Each once, in the order of first loading."""

@@ -18,6 +18,7 @@ from ues.agents.events import (
 from ues.agents.receipt import Coverage, Receipt, Source, Status
 from ues.models.endpoint_failure import FailureClass, classify_failure
 from ues.models.endpoint_usage import Usage
+from ues.models.prices import Cost, Pricing
 from ues.redaction import redact
 
 MAX_NAMES = 1000
@@ -35,7 +36,14 @@ class Failure:
 class Transcript:
     """A run is an error unless `finished` was set and nothing failed."""
 
-    def __init__(self, on_event: OnEvent | None = None) -> None:
+    def __init__(
+        self,
+        on_event: OnEvent | None = None,
+        *,
+        pricing: Pricing | None = None,
+        model: str | None = None,
+    ) -> None:
+        """`model` is the one to price, unless the client names its own."""
         self.text = ""
         self.finished = False
         self.unfinished_reason = "the stream ends before the run does"
@@ -54,18 +62,22 @@ class Transcript:
         """The client's own sum for the run, which replaces ours."""
         self.accounted = False
         """Whether every request's usage is in, even though the run failed."""
+        self.totals_by_model: dict[str, Usage] = {}
         self.cost_usd: float | None = None
+        """The client's own estimate."""
         self.tool_may_be_running = False
         """For clients that tell of a tool only once it is done."""
         self.retrying: Failure | None = None
         self.has_output = False
         self._on_event = on_event
+        self._pricing, self._model = pricing, model
+        self._settled_cost = 0.0
         self._progress = time.monotonic()
         self._running: set[str] = set()
         self._tools: Counter[str] = Counter()
         self._skills: dict[str, None] = {}
         self._gaps: dict[str, None] = {}
-        self._answers: OrderedDict[str, Usage | None] = OrderedDict()
+        self._answers: OrderedDict[str, ModelAnswered] = OrderedDict()
         self._settled: Usage | None = None
         self._first: ModelAnswered | None = None
         self._unmeasured = False
@@ -97,6 +109,7 @@ class Transcript:
     def deduct(self, usage: Usage | None, cost_usd: float | None) -> None:
         """Take what earlier runs spent out of totals that span a whole conversation."""
         if self.totals and usage:
+            self.totals_by_model = {}
             pairs = zip(astuple(self.totals), astuple(usage), strict=True)
             self.totals = Usage.reported(*(now and now - (before or 0) for now, before in pairs))
             if self.totals is None:
@@ -120,6 +133,7 @@ class Transcript:
         status: Status = "error" if self.failure else "stopped" if is_stopped else "completed"
         usage, gaps = self._usage()
         coverage: Coverage = "UNAVAILABLE" if not usage else "PARTIAL" if gaps else "COMPLETE"
+        cost = self._cost(usage) if usage else None
         first = self._first and self._first.usage
         return Receipt(
             source="synthetic" if self.synthetic else source,
@@ -130,7 +144,8 @@ class Transcript:
             usage_coverage=coverage,
             usage_gaps=gaps if usage else ["no usage was reported"],
             first_input_tokens=first.input_tokens if first else None,
-            cost_usd=self.cost_usd if usage else None,
+            cost_usd=cost and cost.usd,
+            cost_source=cost and cost.source,
             tools=dict(self._tools),
             skills_loaded=list(self._skills),
             **facts,
@@ -154,15 +169,45 @@ class Transcript:
         self.synthetic |= SCRIPTED_ID in answer.id
         if self._first is None or self._first.id == answer.id:
             self._first = answer
-        self._answers[answer.id] = answer.usage
+        if self._pricing and (cost := self._price(answer.usage)):
+            answer.cost_usd = cost.usd
+        self._answers[answer.id] = answer
         if len(self._answers) > _REVISABLE_ANSWERS:
             self._settle_oldest()
 
     def _settle_oldest(self) -> None:
-        if usage := self._answers.popitem(last=False)[1]:
-            self._settled = usage.plus(self._settled)
+        answer = self._answers.popitem(last=False)[1]
+        if answer.usage:
+            self._settled = answer.usage.plus(self._settled)
+            self._settled_cost += answer.cost_usd or 0
         else:
             self._unmeasured = True
+
+    def _price(
+        self, usage: Usage | None, model: str | None = None, *, is_sum: bool = False
+    ) -> Cost | None:
+        if not self._pricing:
+            return None
+        # The user may have named the main model by an alias, in the profile and in the prices.
+        names = (self._model, self.model_id) if model in (None, self.model_id) else (model,)
+        costs = (self._pricing.cost(name, usage, is_sum=is_sum) for name in names)
+        return min(filter(None, costs), key=lambda cost: cost.source != "settings", default=None)
+
+    def _cost(self, usage: Usage) -> Cost | None:
+        """The user's prices come first, then the client's own estimate, then the price list."""
+        shares = [*self.totals_by_model.items()] or [(self.model_id or "", usage)]
+        costs = [self._price(share, model or None, is_sum=True) for model, share in shares]
+        known = [cost for cost in costs if cost]
+        is_users = any(cost.source == "settings" for cost in known)
+        if self.cost_usd is not None and not (is_users and all(costs)):
+            return Cost(self.cost_usd, "client")
+        if not all(costs):
+            return None
+        # Each request's own price is better, since a long one may have a higher rate.
+        is_itemised = self._settled and self._settled.total_tokens == usage.total_tokens
+        is_by_request = is_itemised and len(known) == 1 and self._settled_cost
+        total = self._settled_cost if is_by_request else sum(cost.usd for cost in known)
+        return Cost(round(total, 9), "settings" if is_users else "price-list")
 
     def _usage(self) -> tuple[Usage | None, list[str]]:
         while self._answers:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from functools import cache
@@ -101,6 +102,9 @@ class Connection:
         if self._api == "responses":
             # Reasoning comes back encrypted, so a resumed run needs nothing kept at the provider.
             settings["openai_store"] = False
+        if self._api == "messages":
+            # Expected after a compaction, and the library has recovered by then.
+            warnings.filterwarnings("ignore", ".*rejected a replayed thinking block")
         offer = ModelRequestParameters(function_tools=list(map(tool_definition, tools)))
         received.set(seen := [])
         try:

@@ -16,6 +16,7 @@ from ues.models.endpoint_usage import Usage
 from ues.models.providers import checked_url, find_target
 from ues.models.reply import Reply as Reply
 from ues.models.reply import ToolRequest as ToolRequest
+from ues.models.reply import out_of_room
 from ues.records import Record
 from ues.settings import Project
 
@@ -123,7 +124,7 @@ class Endpoint:
             try:
                 return send()
             except ProviderError as error:
-                pause = error.pause(next(tries), self._settings.retries)
+                pause = error.pause(next(tries), self._settings.retries, first=0.5)
                 if pause is None or pause > _LONGEST_WAIT_SECONDS:
                     raise
                 time.sleep(pause)
@@ -135,12 +136,3 @@ class Endpoint:
         if reply.finish_reason == "length":
             said = f"empty reply: {out_of_room(limit)}"
         return ProviderError.at(self._target, said, "NO_TOKEN")
-
-
-def out_of_room(limit: int | None = None) -> str:
-    """What to tell the user about a reply that was cut off."""
-    at = f" at {limit:,} tokens" if limit else ""
-    return (
-        f"the reply ran out of room{at}, reasoning included. Raise max_output_tokens, in the "
-        "built-in agent's profile or else in the settings section 'endpoint'"
-    )

@@ -85,13 +85,13 @@ class ProviderError(UesError):
         error.said = shown
         return error
 
-    def pause(self, tries: int, retries: int) -> float | None:
+    def pause(self, tries: int, retries: int, *, first: float = 2) -> float | None:
         """The seconds to wait before the next try, or None if there should be none."""
         if not self.is_passing or tries > retries:
             return None
         if self.retry_after is not None:
             return self.retry_after
-        return min(2.0**tries, _LONGEST_BACK_OFF) * random.uniform(0.5, 1)
+        return min(first * 2.0 ** (tries - 1), _LONGEST_BACK_OFF) * random.uniform(0.5, 1)
 
 
 def classify_failure(message: str, status: int | None = None) -> FailureClass:

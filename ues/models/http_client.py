@@ -40,7 +40,9 @@ class HttpClient(httpx2.AsyncClient):
         try:
             transport = httpx2.AsyncHTTPTransport() if _is_local(target) else None
             # A redirect to another host drops `Authorization`, but not the other APIs' headers.
-            super().__init__(timeout=None, transport=transport, follow_redirects=self._is_openai_api)
+            super().__init__(
+                timeout=None, transport=transport, follow_redirects=self._is_openai_api
+            )
         except (ValueError, httpx2.InvalidURL):
             # The library's message would show the proxy's address, which may hold a password.
             raise UesError(

@@ -75,7 +75,9 @@ class Pricing:
         listed = self._listed(model, *(tokens // parts for tokens in counts))
         return None if listed is None else Cost(listed * parts, "price-list")
 
-    def _listed(self, model: str, read: int, cached: int, written: int, output: int) -> float | None:
+    def _listed(
+        self, model: str, read: int, cached: int, written: int, output: int
+    ) -> float | None:
         import genai_prices
 
         usage = genai_prices.Usage(

@@ -32,10 +32,17 @@ class Reply:
     synthetic: bool
     message: dict[str, Any]
     """The assistant's turn, to append to the conversation."""
-    cost_usd: float | None = None
-    """An estimate. None if the model's price or the usage is unknown."""
 
     @property
     def reasoning(self) -> dict[str, Any] | None:
         """What the provider wants back with this turn. Keep it as it is."""
         return self.message.get(REASONING)
+
+
+def out_of_room(limit: int | None = None) -> str:
+    """What to tell the user about a reply that was cut off."""
+    at = f" at {limit:,} tokens" if limit else ""
+    return (
+        f"the reply ran out of room{at}, reasoning included. Raise max_output_tokens, in the "
+        "built-in agent's profile or else in the settings section 'endpoint'"
+    )

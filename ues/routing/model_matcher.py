@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ues.errors import UesError, location
 from ues.hashing import json_digest
+from ues.models.reply import out_of_room
 from ues.redaction import redact
 from ues.routing.answers import Answer, AnswerFile
 from ues.settings import Project
@@ -58,7 +59,9 @@ class ModelMatcher:
         system = {"role": "system", "content": self._instructions}
         reply = self._endpoint.chat([system, {"role": "user", "content": prompt}])
         self.synthetic |= reply.synthetic
-        names = _names(reply.text) if reply.finish_reason != "length" else None
+        if reply.finish_reason == "length":
+            raise UesError(f"{self._model} gave no readable list of skills: {out_of_room()}")
+        names = _names(reply.text)
         if names is None:
             raise UesError(f"{self._model} gave no readable list of skills: {reply.text!r:.200}")
         self._find(names, self._model)

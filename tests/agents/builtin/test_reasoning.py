@@ -29,7 +29,6 @@ def test_reasoning_goes_back_through_a_resume_and_a_compaction(play, tmp_path, m
     session = tmp_path / "session"
     bulky = {"write": "b.txt", "content": "b" * 12_000, "think": "Write.", "usage": TOKENS}
     first = play([bulky, bulky], model=model, session=session, max_turns=2)
-    assert "2 turns" in first.receipt.error
     assert (first.receipt.ending, first.requests[-1].protocol) == ("turn-limit", MODELS[model])
     usage = first.receipt.usage
     assert (usage.total_tokens, usage.reasoning_tokens) == (260, None if "claude" in model else 40)

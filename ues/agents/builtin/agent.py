@@ -33,6 +33,7 @@ from ues.context.telemetry import Telemetry
 from ues.errors import UesError
 from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
+from ues.models.prices import Pricing
 from ues.redaction import Redactor
 from ues.routing.router import Router
 from ues.sandbox.backend import Box, Sandbox, SandboxUsed
@@ -57,6 +58,7 @@ class BuiltinAgent:
         timeout = profile.idle_timeout_seconds if sets_limit else settings.timeout_seconds
         self.profile = profile.model_copy(update={"base_url": endpoint.base_url})
         self._project = project
+        self._pricing = Pricing.of(project, endpoint.base_url)
         self._provider = Provider(endpoint, settings.retries, timeout)
 
     def version(self) -> str | None:
@@ -86,7 +88,7 @@ class BuiltinAgent:
         is_probe = bool(request.probe and request.probe.read_only)
         sandbox = self._sandbox(read_only=is_probe or request.instructions is not None)
         request_digest, observer = request.digest(), Observer(on_event)
-        transcript = Transcript(observer)
+        transcript = Transcript(observer, pricing=self._pricing, model=self.profile.model)
         bounds = Bounds(
             request.limiting(self.profile),
             lambda: transcript.stopped or (cancelled is not None and cancelled()),

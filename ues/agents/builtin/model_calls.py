@@ -14,8 +14,9 @@ from ues.agents.profile import Profile
 from ues.agents.transcript import Failure, Transcript
 from ues.context.conversation import Conversation, Request
 from ues.models.dropped_context import ContextWatch
-from ues.models.endpoint import Endpoint, Reply, out_of_room
+from ues.models.endpoint import Endpoint
 from ues.models.endpoint_failure import ProviderError
+from ues.models.reply import Reply, out_of_room
 
 _LONGEST_REPLY_TOKENS = 65_536
 _SHORT_REPLY_TOKENS = 1024

@@ -167,10 +167,11 @@ class ClaudeReader(StreamReader):
 
     def _totals(self, event: Json) -> None:
         transcript, total = self.transcript, None
-        by_model = (event.get("modelUsage") or {}).values()
-        for counts in by_model:
+        by_model = event.get("modelUsage") or {}
+        for model, counts in by_model.items():
             if usage := usage_of_parts(*map(counts.get, _MODEL_KEYS)):
                 total = usage.plus(total)
+                transcript.totals_by_model[model] = usage
             else:
                 transcript.gap("one of the models reported no usage")
         if not by_model and self._used_subagent:
@@ -178,7 +179,7 @@ class ClaudeReader(StreamReader):
         transcript.totals = total or _parent_usage(event)
         if transcript.totals is None:
             transcript.gap("the result has no totals, and a message's output count is not final")
-        is_priced = all(counts.get("costBasis") != "unknown" for counts in by_model)
+        is_priced = all(counts.get("costBasis") != "unknown" for counts in by_model.values())
         transcript.cost_usd = price(event.get("total_cost_usd")) if is_priced else None
 
     def _fail(self, reason: str, event: Json) -> None:

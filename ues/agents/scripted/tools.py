@@ -19,6 +19,8 @@ class Call:
     name: str
     arguments: str
     namespace: str | None = None
+    is_code: bool = False
+    """`arguments` is JavaScript, the only way in which Codex's newest models call a tool."""
 
 
 def call_for(step: Step, request: ModelRequest) -> Call:
@@ -26,6 +28,8 @@ def call_for(step: Step, request: ModelRequest) -> Call:
         written = step.arguments if isinstance(step.arguments, str) else json.dumps(step.arguments)
         if found := re.fullmatch(r"mcp__(.+?)__(.+)", step.tool):
             server, tool = found.groups()
+            if _runs_code(request):
+                return _as_code(step.tool.replace("-", "_"), written)
             if (namespace := f"mcp__{server.replace('-', '_')}") in request.tools:  # Codex
                 return Call(tool, written, namespace)
             if f"{server}_{tool}" in request.tools:  # OpenCode
@@ -46,7 +50,19 @@ def _shell(request: ModelRequest, command: str) -> Call:
     values = {"command": command, "cmd": command, "description": "Scripted step"}
     if call := _offered(request, _SHELLS, values):
         return call
+    if _runs_code(request):
+        return _as_code("exec_command", json.dumps({"cmd": command}), shown="result.output")
     raise UesError(f"no tool on offer can take this step: {', '.join(request.tools) or 'none'}")
+
+
+def _runs_code(request: ModelRequest) -> bool:
+    return request.protocol == "responses" and request.tools.get("exec") == []
+
+
+def _as_code(tool: str, arguments: str, shown: str = "result") -> Call:
+    return Call(
+        "exec", f"const result = await tools.{tool}({arguments}); text({shown});", is_code=True
+    )
 
 
 def _offered(request: ModelRequest, names: tuple[str, ...], values: dict[str, str]) -> Call | None:

@@ -12,6 +12,7 @@ from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
 from ues.models.policy import ModelPolicy, load_policy
 from ues.models.providers import general_address
+from ues.models.reply import out_of_room
 from ues.redaction import holds_secret
 from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality
@@ -108,6 +109,7 @@ class Perceiver:
             reply = self._ask(specialist, handoff, media, progress, tries=2 if retry else 1)
             if reply.finish_reason in ("length", "content_filter"):
                 cause = f"the reply was cut short ({reply.finish_reason})"
+                cause += f": {out_of_room()}" if reply.finish_reason == "length" else ""
                 raise PerceptionError("unusable_output", cause)
             answer = grounded_answer(reply.text)
         except PerceptionError as error:
