@@ -68,7 +68,7 @@ def test_a_new_case_is_compared_only_once_it_has_run_on_the_base(branch):
     assert changes(branch.replay("--base=main"))["balam"]["notCompared"] == 1
     committed = branch.file.read_bytes()
 
-    assert branch.record("--base=main").prompts == ["another zorp"] * 3
+    assert branch.record("--base=main").prompts == ["another zorp"] * 2
     assert "another zorp" in prompts(changes(branch.replay("--base=main"))["balam"]["won"])
     assert (branch.record("--base=main").prompts, branch.file.read_bytes()) == ([], committed)
 

@@ -57,8 +57,8 @@ def test_a_miss_is_repeated_and_can_be_accepted_but_not_under_a_floor(author):
     misses(author, "q0 balam", instead=["pdf"])
     ran = author.record("--text")
 
-    assert (ran.code, len(ran.prompts)) == (1, ALL + 2)
-    assert "fired:  pdf in 3 of 3 runs" in ran.out
+    assert (ran.code, len(ran.prompts)) == (1, ALL + 1)
+    assert "fired:  pdf in 2 of 2 runs" in ran.out
     assert "1 by pdf from balam" in ran.out
     assert [author.replay("--update").code, author.replay().code] == [0, 0]
     author.write("ues.toml", "[cases]\nrecall_floors = { balam = 0.8 }\n")
@@ -127,6 +127,25 @@ def test_a_confirmed_change_in_the_sample_reruns_all_even_after_a_stop(author):
     assert (ran.json["failed"], ran.json["triggers"]["carried"]) == (ALL - 4, 0)
 
 
+@pytest.mark.parametrize(("failing_runs", "reruns_all"), [(4, False), (99, True)])
+def test_a_large_suite_needs_more_runs_to_confirm_a_change(author, failing_runs, reruns_all):
+    cases = [{"prompt": f"q{number} kolam", "include": ["kolam"]} for number in range(80)]
+    author.cases(cases)
+    author.record()
+    author.skill("balam", "Handles balam requests, politely.")
+    calls = count()
+    author.client.model = lambda *_: ["kolam"] if next(calls) >= failing_runs else []
+    ran = author.record("--jobs=1")
+    assert (ran.code, len(set(ran.prompts))) == (1, 80 if reruns_all else 5)
+
+
+def test_words_from_a_neighbour_rerun_the_prompts_that_share_none_of_them(author):
+    author.skill("kolam", "Handles kolam work: invoices, receipts and billing.")
+    author.record()
+    author.skill("balam", "Handles balam requests, and invoices or receipts.")
+    assert {f"q{number} kolam" for number in range(4)} < set(author.record().prompts)
+
+
 def test_carried_verdicts_survive_more_edits_and_a_revert(author):
     author.record()
     for name, description in (("balam", "For balam ."), ("kolam", "For kolam ."), ("balam", None)):
@@ -193,8 +212,8 @@ def test_another_model_or_profile_makes_verdicts_stale(author, setting):
 def test_a_cut_short_miss_is_marked_and_can_run_to_its_end(author):
     author.cases(author.listed[:2])
     misses(author, "q0 balam", instead=["WRITE", "balam"])
-    assert "3 runs cut short" in author.record("--text").out
-    assert author.verdicts()["q0 balam"]["cutShort"] == 3
+    assert "2 runs cut short" in author.record("--text").out
+    assert author.verdicts()["q0 balam"]["cutShort"] == 2
 
     ran = author.record("--run-to-end")
     assert (ran.code, set(ran.prompts)) == (0, {"q0 balam"})
@@ -219,7 +238,7 @@ def test_a_stop_loses_nothing(author, end):
 def test_a_miss_without_its_repeats_is_not_a_failure_yet(author):
     author.cases(author.listed[:1])
     misses(author, "q0 balam")
-    assert author.record("--max-trials=2").json["notVerified"] == 1
+    assert author.record("--max-trials=1").json["notVerified"] == 1
     ran = author.record()
     assert (ran.json["failed"], len(ran.prompts)) == (1, 1)
 

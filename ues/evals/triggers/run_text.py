@@ -43,6 +43,8 @@ def verdict_line(run: Run) -> str:
     cases = counted(len(run.results), "case")
     if all(row.kind == "lint" for row in run.results):
         cases += ", of lint alone"
+    elif run.is_synthetic:
+        cases += " (synthetic)"
     if failures:
         others = f", and {unverified:,} not verified" if unverified else ""
         return f"FAILED: {failures:,} of {cases}{others}"

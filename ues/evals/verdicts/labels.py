@@ -6,8 +6,10 @@ from typing import NamedTuple
 from ues.evals.triggers.shapes import NOTHING
 from ues.evals.verdicts.records import PromptVerdict
 
+RUNS_OF_A_MISS = 2
+"""A prompt that disagrees with its label is run this often. More could not make it pass."""
 REPEATED_RUNS = 3
-"""A prompt that disagrees with its label or its last verdict is run this often in all."""
+"""For one whose runs disagree with each other, or with its last verdict."""
 
 
 class Labels(NamedTuple):
@@ -45,7 +47,7 @@ class Labels(NamedTuple):
         return not verdict.decided or self.is_decided(verdict.fired)
 
     def lacks_repeats(self, verdict: PromptVerdict) -> bool:
-        return verdict.unfinished or (self.share(verdict) < 1 and verdict.runs < REPEATED_RUNS)
+        return verdict.unfinished or (self.share(verdict) < 1 and verdict.runs < RUNS_OF_A_MISS)
 
 
 def deciding_loads(labels: Sequence[Labels]) -> tuple[frozenset[str], ...]:

@@ -10,17 +10,17 @@ from datetime import UTC, datetime
 
 from ues.agents.probe import Probe
 from ues.errors import UesError, counted, first_few, location
-from ues.evals.verdicts.labels import REPEATED_RUNS, deciding_loads
+from ues.evals.verdicts.labels import deciding_loads
 from ues.evals.verdicts.listing import Listing
 from ues.evals.verdicts.options import Progress
 from ues.evals.verdicts.records import PromptVerdict, RecordedRun, Setup
-from ues.evals.verdicts.reruns import Prompt, RerunPlan, is_confirmed_change, plan_reruns
+from ues.evals.verdicts.reruns import Prompt, RerunPlan, plan_reruns
 from ues.evals.verdicts.session import Session, TrialError, TrialResult
 from ues.evals.verdicts.store import AgentVerdicts, VerdictStore
 
 _SAVE_SECONDS = 1.0
-_TRIALS_PER_PROMPT = 1.25
-"""With two repeats of one prompt in eight."""
+_TRIALS_PER_PROMPT = 1.2
+"""With the repeats of one miss in eight, and of a few flaky prompts."""
 _TOKENS_PER_REQUEST = 13_000
 
 
@@ -43,6 +43,7 @@ class Recording:
     def __post_init__(self) -> None:
         self._history = self.store.agents.setdefault(self.agent, AgentVerdicts())
         self._run_ids: dict[str, str] = {}
+        self._sampled: dict[Prompt, RerunPlan] = {}
         self._lock = threading.Lock()
         self._saved_at = 0.0
         self._is_dirty = False
@@ -53,16 +54,16 @@ class Recording:
         for prompt in prompts:
             by_listing.setdefault(prompt.listing.digest, []).append(prompt)
         plans = [self._plan(group) for group in by_listing.values()]
+        self._sampled = {prompt: plan for plan in plans for prompt in plan.sample}
         edited = sorted({name for plan in plans for name in plan.edited})
         reason = f"that the edit of {first_few(edited)} can affect, with a sample of the others"
         try:
             self._run_batch(
                 [prompt for plan in plans for prompt in (*plan.needed, *plan.sample)],
                 reason if edited else "" if self.fresh else "with no current verdict",
-                sample={prompt for plan in plans for prompt in plan.sample},
             )
             remaining = [prompt for plan in plans for prompt in self._carry(plan)]
-            self._run_batch(remaining, "more, since the sample or the model changed", sample=set())
+            self._run_batch(remaining, "more, since the sample or the model changed")
             if self.fresh and not self.session.stopped and not self.errors:
                 self._finish_fresh(list(by_listing))
         finally:
@@ -72,7 +73,7 @@ class Recording:
     def run_each(self, prompts: list[Prompt], reason: str) -> None:
         """Run exactly these prompts, and carry nothing."""
         try:
-            self._run_batch(prompts, reason, sample=set())
+            self._run_batch(prompts, reason)
         finally:
             if self._is_dirty:
                 self.store.save()
@@ -105,7 +106,7 @@ class Recording:
         found = prompt.find(self._history, self.setup, prompt.listing.digest)
         return found.verdict if found and not found.is_carried else None
 
-    def _run_batch(self, prompts: list[Prompt], reason: str, *, sample: set[Prompt]) -> None:
+    def _run_batch(self, prompts: list[Prompt], reason: str) -> None:
         if not prompts or self.session.stopped:
             return
         trials = round(len(prompts) * _TRIALS_PER_PROMPT)
@@ -118,14 +119,14 @@ class Recording:
 
         def work(prompt: Prompt) -> None:
             try:
-                self._measure(prompt, is_sample=prompt in sample)
+                self._measure(prompt)
             except TrialError as error:
                 self.errors[prompt] = str(error)
 
         self.session.each(work, prompts, self.progress)
 
-    def _measure(self, prompt: Prompt, *, is_sample: bool) -> None:
-        """One run, and two more if it disagrees with its label or its last verdict."""
+    def _measure(self, prompt: Prompt) -> None:
+        """One run, and more if it disagrees with its label or its last verdict."""
         with self._lock:
             last, verdict = self._history.last(prompt.text, prompt.listing.catalog), None
             if (current := self._current(prompt)) and self._continues(prompt, current):
@@ -135,8 +136,6 @@ class Recording:
             result = self.session.trial(prompt.text, prompt.skills, probe)
             with self._lock:
                 verdict = self._added(verdict, result, prompt, last)
-                if is_sample and last and is_confirmed_change(prompt, last, verdict):
-                    self._update_run(prompt.listing, sample_changed=True)
                 self._history.put(verdict)
                 self._is_dirty = True
                 if time.monotonic() - self._saved_at > _SAVE_SECONDS:
@@ -167,9 +166,13 @@ class Recording:
             file=prompt.file,
             run=self._update_run(prompt.listing).run,
         )
-        disagrees = min(prompt.shares(verdict) + (prompt.shares(last) if last else [])) < 1
-        is_unfinished = (disagrees or so_far is not None) and verdict.runs < REPEATED_RUNS
-        return verdict.model_copy(update={"unfinished": is_unfinished})
+        runs, plan = prompt.runs(verdict, last), self._sampled.get(prompt)
+        if plan and last and (confirming := plan.confirming_runs(prompt, last, verdict)):
+            if verdict.runs >= confirming:
+                self._update_run(prompt.listing, sample_changed=True)
+            elif not self._update_run(prompt.listing).sample_changed:
+                runs = confirming
+        return verdict.model_copy(update={"unfinished": verdict.runs < runs})
 
     def _carry(self, plan: RerunPlan) -> list[Prompt]:
         """Let the verdicts of the plan's rest stand, or else return the prompts to run."""
