@@ -1,18 +1,24 @@
-"""Which of a repository's files are trigger cases. Shape decides, and not a file's name."""
+"""Which of a repository's files are trigger cases. Structure decides, and not a file's name."""
 
 import re
-from collections.abc import Iterable
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ues.documents import Document
 from ues.errors import InputError
 from ues.evals.triggers import formats, plugin_evals, reading
+from ues.evals.triggers.fields import keys_of
+from ues.evals.triggers.naming import Names
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
-from ues.evals.triggers.recognition import how_to_map, nearly_ours, recognise, was_emptied
-from ues.evals.triggers.shapes import PLUGIN_EVAL, SHAPES, TRIGGERS
+from ues.evals.triggers.recognition import ABOUT_TRIGGERS, HOW_TO_MAP, Evidence, Recognition
+from ues.evals.triggers.shapes import PLUGIN_EVAL, Shape
+from ues.evals.triggers.vocabulary import PROMPTS
 from ues.files import MEGABYTE, read_bytes
 from ues.ignoring import IgnoreRules
 from ues.skills.skill import ENTRYPOINT
@@ -21,24 +27,28 @@ from ues.skills.walk import walk
 MAX_UNNAMED_BYTES = 16 * MEGABYTE
 """A larger file is searched for cases only if it lies where they usually do."""
 
-CANDIDATES = (*formats.SUFFIXES, plugin_evals.PROMPT_FILE, "task.toml")
+CANDIDATES = (*formats.SUFFIXES, ".md", "task.toml")
 """How the names of the files worth a look end."""
 
-_PROMPT_KEYS = {path for shape in SHAPES for path in shape.prompt}
-_TELLING_LABELS = {
-    word for shape in SHAPES for word in shape.marks[1] if "skill" in word or "trigger" in word
-}
-_CASE_KEYS = _PROMPT_KEYS | _TELLING_LABELS
-_USUAL_FOLDERS = {"eval", "evals", "evaluations", "activation"}
+_USUAL_FOLDER = re.compile(r"(.*[._-])?evals?|evals[._-].*|evaluations?|activation")
 _USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
+_OF_TESTS = re.compile(r"test|eval|cases|corpus|queries|prompts")
 _CASES_BY_NAME = re.compile(
     r"skillseal|eval_set|(eval|train|validation)_queries"
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
 )
-_TEMPLATE = re.compile(r"_?template|.*\.(template|schema)")
+_TEMPLATE = re.compile(r"_?template|.*[._-](template|schema)")
 _SAVED_RUN = re.compile(r"result|baseline|report")
-_TASK_KEYS = ("initial_prompt", "prompt", "query", "q", "task", "input", "text", "request")
 _TASKS_BY_NAME = ("criteria.json", "task.toml")
+
+_PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
+_TELLING_LABELS = ("should_trigger", "should_not_trigger", "expected_skill", "skill_triggered")
+_LABEL_WORDS = b"skill trigger activat fire invo expect clude rout positive label".split()
+_LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(activate|fire|invoke|load)")
+
+_NO_CASES = "has no cases"
+_NO_LABELS = f"has no prompts and labels that UES recognises; {HOW_TO_MAP}"
+_NoCases = Literal["blank", "results", "other"]
 
 
 @dataclass
@@ -47,6 +57,8 @@ class Found:
     broken: list[InputError] = field(default_factory=list)
     live_only: list[Path] = field(default_factory=list)
     """Tasks and rubrics: they have no trigger labels, and need an agent."""
+    blank: list[Path] = field(default_factory=list)
+    """Empty files and templates."""
     unreadable: list[Path] = field(default_factory=list)
     """These speak of prompts and labels, but lie where cases seldom do."""
     ignored: list[Path] = field(default_factory=list)
@@ -58,12 +70,13 @@ def is_authors_folder(folder: Path, root: Path) -> bool:
     """Among skills, and in their folders of evals, cases lie beside files that are none."""
     within = [each for each in (folder, *folder.parents) if root in each.parents] or [folder]
     return any(
-        each.name.lower() in _USUAL_FOLDERS or (each / ENTRYPOINT).is_file() for each in within
+        _USUAL_FOLDER.fullmatch(each.name.lower()) or (each / ENTRYPOINT).is_file() for each in within
     ) or bool(walk(folder).entrypoints)
 
 
 class Finder:
-    def __init__(self, root: Path, options: CaseOptions) -> None:
+    def __init__(self, root: Path, options: CaseOptions, names: Names) -> None:
+        self._names = names
         self._root = root
         self._options = options
         # Reversed, so that the first mapping that fits a file is its shape.
@@ -76,18 +89,52 @@ class Finder:
 
     def read(self, file: Path) -> CaseFile:
         """A file that must be cases."""
-        if self._mapped and (shape := self._mapped.get(file.resolve())):
-            return reading.read(formats.load(file, shape.marks[0]), shape)
-        if plugin_evals.is_case(file):
-            return reading.read(plugin_evals.load(file), PLUGIN_EVAL)
-        document = formats.load(file, _PROMPT_KEYS)
-        if not (shape := recognise(document.data) or nearly_ours(document.data)):
-            raise InputError(file, how_to_map(document.data))
-        return reading.read(document, shape)
+        found = self._read(file, Evidence(is_usual=True, is_about_triggers=True))
+        if not isinstance(found, CaseFile):
+            raise InputError(file, _NO_CASES if found == "blank" else _NO_LABELS)
+        return found
 
-    def find(self, files: Iterable[Path]) -> Found:
-        """The cases among `files`, and in every file that the settings map."""
+    def _read(self, file: Path, evidence: Evidence) -> CaseFile | _NoCases:
+        if self._mapped and (shape := self._mapped.get(file.resolve())):
+            case_file = self._read_mapped(file, shape, evidence)
+        elif evidence.is_usual and plugin_evals.is_case(file):
+            document = plugin_evals.load(file, partial(self._names.shipped_near, file))
+            case_file = reading.read(document, PLUGIN_EVAL)
+        else:
+            case_file = self._recognise(formats.load(file), evidence)
+        return "blank" if isinstance(case_file, CaseFile) and case_file.is_blank else case_file
+
+    def _read_mapped(self, file: Path, shape: Shape, evidence: Evidence) -> CaseFile | _NoCases:
+        """A glob often fits files of several shapes. Those that the mapping misses get a search."""
+        document = formats.load(file, [keys_of(path)[0] for path in shape.prompt])
+        case_file = reading.read(document, shape)
+        if case_file.live_only or any(entry.prompt for entry in case_file.entries):
+            return case_file
+        if (found := self._recognise(document, evidence)) == "other":
+            cause = f"has no prompts where the mapping of {shape.files!r} in cases.shapes says"
+            raise InputError(file, f"{cause}; correct it, or narrow its `files`")
+        return found
+
+    def _recognise(self, document: Document, evidence: Evidence) -> CaseFile | _NoCases:
+        shape = reading.own_shape(document.data, is_expected=evidence.is_usual)
+        if shape and not evidence.is_set_aside:
+            return reading.read(document, shape)
+        found = Recognition(document, self._names, evidence)
+        if found.is_saved_run:
+            return "results"
+        if found.holds_cases():
+            return reading.read_recognised(document, found)
+        return "blank" if _is_empty(document.data) else "other"
+
+    def find(self, files: Iterable[Path], set_aside: Collection[Path] = ()) -> Found:
+        """The cases among `files`, in every file that the settings map, and in docs or fixtures."""
         found = self.search(list(dict.fromkeys([*files, *sorted(self._mapped)])))
+        wanted = [f for f in set_aside if _OF_TESTS.search(f"{f.parent.name}/{f.name}".lower())]
+        for file in sorted({*wanted} - self._ignored(wanted) - self._mapped.keys()):
+            with suppress(InputError):  # they are often broken on purpose
+                aside = Found()
+                self._examine(file, aside, is_set_aside=True)
+                found.case_files += aside.case_files
         for shape in self._options.shapes:
             if shape not in self._mapped.values():
                 cause = f"cases.shapes: no file is left to match {shape.files!r}"
@@ -99,10 +146,7 @@ class Finder:
         found = Found(ignored=sorted(ignored))
         for file in (file for file in files if file not in ignored):
             try:
-                if file in self._mapped:
-                    found.case_files.append(self.read(file))
-                else:
-                    self._examine(file, found)
+                self._examine(file, found)
             except InputError as error:
                 found.broken.append(error)
         return found
@@ -117,32 +161,43 @@ class Finder:
         parts, root = file.parts, self._root.parts
         return parts[len(root) :] if parts[: len(root)] == root else parts[-3:]
 
-    def _examine(self, file: Path, found: Found) -> None:
+    def _examine(self, file: Path, found: Found, *, is_set_aside: bool = False) -> None:
+        is_mapped = file in self._mapped
         place = _Place.of(self._parts(file))
-        # Reading a pipe would wait for ever.
-        if place.is_look_alike or not (place.expects_cases or _is_small(file)) or file.is_fifo():
+        is_expected = is_mapped or place.is_usual
+        if place.is_look_alike and not is_mapped:
             return
-        if place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file)):
-            found.case_files.append(self.read(file))
+        # Reading a pipe would wait for ever.
+        if file.is_fifo() if is_expected else not _is_small(file):
             return
         words = _Words(file)
-        is_suspect = file.stem == "promptfooconfig"
-        is_suspect |= place.is_usual and (words.is_blank or words.has_any(_CASE_KEYS))
+        is_sure = is_mapped or place.is_named_as_cases
+        is_sure |= place.is_usual and plugin_evals.is_case(file)
+        is_suspect = is_sure or file.stem == "promptfooconfig" or words.has_key(_TELLING_LABELS)
+        is_suspect |= place.is_usual and words.has_key(PROMPTS[:4] + ("task",))
         is_suspect |= place.is_among_evals and not words.is_yaml_stream
-        if file.suffix.lower() in formats.SUFFIXES and (is_suspect or words.has_labelled_prompts()):
+        result: CaseFile | _NoCases = "blank" if words.is_blank and is_expected else "other"
+        if file.suffix == ".md" and not (is_sure or words.has_frontmatter_label):
+            return
+        is_task = words.has_key(["initial_prompt"]) and not is_sure
+        is_parsed = is_suspect or words.may_be_cases or (place.is_about_triggers and is_expected)
+        if is_parsed and not (words.is_blank or is_task or file.suffix == ".toml"):
+            evidence = Evidence(is_expected, place.is_about_triggers or is_mapped, is_set_aside)
             try:
-                document = formats.load(file, _PROMPT_KEYS)
-            except InputError:
-                if is_suspect or words.are_surely_cases():
-                    raise
-                found.unreadable += [file] if words.has_any({"prompt", "query"}) else []
+                result = self._read(file, evidence)
+            except InputError as error:
+                is_ours = all(words.has_key([key]) for key in ("cases", "prompt", "include"))
+                if is_suspect or is_ours or _parses(file):
+                    raise error
+                found.unreadable += [file] if words.has_key(["prompt", "query"]) else []
                 return
-            if shape := recognise(document.data):
-                found.case_files.append(reading.read(document, shape))
-                return
-            if is_suspect and was_emptied(document.data):
-                raise InputError(file, "has no cases")
-        if file.name in _TASKS_BY_NAME or words.has_any(place.task_keys):
+        if isinstance(result, CaseFile):
+            found.case_files.append(result)
+        elif result == "blank":
+            found.blank += [file] if is_expected else []
+        elif result == "other" and place.is_named_as_cases:
+            raise InputError(file, _NO_LABELS)
+        elif result == "other" and (file.name in _TASKS_BY_NAME or words.has_key(place.task_keys)):
             found.live_only.append(file)
         elif place.is_usual:
             found.unknown.append(file)
@@ -151,38 +206,52 @@ class Finder:
 class _Place(NamedTuple):
     """What a file's path alone suggests."""
 
-    is_usual: bool
-    is_among_evals: bool
+    is_usual: bool = False
+    is_among_evals: bool = False
     """JSON or YAML right in a usual folder, and so no input of a task."""
-    is_named_as_cases: bool
-    is_look_alike: bool
-    task_keys: tuple[str, ...]
+    is_named_as_cases: bool = False
+    is_about_triggers: bool = False
+    is_look_alike: bool = False
+    task_keys: tuple[str, ...] = ()
     """A file that is no cases, but has one of these, holds prompts that were not run."""
 
     @classmethod
     def of(cls, parts: tuple[str, ...]) -> "_Place":
         *folders, name = map(str.lower, parts)
-        stem = name.rpartition(".")[0]
-        is_usual = not _USUAL_FOLDERS.isdisjoint(folders)
-        in_triggers = is_usual and "triggers" in (stem, folders[-1]) and not _SAVED_RUN.search(stem)
-        is_named = name.endswith(formats.SUFFIXES) and (
-            in_triggers or bool(_CASES_BY_NAME.fullmatch(stem))
-        )
-        is_look_alike = folders[:2] == [".github", "workflows"] or bool(_TEMPLATE.fullmatch(stem))
-        is_look_alike |= name.endswith(".md") and name != plugin_evals.PROMPT_FILE
-        is_among_evals = not _USUAL_FOLDERS.isdisjoint(folders[-1:])
+        stem, parent = name.rpartition(".")[0], folders[-1] if folders else ""
+        in_usual = any(map(_USUAL_FOLDER.fullmatch, folders))
+        is_about = bool(ABOUT_TRIGGERS.search(f"{parent}/{stem}")) and not _SAVED_RUN.search(stem)
+        is_about &= in_usual or bool(_OF_TESTS.search("/".join([*folders, stem])))
+        is_data = name.endswith(formats.SUFFIXES)
+        is_template = _TEMPLATE.fullmatch(stem) or parent in ("_template", "templates")
+        if is_template or folders[:2] == [".github", "workflows"] or name == ENTRYPOINT.lower():
+            return cls(is_look_alike=True)
+        in_triggers = in_usual and "triggers" in (stem, parent) and is_about
+        is_named = is_data and (in_triggers or bool(_CASES_BY_NAME.fullmatch(stem)))
+        is_among_evals = parent in ("eval", "evals", "evaluations", "activation") and is_data
         is_among_evals &= not name.endswith(formats.TABLE_SUFFIXES)
-        is_usual |= bool(_USUAL_NAME.fullmatch(stem))
-        task_keys = _TASK_KEYS if is_usual else _TASK_KEYS[:2] if "tasks" in folders else ()
-        return cls(is_usual, is_among_evals, is_named, is_look_alike, task_keys)
-
-    @property
-    def expects_cases(self) -> bool:
-        return self.is_usual or self.is_named_as_cases
+        is_usual = in_usual or is_named or (is_data and bool(_USUAL_NAME.fullmatch(stem)))
+        task_keys = PROMPTS if is_usual else PROMPTS[:1] if "tasks" in folders else ()
+        is_prose = name.endswith(".md") and not (is_usual or is_about)
+        return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
 
 
 def _is_small(file: Path) -> bool:
     return file.is_file() and file.stat().st_size <= MAX_UNNAMED_BYTES
+
+
+def _parses(file: Path) -> bool:
+    with suppress(InputError):
+        return bool(formats.load(file))
+    return False
+
+
+def _is_empty(data: object) -> bool:
+    """It has only a header, and lists with nothing in them."""
+    if not isinstance(data, dict):
+        return not data
+    inner = [value for value in data.values() if isinstance(value, dict | list | None)]
+    return not data or (bool(inner) and all(map(_is_empty, inner)))
 
 
 class _Words:
@@ -190,28 +259,31 @@ class _Words:
 
     def __init__(self, file: Path) -> None:
         # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
-        self._text = read_bytes(file).replace(b"\0", b"")
-        self.is_blank = not self._text.strip()
+        self._text = read_bytes(file).replace(b"\0", b"").lower()
+        self.is_blank = not self._text.removeprefix(BOM_UTF8).strip()
         self.is_yaml_stream = b"\n---" in self._text
         if file.suffix.lower() in formats.TABLE_SUFFIXES:
             cells = re.split(r"[,;|\t\r\n\"]", self._text[:4096].decode("ascii", "ignore"))
             self._text = "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
 
-    def has_any(self, words: Iterable[str]) -> bool:
-        return any(_key_pattern(word).search(self._text) for word in words)
+    def has_key(self, endings: Iterable[str]) -> bool:
+        return any(_key_pattern(word).search(self._text) for word in endings)
 
-    def has_labelled_prompts(self) -> bool:
-        return any(all(map(self.has_any, shape.marks)) for shape in SHAPES)
+    @property
+    def may_be_cases(self) -> bool:
+        if b"should" in self._text and _LIST_OF_PROMPTS.search(self._text):
+            return True
+        return self.has_key(_PROMPT_KEYS) and any(word in self._text for word in _LABEL_WORDS)
 
-    def are_surely_cases(self) -> bool:
-        """Other files have a `prompt` and an `include`, but not a label that speaks of skills."""
-        is_ours = self.has_any(TRIGGERS.cases[:1]) and all(map(self.has_any, TRIGGERS.marks))
-        return is_ours or self.has_any(_TELLING_LABELS)
+    @property
+    def has_frontmatter_label(self) -> bool:
+        head, is_closed, _ = self._text.partition(b"\n---")
+        is_opened = head.removeprefix(BOM_UTF8).startswith(b"---")
+        return is_opened and bool(is_closed and re.search(rb"(?m)^(should|expect)[\w-]*:", head))
 
 
 @cache
-def _key_pattern(word: str) -> re.Pattern[bytes]:
+def _key_pattern(ending: str) -> re.Pattern[bytes]:
     """The word comes first in the pattern, which lets `re` skip to it quickly."""
-    is_value = "-" in word
-    text = re.escape(word)
-    return re.compile((text if is_value else rf"""{text}(?<!\w{text})["']?\s*:""").encode())
+    word = ending.replace("_", "[_-]?") + ("(?<!\\wq)" if ending == "q" else "")
+    return re.compile(rf"""{word}(?:_text|_prompts)?["']?\s*:""".encode())

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 from ues.errors import suggestion
 from ues.evals.triggers.fields import Steps, getter, keys_of
 from ues.evals.triggers.shapes import NOTHING, Shape
+from ues.evals.triggers.vocabulary import NO_SKILL, answer
 
 MAX_PROMPT_CHARS = 100_000
 
-_YES = {"true", "yes", "y", "1", "trigger", "should_trigger", "positive"}
-_NO = {"false", "no", "n", "0", "no-trigger", "no_trigger", "should_not_trigger", "negative"}
-_NO_SKILL = {"", "none", "null"}
 _NAME_SEPARATORS = re.compile(r"[,;|\n]")
 _WORDS = re.compile(r"[^\W_]+")
 
@@ -30,6 +28,8 @@ class Entry(NamedTuple):
     split: str = ""
     fault: str = ""
     """Why the entry cannot be judged."""
+    either: tuple[str, ...] = ()
+    """One of these may fire in place of the included skills."""
 
 
 class EntryError(Exception):
@@ -45,6 +45,7 @@ class EntryReader:
         self._include, self._exclude = getter(shape.include), getter(shape.exclude)
         self._winner, self._instead = getter(shape.winner), getter(shape.instead)
         self._should_trigger, self._live = getter(shape.should_trigger), getter(shape.live_if)
+        self._either, self._fault = getter(shape.either), getter(shape.fault)
 
     def entry(self, item: Any, steps: Steps, said: bool | None) -> Entry | None:
         """None for a case that only an agent can run."""
@@ -56,25 +57,28 @@ class EntryReader:
         if self._live(item):
             return None
         include, exclude = self._named(item)
-        if said is None and (answer := self._should_trigger(item)) is not None:
-            said = _yes_or_no(answer)
+        if (either := names_in(self._either(item))) and not include:
+            include, either = either[:1], either[1:]
+        if said is None and (label := self._should_trigger(item)) is not None:
+            if (said := answer(label)) is None:
+                raise EntryError(f"the label should be true or false, not {label!r:.60}")
         if said is None and not include and not exclude and shape.unlabelled == "should-trigger":
             said = True
-        skill = next(iter(_names(self._skill(item))), "") if said is not None else ""
-        if said is False and (instead := _names(self._instead(item))):
-            include += tuple(name for name in instead if name.lower() not in _NO_SKILL)
+        skill = next(iter(names_in(self._skill(item))), "") if said is not None else ""
+        if said is False and (instead := names_in(self._instead(item))):
+            include += tuple(name for name in instead if name.lower() not in NO_SKILL)
             skill = "" if skill in instead else skill
         if said is False and shape.no_means == "nothing":
             said, exclude = None, (NOTHING,)
-        fault = ""
-        if said is None and not include and not exclude:
+        fault = self._fault(item) or ""
+        if said is None and not (include or exclude or fault):
             if shape.unlabelled == "live-only":
                 return None
             keys = " or ".join(repr(keys_of(path)[-1]) for path in shape.labels)
             fault = f"expects nothing, so it could never fail; give it {keys}"
         prompt = _checked_prompt(self._prompt(item))
         case_id, split = self.id(item, prompt), str(self._split(item) or "")
-        return Entry(case_id, steps, prompt, include, exclude, said, skill, split, fault)
+        return Entry(case_id, steps, prompt, include, exclude, said, skill, split, fault, either)
 
     def id(self, item: Any, prompt: str) -> str:
         given = self._id(item)
@@ -84,10 +88,10 @@ class EntryReader:
 
     def _named(self, item: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The skills that must fire, and those that must not."""
-        include, exclude = _names(self._include(item)), _names(self._exclude(item))
+        include, exclude = names_in(self._include(item)), names_in(self._exclude(item))
         if not (self._shape.winner and self._has_winner(item)):
             return include, exclude
-        winners = [name for name in _names(self._winner(item)) if name.lower() not in _NO_SKILL]
+        winners = [name for name in names_in(self._winner(item)) if name.lower() not in NO_SKILL]
         return (*include, *winners), exclude if winners else (NOTHING,)
 
     def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
@@ -135,7 +139,7 @@ def _whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def names_in(value: Any) -> tuple[str, ...]:
     """A list of names, or one text with separators, as a table's cell has."""
     if value is None:
         return ()
@@ -144,10 +148,3 @@ def _names(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
         raise EntryError(f"should name skills, not {value!r:.60}")
     return tuple(filter(None, map(str.strip, value)))
-
-
-def _yes_or_no(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in _YES and word not in _NO:
-        raise EntryError(f"the label should be true or false, not {value!r:.60}")
-    return word in _YES

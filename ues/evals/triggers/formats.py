@@ -1,4 +1,4 @@
-"""JSON, YAML, JSON Lines and CSV, each read into one kind of document."""
+"""JSON, YAML, JSON Lines, CSV and Markdown with frontmatter, each read into one kind of document."""
 
 import csv
 import io
@@ -6,17 +6,20 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ues.documents import YAML_SUFFIXES, Document, parse_json
 from ues.errors import InputError
+from ues.evals.triggers.vocabulary import meaning
 from ues.files import read_text
+from ues.skills.frontmatter import parse_frontmatter
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
 SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
 
 MAX_CASES = 200_000
-"""In one list of a file."""
+"""In one file."""
 MAX_COLUMNS = 200
 
 _SEPARATORS = ",;\t|"
@@ -36,14 +39,25 @@ class Rows(Document):
         return InputError(self.file, cause, line=self.line(*steps))
 
 
-def load(file: Path, prompt_keys: Collection[str]) -> Document:
-    """`prompt_keys` tell a table's header from a title above it."""
+def load(file: Path, prompt_keys: Collection[str] = ()) -> Document:
+    """`prompt_keys`, or a usual word for a prompt, tell a table's header from a title above it."""
     suffix = file.suffix.lower()
     if suffix in JSON_LINES_SUFFIXES:
         return _json_lines(file)
     if suffix in TABLE_SUFFIXES:
         return _table(file, {column_key(key) for key in prompt_keys})
+    if suffix == ".md":
+        fields, body = markdown(file)
+        has_prompt = any(meaning(key).role == "prompt" for key in fields)
+        return Document(file, {"id": file.stem} | fields | ({} if has_prompt else {"prompt": body}))
     return Document.load(file)
+
+
+def markdown(file: Path) -> tuple[dict[str, Any], str]:
+    parsed = parse_frontmatter(read_text(file), file)
+    if not parsed.readable and not parsed.is_absent:
+        raise InputError(file, parsed.flaws[-1].message, line=parsed.flaws[-1].line)
+    return parsed.fields, parsed.body
 
 
 def column_key(heading: str) -> str:
@@ -93,7 +107,8 @@ def _find_header(file: Path, lines: list[str], prompt_keys: set[str]) -> tuple[i
     """How many lines lie above the header, and the separator that it uses."""
     for index, line in enumerate(lines[: _MAX_TITLE_LINES + 1]):
         for separator in _SEPARATORS:
-            if prompt_keys & {column_key(cell.strip(' "\n')) for cell in line.split(separator)}:
+            cells = {column_key(cell.strip(' "\n')) for cell in line.split(separator)[:MAX_COLUMNS]}
+            if prompt_keys & cells or any(meaning(cell).role == "prompt" for cell in cells):
                 return index, separator
     raise InputError(file, "has no header row with a 'prompt' column" if lines else "is empty")
 

@@ -12,6 +12,7 @@ from ues.skills.catalog import Catalog, shared_depth
 from ues.skills.skill import Skill
 
 _STEM_ENDING = re.compile(r"([._-](triggers?|evals?|tests?|cases|queries|fixtures))+$")
+_PLAIN_FOLDERS = {"test", "tests", "testing", "eval", "evals", "docs"}
 _WORKSPACE = "-workspace"
 _MOST_SUGGESTIONS = 100
 """Each searches the catalog, and a wrong column makes every name unknown."""
@@ -23,11 +24,15 @@ class Names:
         self._joined: dict[frozenset[Path], Catalog] = {}
         self._suggestions: dict[str, str] = {}
         self._has_unique_names = cache(_has_unique_names)
+        self.tie = cache(self._tie)
+
+    def find(self, name: str, near: Path) -> Skill | None:
+        resolve = self._catalog.resolve
+        return resolve(name, near) or resolve(unicodedata.normalize("NFKC", name).lower(), near)
 
     def skill(self, name: str, near: Path) -> Skill:
-        for spelling in (name, unicodedata.normalize("NFKC", name).lower()):
-            if skill := self._catalog.resolve(spelling, near):
-                return skill
+        if skill := self.find(name, near):
+            return skill
         if name not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
             known = (skill.id if ":" in name else skill.name for skill in self._catalog.all_skills)
             self._suggestions[name] = suggestion(name, known)
@@ -42,7 +47,7 @@ class Names:
         names = Counter(name for name, _ in {(s.name, s.plugin) for s in self._catalog.skills})
         return {name for name, count in names.items() if count > 1}
 
-    def tie(self, file: Path) -> tuple[Skill, str] | None:
+    def _tie(self, file: Path) -> tuple[Skill, str] | None:
         """The skill that a file is about, though it names none, and how that was told."""
         folder = self._enclosing(file)
         is_root = folder and any(folder == layout.tree.root for layout in self._catalog.layouts)
@@ -51,9 +56,12 @@ class Names:
         for name, how in _names_in_path(file):
             if skill := self._catalog.resolve(name, file):
                 return skill, how
-        # A SKILL.md at the root is not the parent of other skills, so it is the last resort.
-        if folder and len(self._catalog.skills) == 1:
-            return self._by_folder[folder], "the enclosing skill"
+        for above in file.parents:
+            if skills := self._skills_under.get(above):
+                # A SKILL.md at the root is not the parent of other skills.
+                return (skills[0], "the only skill near it") if len(skills) == 1 else None
+            if above.name not in _PLAIN_FOLDERS and (skill := self.find(above.name, file)):
+                return skill, "its folder's name"
         return None
 
     def rivals(self, skills: Sequence[Skill]) -> Catalog:
@@ -80,12 +88,27 @@ class Names:
         deepest = max(depths)
         return self.rivals([s for s, depth in zip(skills, depths, strict=True) if depth == deepest])
 
+    def shipped_near(self, file: Path) -> list[str]:
+        return [self.label(skill) for skill in self.rivals_near(file).skills]
+
     def _enclosing(self, file: Path) -> Path | None:
         return next((folder for folder in file.parents if folder in self._by_folder), None)
 
     def _real(self, skill: Skill, near: Path) -> Skill:
         """A copy is not routed; the skill of the same name stands for it."""
         return (skill.role == "copy" and self._catalog.resolve(skill.name, near)) or skill
+
+    @cached_property
+    def _skills_under(self) -> dict[Path, list[Skill]]:
+        """By folder, within the catalog's own: a case file beside it may be about others."""
+        roots = {layout.tree.root for layout in self._catalog.layouts}
+        under: dict[Path, list[Skill]] = {}
+        for skill in self._catalog.skills:
+            for folder in (skill.folder, *skill.folder.parents):
+                under.setdefault(folder, []).append(skill)
+                if folder in roots:
+                    break
+        return under
 
     @cached_property
     def _by_folder(self) -> dict[Path, Skill]:

@@ -1,14 +1,14 @@
 """`claude plugin eval` keeps each case in a folder: a prompt, and a file for each grader."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ues.documents import Document
 from ues.errors import InputError, misspells
+from ues.evals.triggers.formats import markdown
 from ues.evals.triggers.shapes import NOTHING
-from ues.files import read_text
-from ues.skills.frontmatter import parse_frontmatter
 
 PROMPT_FILE = "prompt.md"
 CASE_FILE = "case.yaml"
@@ -24,17 +24,19 @@ def is_case(file: Path) -> bool:
     return file.name == CASE_FILE and not file.with_name(PROMPT_FILE).is_file()
 
 
-def load(file: Path) -> Document:
+def load(file: Path, plugin_skills: Callable[[], list[str]]) -> Document:
     """The folder as a list of one case, labelled by its graders of the Skill tool."""
     case_file = file.with_name(CASE_FILE)
     case = _table(Document.load(case_file).data) if case_file.is_file() else {}
     prompt = _table(case.get("execution")).get("prompt", case.get("prompt"))
     if file.name == PROMPT_FILE:
-        prompt = _markdown(file)[1]
+        prompt = markdown(file)[1]
     listed = case.get("graders")
     graders = [*map(_table, listed)] if isinstance(listed, list) else []
-    graders += [_markdown(grader)[0] for grader in sorted(file.parent.glob("graders/*.md"))]
-    labels: dict[str, list[str]] = {"include": [], "exclude": []}
+    graders += [markdown(grader)[0] for grader in sorted(file.parent.glob("graders/*.md"))]
+    labels: dict[str, list[str]] = {"include": [], "exclude": [], "either": []}
+    choices: list[list[str]] = []
+    fault = ""
     for grader in graders:
         if grader.get("tool") == "Skill" and misspells(grader.get("type"), ["tool_used"]):
             raise InputError(file, f"a grader's type is {grader['type']!r}; write 'tool_used'")
@@ -42,25 +44,28 @@ def load(file: Path) -> Document:
             raise InputError(file, f"a grader's tool is {grader['tool']!r}; write 'Skill'")
         if (grader.get("type"), grader.get("tool")) == ("tool_used", "Skill"):
             is_forbidden = str(grader.get("max")) == "0"
-            name = _skill_in(str(grader.get("input_match", "")), is_forbidden)
-            if name and (is_forbidden or str(grader.get("min")) != "0"):
-                labels["exclude" if is_forbidden else "include"].append(name)
-    return Document(file, [{"id": file.parent.name, "prompt": prompt, **labels}])
+            pattern = str(grader.get("input_match", ""))
+            names = _skills_in(pattern) if pattern else [NOTHING] if is_forbidden else plugin_skills()
+            if not names:
+                fault = f"cannot tell which skill {pattern!r} means; give input_match its name"
+            elif is_forbidden:
+                labels["exclude"] += names
+            elif str(grader.get("min")) != "0":
+                choices.append(names)
+    labels["include"] = [names[0] for names in choices if len(names) == 1]
+    # A choice says nothing more if a skill in it is required anyway.
+    choices = [names for names in choices if not {*names} & {*labels["include"]}]
+    if len(choices) > 1 or (choices and labels["include"]):
+        fault = "wants a choice of skills beside another; give each a case of its own"
+    labels["either"] = [n for names in choices for n in names if n not in labels["exclude"]]
+    return Document(file, [{"id": file.parent.name, "prompt": prompt, "fault": fault, **labels}])
 
 
-def _skill_in(pattern: str, is_forbidden: bool) -> str | None:
-    """The one skill that a grader's pattern spells out. A choice of skills is no label."""
-    if not pattern:
-        return NOTHING if is_forbidden else None
-    names = _NAME.findall(_PATTERN_SYNTAX.sub(" ", pattern).rpartition(":")[2])
-    return names[0] if len(names) == 1 and "|" not in pattern else None
-
-
-def _markdown(file: Path) -> tuple[dict[str, Any], str]:
-    parsed = parse_frontmatter(read_text(file), file)
-    if not parsed.readable and not parsed.is_absent:
-        raise InputError(file, parsed.flaws[-1].message, line=parsed.flaws[-1].line)
-    return parsed.fields, parsed.body
+def _skills_in(pattern: str) -> list[str]:
+    """The skills that a grader's pattern spells out as choices. Empty if it is not so simple."""
+    choices = _PATTERN_SYNTAX.sub(" ", pattern).split("|")
+    names = [_NAME.findall(choice.rpartition(":")[2]) for choice in choices]
+    return [name for [name] in names] if all(len(each) == 1 for each in names) else []
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -13,11 +13,14 @@ from ues.evals.triggers import promptfoo
 from ues.evals.triggers.entries import Entry, EntryError, EntryReader, id_of
 from ues.evals.triggers.fields import WHOLE, Steps, getter, keys_of, list_at
 from ues.evals.triggers.formats import MAX_CASES, TABLE_SUFFIXES
-from ues.evals.triggers.recognition import holds_cases
-from ues.evals.triggers.shapes import FILE_KEYS, NEWEST_VERSION, PROMPTFOO, Paths, Shape
+from ues.evals.triggers.recognition import Recognition
+from ues.evals.triggers.shapes import BY_STRUCTURE, FILE_KEYS, NEWEST_VERSION, PROMPTFOO, ROUTING, TRIGGERS, Shape
+from ues.evals.triggers.vocabulary import meaning
 
 DEFAULT_MAX_SKILLS = 6
 
+_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^][]*\]|\{\{[^{}]*\}\}|\.\.\.|(TODO|TBD|REPLACE)\b.*", re.S)
+_PLACEHOLDER_NAME = re.compile(r"[<{\[].*[]}>]|(your-|my-)?skill[-_]name|your-skill|TODO", re.I)
 _BEFORE_HASH = re.compile(rb"""(?m)^ *(?:- +)?(?:\w+: +)?([^\s"'#][^\n#]*) #\w""")
 
 
@@ -32,35 +35,72 @@ class CaseFile:
     unread_keys: set[str] = field(default_factory=set)
     """One of them may be a label, so the header names them."""
 
+    @property
+    def is_blank(self) -> bool:
+        """It has no case yet, or only the placeholders of a template."""
+        names = {self.skill, *(x for e in self.entries for x in (e.skill, *e.include))} - {""}
+        is_unfilled = bool(names) and all(map(_PLACEHOLDER_NAME.fullmatch, names))
+        return is_unfilled or (
+            not self.live_only and all(_PLACEHOLDER.fullmatch(e.prompt) for e in self.entries)
+        )
+
+
+def own_shape(data: Any, *, is_expected: bool) -> Shape | None:
+    """Ours, if the file has it or only typos keep it from it: reading it so names the typo."""
+    top = data if isinstance(data, dict) else {}
+    if "tests" in top and ("prompts" in top or "providers" in top) and "skill-used" in str(top):
+        return PROMPTFOO
+    for shape in (TRIGGERS, ROUTING):
+        items = list_at(data, shape.cases)[1] or ()
+        keys = {key for item in items if isinstance(item, dict) for key in item}
+        has_label = not keys.isdisjoint(shape.labels)
+        if has_label and (top.get("version") == NEWEST_VERSION or "maxSkills" in top):
+            return shape
+        if has_label and "prompt" in keys and is_expected and shape is TRIGGERS:
+            return shape
+        if 1 < len(keys) <= len(shape.own_keys) and not any(map(_is_foreign_label, keys)):
+            meant = {own for own in shape.own_keys for key in keys if _spells(key, own)}
+            is_ours = len(meant) == len(keys) and "prompt" in meant
+            if is_ours and not meant.isdisjoint(shape.labels):
+                return shape
+    return None
+
+
+def _is_foreign_label(key: object) -> bool:
+    return meaning(key).is_sure or key == "expected"
+
+
+def _spells(key: object, word: str) -> bool:
+    return key == word or (str(key)[:1].lower() == word[0] and misspells(key, [word]))
+
 
 def read(document: Document, shape: Shape) -> CaseFile:
-    """A fault in our own shape refuses the file. In another tool's, it spoils that case alone."""
+    """A fault in our own shape refuses the file. In any other, it spoils that case alone."""
     if shape is PROMPTFOO:
         document = promptfoo.with_prompts(document)
     skill = getter(shape.skill)(document.data)
     case_file = CaseFile(document, shape, skill if isinstance(skill, str) else "")
     if shape.own_keys and isinstance(document.data, dict):
         case_file.max_skills = _own_header(document)
-    _refuse_misspelt_list(document, shape)
-    _read_entries(case_file)
-    if not case_file.entries and not case_file.live_only:
-        raise InputError(document.file, "has no cases")
-    _account_for_other_lists(case_file)
-    if set(shape.instead) & set(shape.skill):
-        _tell_subject_from_winner(case_file)
-    _make_ids_unique(case_file)
-    return case_file
+    items = list(_items(document, shape))
+    if shape.unlabelled != "live-only":
+        keys = {key for _, item, _ in items if isinstance(item, dict) for key in item}
+        case_file.unread_keys = {*map(str, keys - shape.keys)}
+    return _with_entries(case_file, items)
 
 
-def _read_entries(case_file: CaseFile) -> None:
+def read_recognised(document: Document, found: Recognition) -> CaseFile:
+    case_file = CaseFile(document, BY_STRUCTURE, found.skill, unread_keys=found.unread_keys)
+    return _with_entries(case_file, list(found.items()))
+
+
+def _with_entries(case_file: CaseFile, items: list[tuple[Steps, Any, bool | None]]) -> CaseFile:
     document, shape = case_file.document, case_file.shape
-    reader, cut_short = (
-        EntryReader(shape, _spare_columns(document, shape)),
-        _cut_at_a_hash(document),
-    )
-    for steps, item, said in _items(document, shape):
-        if isinstance(item, dict) and shape.unlabelled != "live-only":
-            case_file.unread_keys.update(map(str, item.keys() - shape.keys))
+    if len(items) > MAX_CASES:
+        raise document.error(f"is past the limit of {MAX_CASES:,} cases")
+    reader = EntryReader(shape, _spare_columns(document, shape))
+    cut_short = _cut_at_a_hash(document)
+    for steps, item, said in items:
         try:
             entry = reader.entry(item, steps, said)
             if entry and entry.prompt in cut_short:
@@ -73,6 +113,8 @@ def _read_entries(case_file: CaseFile) -> None:
             case_file.entries.append(entry)
         else:
             case_file.live_only += 1
+    _make_ids_unique(case_file)
+    return case_file
 
 
 def _spare_columns(document: Document, shape: Shape) -> frozenset[str]:
@@ -83,34 +125,6 @@ def _spare_columns(document: Document, shape: Shape) -> frozenset[str]:
     return frozenset(column for column in unknown if not suggestion(column, shape.labels))
 
 
-def _refuse_misspelt_list(document: Document, shape: Shape) -> None:
-    """One list of the two is enough, so a typo in the other's key would drop all its cases."""
-    paths = [keys_of(path) for path in shape.positives + shape.negatives]
-    known = {path[-1] for path in paths}
-    for *above, _ in paths:
-        table = getter((".".join(above) or WHOLE,))(document.data)
-        for key in table if isinstance(table, dict) else ():
-            if key not in known and misspells(key, {k for k in known if k not in table}):
-                raise document.error(f"unknown key {key!r}{suggestion(key, known)}", *above, key)
-
-
-def _account_for_other_lists(case_file: CaseFile) -> None:
-    """Nothing says whether a second list of cases is more of them, their opposites or retired."""
-    document, shape = case_file.document, case_file.shape
-    if shape.files or not isinstance(document.data, dict):
-        return
-    read = {list_at(document.data, paths)[0] for paths in _lists(shape)}
-    for key, items in document.data.items():
-        if isinstance(items, list) and (key,) not in read:
-            if holds_cases(items, shape):
-                cause = (
-                    "is a second list of cases; give it a file, or map the first in cases.shapes"
-                )
-                raise document.error(cause, key)
-            if items and shape.unlabelled != "live-only":
-                case_file.unread_keys.add(str(key))
-
-
 def _cut_at_a_hash(document: Document) -> set[str]:
     """Unquoted `fix bug #12` is valid YAML for `fix bug`. A comment has a space after its `#`."""
     if b" #" not in document.source or document.file.suffix.lower() not in YAML_SUFFIXES:
@@ -118,19 +132,13 @@ def _cut_at_a_hash(document: Document) -> set[str]:
     return {text.decode(errors="replace").strip() for text in _BEFORE_HASH.findall(document.source)}
 
 
-def _lists(shape: Shape) -> tuple[Paths, Paths, Paths]:
-    return shape.cases, shape.positives, shape.negatives
-
-
 def _items(document: Document, shape: Shape) -> Iterator[tuple[Steps, Any, bool | None]]:
     """Each entry, with where it lies and what its list says of it."""
-    for paths, said in zip(_lists(shape), (None, True, False), strict=True):
+    for paths, said in ((shape.cases, None), (shape.positives, True), (shape.negatives, False)):
         steps, items = list_at(document.data, paths)
         named = tuple(path for path in paths if path != WHOLE)
         if items is None and (value := getter(named)(document.data)) is not None:
             raise document.error(f"should be a list, not {value!r:.60}", *keys_of(named[0]))
-        if items and len(items) > MAX_CASES:
-            raise document.error(f"is past the limit of {MAX_CASES:,} cases", *steps)
         for index, item in enumerate(items or ()):
             yield (*steps, index), item, said
 
@@ -151,17 +159,6 @@ def _own_header(document: Document) -> int:
     if not re.fullmatch(r"[1-9]\d{0,5}(\.0)?", str(limit)):
         raise document.error(f"should be a whole number from 1, not {limit!r:.60}", "maxSkills")
     return int(float(limit))
-
-
-def _tell_subject_from_winner(case_file: CaseFile) -> None:
-    """Beside a no, `expected_skill` is who should win, unless it is the skill of every yes."""
-    subjects = {entry.skill for entry in case_file.entries if entry.should_trigger}
-    if len(subjects) == 1 and (subject := subjects.pop()):
-        case_file.skill = case_file.skill or subject
-        case_file.entries = [
-            entry._replace(include=()) if entry.include == (subject,) else entry
-            for entry in case_file.entries
-        ]
 
 
 def _make_ids_unique(case_file: CaseFile) -> None:

@@ -39,6 +39,7 @@ class ShapeMapping(Record):
     split: FieldPath | None = None
     include: FieldPath | None = None
     exclude: FieldPath | None = None
+    either: FieldPath | None = None
     winner: FieldPath | None = None
     should_trigger: FieldPath | None = None
     skill: FieldPath | None = None

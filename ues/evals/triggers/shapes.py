@@ -1,6 +1,6 @@
-"""The shapes of case files, each described by where it keeps prompts and labels."""
+"""The shapes of case files that are known in full, each described by where it keeps prompts and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -36,6 +36,8 @@ class Shape:
     """Names that must fire."""
     exclude: Paths = ()
     """Names that must not."""
+    either: Paths = ()
+    """Names that may fire in place of those."""
     winner: Paths = ()
     """A name that must fire; empty, or a word such as `none`, when nothing may."""
     should_trigger: Paths = ()
@@ -48,6 +50,8 @@ class Shape:
 
     live_if: Paths = ()
     """A case that has one of these needs an agent."""
+    fault: Paths = ()
+    """Why the case cannot be judged."""
     unlabelled: Unlabelled = "error"
     """What a case with no label is: a mistake, a task for an agent, or a yes."""
     own_keys: frozenset[str] = frozenset()
@@ -61,22 +65,8 @@ class Shape:
     def keys(self) -> frozenset[str]:
         """Those of a case that are read."""
         others = self.prompt + self.id + self.split + self.skill + self.instead + self.live_if
-        return self.own_keys.union(*(keys_of(path)[:1] for path in self.labels + others))
-
-    @cached_property
-    def marks(self) -> tuple[set[str], set[str]]:
-        """A file of this shape has a word from each set, which is far cheaper than parsing it."""
-        if listed := {keys_of(path)[-1] for path in self.positives + self.negatives}:
-            return listed, listed
-        return (
-            {key for path in self.prompt + self.live_if for key in keys_of(path)[:1]},
-            {_rarest_word(path) for path in self.labels},
-        )
-
-
-def _rarest_word(path: str) -> str:
-    condition = path.partition("=")[2].partition("]")[0]
-    return condition or keys_of(path)[-1]
+        paths = self.labels + self.either + others
+        return self.own_keys.union(*(keys_of(path)[:1] for path in paths))
 
 
 _OPTIONAL_KEYS = ("prompt", "split", "note", "description")
@@ -107,75 +97,16 @@ PROMPTFOO = Shape(
     live_if=("live",),
     unlabelled="live-only",
 )
-PLUGIN_EVAL = Shape(
-    name="claude plugin eval",
-    cases=(WHOLE,),
+BY_STRUCTURE = Shape(
+    name="by structure",
     include=("include",),
     exclude=("exclude",),
-    unlabelled="live-only",
+    either=("either",),
+    should_trigger=("should_trigger",),
+    live_if=("live",),
+    fault=("fault",),
 )
-
-_ANY_LIST = (WHOLE, "cases", "queries", "tests", "evals", "evaluations")
-_ANY_PROMPT = ("prompt", "query", "q")
-
-# The first that fits a file is its shape.
-SHAPES = (
-    TRIGGERS,
-    ROUTING,
-    Shape(
-        name="skill-creator",
-        cases=_ANY_LIST,
-        prompt=_ANY_PROMPT,
-        should_trigger=("should_trigger",),
-        instead=("expected_skill",),
-        skill=("skill", "skill_name", "expected_skill"),
-    ),
-    Shape(
-        name="waza",
-        positives=("should_trigger_prompts",),
-        negatives=("should_not_trigger_prompts",),
-    ),
-    Shape(
-        name="skillseal",
-        positives=("routing.should_trigger",),
-        negatives=("routing.should_not_trigger",),
-    ),
-    PROMPTFOO,
-    Shape(
-        name="skill-lens",
-        cases=("cases",),
-        id=("name",),
-        prompt=("task",),
-        should_trigger=("trajectory.skill_triggered",),
-        unlabelled="live-only",
-    ),
-    Shape(
-        name="expected skill",
-        cases=_ANY_LIST,
-        prompt=_ANY_PROMPT,
-        winner=("expected_skill", "expected_owner"),
-    ),
-    Shape(
-        name="trigger fixtures",
-        cases=("queries",),
-        prompt=_ANY_PROMPT,
-        should_trigger=("expect",),
-        instead=("near_miss_of",),
-    ),
-    Shape(
-        name="stimuli",
-        cases=("stimuli",),
-        id=("name",),
-        include=("graders[type=skill-invocation].config.required",),
-        exclude=("graders[type=skill-invocation].config.disallowed",),
-        live_if=("turns", "environment"),
-        unlabelled="live-only",
-    ),
-    Shape(
-        name="evaluations",
-        cases=("evaluations",),
-        should_trigger=("skill_should_trigger",),
-        no_means="nothing",
-    ),
-    Shape(name="expect a name", cases=("cases",), winner=("expect",)),
+"""What `recognition` makes of a file that has none of the other shapes."""
+PLUGIN_EVAL = replace(
+    BY_STRUCTURE, name="claude plugin eval", cases=(WHOLE,), unlabelled="live-only"
 )
