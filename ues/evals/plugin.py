@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from ues.evals.case import Case, CaseFile, CaseFormat
     from ues.evals.metrics import Metric
 
-_TRIGGER_LABELS = {"should_trigger", "expected_skill", "expected_owner"}
-
 
 @hookimpl
 def ues_metrics() -> dict[str, "Metric"]:
@@ -27,7 +25,7 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
 
     def listed_under(key: str, module: str) -> CaseFormat:
         return CaseFormat(
-            matches=lambda file: key in file.data,
+            matches=lambda file: key in file.data and not _holds_trigger_cases(file, key),
             read=_reader_in(module),
             is_certain=lambda file: "id" in file.keys_under(key),
         )
@@ -54,8 +52,16 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
 def holds_live_tasks(file: "CaseFile") -> bool:
     """Contracts are listed under `tasks` too, and trigger cases under `evals`."""
     tasks, evals = file.keys_under("tasks"), file.keys_under("evals")
-    is_skill_creator = "prompt" in evals and not evals & _TRIGGER_LABELS
-    return is_skill_creator or bool(tasks & {"prompt", "grader", "fixture"})
+    if tasks & {"prompt", "grader", "fixture"}:
+        return not _holds_trigger_cases(file, "tasks")
+    return "prompt" in evals and not _holds_trigger_cases(file, "evals")
+
+
+def _holds_trigger_cases(file: "CaseFile", key: str) -> bool:
+    from ues.evals.triggers.vocabulary import meaning
+
+    keys = file.keys_under(key)
+    return not keys & {"grader", "graders", "check"} and any(meaning(k).is_sure for k in keys)
 
 
 def _read_live_tasks(file: "CaseFile") -> Iterable["Case"]:

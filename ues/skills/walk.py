@@ -46,15 +46,27 @@ class Tree:
     """Folders that symbolic links lead to, with those links."""
     dead_links: list[str] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
+    """Folders of documentation and fixtures, where some authors keep their cases."""
 
     def files(self, *suffixes: str) -> list[Path]:
         """The repository's own files that end in one of `suffixes`, in any letter case."""
-        return [
-            Path(folder, name)
-            for folder, names in self.folders.items()
-            for name in names
-            if name.lower().endswith(suffixes)
-        ]
+        return _files(self.folders, suffixes)
+
+    def files_set_aside(self, *suffixes: str) -> list[Path]:
+        """As `files`, but not beside a SKILL.md that was left out, which they may be about."""
+        others = tuple(f"{each.path.parent}{os.sep}" for each in self.left_out if each.path.suffix)
+        files = _files(self.set_aside, suffixes)
+        return [file for file in files if not str(file).startswith(others)]
+
+
+def _files(folders: dict[str, list[str]], suffixes: tuple[str, ...]) -> list[Path]:
+    return [
+        Path(folder, name)
+        for folder, names in folders.items()
+        for name in names
+        if name.lower().endswith(suffixes)
+    ]
 
 
 def walk(root: Path, exclude: Sequence[str] = (), *, base: Path | None = None) -> Tree:
@@ -117,7 +129,7 @@ class _Walk:
             cause = f"holds more than {MAX_ENTRIES:,} files; name the folder of the skills"
             raise InputError(self._tree.root, cause)
         files = self._files[folder] = []
-        inner = []
+        inner: list[str] = []
         for entry in entries:
             name = entry.name
             if name == ".git":
@@ -172,6 +184,8 @@ class _Walk:
             entrypoint = self._entrypoints.get(folder)
             if not reason:
                 tree.folders[folder] = files
+            elif reason in (FIXTURE, "documentation"):
+                tree.set_aside[folder] = files
             if entrypoint and self._is_excluded(os.path.join(folder, entrypoint)):
                 reason = "excluded in the settings"
             if entrypoint and reason:

@@ -26,7 +26,7 @@ from ues.settings import Project
     ],
 )
 def test_scoring_needs_only_the_names_that_fired(include, exclude, fired, missed, misfired):
-    result = score(SimpleNamespace(include=(*include,), exclude=(*exclude,)), [*fired])
+    result = score(SimpleNamespace(include=(*include,), exclude=(*exclude,), either=()), [*fired])
     assert result == ([*missed], [*misfired])
     assert result.passed == (not missed and not misfired)
 

@@ -40,7 +40,6 @@ def test_ties_in_their_order(repo, name, content, skill, how):
         ("evals/other.json", BARE_LIST, "but not which"),
         ("evals/other.json", {"skill": "minuts", "queries": BARE_LIST}, "did you mean 'minutes'"),
         ("evals/minutes.json", '[{"query": "a", "should_tr', "not valid JSON"),
-        ("evals/minutes.json", "", "is empty"),
         ("evals/minutes.csv", "query,should_trigger\na,1".encode("utf-16"), "not UTF-8"),
         ("skills/minutes/skillseal.yaml", "routing: [", "not valid YAML"),
         ("evals/triggers.json", {"rows": [{"say": "a", "to": "minutes"}]}, "cases.shapes"),

@@ -42,7 +42,6 @@ def test_a_table_reads_the_same_however_it_was_saved(repo, text):
         ("c.json", {"cases": [GOOD, GOOD]}, r"cases\[1\]: duplicate id 'a', first used on line 3"),
         ("c.json", {"cases": [GOOD | {"exlude": []}]}, "'exlude' .did you mean 'exclude'"),
         ("c.json", {"cases": [{"prompt": "p", "inclde": ["x"]}]}, "did you mean 'include'"),
-        ("c.json", {"case": [GOOD]}, "did you mean 'cases'"),
         ("c.json", {"cases": [GOOD], "maxSkill": 2}, "did you mean 'maxSkills'"),
         ("c.json", {"cases": [GOOD], "maxSkills": 0}, "maxSkills: should be a whole number"),
         ("c.json", {"cases": [GOOD], "version": 3}, "a newer version than this UES"),

@@ -177,9 +177,9 @@ def test_claude_plugin_eval_folders(repo):
     repo.write("evals/two/case.yaml", {"execution": {"prompt": "b"}, "graders": [never]})
     repo.write("evals/either/prompt.md", "c")
     repo.write("evals/either/graders/used.md", grader.format("minutes|calendar", ""))
-    cases, notes = repo.discover()
-    assert labels(cases) == [("a", M, C), ("b", (), NOTHING)]
-    assert "live only 1" in notes
+    cases, _ = repo.discover()
+    assert labels(cases) == [("c", M, ()), ("a", M, C), ("b", (), NOTHING)]
+    assert cases[0].either == C
 
 
 @pytest.mark.parametrize(

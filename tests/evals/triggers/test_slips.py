@@ -17,15 +17,8 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
     [
         ("evals/a.json", {"cases": [{"prompt": "a", "includes": ["x"]}]}, "did you mean 'include'"),
         ("cases.yaml", [{"prompt": "a", "exlude": ["x"], "owner": "b"}], "unknown key"),
-        ("evals/a.json", {"case": [{"prompt": "a", "include": ["x"]}]}, "did you mean 'cases'"),
-        ("evals/a.yaml", {"version": 2, "tests": [{"prompt": "a", "exclude": ["*"]}]}, "'tests'"),
-        ("evals/a.json", {"scenario": [{"prompt": "a", "expect": ["x"]}]}, "mean 'scenarios'"),
-        ("evals/a.json", {"cases": [{"input": "a", "include": ["x"]}]}, "unknown key 'input'"),
         ("evals/a.json", '{"cases": [', "not valid JSON"),
         ("evals/a.json", [{"promt": "a", "include": ["minutes"]}], "did you mean 'prompt'"),
-        ("evals/a.yaml", {"version": 2, "cases": []}, "has no cases"),
-        ("evals/minutes.json", [], "has no cases"),
-        ("evals/a.csv", "prompt,include\n", "has no cases"),
         ("evals/a.csv", "ask,should_trigger\na,yes\n", "has no header row"),
         ("skills/minutes/cases.json", '[{"query": "a", "should_trigger": true},]', "not valid"),
         ("skills/minutes/minutes.eval.yaml", "cases: [{task: a", "not valid YAML"),
@@ -46,7 +39,6 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
         ),
         ("checks/asks.yaml", "should_trigger_prompts: [a", "not valid YAML"),
         ("checks/asks.yaml", "cases:\n- prompt: a\n  include: [minutes", "not valid YAML"),
-        ("evals/minutes.json", {"queries": BARE_LIST, "held_out": BARE_LIST}, "a second list"),
         (
             "promptfooconfig.yaml",
             {"prompts": ["a"] * 500, "tests": [{}] * 500},
@@ -57,7 +49,7 @@ GRADER = {"type": "tool_used", "tool": "Skill", "input_match": "minutes"}
             {"prompts": ["{{a}}" * 9999], "tests": [{"vars": {"a": "b" * 99_999}}]},
             "limit of 256 MB",
         ),
-        ("evals/triggers.json", {"rows": [{"say": "a", "to": "b"}]}, "'rows' has the keys say, to"),
+        ("evals/triggers.json", {"rows": [{"say": "a", "to": "b"}]}, "cases.shapes"),
         ("promptfooconfig.yaml", {"prompts": ["a"], "tests": "file://**a/b.yaml"}, "file://**a"),
         (
             "promptfooconfig.yaml",
@@ -96,9 +88,9 @@ def test_a_spare_column_is_named_and_a_misspelt_label_is_refused(repo):
 
 
 def test_what_another_tools_file_holds_beyond_its_shape_is_named(repo):
-    case = {"prompt": "a", "expected_skill": "minutes", "forbidden": ["calendar"]}
+    case = {"prompt": "a", "expected_skill": "minutes", "rivals": ["calendar"]}
     repo.write("evals/a.json", {"cases": [case], "small_talk": ["hello"], "tags": []})
-    assert "fields not read: forbidden, small_talk" in repo.discover()[1].splitlines()
+    assert "fields not read: rivals, small_talk" in repo.discover()[1].splitlines()
 
 
 def test_a_repeated_id_never_takes_the_place_of_another_case(repo):
@@ -132,7 +124,7 @@ def test_a_prompt_is_the_same_in_a_checkout_with_windows_line_ends(repo):
 def test_a_mapping_may_say_that_a_case_with_no_label_is_a_yes(repo):
     mapping = 'files = "tests/*/eval.yaml"\nshould_trigger = "fires"\nunlabelled = "should-trigger"'
     repo.write("tests/minutes/eval.yaml", [{"prompt": "a"}, {"prompt": "b", "fires": False}])
-    assert "1 file of live tasks" in repo.discover()[1]
+    assert "has no label" in repo.discover()[0][0].judge().message
     repo.write("ues.toml", f"[[cases.shapes]]\n{mapping}")
     labels = [(case.include, case.exclude) for case in repo.discover()[0]]
     assert labels == [(("minutes",), ()), ((), ("minutes",))]

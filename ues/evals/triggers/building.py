@@ -17,7 +17,7 @@ from ues.evals.triggers.cases import (
 from ues.evals.triggers.judging import Acceptance, RivalGroup, uses_router
 from ues.evals.triggers.naming import Names
 from ues.evals.triggers.reading import CaseFile
-from ues.evals.triggers.shapes import NOTHING
+from ues.evals.triggers.shapes import BY_STRUCTURE, NOTHING
 from ues.skills.catalog import Catalog
 from ues.skills.skill import Skill
 
@@ -33,6 +33,7 @@ _UNTIED = (
 class _Meaning(NamedTuple):
     include: tuple[str, ...]
     exclude: tuple[str, ...]
+    either: tuple[str, ...]
     group: RivalGroup
     tied_by: str
     unreachable: tuple[str, ...]
@@ -76,7 +77,7 @@ class Builder:
         cases: list[Case] = []
         for entry in case_file.entries:
             meaning = entry.fault or meaning_of(
-                entry.include, entry.exclude, entry.should_trigger, entry.skill
+                entry.include, entry.exclude, entry.either, entry.should_trigger, entry.skill
             )
             if isinstance(meaning, str):
                 cases.append(
@@ -92,6 +93,7 @@ class Builder:
                     file=file,
                     include=meaning.include,
                     exclude=meaning.exclude,
+                    either=meaning.either,
                     entry=entry,
                     origin=origin,
                     group=meaning.group,
@@ -118,30 +120,45 @@ class _FileLabels:
         self._file = case_file.document.file
 
     def meaning(
-        self, include: tuple[str, ...], exclude: tuple[str, ...], said: bool | None, subject: str
+        self,
+        include: tuple[str, ...],
+        exclude: tuple[str, ...],
+        either: tuple[str, ...],
+        said: bool | None,
+        subject: str,
     ) -> _Meaning | str:
         """Or else why a case with these labels cannot be judged."""
         tied, how = self._tie if said is not None and not subject else (None, "")
         try:
             wanted = [self._names.skill(name, self._file) for name in include]
             unwanted = [self._names.skill(name, self._file) for name in exclude if name != NOTHING]
+            others = [self._names.skill(name, self._file) for name in either]
             if said is not None:
                 (wanted if said else unwanted).append(
                     tied or self._names.skill(subject, self._file)
                 )
         except UesError as error:
             return str(error)
-        if both := {skill.name for skill in wanted} & {skill.name for skill in unwanted}:
+        if both := {skill.name for skill in wanted + others} & {skill.name for skill in unwanted}:
             return f"{min(both)} is both included and excluded"
-        named = wanted + unwanted
+        named = wanted + unwanted + others or self._skills_of_the_file
         rivals = self._names.rivals(named) if named else self._names.rivals_near(self._file)
         return _Meaning(
             tuple(dict.fromkeys(skill.name for skill in wanted)),
             (NOTHING,) * (NOTHING in exclude) + tuple(dict.fromkeys(s.name for s in unwanted)),
+            tuple(dict.fromkeys(skill.name for skill in others if skill not in wanted)),
             self._builder.group(rivals),
             how,
             tuple(self._names.label(skill) for skill in wanted if not skill.invocable),
         )
+
+    @cached_property
+    def _skills_of_the_file(self) -> list[Skill]:
+        """Where another tool's file says "none", it means none of the plugins that it tests."""
+        if self._case_file.shape is not BY_STRUCTURE:
+            return []
+        names = dict.fromkeys(name for entry in self._case_file.entries for name in entry.include)
+        return [skill for name in names if (skill := self._names.find(name, self._file))]
 
     @cached_property
     def _tie(self) -> tuple[Skill, str]:

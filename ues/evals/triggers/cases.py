@@ -55,6 +55,8 @@ class TriggerCase(Case):
     """Names as the catalog spells them."""
     exclude: tuple[str, ...]
     """Likewise; `*` stands for every skill that is not included."""
+    either: tuple[str, ...] = ()
+    """One of these may fire in place of the included skills."""
     entry: Entry
     origin: Origin
     group: RivalGroup
@@ -71,12 +73,14 @@ class TriggerCase(Case):
         return self.group.rivals
 
     def definition(self) -> object:
-        return [self.prompt, sorted(self.include), sorted(self.exclude), self.origin.max_skills]
+        labels = [sorted(self.include), sorted(self.exclude)]
+        return [self.prompt, *labels, self.origin.max_skills, *sorted(self.either)]
 
     def digest(self) -> str:
         """As the general one, but without JSON, which would cost more than judging the case."""
         limit = str(self.origin.max_skills)
         parts = (limit, *sorted(self.include), "", *sorted(self.exclude), "", self.prompt)
+        parts += self.either
         return content_digest("\0".join(parts).encode(errors="surrogatepass"))[:16]
 
     def line(self) -> int | None:
@@ -89,7 +93,8 @@ class TriggerCase(Case):
     def labels(self) -> "Labels":
         from ues.evals.verdicts.labels import Labels
 
-        return Labels.of(self.include, self.exclude, (skill.name for skill in self.rivals.skills))
+        rivals = (skill.name for skill in self.rivals.skills)
+        return Labels.of(self.include, self.exclude, rivals, self.either)
 
     def observe(self) -> Observation | None:
         """What fired, according to the judge. None if no current verdict is recorded."""
@@ -104,7 +109,7 @@ class TriggerCase(Case):
         fired = [
             name
             for name, count in verdict.fired.items()
-            if name in ours and (count == verdict.runs or name not in self.include)
+            if name in ours and (count == verdict.runs or name not in self.include + self.either)
         ]
         source: Source = "synthetic" if found.run.synthetic else "deterministic"
         return Observation(fired, self.replay.label, source, found)
@@ -116,8 +121,10 @@ class TriggerCase(Case):
         labels, key = self.group.labels, self.origin.key
         result = score(self, seen.fired)
         shown = Score(labels(result.missed), labels(result.misfired))
+        stand_ins = [name for name in self.either if name in seen.fired]
+        is_replaced = stand_ins and not all(name in seen.fired for name in self.include)
         evidence: dict[str, Any] = {
-            "include": labels(self.include),
+            "include": labels(stand_ins[:1] if is_replaced else self.include),
             "exclude": labels(self.exclude),
             "fired": labels(seen.fired),
             "missed": shown.missed,
@@ -190,10 +197,8 @@ class TriggerCase(Case):
         labels = self.group.labels
         prompt = json.dumps(cut_end(self.prompt, PROMPT_CHARS_SHOWN), ensure_ascii=False)
         tie = f" (tied by {self.tied_by})" if self.tied_by else ""
-        lines = [
-            f"prompt: {prompt}",
-            f"wanted: {_wanted(labels(self.include), labels(self.exclude))}{tie}",
-        ]
+        wanted = _wanted(labels(self.include), labels(self.exclude), labels(self.either))
+        lines = [f"prompt: {prompt}", f"wanted: {wanted}{tie}"]
         judged_by = f"judged by {seen.judge}, among {len(self.rivals.skills):,}"
         if seen.recorded is None:
             route = self.route()
@@ -258,8 +263,8 @@ def _headline(result: Score) -> str:
     return "; ".join(parts)
 
 
-def _wanted(include: list[str], exclude: list[str]) -> str:
-    wanted = ", ".join(include)
+def _wanted(include: list[str], exclude: list[str], either: list[str]) -> str:
+    wanted = " or ".join([", ".join(include), *either])
     if NOTHING in exclude:
         return f"{wanted} and nothing else" if wanted else "nothing"
     unwanted = f"not {' or '.join(exclude)}" if exclude else ""

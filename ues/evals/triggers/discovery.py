@@ -33,6 +33,7 @@ CANDIDATES = (*formats.SUFFIXES, ".md", "task.toml")
 _USUAL_FOLDER = re.compile(r"(.*[._-])?evals?|evals[._-].*|evaluations?|activation")
 _USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
 _OF_TESTS = re.compile(r"test|eval|cases|corpus|queries|prompts")
+_OF_CASES = re.compile(f"{_OF_TESTS.pattern}|{ABOUT_TRIGGERS.pattern}")
 _CASES_BY_NAME = re.compile(
     r"skillseal|eval_set|(eval|train|validation)_queries"
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
@@ -43,12 +44,15 @@ _TASKS_BY_NAME = ("criteria.json", "task.toml")
 
 _PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
 _TELLING_LABELS = ("should_trigger", "should_not_trigger", "expected_skill", "skill_triggered")
-_LABEL_WORDS = b"skill trigger activat fire invo expect clude rout positive label".split()
-_LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(activate|fire|invoke|load)")
+_LABEL_WORDS = "expect|skill|trigger|activat|fire|invo|clude|rout|positive|label|gold|target"
+_LABEL_KEYS = [
+    re.compile(rf"""{word}[\w-]{{0,24}}["']?\s*:""".encode()) for word in _LABEL_WORDS.split("|")
+]
+_LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(trigger|activate|fire|invoke|load)")
 
 _NO_CASES = "has no cases"
 _NO_LABELS = f"has no prompts and labels that UES recognises; {HOW_TO_MAP}"
-_NoCases = Literal["blank", "results", "other"]
+_NoCases = Literal["blank", "results", "unreadable", "other"]
 
 
 @dataclass
@@ -70,7 +74,8 @@ def is_authors_folder(folder: Path, root: Path) -> bool:
     """Among skills, and in their folders of evals, cases lie beside files that are none."""
     within = [each for each in (folder, *folder.parents) if root in each.parents] or [folder]
     return any(
-        _USUAL_FOLDER.fullmatch(each.name.lower()) or (each / ENTRYPOINT).is_file() for each in within
+        _USUAL_FOLDER.fullmatch(each.name.lower()) or (each / ENTRYPOINT).is_file()
+        for each in within
     ) or bool(walk(folder).entrypoints)
 
 
@@ -96,13 +101,11 @@ class Finder:
 
     def _read(self, file: Path, evidence: Evidence) -> CaseFile | _NoCases:
         if self._mapped and (shape := self._mapped.get(file.resolve())):
-            case_file = self._read_mapped(file, shape, evidence)
-        elif evidence.is_usual and plugin_evals.is_case(file):
+            return self._read_mapped(file, shape, evidence)
+        if plugin_evals.is_case(file):
             document = plugin_evals.load(file, partial(self._names.shipped_near, file))
-            case_file = reading.read(document, PLUGIN_EVAL)
-        else:
-            case_file = self._recognise(formats.load(file), evidence)
-        return "blank" if isinstance(case_file, CaseFile) and case_file.is_blank else case_file
+            return reading.read(document, PLUGIN_EVAL)
+        return self._recognise(formats.load(file), evidence)
 
     def _read_mapped(self, file: Path, shape: Shape, evidence: Evidence) -> CaseFile | _NoCases:
         """A glob often fits files of several shapes. Those that the mapping misses get a search."""
@@ -118,18 +121,20 @@ class Finder:
     def _recognise(self, document: Document, evidence: Evidence) -> CaseFile | _NoCases:
         shape = reading.own_shape(document.data, is_expected=evidence.is_usual)
         if shape and not evidence.is_set_aside:
-            return reading.read(document, shape)
-        found = Recognition(document, self._names, evidence)
-        if found.is_saved_run:
+            case_file = reading.read(document, shape)
+        elif (found := Recognition(document, self._names, evidence)).is_saved_run:
             return "results"
-        if found.holds_cases():
-            return reading.read_recognised(document, found)
-        return "blank" if _is_empty(document.data) else "other"
+        elif found.holds_cases():
+            case_file = reading.read_recognised(document, found)
+        else:
+            return "blank" if _is_empty(document.data) else "other"
+        return "blank" if case_file.is_blank else case_file
 
     def find(self, files: Iterable[Path], set_aside: Collection[Path] = ()) -> Found:
         """The cases among `files`, in every file that the settings map, and in docs or fixtures."""
         found = self.search(list(dict.fromkeys([*files, *sorted(self._mapped)])))
-        wanted = [f for f in set_aside if _OF_TESTS.search(f"{f.parent.name}/{f.name}".lower())]
+        wanted = [f for f in set_aside if _OF_CASES.search(f"{f.parent.name}/{f.name}".lower())]
+        wanted = [file for file in wanted if not _SAVED_RUN.search(file.stem)]
         for file in sorted({*wanted} - self._ignored(wanted) - self._mapped.keys()):
             with suppress(InputError):  # they are often broken on purpose
                 aside = Found()
@@ -162,45 +167,53 @@ class Finder:
         return parts[len(root) :] if parts[: len(root)] == root else parts[-3:]
 
     def _examine(self, file: Path, found: Found, *, is_set_aside: bool = False) -> None:
-        is_mapped = file in self._mapped
-        place = _Place.of(self._parts(file))
-        is_expected = is_mapped or place.is_usual
-        if place.is_look_alike and not is_mapped:
-            return
+        place = _MAPPED if file in self._mapped else _Place.of(self._parts(file))
         # Reading a pipe would wait for ever.
-        if file.is_fifo() if is_expected else not _is_small(file):
+        if place.is_look_alike or (file.is_fifo() if place.is_usual else not _is_small(file)):
             return
         words = _Words(file)
-        is_sure = is_mapped or place.is_named_as_cases
-        is_sure |= place.is_usual and plugin_evals.is_case(file)
-        is_suspect = is_sure or file.stem == "promptfooconfig" or words.has_key(_TELLING_LABELS)
-        is_suspect |= place.is_usual and words.has_key(PROMPTS[:4] + ("task",))
-        is_suspect |= place.is_among_evals and not words.is_yaml_stream
-        result: CaseFile | _NoCases = "blank" if words.is_blank and is_expected else "other"
+        is_sure = place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file))
         if file.suffix == ".md" and not (is_sure or words.has_frontmatter_label):
             return
-        is_task = words.has_key(["initial_prompt"]) and not is_sure
-        is_parsed = is_suspect or words.may_be_cases or (place.is_about_triggers and is_expected)
-        if is_parsed and not (words.is_blank or is_task or file.suffix == ".toml"):
-            evidence = Evidence(is_expected, place.is_about_triggers or is_mapped, is_set_aside)
-            try:
-                result = self._read(file, evidence)
-            except InputError as error:
-                is_ours = all(words.has_key([key]) for key in ("cases", "prompt", "include"))
-                if is_suspect or is_ours or _parses(file):
-                    raise error
-                found.unreadable += [file] if words.has_key(["prompt", "query"]) else []
-                return
-        if isinstance(result, CaseFile):
-            found.case_files.append(result)
-        elif result == "blank":
-            found.blank += [file] if is_expected else []
-        elif result == "other" and place.is_named_as_cases:
-            raise InputError(file, _NO_LABELS)
-        elif result == "other" and (file.name in _TASKS_BY_NAME or words.has_key(place.task_keys)):
-            found.live_only.append(file)
-        elif place.is_usual:
-            found.unknown.append(file)
+        evidence = Evidence(place.is_usual, place.is_about_triggers, is_set_aside)
+        match self._try(file, place, words, evidence, is_sure=is_sure):
+            case CaseFile() as case_file:
+                found.case_files.append(case_file)
+            case "other" if place.is_named_as_cases:
+                raise InputError(file, _NO_LABELS)
+            case "other" if file.name in _TASKS_BY_NAME or words.has_key(place.task_keys):
+                found.live_only.append(file)
+            case "blank" if place.is_usual:
+                found.blank.append(file)
+            case "unreadable" if words.has_key(["prompt", "query"]):
+                found.unreadable.append(file)
+            case _ if place.is_usual:
+                found.unknown.append(file)
+
+    def _try(
+        self, file: Path, place: "_Place", words: "_Words", evidence: Evidence, *, is_sure: bool
+    ) -> CaseFile | _NoCases:
+        if words.is_blank:
+            return "blank"
+        if is_sure or file.stem == "promptfooconfig":
+            return self._read(file, evidence)
+        if file.suffix == ".toml" or words.has_key(["initial_prompt"]):
+            return "other"
+        is_telling = words.has_key(_TELLING_LABELS)
+        must_parse = is_telling or (place.is_among_evals and not words.is_yaml_stream)
+        may_be_cases = must_parse or place.is_about_triggers or words.may_be_cases
+        must_parse |= place.is_usual and words.has_key([*PROMPTS[:4], "task"])
+        if not (must_parse or may_be_cases):
+            return "other"
+        try:
+            document = formats.load(file)
+        except InputError:
+            if must_parse or all(words.has_key([key]) for key in ("cases", "prompt", "include")):
+                raise
+            return "unreadable"
+        if may_be_cases or file.stem in ("cases", "triggers", "eval"):
+            return self._recognise(document, evidence)
+        return "blank" if _is_empty(document.data) else "other"
 
 
 class _Place(NamedTuple):
@@ -236,14 +249,11 @@ class _Place(NamedTuple):
         return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
 
 
+_MAPPED = _Place(is_usual=True, is_named_as_cases=True, is_about_triggers=True)
+
+
 def _is_small(file: Path) -> bool:
     return file.is_file() and file.stat().st_size <= MAX_UNNAMED_BYTES
-
-
-def _parses(file: Path) -> bool:
-    with suppress(InputError):
-        return bool(formats.load(file))
-    return False
 
 
 def _is_empty(data: object) -> bool:
@@ -273,7 +283,9 @@ class _Words:
     def may_be_cases(self) -> bool:
         if b"should" in self._text and _LIST_OF_PROMPTS.search(self._text):
             return True
-        return self.has_key(_PROMPT_KEYS) and any(word in self._text for word in _LABEL_WORDS)
+        return self.has_key(_PROMPT_KEYS) and (
+            b"skill-" in self._text or any(key.search(self._text) for key in _LABEL_KEYS)
+        )
 
     @property
     def has_frontmatter_label(self) -> bool:

@@ -57,11 +57,9 @@ class EntryReader:
         if self._live(item):
             return None
         include, exclude = self._named(item)
-        if (either := names_in(self._either(item))) and not include:
-            include, either = either[:1], either[1:]
-        if said is None and (label := self._should_trigger(item)) is not None:
-            if (said := answer(label)) is None:
-                raise EntryError(f"the label should be true or false, not {label!r:.60}")
+        either = names_in(self._either(item))
+        include, either = (include, either) if include else (either[:1], either[1:])
+        said = _yes_or_no(self._should_trigger(item)) if said is None else said
         if said is None and not include and not exclude and shape.unlabelled == "should-trigger":
             said = True
         skill = next(iter(names_in(self._skill(item))), "") if said is not None else ""
@@ -148,3 +146,9 @@ def names_in(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
         raise EntryError(f"should name skills, not {value!r:.60}")
     return tuple(filter(None, map(str.strip, value)))
+
+
+def _yes_or_no(value: Any) -> bool | None:
+    if (said := answer(value)) is None and value is not None:
+        raise EntryError(f"the label should be true or false, not {value!r:.60}")
+    return said

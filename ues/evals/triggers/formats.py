@@ -1,4 +1,4 @@
-"""JSON, YAML, JSON Lines, CSV and Markdown with frontmatter, each read into one kind of document."""
+"""JSON, YAML, JSON Lines, CSV and frontmatter, each read into one kind of document."""
 
 import csv
 import io

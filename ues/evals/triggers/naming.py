@@ -59,7 +59,8 @@ class Names:
         for above in file.parents:
             if skills := self._skills_under.get(above):
                 # A SKILL.md at the root is not the parent of other skills.
-                return (skills[0], "the only skill near it") if len(skills) == 1 else None
+                is_alone = len({skill.name for skill in skills}) == 1
+                return (self._real(skills[0], file), "the only skill near it") if is_alone else None
             if above.name not in _PLAIN_FOLDERS and (skill := self.find(above.name, file)):
                 return skill, "its folder's name"
         return None
@@ -100,13 +101,14 @@ class Names:
 
     @cached_property
     def _skills_under(self) -> dict[Path, list[Skill]]:
-        """By folder, within the catalog's own: a case file beside it may be about others."""
+        """Examples and maintainers' tools are not counted beside the repository's own skill."""
         roots = {layout.tree.root for layout in self._catalog.layouts}
         under: dict[Path, list[Skill]] = {}
-        for skill in self._catalog.skills:
+        for skill in self._by_folder.values():
             for folder in (skill.folder, *skill.folder.parents):
                 under.setdefault(folder, []).append(skill)
-                if folder in roots:
+                is_aside = folder.name == "examples" or folder.name.startswith(".")
+                if folder in roots or (is_aside and folder.parent in self._by_folder):
                     break
         return under
 

@@ -45,7 +45,9 @@ def load(file: Path, plugin_skills: Callable[[], list[str]]) -> Document:
         if (grader.get("type"), grader.get("tool")) == ("tool_used", "Skill"):
             is_forbidden = str(grader.get("max")) == "0"
             pattern = str(grader.get("input_match", ""))
-            names = _skills_in(pattern) if pattern else [NOTHING] if is_forbidden else plugin_skills()
+            names = (
+                _skills_in(pattern) if pattern else [NOTHING] if is_forbidden else plugin_skills()
+            )
             if not names:
                 fault = f"cannot tell which skill {pattern!r} means; give input_match its name"
             elif is_forbidden:

@@ -8,13 +8,21 @@ from itertools import count
 from typing import Any
 
 from ues.documents import YAML_SUFFIXES, Document
-from ues.errors import InputError, misspells, suggestion
+from ues.errors import misspells, suggestion
 from ues.evals.triggers import promptfoo
 from ues.evals.triggers.entries import Entry, EntryError, EntryReader, id_of
 from ues.evals.triggers.fields import WHOLE, Steps, getter, keys_of, list_at
 from ues.evals.triggers.formats import MAX_CASES, TABLE_SUFFIXES
 from ues.evals.triggers.recognition import Recognition
-from ues.evals.triggers.shapes import BY_STRUCTURE, FILE_KEYS, NEWEST_VERSION, PROMPTFOO, ROUTING, TRIGGERS, Shape
+from ues.evals.triggers.shapes import (
+    BY_STRUCTURE,
+    FILE_KEYS,
+    NEWEST_VERSION,
+    PROMPTFOO,
+    ROUTING,
+    TRIGGERS,
+    Shape,
+)
 from ues.evals.triggers.vocabulary import meaning
 
 DEFAULT_MAX_SKILLS = 6
@@ -48,7 +56,7 @@ class CaseFile:
 def own_shape(data: Any, *, is_expected: bool) -> Shape | None:
     """Ours, if the file has it or only typos keep it from it: reading it so names the typo."""
     top = data if isinstance(data, dict) else {}
-    if "tests" in top and ("prompts" in top or "providers" in top) and "skill-used" in str(top):
+    if "tests" in top and ("prompts" in top or "providers" in top or "skill-used" in str(top)):
         return PROMPTFOO
     for shape in (TRIGGERS, ROUTING):
         items = list_at(data, shape.cases)[1] or ()

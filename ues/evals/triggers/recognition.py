@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 from ues.documents import Document
@@ -23,9 +24,10 @@ HOW_TO_MAP = (
 )
 ABOUT_TRIGGERS = re.compile(r"trigger|activat|routing|firing|invocation")
 
-_TELLING = re.compile(r"should_(not_)?trigger|expected_skill|skill_(trigger|invocation|used)")
+_TELLING = re.compile(r"(^|should_|not?_)trigger|expected_skill|skill_(trigger|invocation|used)")
 _TAGS = {"type", "kind", "category", "class", "polarity", "label", "expect", "expected"}
 _DESCRIPTIVE = {"id", "name", "split", "note", "notes", "description", "reason", "tags"}
+_NAMING = ("yes", "no", "either", "instead")
 _CHOICE = re.compile(r"\s+or\s+|\|")
 
 
@@ -40,8 +42,11 @@ class Evidence(NamedTuple):
 
 @dataclass
 class _Labels:
-    said: bool | None
-    skill: str
+    said: bool | None = None
+    skill: str = ""
+    answers: set[bool] = field(default_factory=set)
+    tags: set[bool] = field(default_factory=set)
+    """Such as `type: negative`, which yields to `should_trigger` and to a named winner."""
     include: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
     either: list[str] = field(default_factory=list)
@@ -62,7 +67,10 @@ class Recognition:
         self._resolve = cache(lambda name: names.find(name, document.file))
         self._is_table = document.file.suffix.lower() in (".csv", ".tsv")
         data = document.data
-        search = Search(data, self._is_skill)
+        try:
+            search = Search(data, self._is_skill)
+        except RecursionError:
+            raise self._error("is nested too deeply") from None
         self._candidates = search.candidates
         self._field = search.subject(data) if isinstance(data, dict) else ""
         top_keys = " ".join(str(each.steps[0]) for each in self._candidates[:1] if each.steps)
@@ -76,16 +84,24 @@ class Recognition:
         self._read: set[Key] = set()
         self._names_skills = cache(self._mostly_names_skills)
         self._labels = [self._labels_of(candidate) for candidate in self._candidates]
-        if not any(self._labels):
-            self._label_by_subject()
+        if not any(labels.winner_key for labels in self._labels):
+            self._label_by_the_only_names()
         if document.file.name == "eval.yaml" and self._tie:
             self._label_validator_scenarios()
+        winners = (self._resolve(name) for each in self._labels for name in each.include)
+        self._winners = Counter(skill.name for skill in winners if skill)
+        self._affirmed = {name for x in self._labels if x.said for name in x.include or [""]}
+        self.skill = self._field or (min(self._affirmed) if len(self._affirmed) == 1 else "")
+        """The file's own field, or else the one skill that all its yeses name."""
+        self._labelled = list(compress(self._candidates, self._labels))
         keys = (self._values.keys() - self._read) | search.other_lists
         self._unread = {key for key in keys if key.name not in _DESCRIPTIVE}
 
     @property
     def is_saved_run(self) -> bool:
-        return any(key.role == "result" for key in self._values)
+        folder = self._document.file.parent.name
+        is_output = folder in ("reports", "results", "runs") and not self._is_skill(folder)
+        return is_output or any(key.role == "result" for key in self._values)
 
     @property
     def unread_keys(self) -> set[str]:
@@ -93,78 +109,72 @@ class Recognition:
 
     def holds_cases(self) -> bool:
         """Raises an error if it seems to, and they cannot be read without a guess."""
-        labelled = [c for c, labels in zip(self._candidates, self._labels, strict=True) if labels]
+        labelled = self._labelled
         has_prompts = any(each.prompt or not isinstance(each.item, dict) for each in labelled)
         is_cases = (has_prompts or any(map(_is_live, labelled))) and self._is_about_skills(labelled)
         if self._evidence.is_set_aside:
             return is_cases
-        for key in sorted(self._unread) if is_cases or self._evidence.is_usual else ():
+        is_checked = is_cases or (self._evidence.is_usual and bool(self._candidates))
+        for key in sorted(self._unread) if is_checked else ():
             if right := correction(key):
                 raise self._error(f"unknown key {key.name!r} (did you mean {right!r}?)")
         if not is_cases and (doubt := self._doubt(labelled)):
             raise self._error(f"seems to hold labelled prompts, but {doubt}; {HOW_TO_MAP}")
         return is_cases
 
-    @cached_property
-    def skill(self) -> str:
-        """The file's own field, or else the one skill that all its yeses name."""
-        return self._field or (next(iter(self._affirmed)) if len(self._affirmed) == 1 else "")
-
     def items(self) -> Iterator[tuple[Steps, Any, bool | None]]:
         """Each case with the keys of `shapes.BY_STRUCTURE`."""
+        labelled_lists = {each.steps[:-1] for each in self._labelled}
         for candidate, labels in zip(self._candidates, self._labels, strict=True):
             steps, item, prompt, pairs, context = candidate
-            if not (pairs or prompt or any(context[2:]) or isinstance(item, dict)):
+            if not (pairs or any(context[2:]) or isinstance(item, dict)):
                 yield steps, item, context.said
                 continue
             fields = item if isinstance(item, dict) else {}
             is_named = steps[:1] in (("stimuli",), ("scenarios",)) or "trajectory" in fields
-            yield (
-                steps,
-                self._settled(labels)
-                | {
-                    "prompt": prompt[1] if prompt else None if fields else item,
-                    "id": fields.get("name" if is_named else "id"),
-                    "split": fields.get("split") or context.split,
-                    "live": _is_live(candidate) or (not labels and _is_task(candidate)),
-                },
-                None,
-            )
+            is_labelled = bool(labels)
+            case = self._settled(labels) | {
+                "prompt": prompt[1] if prompt else None if fields else item,
+                "id": fields.get("name" if is_named else "id"),
+                "split": fields.get("split") or context.split,
+                "live": _is_live(candidate),
+            }
+            if not is_labelled:
+                case["fault"] = "has no label; give it one, as the cases beside it have"
+                is_apart = steps[:-1] not in labelled_lists
+                case["live"] = case["live"] or is_apart or _is_task(candidate)
+            yield steps, case, None
 
     def _labels_of(self, candidate: Candidate) -> _Labels:
-        labels = _Labels(None, "")
-        answers, tags = set(), set()
+        labels, context = _Labels(), candidate.context
         for key, value in candidate.pairs:
-            if not key.role and key.name not in _TAGS:
-                continue
-            said = answer(value)
-            if said is not None and key.is_about_firing:
-                # `should_not_trigger: false` beside `should_trigger` only repeats it.
-                answers.add(said == (key.role == "yes"))
-                labels.no_means_nothing |= key.name == "skill_should_trigger"
-            elif key.name in _TAGS and (tag := self._tag(value)) is not None:
-                tags.add(tag)
-            elif key.role == "subject" and isinstance(value, str):
-                is_skill = "skill" in key.name or self._is_skill(value)
-                labels.skill = labels.skill or (value if is_skill else "")
-            elif key.role in ("yes", "no", "either", "instead") and self._is_label(key):
-                try:
-                    self._add_names(labels, key, value)
-                except EntryError as error:
-                    labels.fault = str(error)
-            else:
-                continue
-            self._read.add(key)
-        context = candidate.context
-        if context.said is not None and (context.is_sure or not answers):
-            answers.add(context.said)
-        if len(answers := answers or tags) > 1:
+            if (key.role or key.name in _TAGS) and self._take(labels, key, value):
+                self._read.add(key)
+        if context.said is not None and (context.is_sure or not labels.answers):
+            labels.answers.add(context.said)
+        if len(answers := labels.answers or labels.tags) > 1:
             labels.fault = "is labelled both as a yes and as a no; keep one"
-        labels.said = answers.pop() if answers else None
+        labels.said = min(answers, default=None)
         if labels.said and labels.skill and not labels.either:
             labels.include = [labels.skill]
         labels.skill = labels.skill or context.skill
         return labels
+
+    def _take(self, labels: _Labels, key: Key, value: Any) -> bool:
+        """Adds a field to the labels, if it is one."""
+        if key.is_about_firing and (said := answer(value)) is not None:
+            labels.answers.add(said == (key.role == "yes"))
+            labels.no_means_nothing |= key.name == "skill_should_trigger"
+        elif key.name in _TAGS and (tag := self._tag(value)) is not None:
+            (labels.answers if meaning(value).is_sure else labels.tags).add(tag)
+        elif key.role == "subject" and isinstance(value, str):
+            is_skill = "skill" in key.name or self._is_skill(value)
+            labels.skill = labels.skill or (value if is_skill else "")
+        elif key.role in _NAMING and (key.is_sure or self._names_skills(key)):
+            self._add_names(labels, key, value)
+        else:
+            return False
+        return True
 
     def _tag(self, value: Any) -> bool | None:
         """`should_trigger` speaks for itself; `positive` does only in a file about triggers."""
@@ -178,10 +188,13 @@ class Recognition:
         return None
 
     def _add_names(self, labels: _Labels, key: Key, value: Any) -> None:
-        if key.role == "yes" and isinstance(value, str) and _CHOICE.search(value):
-            if not self._is_table or "|" not in value:
-                key, value = key._replace(role="either"), _CHOICE.split(value)
-        names = [name for name in names_in(value) if name.lower() not in NO_SKILL]
+        is_choice = isinstance(value, str) and _CHOICE.search(value)
+        if key.role == "yes" and is_choice and not (self._is_table and "|" in value):
+            key, value = key._replace(role="either"), _CHOICE.split(value)
+        try:
+            names = [name for name in names_in(value) if name.lower() not in NO_SKILL]
+        except EntryError as error:
+            labels.fault, names = f"{key.name!r} {error}", []
         if key.role == "yes":
             is_flag = key.is_about_firing and value in (None, "") and "skill" not in key.name
             labels.winner_key = labels.winner_key if is_flag else key
@@ -190,9 +203,6 @@ class Recognition:
             labels.exclude += names
         else:  # Skills from elsewhere cannot fire here.
             getattr(labels, key.role).extend(filter(self._is_skill, names))
-
-    def _is_label(self, key: Key) -> bool:
-        return key.is_sure or self._names_skills(key)
 
     def _mostly_names_skills(self, key: Key) -> bool:
         values = [x for each in self._values[key] for x in (each if type(each) is list else [each])]
@@ -212,14 +222,18 @@ class Recognition:
                 labels.said = True
                 self._is_about_triggers = True
 
-    def _label_by_subject(self) -> None:
-        """With nothing else to check, a prompt and a skill can only mean that it should fire."""
-        for candidate, labels in zip(self._candidates, self._labels, strict=True):
-            is_bare = self._evidence.is_usual and not _is_task(candidate)
-            for key, value in candidate.pairs if is_bare or self._is_about_triggers else ():
-                if key.role == "subject" and self._names_skills(key) and not labels:
-                    labels.skill, labels.said = "", None
+    def _label_by_the_only_names(self) -> None:
+        """`expected_agent`, or a bare `skill`, is the label if nothing else could be."""
+        keys = [key for key in self._values if key.name.startswith("expect") and not key.role]
+        is_bare = self._evidence.is_usual and not any(map(_is_task, self._candidates))
+        if not any(self._labels) and (is_bare or self._is_about_triggers):
+            keys += [key for key in self._values if key.role == "subject"]
+        if len(keys := [key for key in keys if self._names_skills(key)]) == 1:
+            for candidate, labels in zip(self._candidates, self._labels, strict=True):
+                for key, value in (pair for pair in candidate.pairs if pair[0] in keys):
+                    labels.skill = "" if key.role else labels.skill
                     self._add_names(labels, key._replace(role="yes"), value)
+            self._read.update(keys)
 
     def _is_about_skills(self, labelled: list[Candidate]) -> bool:
         """Alert rules and classifiers are tested with inputs and expectations too."""
@@ -231,11 +245,12 @@ class Recognition:
         if self._is_about_triggers or any(map(self._is_skill, (*named, *subjects))):
             return True
         keys = [key for key in self._read if key.is_about_firing or key.is_sure]
-        keys += {meaning(step) for each in labelled if each.context.is_sure for step in each.steps}
+        lists = {each.steps[:-1] for each in labelled if each.context.is_sure}
+        keys += [meaning(step) for steps in lists for step in steps]
+        tags = {str(x) for key in self._read if key.name in _TAGS for x in self._values[key]}
+        keys += [tag for tag in map(meaning, tags) if tag.is_about_firing]
         if self._evidence.is_usual and keys:
             return True
-        keys += [meaning(value) for key in self._read - {*keys} for value in self._values[key][:1]
-                 if isinstance(value, str)]  # fmt: skip
         is_plain = any(not c.prompt or c.prompt[0].name in PROMPTS[:4] for c in labelled)
         return is_plain and any(_TELLING.search(key.name) for key in keys)
 
@@ -260,34 +275,35 @@ class Recognition:
 
     def _settled(self, labels: _Labels) -> dict[str, Any]:
         """What a no and a null are about depends on the rest of the file."""
-        said, skill, fault = labels.said, labels.skill, labels.fault
-        include, exclude, either = labels.include, labels.exclude, labels.either
-        subject = self._resolve(skill or self.skill) if skill or self.skill else self._tie
-        has_subject = bool(skill or self.skill or subject)
-        if said is False:
-            is_sure = bool(labels.winner_key and labels.winner_key.is_sure)
-            include = [name for name in include if is_sure or self._is_skill(name)]
-            include = [x for x in include + labels.instead if self._resolve(x) != subject or not subject]
-            if labels.no_means_nothing:
-                said, exclude = None, [NOTHING]
-            elif not has_subject and is_sure and include:
-                said, include, exclude = None, [], exclude + include
-            elif not (has_subject or include) and (exclude or self._winners):
-                said, exclude = None, exclude or [NOTHING]
-            elif is_sure and not skill and len(self._affirmed) > 1 and self._affirmed & {*include}:
-                fault = f"does not say whether {include[0]} must fire or must not; add `skill`"
-        elif include or (said and either):
-            said = None
-        elif said is None and labels.winner_key and not exclude:
-            either = []
-            said, exclude = (False, []) if self._null_is_a_no(skill) else (None, [NOTHING])
-        if said is False and not include:
-            either = []
-        return {"should_trigger": said, "skill": skill, "fault": fault} | {
-            "include": include,
-            "exclude": exclude,
-            "either": either,
-        }
+        if labels.said is False:
+            self._settle_no(labels)
+        elif labels.include or (labels.said and labels.either):
+            labels.said = None
+        elif labels.said is None and labels.winner_key:
+            labels.either = []
+            if self._null_is_a_no(labels.skill):
+                labels.said = False
+            elif not labels.exclude:
+                labels.exclude = [NOTHING]
+        return vars(labels) | {"should_trigger": labels.said}
+
+    def _settle_no(self, labels: _Labels) -> None:
+        """A skill named beside a no is the one that it is about, or the one that should win."""
+        name = labels.skill or self.skill
+        subject = self._resolve(name) if name else self._tie
+        is_sure = bool(labels.winner_key and labels.winner_key.is_sure)
+        named = [each for each in labels.include if is_sure or self._is_skill(each)]
+        named = [x for x in named + labels.instead if not subject or self._resolve(x) != subject]
+        labels.include, labels.either = named, labels.either if named else []
+        is_also_affirmed = len(self._affirmed) > 1 and not self._affirmed.isdisjoint(named)
+        if labels.no_means_nothing:
+            labels.said, labels.exclude = None, [NOTHING]
+        elif is_sure and named and labels.answers and not (name or subject):
+            labels.said, labels.include, labels.exclude = None, [], labels.exclude + named
+        elif is_sure and named and not name and (is_also_affirmed or not subject):
+            labels.fault = f"does not say whether {named[0]} must fire or must not; add `skill`"
+        elif not (name or subject) and (labels.exclude or self._winners):
+            labels.said, labels.exclude = None, labels.exclude or ([] if named else [NOTHING])
 
     def _null_is_a_no(self, skill: str) -> bool:
         """In one skill's own file it means "not this one", and in the catalog's "none at all"."""
@@ -297,15 +313,6 @@ class Recognition:
             return False
         own = self._winners[subject.name]
         return bool(skill) or self._winners.total() - own <= 2 * own
-
-    @cached_property
-    def _winners(self) -> Counter[str]:
-        skills = (self._resolve(name) for each in self._labels for name in each.include)
-        return Counter(skill.name for skill in skills if skill)
-
-    @cached_property
-    def _affirmed(self) -> set[str]:
-        return {name for each in self._labels if each.said for name in each.include or [""]}
 
     @cached_property
     def _tie(self) -> Skill | None:
@@ -333,4 +340,4 @@ def _is_task(candidate: Candidate) -> bool:
         and key.role != "subject"
         and (isinstance(value, dict | list) or key.name.startswith(("expected_", "ground_")))
         for key, value in candidate.pairs
-    ) or "trajectory" in candidate.item
+    ) or bool(candidate.prompt and candidate.prompt[0].name == "task")

@@ -13,6 +13,9 @@ class Labels(Protocol):
     @property
     def exclude(self) -> tuple[str, ...]: ...
 
+    @property
+    def either(self) -> tuple[str, ...]: ...
+
 
 class Score(NamedTuple):
     missed: list[str]
@@ -28,7 +31,9 @@ class Score(NamedTuple):
 def score(case: Labels, fired: Sequence[str]) -> Score:
     include, exclude = case.include, case.exclude
     if NOTHING in exclude:
-        misfired = [name for name in fired if name not in include]
+        misfired = [name for name in fired if name not in include + case.either]
     else:
         misfired = [name for name in fired if name in exclude]
+    if any(name in fired for name in case.either):
+        return Score([], misfired)
     return Score([name for name in include if name not in fired], misfired)

@@ -1,4 +1,4 @@
-"""The shapes of case files that are known in full, each described by where it keeps prompts and labels."""
+"""Case files whose keys are known: our own, promptfoo's, and those that settings map."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

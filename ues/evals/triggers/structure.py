@@ -13,6 +13,7 @@ _WRAPPER = re.compile(r"trajectory|config|inputs?|vars|meta(data)?|labels|routin
 _SPLIT = re.compile(r"(train|dev|val|validation|test|holdout|held_out)(_set|_queries)?")
 _RETIRED = {"retired", "disabled", "deprecated", "skip", "skipped", "archived"}
 _PROMPT_LISTS = {"prompts", "queries", "phrases", "utterances", "examples"}
+_LISTS = {*_PROMPT_LISTS, "cases", "evals", "tests"}
 _CHECK_ANSWERS = ("expected", "value", "mode", "max")
 
 
@@ -85,26 +86,27 @@ class Search:
         has_negatives = any(key.role == "no" and _is_polar(key) for key, _ in inner)
         # Positives come first, since a repeated id is numbered in this order.
         for key, name in sorted(inner, key=lambda pair: pair[0].role == "no"):
-            within, child = context, node[name]
+            child, before = node[name], len(self.candidates)
             # `triggers` may list any cases, unless it stands beside `non_triggers`.
             if _is_polar(key) and (has_negatives or key.is_sure or "positive" in key.name):
-                if isinstance(child, list) and not self._is_list_of_cases(child):
-                    continue
-                within = within._replace(said=key.role == "yes", is_sure=key.is_sure)
-            elif split := _SPLIT.fullmatch(key.name):
-                within = within._replace(split=split[1])
-            elif key.name in _RETIRED:
-                within = within._replace(is_retired=True)
-            elif isinstance(node[name], list) and context.said is not None:
-                is_cases = key.name in _PROMPT_LISTS or any(type(x) is dict for x in child[:1])
-                if not is_cases:
-                    continue
-            elif not key.role and key.name not in ("evals", "tests") and self._is_skill(str(name)):
-                within = within._replace(skill=str(name))
-            before = len(self.candidates)
-            self._visit(child, (*steps, name), within)
+                if isinstance(child, dict) or self._is_list_of_cases(child):
+                    said = context._replace(said=key.role == "yes", is_sure=key.is_sure)
+                    self._visit(child, (*steps, name), said)
+            else:
+                self._visit(child, (*steps, name), self._under(key, str(name), context))
             if len(self.candidates) == before and isinstance(child, list) and child:
                 self.other_lists.add(key)
+
+    def _under(self, key: Key, name: str, context: Context) -> Context:
+        if split := _SPLIT.fullmatch(key.name):
+            return context._replace(split=split[1])
+        if key.name in _RETIRED:
+            return context._replace(is_retired=True)
+        if key.name in _LISTS:
+            return context
+        if not key.role and self._is_skill(name):
+            return context._replace(skill=name)
+        return context if context.is_sure else context._replace(said=None)
 
     def subject(self, node: dict[Any, Any]) -> str:
         """The skill that an object says its cases are about."""
@@ -138,7 +140,8 @@ def _flatten(node: dict[Any, Any], prefix: str = "") -> Iterator[Pair]:
         key = meaning(f"{prefix}_{name}" if prefix else name)
         if not isinstance(value, dict):
             yield key, value
-            for check in value if isinstance(value, list) else ():
+            # An `assert` list is promptfoo's, and is read through the file that links to it.
+            for check in value if isinstance(value, list) and name != "assert" else ():
                 yield from _typed_check(check) if isinstance(check, dict) else ()
         elif key.role in ("yes", "no"):
             yield from _flatten(value, key.name)

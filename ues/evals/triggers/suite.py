@@ -13,6 +13,7 @@ from ues.evals.triggers.building import Builder
 from ues.evals.triggers.cases import BrokenCase, TriggerCase
 from ues.evals.triggers.discovery import CANDIDATES, Finder, Found
 from ues.evals.triggers.floors import floor_cases
+from ues.evals.triggers.formats import SUFFIXES
 from ues.evals.triggers.judging import Acceptance, RivalGroup
 from ues.evals.triggers.lint_cases import CatalogLint
 from ues.evals.triggers.options import CaseOptions
@@ -73,7 +74,9 @@ class SkillCases:
                 "or name their folder"
             )
         files, beside = self._candidates()
-        found = self._finder.find([f for f in (*files, *beside) if f != self._root / VERDICT_FILE])
+        verdicts = self._root / VERDICT_FILE
+        aside = [f for each in self.catalog.layouts for f in each.tree.files_set_aside(*SUFFIXES)]
+        found = self._finder.find([f for f in (*files, *beside) if f != verdicts], aside)
         self._was_discovered = True
         self._searches.append(found)
         cases: list[Case] = []
@@ -140,6 +143,7 @@ class SkillCases:
                 (found.live_only, _NEED_AN_AGENT),
                 (found.unknown, "among evals, in no shape that UES knows (see cases.shapes)"),
                 (found.unreadable, "with prompts that could not be parsed"),
+                (found.blank, "with no case yet"),
                 (found.ignored, "listed in cases.ignore"),
             )
             if files
@@ -230,7 +234,7 @@ class SkillCases:
 
     @cached_property
     def _finder(self) -> Finder:
-        return Finder(self._root, self._settings)
+        return Finder(self._root, self._settings, self._builder.names)
 
     @cached_property
     def _acceptance(self) -> Acceptance:

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from ues.errors import misspells
 
@@ -22,6 +22,7 @@ _ROLES: dict[Role, str] = {
     "result": r"(actual|observed|predicted|got)(_(skills?|owner|route|trigger(ed)?))?"
     r"|passed|triggered|fired|trigger_rate|run_?\d(_fired|_verdict)?",
 }
+_ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in _ROLES.items()))
 _FIRE = re.compile(r"trigger(s|ed|ing)?|activat(es?|ed|ions?)|fire[sd]?|invo(ke[sd]?|cations?)")
 _USE = re.compile(r"use[sd]?|load(ed)?|select(ed)?|call(ed)?|rout(e[sd]?|ing)")
 _SHOULD = re.compile(r"should|shouldnt|must|expect(s|ed)?|want(ed)?")
@@ -35,6 +36,8 @@ _FILLER = re.compile(
     r"skills?|owner|to|be|is|of|do|also|names?|ids?|value|first|top|miss(es)?|neighbou?rs?"
     r"|positives?|prompts|queries|cases|examples|tests|phrases|evals"
 )
+_KINDS = (_FIRE, _USE, _SHOULD, _WANTED, _NOT, _EITHER)
+_KNOWN = re.compile("|".join(kind.pattern for kind in (*_KINDS, _FILLER)))
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]+")
 _COMMON_WORDS = ("should", "trigger", "expected", "skill", "include", "exclude", "prompts")
 
@@ -52,18 +55,15 @@ class Key(NamedTuple):
     """It is a label whatever its value, unlike `expected`, which has to name skills."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096, typed=True)
 def meaning(key: object) -> Key:
     words = [word.lower() for word in _WORD.findall(str(key).replace("'", ""))]
     name = "_".join(words)
-    for role, pattern in _ROLES.items():
-        if re.fullmatch(pattern, name):
-            return Key(name, role)
-    if not all(map(_is_known, words)):
+    if match := _ROLE.fullmatch(name):
+        return Key(name, cast(Role, match.lastgroup))
+    if not all(map(_KNOWN.fullmatch, words)):
         return Key(name)
-    fire, use, should, wanted, no, either = (
-        any(map(kind.fullmatch, words)) for kind in (_FIRE, _USE, _SHOULD, _WANTED, _NOT, _EITHER)
-    )
+    fire, use, should, wanted, no, either = (any(map(kind.fullmatch, words)) for kind in _KINDS)
     skill = "skill" in name
     fire |= use and (should or (skill and "ed_" in f"{name}_"))
     if not (fire or should or wanted or no or either or "positive" in name):
@@ -81,14 +81,10 @@ def answer(value: object) -> bool | None:
 def correction(key: Key) -> str:
     """The label that `key` misspells, if any."""
     words = key.name.split("_")
-    unknown = [word for word in words if not _is_known(word)]
+    unknown = [word for word in words if not _KNOWN.fullmatch(word)]
     for right in _COMMON_WORDS if len(unknown) == 1 else ():
-        if abs(len(right) - len(unknown[0])) < 2 and misspells(unknown[0], [right]):
+        is_alike = right[0] == unknown[0][:1] and abs(len(right) - len(unknown[0])) < 2
+        if is_alike and misspells(unknown[0], [right]):
             corrected = meaning(key.name.replace(unknown[0], right))
             return corrected.name if corrected.is_sure or corrected.name.endswith("clude") else ""
     return ""
-
-
-def _is_known(word: str) -> bool:
-    kinds = (_FILLER, _FIRE, _USE, _SHOULD, _WANTED, _NOT, _EITHER)
-    return any(kind.fullmatch(word) for kind in kinds)

@@ -17,27 +17,39 @@ class Labels(NamedTuple):
     unwanted: frozenset[str]
     named: frozenset[str]
     """Without the skills that `*` stands for."""
+    either: frozenset[str] = frozenset()
+    """One of these may be loaded in place of the wanted skills."""
 
     @classmethod
-    def of(cls, include: Iterable[str], exclude: Iterable[str], rivals: Iterable[str]) -> "Labels":
-        wanted, unwanted = frozenset(include), frozenset(exclude)
-        named = (wanted | unwanted) - {NOTHING}
-        return cls(wanted, frozenset(rivals) - wanted if NOTHING in unwanted else unwanted, named)
+    def of(
+        cls,
+        include: Iterable[str],
+        exclude: Iterable[str],
+        rivals: Iterable[str],
+        either: Iterable[str] = (),
+    ) -> "Labels":
+        wanted, unwanted, others = frozenset(include), frozenset(exclude), frozenset(either)
+        named = (wanted | unwanted | others) - {NOTHING}
+        if NOTHING in unwanted:
+            unwanted = frozenset(rivals) - wanted - others
+        return cls(wanted, unwanted, named, others)
 
     def is_decided(self, loaded: Collection[str]) -> bool:
         """Whether no later load could change the result."""
         if self.unwanted:
             return not self.unwanted.isdisjoint(loaded)
-        return self.wanted.issubset(loaded)
+        return self.is_met(loaded)
 
     def is_met(self, loaded: Collection[str]) -> bool:
-        return self.wanted.issubset(loaded) and self.unwanted.isdisjoint(loaded)
+        has_wanted = self.wanted.issubset(loaded) or not self.either.isdisjoint(loaded)
+        return has_wanted and self.unwanted.isdisjoint(loaded)
 
     def passes(self, verdict: PromptVerdict) -> int:
         """In how many of its runs the prompt did what was wanted, at most."""
         fired, runs = verdict.fired, verdict.runs
         misfires = (runs - fired[name] for name in self.unwanted.intersection(fired))
-        return min([runs, *(fired.get(name, 0) for name in self.wanted), *misfires])
+        hits = min([runs, *(fired.get(name, 0) for name in self.wanted)])
+        return min([max([hits, *(fired.get(name, 0) for name in self.either)]), *misfires])
 
     def share(self, verdict: PromptVerdict) -> float:
         return self.passes(verdict) / verdict.runs
