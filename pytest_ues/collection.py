@@ -25,7 +25,7 @@ class CaseFileCollector(pytest.Collector):
         command = command_line(self.config)
         for planned in self._cases:
             item = FixtureCaseItem if planned.case.fixtures else CaseItem
-            yield item.from_parent(self, name=planned.case.id, planned=planned, command=command)
+            yield item.from_parent(self, name=planned.name, planned=planned, command=command)
 
 
 class SuiteCollection:

@@ -1,5 +1,6 @@
 """From what the user named to the cases of a run, each with an id that is the same anywhere."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,7 +31,15 @@ class PlannedCase:
 
     @property
     def id(self) -> str:
-        return f"{self.file_id}::{self.case.id}"
+        return f"{self.file_id}::{self.name}"
+
+    @property
+    def name(self) -> str:
+        """The case's id, escaped where the locale lacks a letter: pytest puts it in a variable."""
+        name, encoding = self.case.id, sys.getfilesystemencoding()
+        if name.isascii():
+            return name
+        return name.encode(encoding, "backslashreplace").decode(encoding)
 
     @property
     def task(self) -> str:

@@ -152,7 +152,7 @@ def test_labels_are_read_alike_when_named_and_when_found(repo, name, content, wa
         ("evals/a.json", [ask("a", to="minutes")], "'to' does not say whether"),
         (ROUTING, [ask("a", expected="minuts")], "cases.shapes"),
         (OWN, {"positive": ["a b"], "negative": ["c d"]}, "about triggering"),
-        (OWN, [ask("a", expected_skil="minutes", **TASK)], "did you mean 'expected_skill'"),
+        (OWN, [ask("a", shuld_trigger=True, **TASK)], "did you mean 'should_trigger'"),
         (OWN, {"should_trigger": [ask("a", should_trigger=False)]}, "both as a yes and as a no"),
         (ROUTING, [ask("a", expected_skill="minutes", type="negative")], "add `skill`"),
     ],
