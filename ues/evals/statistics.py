@@ -1,16 +1,14 @@
-"""Whether a noisy pass rate held: the mean change per task, with one-sided 95% bounds."""
+"""The mean change per task, its verdict, and its one-sided 95% bounds under the fixed design."""
 
 import math
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Verdict = Literal["PASS", "REGRESSED", "INCONCLUSIVE"]
+Answer = Literal["better", "no worse", "worse", "undecided"]
 
 DEFAULT_MARGIN = 0.10
-MOST_RUNS_ADVISED = 1_000_000
 # The normal 95% point is 1.645, which sits right on 5% false passes; counts are discrete.
 _Z = 1.68
 
@@ -22,6 +20,8 @@ class Tally(NamedTuple):
     reference_runs: int
     candidate_passed: float
     candidate_runs: int
+    partial_credit: float = 0
+    """The sum of score * (1 - score) over all runs: scores vary that much less than passes."""
 
 
 Tallies = Mapping[Tally, int]
@@ -41,12 +41,12 @@ class Change:
         """The variance is Cochran-Mantel-Haenszel's, each task being a stratum of equal weight."""
         tasks = sum(tallies.values())
         reference = candidate = variance = imbalance = reference_step = candidate_step = 0.0
-        for (before, before_runs, after, after_runs), count in tallies.items():
+        for (before, before_runs, after, after_runs, partial), count in tallies.items():
             share, runs = count / tasks, before_runs + after_runs
             reference += share * before / before_runs
             candidate += share * after / after_runs
             pooled, weight = (before + after) / runs, share / tasks
-            spread = pooled * (1 - pooled) * runs / (runs - 1)
+            spread = max(0, pooled * (1 - pooled) * runs - partial) / (runs - 1)
             variance += weight * spread * (1 / before_runs + 1 / after_runs)
             imbalance += weight * (2 * pooled - 1) * (1 / after_runs - 1 / before_runs)
             reference_step += weight / before_runs
@@ -62,31 +62,22 @@ class Change:
         )
 
     @property
+    def difference(self) -> float:
+        return self.candidate - self.reference
+
+    @property
     def verdict(self) -> Verdict:
         if self.upper < 0:
             return "REGRESSED"
         return "PASS" if self.lower > self.bar else "INCONCLUSIVE"
 
     @property
+    def answer(self) -> Answer:
+        if self.verdict == "PASS":
+            return "better" if self.lower > 0 else "no worse"
+        return "worse" if self.verdict == "REGRESSED" else "undecided"
+
+    @property
     def bar(self) -> float:
         """A reference under twice the margin has too little to lose, so it must be beaten."""
         return 0 if self.reference < 2 * self.margin - 1e-9 else -self.margin
-
-
-def runs_to_settle(tallies: Tallies, margin: float) -> int | None:
-    """About how many more runs of each task, on each side, would give a verdict at these rates."""
-
-    def settles(extra: int) -> bool:
-        grown: Counter[Tally] = Counter()
-        for (before, before_runs, after, after_runs), count in tallies.items():
-            tally = Tally(
-                before * (1 + extra / before_runs),
-                before_runs + extra,
-                after * (1 + extra / after_runs),
-                after_runs + extra,
-            )
-            grown[tally] += count
-        return Change.of(grown, margin).verdict != "INCONCLUSIVE"
-
-    extra = bisect_left(range(MOST_RUNS_ADVISED), True, key=settles)
-    return extra if extra < MOST_RUNS_ADVISED else None

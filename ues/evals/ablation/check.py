@@ -4,12 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ues.evals.statistics import DEFAULT_MARGIN
+
 # Limits are typed as decimals, which floats only approximate: 0.9 - 0.05 is not 0.85.
 EPSILON = 1e-9
 
+Measure = Literal["pass-rate", "score"]
 Aspect = Literal["pass-rate", "efficiency", "targets"]
 LIMITS: dict[Aspect, tuple[str, ...]] = {
-    "pass-rate": ("pass_rate_tolerance", "max_error_rate"),
+    "pass-rate": ("pass_rate_tolerance", "max_error_rate", "measure"),
     "efficiency": ("min_initial_reduction", "max_token_ratio", "max_duration_ratio"),
     "targets": ("min_cacheable_ratio", "min_evidence_reuse_ratio", "max_repeated_stable_ratio"),
 }
@@ -23,6 +26,7 @@ KEYS: dict[Aspect, tuple[str, ...]] = {
         "metricLimits",
     ),
 }
+DEFAULT_INITIAL_REDUCTION = 0.10
 DEFAULT_TOKEN_RATIO = 1.05
 DEFAULT_DURATION_RATIO = 1.10
 
@@ -47,7 +51,9 @@ class Rules:
     """A limit of None was not given: a target is then off, and the others have a default."""
 
     pass_rate_tolerance: float | None = None
-    min_initial_reduction: float = 0.10
+    measure: Measure = "pass-rate"
+    """What the bounds on live tasks are about."""
+    min_initial_reduction: float | None = None
     max_token_ratio: float | None = None
     max_duration_ratio: float | None = None
     min_cacheable_ratio: float | None = None
@@ -55,6 +61,8 @@ class Rules:
     max_repeated_stable_ratio: float | None = None
     max_error_rate: float = 0.10
     pass_rate_only: bool = False
+    only_given_limits: bool = False
+    """Tokens and time have no default limit."""
     allow_filtered: bool = False
     allow_other_model: bool = False
     allow_other_source: bool = False
@@ -66,12 +74,20 @@ class Rules:
     maximums: Mapping[str, float] = field(default_factory=dict)
     max_ratios: Mapping[str, float] = field(default_factory=dict)
 
+    @property
+    def margin(self) -> float:
+        """The tolerance for live tasks."""
+        return DEFAULT_MARGIN if self.pass_rate_tolerance is None else self.pass_rate_tolerance
+
     def context_limits(self) -> list[Limit]:
         """The limits that have options of their own, and always a row in the table."""
-        initial, tokens = 1 - self.min_initial_reduction, self.max_token_ratio
+        reduction, tokens = self.min_initial_reduction, self.max_token_ratio
+        if reduction is None and not self.only_given_limits:
+            reduction = DEFAULT_INITIAL_REDUCTION
+        initial = None if reduction is None else 1 - reduction
         duration, cacheable = self.max_duration_ratio, self.min_cacheable_ratio
         reuse, repeated = self.min_evidence_reuse_ratio, self.max_repeated_stable_ratio
-        return [
+        limits = [
             Limit("initialInputReduced", "initialInputTokens", "max_ratio", initial),
             Limit("totalTokensBounded", "totalTokens", "max_ratio", tokens, DEFAULT_TOKEN_RATIO),
             Limit("durationBounded", "durationMs", "max_ratio", duration, DEFAULT_DURATION_RATIO),
@@ -79,6 +95,7 @@ class Rules:
             Limit("evidenceReuseTarget", "evidenceReuseRatio", "min", reuse),
             Limit("repeatedStableTarget", "repeatedStableRatio", "max", repeated),
         ]
+        return [each._replace(default=None) if self.only_given_limits else each for each in limits]
 
     def named_limits(self) -> Iterator[Limit]:
         tables: dict[Bound, Mapping[str, float]] = {

@@ -54,13 +54,13 @@ class Ablation:
 
     @property
     def notes(self) -> list[str]:
-        notes = []
+        notes, rules = [], self.rules
         if self.pairs is None:
             notes.append("The cases were not paired: only means were compared.")
         if unpaired := [p.task for p in self.pairs or () if p.is_live and not judged(p.reference)]:
             notes.append(f"The reference judged no run of {first_few(unpaired)}: not compared.")
         initial = self.means.of_shared_tasks("initialInputTokens")
-        if initial == Means(None, None) and not self.rules.pass_rate_only:
+        if initial == Means(None, None) and not (rules.pass_rate_only or rules.only_given_limits):
             notes.append("Neither run counted tokens; --pass-rate-only gates without them.")
         sides = (self.reference, self.candidate)
         if any(side.provenance and side.provenance.source == "synthetic" for side in sides):
@@ -78,7 +78,8 @@ def ablate(reference: Summary, candidate: Summary, rules: Rules) -> Ablation:
         pairs = pair_up(reference, candidate)
         noisy = [pair for pair in pairs if pair.is_live]
         exact = [pair for pair in pairs if not pair.is_live]
-        live, means = live_changes(noisy, rules), PairedMeans(pairs)
+        is_sequential = reference.is_sequential or candidate.is_sequential
+        live, means = live_changes(noisy, rules, is_sequential=is_sequential), PairedMeans(pairs)
         checks = [pass_rate.check_deterministic(exact)] if exact or not noisy else []
         checks += check_live(noisy, live, rules) if noisy else []
         checks += pass_rate.check_must_pass(pairs)

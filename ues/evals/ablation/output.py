@@ -5,7 +5,7 @@ from typing import Any, Literal
 from tabulate import tabulate
 
 from ues.errors import first_few, location
-from ues.evals.ablation.check import DEFAULT_DURATION_RATIO, DEFAULT_TOKEN_RATIO, KEYS, Check
+from ues.evals.ablation.check import DEFAULT_INITIAL_REDUCTION, KEYS, Check
 from ues.evals.ablation.gate import Ablation
 from ues.evals.ablation.pass_rate import LiveChange
 from ues.evals.summary import Summary
@@ -93,7 +93,8 @@ def describe(summary: Summary) -> str:
     if origin is None:
         return f"{location(summary.file)} (means only)"
     without = [f"without {feature}" for feature in origin.without]
-    facts = [origin.profile, *without, origin.source, origin.model]
+    at = origin.against.ref if summary.arm == "reference" and origin.against else None
+    facts = [at and f"at {at}", origin.profile, *without, origin.source, origin.model]
     return f"{location(summary.file)} ({', '.join(filter(None, facts))})"
 
 
@@ -123,11 +124,15 @@ def _by_key(checks: list[Check]) -> dict[str, bool | None]:
 def _thresholds(ablation: Ablation) -> dict[str, float | None]:
     rules = ablation.rules
     tolerance = ablation.live[0].margin if ablation.live else rules.pass_rate_tolerance or 0
+    reduction = rules.min_initial_reduction
+    if reduction is None and not rules.only_given_limits:
+        reduction = DEFAULT_INITIAL_REDUCTION
+    _, tokens, duration, *_ = rules.context_limits()
     return {
         "passRateTolerance": tolerance,
-        "minInitialInputReduction": rules.min_initial_reduction,
-        "maxTotalTokenRatio": rules.max_token_ratio or DEFAULT_TOKEN_RATIO,
-        "maxDurationRatio": rules.max_duration_ratio or DEFAULT_DURATION_RATIO,
+        "minInitialInputReduction": reduction,
+        "maxTotalTokenRatio": tokens.value or tokens.default,
+        "maxDurationRatio": duration.value or duration.default,
         "minCacheableRatio": rules.min_cacheable_ratio,
         "minEvidenceReuseRatio": rules.min_evidence_reuse_ratio,
         "maxRepeatedStableRatio": rules.max_repeated_stable_ratio,

@@ -73,7 +73,8 @@ def _passes(runs: Sequence[Outcome], is_live: bool) -> bool:
 def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[str]:
     """Reasons why two summaries cannot be compared, whatever their figures say."""
     # A release gate that only reads targets gives one summary, loaded once, as both sides.
-    if reference is not candidate and reference.file.samefile(candidate.file):
+    is_same_arm = reference is not candidate and reference.arm == candidate.arm
+    if is_same_arm and reference.file.samefile(candidate.file):
         yield "the reference and the candidate are the same file"
     for side, summary in (("reference", reference), ("candidate", candidate)):
         yield from (f"the {side} {defect}" for defect in summary.defects())

@@ -1,15 +1,16 @@
 """Whether the pass rate held: exactly for deterministic cases, and statistically for live ones."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
 from ues.errors import counted, first_few
-from ues.evals.ablation.check import EPSILON, Check, Rules
+from ues.evals.ablation.bounds import LiveSample
+from ues.evals.ablation.check import EPSILON, Check, Measure, Rules
 from ues.evals.ablation.pairs import Pair
 from ues.evals.outcome import Outcome, count, judged
-from ues.evals.statistics import DEFAULT_MARGIN, Change, Tally, Verdict, runs_to_settle
+from ues.evals.provenance import Design
+from ues.evals.statistics import Answer, Verdict
 from ues.evals.summary import Summary
 from ues.records import Record
 
@@ -64,11 +65,14 @@ def _pass_rate(runs: Sequence[Outcome]) -> float | None:
 
 
 class LiveChange(Record):
-    """The change in the mean pass rate of live tasks, with its one-sided bounds."""
+    """The change in the mean pass rate or score of live tasks, with its one-sided bounds."""
 
     suite: str | None
     """None for all suites together."""
     verdict: Verdict
+    answer: Answer
+    measure: Measure
+    design: Design
     tasks: int
     reference: float
     candidate: float
@@ -76,39 +80,100 @@ class LiveChange(Record):
     lower_bound: float
     upper_bound: float
     margin: float
-    more_runs_per_task: int | None
+    more_runs_per_task: int | None = None
+    """The larger of the next two."""
+    more_reference_runs: int | None = None
+    more_candidate_runs: int | None = None
+    runs_of_a_new_run: int | None = Field(default=None, exclude=True)
     threshold: float = Field(exclude=True)
     """What the lower bound must be above."""
+
+    @classmethod
+    def of(cls, sample: LiveSample, suite: str | None = None) -> "LiveChange":
+        change = sample.change
+        verdict = verdict_of(sample, is_one_suite=bool(suite))
+        advice = {}
+        if verdict == "INCONCLUSIVE" and (more := sample.shortfall()):
+            advice = {
+                "more_runs_per_task": max(more.reference, more.candidate),
+                "more_reference_runs": more.reference,
+                "more_candidate_runs": more.candidate,
+                "runs_of_a_new_run": more.in_all,
+            }
+        return cls(
+            suite=suite,
+            verdict=verdict,
+            answer=change.answer,
+            measure=sample.measure,
+            design="sequential" if sample.is_sequential else "fixed",
+            tasks=len(sample.pairs),
+            reference=change.reference,
+            candidate=change.candidate,
+            change=change.difference,
+            lower_bound=change.lower,
+            upper_bound=change.upper,
+            margin=sample.margin,
+            threshold=change.bar,
+            **advice,
+        )
 
     def check(self) -> Check:
         why = (
             f"{self.change:+.3f} a task, between {self.lower_bound:+.3f} "
             f"and {self.upper_bound:+.3f}, over {counted(self.tasks, 'task')}"
         )
+        if self.design == "sequential":
+            why += " (sequential bounds)"
         if self.verdict == "INCONCLUSIVE":
-            why += f"; {self._advice()}"
-        metric = f"live pass rate, {self.suite}" if self.suite else "live pass rate"
+            why += f"; {self.advice}"
+        metric = "live score" if self.measure == "score" else "live pass rate"
+        metric += f", {self.suite}" if self.suite else ""
         limit = "no regression" if self.suite else f"lower bound > {self.threshold:g}"
         return Check(KEY, metric, self.reference, self.candidate, limit, self.verdict, why)
 
-    def _advice(self) -> str:
-        if runs := self.more_runs_per_task:
-            return f"about {counted(runs, 'more run')} of each task would settle it"
+    @property
+    def advice(self) -> str:
+        before, after = self.more_reference_runs, self.more_candidate_runs
+        if before or after:
+            where = "each side" if before == after else "the reference" if before else "the candidate"
+            more = f"about {counted(before or after or 0, 'more run')} of each task on {where}"
+            if before and after and before != after:
+                more += f", and {after:,} on the candidate,"
+            return f"{more} would settle it"
         if self.threshold == 0 and self.margin:
             return "the reference passes too little to lose, so only a gain would settle it"
         return "at these rates, more runs would not settle it"
 
 
-def live_changes(pairs: Sequence[Pair], rules: Rules) -> list[LiveChange]:
+def verdict_of(sample: LiveSample, *, is_one_suite: bool) -> Verdict:
+    """One suite of several rarely has the runs for a bound; it must only not look worse."""
+    change = sample.change
+    looks_level = change.difference > -sample.margin + EPSILON
+    is_excused = is_one_suite and change.verdict == "INCONCLUSIVE" and looks_level
+    return "PASS" if is_excused else change.verdict
+
+
+def live_samples(
+    pairs: Sequence[Pair], rules: Rules, *, is_sequential: bool
+) -> dict[str | None, LiveSample]:
     """The total first, then each suite if there are several; empty if no task can be paired."""
-    margin = DEFAULT_MARGIN if rules.pass_rate_tolerance is None else rules.pass_rate_tolerance
     paired = [pair for pair in pairs if judged(pair.reference)]
     suites = sorted({pair.suite for pair in paired})
     groups = [None, *suites] if len(suites) > 1 else [None] * len(suites)
-    return [
-        _change(suite, [pair for pair in paired if suite in (None, pair.suite)], margin)
+    return {
+        suite: LiveSample(
+            [pair for pair in paired if suite in (None, pair.suite)],
+            rules.margin,
+            is_sequential,
+            rules.measure,
+        )
         for suite in groups
-    ]
+    }
+
+
+def live_changes(pairs: Sequence[Pair], rules: Rules, *, is_sequential: bool) -> list[LiveChange]:
+    samples = live_samples(pairs, rules, is_sequential=is_sequential)
+    return [LiveChange.of(sample, suite) for suite, sample in samples.items()]
 
 
 def check_live(
@@ -132,36 +197,3 @@ def check_live(
     why = " and ".join(f"{count(runs, 'error')} of {len(runs)}" for runs in sides)
     errors = ("errorsBounded", "live errors", before, after, f"<= {rules.max_error_rate:g}")
     yield Check(*errors, "PASS" if holds else "FAIL", f"{why} runs could not be judged")
-
-
-def _change(suite: str | None, pairs: Sequence[Pair], margin: float) -> LiveChange:
-    # An error is never a pass, so it weighs against the candidate; but it proves no regression.
-    strict = Counter(_tally(pair, len(pair.candidate)) for pair in pairs)
-    lenient = Counter(_tally(p, len(runs)) for p in pairs if (runs := judged(p.candidate)))
-    change = Change.of(strict, margin)
-    verdict = change.verdict
-    if verdict == "REGRESSED" and not (lenient and Change.of(lenient, margin).upper < 0):
-        verdict = "INCONCLUSIVE"
-    # One suite rarely has the runs for a bound of its own; it must only not look worse.
-    looks_level = change.candidate - change.reference > -margin + EPSILON
-    if suite and verdict == "INCONCLUSIVE" and looks_level:
-        verdict = "PASS"
-    more_runs = runs_to_settle(strict, margin) if verdict == "INCONCLUSIVE" else None
-    return LiveChange(
-        suite=suite,
-        verdict=verdict,
-        tasks=len(pairs),
-        reference=change.reference,
-        candidate=change.candidate,
-        change=change.candidate - change.reference,
-        lower_bound=change.lower,
-        upper_bound=change.upper,
-        margin=margin,
-        more_runs_per_task=more_runs,
-        threshold=change.bar,
-    )
-
-
-def _tally(pair: Pair, candidate_runs: int) -> Tally:
-    before, after = count(pair.reference, "passed"), count(pair.candidate, "passed")
-    return Tally(before, len(judged(pair.reference)), after, candidate_runs)
