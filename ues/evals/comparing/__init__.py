@@ -1,0 +1,1 @@
+"""Is it better? Arms side by side, the reference arm of a run, and runs that stop once they know."""

@@ -1,0 +1,324 @@
+"""The reference arm of `--ues-against`: today's cases, with the skills and instructions of a ref."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from ues.agents.confinement import named_paths
+from ues.agents.profile import DEFAULT_CLIENT, Profile, Profiles
+from ues.agents.skill_folders import skill_digest
+from ues.context.features import select_features
+from ues.context.settings import ContextSettings
+from ues.errors import UesError, first_few
+from ues.evals.case import Case
+from ues.evals.live.graders.checks import SkillCheck
+from ues.evals.live.grading import Grading
+from ues.evals.live.planning import trial_id
+from ues.evals.live.run import LiveRun
+from ues.evals.live.task_trial import TaskTrial
+from ues.evals.live.trial import Trial
+from ues.evals.live.workspace import Tree, portable_digest
+from ues.evals.outcome import Outcome
+from ues.evals.provenance import Against
+from ues.evals.triggers.naming import Names
+from ues.git import commit_of, export_files, git, repository_root, split_paths
+from ues.settings import Project
+from ues.skills.catalog import Catalog
+from ues.walking import walk
+
+PROFILE_PREFIX = "profile:"
+"""No git ref has a colon in its name."""
+_INSTRUCTIONS = re.compile(
+    r"(?:^|/)(?:(?:AGENTS|CLAUDE|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules"
+    r"|\.github/copilot-instructions\.md|\.(?:claude|cursor)/rules/.+)$"
+)
+
+
+def commit_against(ref: str, root: Path) -> str | None:
+    """The commit that `--ues-against` names; None if it names a profile."""
+    if ref.startswith(PROFILE_PREFIX):
+        return None
+    if not (repository_root(root) / ".git").exists():
+        raise UesError(f"--ues-against {ref} needs a git repository, and {root} is in none")
+    return commit_of(ref, root)
+
+
+class ReferenceArm:
+    """Adds a trial of the reference beside each trial with the skills."""
+
+    def __init__(self, live: LiveRun, ref: str, commit: str | None) -> None:
+        self._today, self._ref, self._commit = live, ref, commit
+        self._options = options = live.options
+        self._gradings: dict[int, Grading] = {}
+        self._past = _Past(live, ref, commit) if commit else None
+        if self._past:
+            self.live = live.other_arm(self._past.profile, options.profile, options.without)
+        else:
+            self._options = replace(options, profile=ref.removeprefix(PROFILE_PREFIX), without=())
+            self._require_other_features()
+            self.live = live.other_arm(live.profile, self._options.profile, ())
+
+    def close(self) -> None:
+        if self._past:
+            self._past.scratch.cleanup()
+
+    def with_reference(self, cases: Sequence[Case]) -> list[Case]:
+        planned: list[Case] = []
+        firsts: dict[tuple[Path, str], tuple[int, Trial | None]] = {}
+        for case in cases:
+            if not (isinstance(case, Trial) and case.mode == "ues"):
+                planned.append(case)
+                continue
+            if (case.file, case.name) not in firsts:
+                firsts[case.file, case.name] = len(firsts), self._twin(case)
+            index, twin = firsts[case.file, case.name]
+            both: list[Case] = [case]
+            if twin:
+                name = trial_id(case.name, "reference", case.number)
+                both.append(replace(twin, id=name, number=case.number))
+            # Neither arm always goes first, and finds the provider's cache cold.
+            planned += both if (case.number + index) % 2 else reversed(both)
+        return planned
+
+    def note(self) -> str:
+        """What is being tested. Raises `UesError` if the only change is one that no trial sees."""
+        if not self._past:
+            return f"reference: the profile {self._options.profile}"
+        changed, unseen = self._past.differences()
+        if unseen and not changed:
+            raise UesError(
+                f"{first_few(unseen)} changed since {self._ref}, but no trial is given that file: "
+                "put it in a task's fixture, or name it in the agent's args"
+            )
+        note = f"reference: {self._ref} ({self._commit:.10}), which differs in "
+        note += first_few(changed) if changed else "no skill or instruction, so the arms are equal"
+        return note + (f"; changed, but given to no trial: {first_few(unseen)}" if unseen else "")
+
+    def provenance(self, outcomes: Iterable[Outcome]) -> Against:
+        conditions = self.live.conditions.provenance(outcomes)
+        return Against(
+            ref=self._ref,
+            commit=self._commit,
+            profile=self._options.profile,
+            without=sorted(set(self._options.without)),
+            skill_digests=conditions["skill_digests"],
+            agent_digest=conditions["agent_digest"],
+        )
+
+    def _require_other_features(self) -> None:
+        today, name = self._today.options, self._options.profile
+        if name not in ("v10", "v11"):
+            raise UesError(f"--ues-against {self._ref}: the profiles are v10 and v11")
+        if select_features(name, ()) == select_features(today.profile, today.without):
+            raise UesError(f"--ues-against {self._ref}: the candidate has that profile too")
+        if not self._today.profile.new_client().in_process_agent(today.project):
+            raise UesError(f"--ues-against {self._ref}: a profile changes only the built-in agent")
+
+    def _twin(self, trial: Trial) -> Trial | None:
+        """None if all that the task checks is the use of a skill that the ref lacks."""
+        twin = replace(trial, mode="reference", must_pass=False, live=self.live)
+        if past := self._past:
+            is_named = isinstance(trial, TaskTrial) and trial.grading.task.skills is not None
+            skills = past.skills(trial.skills, None if is_named else trial.file)
+            twin = replace(twin, skills=skills)
+        self.live.conditions.add_skills(twin.skills)
+        if not isinstance(twin, TaskTrial):
+            return twin
+        graders = tuple(
+            grader
+            for grader in twin.grading.graders
+            if not isinstance(grader, SkillCheck) or grader.skill in twin.skills
+        )
+        grading = replace(twin.grading, graders=graders, ask_judge=self.live.ask_judge)
+        twin = replace(twin, grading=grading)
+        if past:
+            hidden = {*twin.access.hide, *past.copies_of(twin.access.hide), *twin.skills.values()}
+            access = replace(twin.access, hide=tuple(sorted(hidden)))
+            fixture = past.fixture(twin.fixture, grading.task.fixture_folder)
+            twin = replace(twin, access=access, fixture=fixture)
+        return twin if graders else None
+
+
+class _Past:
+    """The repository's files at a commit, in a temporary folder. Git's own files are only read."""
+
+    def __init__(self, live: LiveRun, ref: str, commit: str) -> None:
+        self._live, self._ref = live, ref
+        self._root = live.options.project.root
+        self._top = repository_root(self._root)
+        self.scratch = tempfile.TemporaryDirectory(prefix="ues-against-")
+        self._copy = Path(self.scratch.name).resolve() / "files"
+        export_files(commit, self._top, self._copy)
+        self._project = Project(self._then(self._root))
+        packages = self._root / "node_modules"
+        if packages.is_dir() and self._project.root.is_dir() and not self._then(packages).exists():
+            self._then(packages).symlink_to(packages)
+        self._changed: set[str] = set()
+        self._given: set[Path] = set()
+        self._fixtures: dict[Path, Tree] = {}
+        self._skill = cache(self._find_skill)
+        self._digest = cache(skill_digest)
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Today's client, model and limits, with the ref's arguments, variables and scripts."""
+        today, name = self._live.profile, self._live.live.agent
+        try:
+            then = self._project.section("agents", Profiles).root.get(name)
+        except UesError as error:
+            raise UesError(f"the settings at {self._ref} cannot be read: {error}") from error
+        if then is None and name == today.client:
+            then = Profile(client=name)
+        if then is None or then.client != today.client:
+            then = today
+        args = tuple(word.replace("{project}", str(self._root)) for word in then.args)
+        executable = today.executable
+        if today.client == DEFAULT_CLIENT and then.executable:
+            is_path = Path(then.executable).name != then.executable
+            path = self._root / Path(then.executable).expanduser()
+            executable = str(path) if is_path else then.executable
+        if (args, then.env, executable) != (today.args, today.env, today.executable):
+            self._changed.add(f"the profile of the agent {name}")
+        update: dict[str, object] = {
+            "args": tuple(map(self._with_past_paths, args)),
+            "env": {key: self._with_past_paths(value) for key, value in then.env.items()},
+            "executable": executable and self._with_past_paths(executable),
+        }
+        if today.read_paths:
+            update["read_paths"] = (*today.read_paths, *self.copies_of(today.read_paths))
+        return today.model_copy(update=update)
+
+    def copies_of(self, paths: Iterable[Path]) -> list[Path]:
+        inside = (path for path in paths if path.is_relative_to(self._top))
+        return [copy for copy in map(self._then, inside) if copy.exists()]
+
+    def skills(self, today: Mapping[str, Path], near: Path | None) -> dict[str, Path]:
+        """With `near`, the file of a case that gets a whole catalog, also those since removed."""
+        found = (self._skill(name, folder) for name, folder in today.items())
+        skills = dict(filter(None, found))
+        if near and self._catalog.all_skills and near.is_relative_to(self._top):
+            for skill in Names(self._catalog).rivals_near(self._then(near)).skills:
+                if skill.name not in self._todays_names:
+                    skills.setdefault(skill.name, skill.folder.resolve())
+        for name in today.keys() | skills.keys():
+            folders = today.get(name), skills.get(name)
+            if None in folders or len({*map(self._digest, filter(None, folders))}) > 1:
+                self._changed.add(f"the skill {name}")
+        self._given.update(today.values())
+        return skills
+
+    def fixture(self, today: Tree, folder: Path | None) -> Tree:
+        """Today's fixture with the ref's instruction files. One that the ref lacks stays whole."""
+        if folder is None or not self.copies_of([folder]) or not self._is_versioned(folder):
+            return today
+        if folder not in self._fixtures:
+            self._given.add(folder)
+            past = {name: Path(entry.path) for name, entry in walk(self._then(folder))}
+            names = {*self._instructions(today.sources, folder)}
+            names = {name for name in names if self._is_versioned(folder / name)}
+            names.update(self._instructions(past, self._then(folder)))
+            changed = [name for name in names if _differ(folder / name, self._then(folder / name))]
+            self._changed.update(self._name(folder / name) for name in changed)
+            sources = {name: path for name, path in today.sources.items() if name not in changed}
+            for name in filter(past.__contains__, changed):
+                above = (parent.as_posix() for parent in Path(name).parents[:-1])
+                sources = {each: past[each] for each in (name, *above)} | sources
+            self._fixtures[folder] = Tree.of(dict(sorted(sources.items()))) if changed else today
+        return self._fixtures[folder]
+
+    def differences(self) -> tuple[list[str], list[str]]:
+        """What the arms differ in, and the changed instruction files that neither is given."""
+        today = self._live.profile
+        named = named_paths([today.executable or "", *today.args, *today.env.values()])
+        listed = git("ls-files", "-zco", "--exclude-standard", cwd=self._top).stdout
+        names = {*split_paths(listed), *(name for name, _ in walk(self._copy))}
+        changed, unseen = set(self._changed), []
+        reachable = [*named, *today.read_paths]
+        # A script of the user's own may read any file beside it.
+        beside = {path.parent for path in named if today.client == DEFAULT_CLIENT}
+        for name in sorted(names):
+            file, is_instruction = self._top / name, _INSTRUCTIONS.search(name)
+            if (is_instruction or file in named) and _differ(file, self._copy / name):
+                if any(map(file.is_relative_to, reachable)) or file.parent in beside:
+                    changed.add(name)
+                elif self._given.isdisjoint(file.parents):
+                    unseen.append(name)
+            elif any(map(file.is_relative_to, named)) and _differ(file, self._copy / name):
+                changed.add(name)
+        return sorted(changed), unseen
+
+    def _instructions(self, sources: Mapping[str, Path], folder: Path) -> Iterator[str]:
+        """Their names, and those of the files that they link to."""
+        for name, path in sources.items():
+            if (_INSTRUCTIONS.search(name) or name in self._facts) and not path.is_dir():
+                yield name
+                with suppress(ValueError):
+                    yield path.resolve().relative_to(folder).as_posix()
+
+    def _find_skill(self, name: str, folder: Path) -> tuple[str, Path] | None:
+        """Its name and folder at the ref. It may have been renamed or moved since."""
+        if not self._is_versioned(folder):
+            return name, folder
+        then = self._then(folder).resolve()
+        skills = self._catalog.all_skills
+        if skill := next((each for each in skills if each.folder.resolve() == then), None):
+            return skill.name, then
+        if (then / "SKILL.md").is_file():
+            return name, then
+        moved = self._catalog.resolve(name, then)
+        return (name, moved.folder.resolve()) if moved else None
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        given = self._live.options.skills
+        folders = self.copies_of(given)
+        if given and not folders:
+            return Catalog([])
+        try:
+            return Catalog.find(self._project, *folders)
+        except UesError:  # the project, or a folder that its settings name, came later
+            return Catalog.load(self._copy)
+
+    @cached_property
+    def _todays_names(self) -> set[str]:
+        options = self._live.options
+        catalogs = Catalog.find(options.project, *options.skills), Catalog.find(options.project)
+        return {skill.name for catalog in catalogs for skill in catalog.all_skills}
+
+    @cached_property
+    def _facts(self) -> tuple[str, ...]:
+        return self._live.options.project.section("context", ContextSettings).facts or ()
+
+    def _with_past_paths(self, text: str) -> str:
+        """A path that git ignores, such as an interpreter's or a log's, stays as it is."""
+
+        def moved(found: re.Match[str]) -> str:
+            path = Path(os.path.normpath(found[0]))
+            return str(self._then(path)) if self.copies_of([path]) else found[0]
+
+        whole = text.partition("=")[2] if text.startswith("-") else text
+        rest = ".*" if Path(whole).is_absolute() and os.path.lexists(whole) else r"""[^\s"';|&<>()=,]*"""
+        return re.sub(rf"{re.escape(str(self._root))}(?![\w.-]){rest}", moved, text)
+
+    def _is_versioned(self, path: Path) -> bool:
+        """What lies outside this repository, or is ignored by it, is the same in both arms."""
+        if repository_root(path) != self._top:
+            return False
+        if os.path.lexists(self._then(path)):
+            return True
+        return git("check-ignore", "-q", path, cwd=self._top, accept=range(2)).returncode == 1
+
+    def _then(self, path: Path) -> Path:
+        return self._copy / path.relative_to(self._top)
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._top).as_posix()
+
+
+def _differ(*files: Path) -> bool:
+    return len({portable_digest(file) if file.is_file() else None for file in files}) > 1
