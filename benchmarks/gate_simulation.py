@@ -11,7 +11,8 @@ from itertools import product
 import numpy as np
 from tabulate import tabulate
 
-from ues.evals.statistics import DEFAULT_MARGIN, Change, Tally
+from ues.evals.options import DEFAULT_MARGIN
+from ues.evals.statistics import Change, Tally
 
 TASKS = (5, 10, 20, 50, 100, 500)
 RUNS = ((1, 1), (3, 3), (5, 5), (20, 20), (1, 5), (5, 1), (3, 10), (10, 3))

@@ -6,9 +6,10 @@ import pytest
 
 from ues.errors import UesError
 from ues.evals.ablation.check import Rules
-from ues.evals.ablation.gate import Ablation, ablate
+from ues.evals.ablation.gate import Ablation, ablate_own_arms
 from ues.evals.comparing.against import ReferenceArm
-from ues.evals.comparing.run_text import effect_lines, verdict_lines
+from ues.evals.comparing.comparison import compare
+from ues.evals.comparing.wording import run_lines
 from ues.evals.live.run import LiveRun
 from ues.evals.outcome import judged
 from ues.evals.suites import Selection
@@ -50,10 +51,7 @@ class Arms:
         self, live: LiveRun, reference: ReferenceArm | None, auto: "AutoRuns | None"
     ) -> None:
         self.reference, self.auto = reference, auto
-        # Whoever filters a run asks about those cases alone.
-        self._rules = Rules(
-            pass_rate_tolerance=live.live.tolerance, only_given_limits=True, allow_filtered=True
-        )
+        self._tolerance = live.live.tolerance
         self._failed: set[str] = set()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -61,19 +59,21 @@ class Arms:
             self._failed.add(report.nodeid)
 
     def gate(self, summary: Summary) -> Ablation | None:
-        if "reference" not in summary.modes:
-            return None
-        return ablate(summary.of_arm("reference"), summary, self._rules)
+        # Whoever filters a run asks about those cases alone.
+        has_both = summary.against and summary.tasks
+        return ablate_own_arms(summary, Rules(allow_filtered=True)) if has_both else None
 
     def conclude(
         self, summary: Summary, ablation: Ablation | None, session: pytest.Session
     ) -> list[str]:
         """Set the exit code, and give the lines that explain it."""
-        lines = [f"stopped adding trials: {self.auto.ending}"] if self.auto and self.auto.ending else []
-        lines += effect_lines(summary, self._rules)
+        lines = (
+            [f"stopped adding trials: {self.auto.ending}"] if self.auto and self.auto.ending else []
+        )
+        if summary.tasks and len(summary.modes) > 1:
+            lines += run_lines(compare(summary, tolerance=self._tolerance), ablation)
         if ablation is None:
             return lines
-        lines += verdict_lines(ablation)
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             compared = (pair for pair in ablation.pairs or () if judged(pair.reference))
             others = self._failed - {run.id for pair in compared for run in pair.runs}

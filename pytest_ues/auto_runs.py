@@ -14,7 +14,7 @@ PAUSE_ID = "ues-pause"
 
 
 class Pause(pytest.Item):
-    """A worker starts an item only once it has the next one, so this follows each. It never runs."""
+    """A worker starts an item only once it has the next, so this follows each. It never runs."""
 
     def runtest(self) -> None:
         raise NotImplementedError
@@ -65,7 +65,9 @@ class AutoRuns:
             seed=self._live.journal.run_id,
             margin=choice.tolerance,
         )
-        self._tests = [each for each in reversed(ids) if each not in (PAUSE_ID,) and each not in self._cases]
+        self._tests = [
+            each for each in reversed(ids) if each != PAUSE_ID and each not in self._cases
+        ]
         self._test_count = len(self._tests)
 
     def next_id(self) -> str | None:

@@ -49,8 +49,8 @@ class CaseItem(pytest.Item):
         self.outcome = outcome = with_plugin_metrics(planned.result(planned.case.judge(**fixtures)))
         if outcome.status == "failed" and outcome.accepted:
             pytest.xfail("an accepted miss")
-        if outcome.status == "failed" and self.planned.case.mode == "baseline":
-            pytest.xfail("a run without the skills is only there to compare with")
+        if outcome.status == "failed" and self.planned.case.mode != "ues":
+            pytest.xfail("this arm is only there to compare with")
         if outcome.status != "passed":
             raise NotPassed
 

@@ -9,6 +9,7 @@ from pytest_ues.outputs import is_listing
 from pytest_ues.transfer import IS_REMOTE, is_remote
 from pytest_ues.transfer_trials import TrialReceiver, TrialSender
 from ues.errors import UesError, counted
+from ues.evals.comparing.against import ReferenceArm, commit_against
 from ues.evals.live.run import LiveRun
 from ues.evals.options import LiveOptions, RunOptions
 
@@ -21,7 +22,14 @@ class LiveSession:
     def __init__(self, config: pytest.Config, options: RunOptions, live: LiveOptions) -> None:
         self._workerinput = getattr(config, "workerinput", None)
         self._asked = self._workerinput[_SHARED][0] if self._workerinput else _asked_for(config)
+        if live.against and not self._workerinput:
+            # Workers and a resumed run get this very commit, wherever the ref has moved.
+            self._asked += [live.against, commit_against(live.against, options.project.root)]
         self.run = LiveRun(options, live, self._asked)
+        self.reference = None
+        if live.against:
+            self.reference = ReferenceArm(self.run, live.against, self._asked[-1])
+            config.add_cleanup(self.reference.close)
         self._earlier = 0
         self._ended: set[str] = set()
         self._scripted_tests: set[str] = set()
@@ -60,7 +68,10 @@ class LiveSession:
         node.workerinput[_SHARED] = [self._asked, self.run.journal.run_id]
 
     def pytest_report_header(self) -> list[str]:
-        lines = [f"ues: agent {self.run.label}, {counted(self.run.live.runs, 'run')} of each case"]
+        runs = f"{counted(self.run.live.runs, 'run')} of each case"
+        if self.run.live.is_auto:
+            runs = f"up to {runs}: all are collected, and run only until the verdict is settled"
+        lines = [f"ues: agent {self.run.label}, {runs}"]
         if self._earlier:
             lines.append(
                 f"ues: resuming a stopped run that finished {counted(self._earlier, 'trial')}; "
@@ -111,7 +122,7 @@ class LiveSession:
             self.run.journal.close(finished=False)
 
 
-def _asked_for(config: pytest.Config) -> list[object]:
+def _asked_for(config: pytest.Config) -> list[Any]:
     """A narrower run, such as the rerun of one case, must not use up a stopped run's trials."""
     return [
         str(config.invocation_params.dir),

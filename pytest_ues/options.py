@@ -7,7 +7,7 @@ import pytest
 
 from ues.context.features import select_features
 from ues.errors import UesError
-from ues.evals.options import LiveOptions, RunOptions
+from ues.evals.options import DEFAULT_MARGIN, LiveOptions, RunOptions
 from ues.settings import Project
 
 # The options that decide an outcome, each with its default.
@@ -20,12 +20,17 @@ _DECIDING: dict[str, object] = {
     "model": None,
     "agent": None,
     "runs": None,
+    "max-runs": None,
+    "against": None,
+    "tolerance": None,
     "mode": None,
     "judge": None,
     "max-cost": None,
     "max-tokens": None,
 }
 MAX_RUNS = 1000
+AUTO = "auto"
+DEFAULT_MAX_RUNS = 100
 
 
 def run_options(config: pytest.Config) -> RunOptions:
@@ -50,21 +55,48 @@ def run_options(config: pytest.Config) -> RunOptions:
 
 def _live_options(config: pytest.Config) -> LiveOptions:
     option = config.option
-    if option.ues_runs is not None and not 1 <= option.ues_runs <= MAX_RUNS:
-        raise UesError(f"--ues-runs should be from 1 to {MAX_RUNS:,}, not {option.ues_runs}")
+    is_auto, against = option.ues_runs == AUTO, option.ues_against
+    mode = option.ues_mode or ("ues" if against else "both")
+    if option.ues_max_runs is not None and not is_auto:
+        raise UesError("--ues-max-runs needs --ues-runs auto")
+    if is_auto:
+        runs = _count("--ues-max-runs", option.ues_max_runs, DEFAULT_MAX_RUNS)
+    else:
+        runs = _count("--ues-runs", option.ues_runs, 1)
+    if against is not None and (not against or mode == "baseline"):
+        raise UesError("--ues-against needs a ref, and does not go with --ues-mode baseline")
+    if is_auto and not against and mode != "both":
+        raise UesError(
+            "--ues-runs auto needs two arms to compare: add --ues-against REF, "
+            "--ues-against profile:v10 or --ues-mode both"
+        )
+    tolerance = DEFAULT_MARGIN if option.ues_tolerance is None else option.ues_tolerance
+    if not 0 < tolerance < 1:
+        raise UesError(f"--ues-tolerance should be a share above 0 and below 1, not {tolerance}")
     for name in ("--ues-max-cost", "--ues-max-tokens"):
         if (cap := config.getoption(name)) is not None and not 0 < cap < math.inf:
             raise UesError(f"{name} should be a number above 0, not {cap}")
     return LiveOptions(
         agent=option.ues_agent,
-        runs=option.ues_runs or 1,
-        mode=option.ues_mode or "both",
+        runs=runs,
+        is_auto=is_auto,
+        against=against,
+        tolerance=tolerance,
+        mode=mode,
         judge=option.ues_judge,
         max_cost=option.ues_max_cost,
         max_tokens=option.ues_max_tokens,
         keep=bool(option.ues_keep),
-        records_triggers=option.ues_runs is None,
+        records_triggers=not against and option.ues_runs in (None, AUTO),
     )
+
+
+def _count(flag: str, given: int | str | None, default: int) -> int:
+    text = str(default if given is None else given)
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_RUNS):
+        also = ", or auto" if flag == "--ues-runs" else ""
+        raise UesError(f"{flag} should be from 1 to {MAX_RUNS:,}{also}, not {text}")
+    return int(text)
 
 
 def command_line(config: pytest.Config) -> str:

@@ -14,6 +14,7 @@ from ues.outputs import SUMMARY, backup_note, check_output, clear_output
 from ues.settings import Project
 
 if TYPE_CHECKING:
+    from ues.evals.ablation.gate import Ablation
     from ues.evals.summary import Summary
 
 
@@ -51,7 +52,9 @@ class Outputs:
         if self.summary and (backup := clear_output(self.summary, SUMMARY)):
             print(f"ues: {backup_note(self.summary, backup)}", file=sys.stderr)
 
-    def write(self, summary: "Summary", project: Project) -> Iterator[str]:
+    def write(
+        self, summary: "Summary", project: Project, ablation: "Ablation | None"
+    ) -> Iterator[str]:
         """Write each output, and yield a line for the terminal after it."""
         if self.summary:
             summary.write(self.summary)
@@ -59,7 +62,7 @@ class Outputs:
         if is_wanted(self.report):
             from ues.evals.report.content import Report
 
-            publish(Report(summary), self.report, project)
+            publish(Report(summary, ablation), self.report, project)
         if self.report:
             yield f"report: {location(self.report)}"
 

@@ -19,8 +19,12 @@ KINDS = {
     "visual": "a recorded capture checked against a spec or an image",
 }
 NEEDS = {
-    "suite": ("summary", "report", "case", "runs", "mode", "judge"),
-    "agent": ("runs", "mode", "judge", "max_cost", "max_tokens", "fresh", "keep"),
+    "suite": ("summary", "report", "case", "runs", "against", "mode", "judge"),
+    "agent": (
+        *("runs", "against", "tolerance", "mode", "judge"),
+        *("max_cost", "max_tokens", "fresh", "keep"),
+    ),
+    "runs": ("max_runs",),
 }
 
 
@@ -74,11 +78,34 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _add_live_options(add: Callable[..., None]) -> None:
     add("--ues-agent", metavar="NAME", help="Run this agent on tasks and trigger cases.")
-    add("--ues-runs", type=int, metavar="N", help="Trials of each live case. Default: 1.")
+    add(
+        "--ues-runs",
+        metavar="N|auto",
+        help="Trials of each live case. auto adds trials until the verdict is settled. Default: 1.",
+    )
+    add(
+        "--ues-max-runs",
+        type=int,
+        metavar="N",
+        help="The most that auto gives a task. Default: 100.",
+    )
+    add(
+        "--ues-against",
+        metavar="REF",
+        help="Also run the skills and instructions of this git ref, or profile:v10, and exit 0 "
+        "only if the working tree is better or no worse.",
+    )
+    add(
+        "--ues-tolerance",
+        type=float,
+        metavar="SHARE",
+        help="The largest drop in pass rate that counts as no worse. Default: 0.10.",
+    )
     add(
         "--ues-mode",
         choices=("ues", "baseline", "both"),
-        help="Run tasks with the skills (ues), without them (baseline), or both. Default: both.",
+        help="Run tasks with the skills (ues), without them (baseline), or both. Default: both, "
+        "and ues with --ues-against.",
     )
     add("--ues-judge", metavar="MODEL", help="The model that judges expectations in prose.")
     add("--ues-max-cost", type=float, metavar="USD", help="Stop the live run at this cost.")

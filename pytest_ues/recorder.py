@@ -15,6 +15,7 @@ from ues.evals.triggers.accepted import accept
 from ues.evals.triggers.options import CaseOptions
 
 if TYPE_CHECKING:
+    from pytest_ues.arms import Arms
     from ues.evals.live.run import LiveRun
     from ues.evals.summary import Summary
 
@@ -24,14 +25,17 @@ _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 class Recorder:
     """Runs on the xdist controller only."""
 
-    def __init__(self, selection: Selection, outputs: Outputs, live: "LiveRun | None") -> None:
+    def __init__(
+        self, selection: Selection, outputs: Outputs, live: "LiveRun | None", arms: "Arms | None"
+    ) -> None:
         self._live = live
+        self._arms = arms
         self._selection = selection
         self._outputs = outputs
         # Only a summary names the commit, and git is slow in a large repository.
         self._at_start: tuple[str | None, bool | None] = (None, None)
         self._untracked: list[str] = []
-        if outputs.are_wanted:
+        if outputs.are_wanted or arms:
             from ues.evals.provenance import git_state
 
             self._at_start = git_state(selection.options.project.root)
@@ -64,13 +68,16 @@ class Recorder:
         earlier = self._results.get(planned.id)
         # A case that runs twice, as under a rerun plugin, keeps its failure.
         if earlier is None or earlier.status == "passed":
-            self._results[planned.id] = result
+            auto = self._arms and self._arms.auto
+            self._results[planned.id] = auto.record(result) if auto else result
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if is_listing(session.config.option):
             return
         options = self._selection.options
-        complete = exitstatus in _RAN_TO_THE_END and self._selected <= self._results.keys()
+        auto = self._arms and self._arms.auto
+        complete = exitstatus in _RAN_TO_THE_END and (auto.is_over if auto else True)
+        complete &= (auto.planned if auto else self._selected) <= self._results.keys()
         if not complete and exitstatus == pytest.ExitCode.OK and self._results:
             # xdist ends with 0 when its last busy worker dies of an internal error.
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
@@ -81,9 +88,13 @@ class Recorder:
                 # Entries of deleted cases are dropped only when every case is known to have run.
                 whole = complete and not filtered and not CaseOptions.of(options.project).splits
                 self.closing_notes += accept(options.project, self.results, complete=whole)
-            if self._outputs.are_wanted:
+            if self._outputs.are_wanted or self._arms:
                 summary = self._summary(complete=complete, filtered=filtered)
-                self.closing_notes += self._outputs.write(summary, options.project)
+                ablation = self._arms and self._arms.gate(summary)
+                written = [*self._outputs.write(summary, options.project, ablation)]
+                if self._arms:
+                    self.closing_notes += self._arms.conclude(summary, ablation, session)
+                self.closing_notes += written
         except UesError as error:
             self.closing_notes.append(f"error: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -119,6 +130,8 @@ class Recorder:
         )
         if self._live:
             provenance = provenance.model_copy(update=self._live.conditions.provenance(results))
+        if reference := self._arms and self._arms.reference:
+            provenance = provenance.model_copy(update={"against": reference.provenance(results)})
         return Summary.of(results, provenance)
 
 

@@ -16,6 +16,7 @@ from ues.evals.options import RunOptions
 from ues.evals.suites import Selection
 
 if TYPE_CHECKING:
+    from ues.evals.comparing.against import ReferenceArm
     from ues.evals.live.run import LiveRun
 
 _MANY_CASES = 1000
@@ -34,17 +35,17 @@ class _LargeRun:
 def register(config: pytest.Config) -> None:
     is_controller = not hasattr(config, "workerinput")
     try:
-        options, live = run_options(config), None
+        options, live, reference = run_options(config), None, None
         if is_controller:
             Outputs(config).remove_earlier()
         if options.live:
             from pytest_ues.live import PLUGIN_NAME, LiveSession
 
             session = LiveSession(config, options, options.live)
-            live = session.run
+            live, reference = session.run, session.reference
             options = replace(options, model=live.profile.model)
         if config.option.ues_suite:
-            _register_suites(config, options, live, is_controller=is_controller)
+            _register_suites(config, options, live, reference, is_controller=is_controller)
     except (UesError, OSError) as error:
         raise pytest.UsageError(str(error)) from error
     if live:
@@ -55,10 +56,12 @@ def _register_suites(
     config: pytest.Config,
     options: RunOptions,
     live: "LiveRun | None",
+    reference: "ReferenceArm | None",
     *,
     is_controller: bool,
 ) -> None:
-    selection = Selection.load(config.option.ues_suite, options, config.invocation_params.dir, live)
+    here = config.invocation_params.dir
+    selection = Selection.load(config.option.ues_suite, options, here, live, reference)
     config.pluginmanager.register(SuiteCollection(config, selection))
     if len(selection.cases) >= _MANY_CASES and not config.args:
         config.pluginmanager.register(_LargeRun())
@@ -66,8 +69,13 @@ def _register_suites(
         from pytest_ues.transfer_checkout import SameCheckout
 
         config.pluginmanager.register(SameCheckout(config, selection))
+    arms = None
+    if live:
+        from pytest_ues.arms import register_arms
+
+        arms = register_arms(config, selection, live, reference)
     if is_controller:
-        recorder = Recorder(selection, Outputs(config), live)
+        recorder = Recorder(selection, Outputs(config), live, arms)
         config.pluginmanager.register(recorder)
         config.pluginmanager.register(Terminal(selection, recorder))
         if live:

@@ -37,6 +37,7 @@ OUTPUTS = {
     "report out": ("ues report one.json --out out.md", "out.md"),
     "report summary": ("ues report one.json", "one.html"),
     "eval-report out": ("ues eval-report one.json --out out.json", "out.json"),
+    "compare out": ("ues compare one.json two.json --out out.csv", "out.csv"),
     "schema out": ("ues schema plan --out .", "plan.schema.json"),
     "visual crop output": ("ues visual crop red.png out.png", "out.png"),
     "visual compare images": ("ues visual compare red.png blue.png --images .", "blue.actual.png"),

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from ues.evals.case import Case as Case
     from ues.evals.case import CaseFile as CaseFile
     from ues.evals.case import CaseFormat as CaseFormat
+    from ues.evals.comparing.comparison import Comparison as Comparison
+    from ues.evals.comparing.comparison import compare as compare
     from ues.evals.live.graders.base import Grade as Grade
     from ues.evals.live.graders.base import Grader as Grader
     from ues.evals.live.graders.base import Work as Work
@@ -84,6 +86,7 @@ _EXPORTS = {
     "ues.errors": ["UesError"],
     "ues.evals.live.graders.base": ["Grade", "Grader", "Work"],
     "ues.evals.case": ["Case", "CaseFile", "CaseFormat"],
+    "ues.evals.comparing.comparison": ["Comparison", "compare"],
     "ues.evals.metrics": ["Metric"],
     "ues.evals.outcome": ["Outcome"],
     "ues.evals.provenance": ["Provenance"],

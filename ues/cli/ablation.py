@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from ues.cli.output import FILE, Number, emit, json_option, run
 from ues.evals.ablation.check import LIMITS, Rules
-from ues.evals.ablation.gate import ablate
+from ues.evals.ablation.gate import ablate, ablate_own_arms
 from ues.evals.ablation.output import GateResult, to_text
 from ues.evals.report.destination import clear_report, is_wanted, publish
 from ues.evals.summary import Summary
@@ -36,7 +36,7 @@ def _metric_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
 
 @click.command("ues-ablation")
 @click.argument("reference", type=FILE)
-@click.argument("candidate", type=FILE)
+@click.argument("candidate", type=FILE, required=False)
 @click.option("--require-gate", is_flag=True, help="Exit 1 unless the gate passes.")
 @click.option(
     "--pass-rate-tolerance",
@@ -45,11 +45,16 @@ def _metric_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
     "without cases. A new failure of a deterministic case always blocks.",
 )
 @click.option(
+    "--measure",
+    type=click.Choice(["pass-rate", "score"]),
+    default=Rules.measure,
+    show_default=True,
+    help="What the bounds on live cases are about. The tolerance applies to it.",
+)
+@click.option(
     "--min-initial-reduction",
     type=Number(max=1),
-    default=Rules.min_initial_reduction,
-    show_default=True,
-    help="The fraction by which initial input tokens must drop.",
+    help="The fraction by which initial input tokens must drop. Default: 0.10.",
 )
 @click.option(
     "--max-token-ratio",
@@ -60,6 +65,9 @@ def _metric_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
     "--max-duration-ratio",
     type=FACTOR,
     help="Limit on duration, as a multiple of the reference. Default: 1.10.",
+)
+@click.option(
+    "--max-cost-ratio", type=FACTOR, help="Limit on cost, as a multiple of the reference."
 )
 @click.option("--min-cacheable-ratio", type=SHARE, help="Lowest cacheable ratio to accept.")
 @click.option(
@@ -100,19 +108,26 @@ def command(
     context: click.Context,
     /,
     reference: Path,
-    candidate: Path,
+    candidate: Path | None,
     require_gate: bool,
     report: Path | None,
     as_json: bool,
     **rules: Any,
 ) -> None:
-    """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE."""
+    """Decide whether the run summarised in CANDIDATE may replace the one in REFERENCE.
+
+    Given one summary, of a run with --ues-against, it gates that run against its own reference
+    arm. Tokens, time and cost then have only the limits that are given.
+    """
     for name in _SPENDING_LIMITS if rules["pass_rate_only"] else ():
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--pass-rate-only would not check --{name.replace('_', '-')}")
     if report:
         clear_report(report, inputs=[reference, candidate])
-    ablation = ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
+    if candidate:
+        ablation = ablate(Summary.load(reference), Summary.load(candidate), Rules(**rules))
+    else:
+        ablation = ablate_own_arms(Summary.load(reference), Rules(**rules))
     if is_wanted(report):
         from ues.evals.report.content import Report
 

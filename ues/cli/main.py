@@ -15,6 +15,7 @@ COMMANDS = {
     },
     "For evals and release gates": {
         "report": "Write an HTML or Markdown report of a run.",
+        "compare": "Set runs side by side: success, difference, cost and time.",
         "show": "Print a saved trial: its transcript, diff and grading.",
         "regrade": "Grade saved trials again, without running an agent.",
         "eval-report": "Merge summaries and result files into one summary.",

@@ -44,7 +44,7 @@ def command(summary: Path, out: Path, judge: str | None, as_json: bool) -> None:
         lines.append(backup_note(out, backup))
     lines.append(f"summary: {location(out)}")
     holds = all(
-        each.status == "passed" or (each.status == "failed" and each.mode == "baseline")
+        each.status == "passed" or (each.status == "failed" and each.mode != "ues")
         for each in after.outcomes
         if each.is_trial
     )

@@ -6,6 +6,8 @@ import click
 
 from ues.cli.output import FILE, emit, json_option
 from ues.errors import location
+from ues.evals.ablation.check import Rules
+from ues.evals.ablation.gate import ablate_own_arms
 from ues.evals.report.content import Report
 from ues.evals.report.destination import clear_report, publish
 from ues.evals.summary import Summary
@@ -23,7 +25,8 @@ def command(summary: Path, out: Path | None, as_json: bool) -> None:
     """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
     file = out or summary.with_suffix(".html")
     clear_report(file, inputs=[summary])
-    report = Report(Summary.load(summary))
+    run = Summary.load(summary)
+    report = Report(run, ablate_own_arms(run, Rules()) if run.against else None)
     publish(report, file, Project.find())
     title, reasons = report.headline.title, list(map(redact, report.headline.reasons))
     lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]

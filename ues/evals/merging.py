@@ -10,7 +10,7 @@ from ues.documents import Document
 from ues.errors import InputError, UesError, location, seen_from
 from ues.evals.live.figures import live_figures
 from ues.evals.outcome import Outcome, overall_source
-from ues.evals.provenance import GivenOptions, Provenance, suite_digest
+from ues.evals.provenance import Against, Design, GivenOptions, Provenance, suite_digest
 from ues.evals.summary import FORMAT_VERSION, Summary
 from ues.evals.triggers.figures import trigger_figures
 from ues.hashing import json_digest
@@ -35,6 +35,7 @@ class _Part:
         if origin.source != "deterministic":
             yield "source", origin.source
             yield "model", origin.model
+        yield from (("reference", each.commit or each.ref) for each in [origin.against] if each)
         for name in _LIVE_CONDITIONS:
             # Two suites may test different skills, so these are compared one by one where known.
             if name == "skills_digest" and origin.skill_digests:
@@ -185,6 +186,8 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         },
         untracked=sorted({name for origin in origins for name in origin.untracked}),
         options=GivenOptions(**given),
+        design=_design(parts),
+        against=_against([origin.against for origin in origins if origin.against]),
         **live,
     )
 
@@ -231,3 +234,22 @@ def _ocskill_outcome(run: ResultFile, row: Trial, file: Path) -> Outcome:
         metrics=metrics,
         evidence={"trial": row.trial},
     )
+
+
+def _design(parts: Sequence[_Part]) -> Design | None:
+    """Whoever adds trials to a task may have seen its earlier ones, so that is sequential too."""
+    uses = Counter(
+        trial
+        for part in parts
+        for trial in {(result.task, result.mode) for result in part.results if result.is_trial}
+    )
+    designs = {part.provenance.design for part in parts}
+    if "sequential" in designs or max(uses.values(), default=0) > 1:
+        return "sequential"
+    return "fixed" if "fixed" in designs else None
+
+
+def _against(arms: Sequence[Against]) -> Against | None:
+    skills = dict(sorted(pair for arm in arms for pair in arm.skill_digests.items()))
+    strictest = min(arms, key=lambda arm: arm.tolerance, default=None)
+    return strictest and strictest.model_copy(update={"skill_digests": skills})

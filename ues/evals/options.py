@@ -5,11 +5,20 @@ from pathlib import Path
 
 from ues.settings import Project
 
+DEFAULT_MARGIN = 0.10
+
 
 @dataclass(frozen=True, kw_only=True)
 class LiveOptions:
     agent: str
     runs: int = 1
+    """Of each case. With `is_auto`, the most that a task can get."""
+    is_auto: bool = False
+    """Trials are added only while the verdict is open."""
+    against: str | None = None
+    """The git ref, or `profile:NAME`, that runs as the reference arm."""
+    tolerance: float = DEFAULT_MARGIN
+    """The largest drop in pass rate that counts as no worse."""
     mode: str = "both"
     """Whether tasks run with the skills (`ues`), without them (`baseline`), or `both`."""
     judge: str | None = None

@@ -8,11 +8,15 @@ Status = Literal["passed", "failed", "error"]
 """`error` means that nothing could be judged. It is never a pass, and never a true negative."""
 
 Source = Literal["deterministic", "live", "synthetic"]
-Mode = Literal["ues", "baseline"]
-"""`baseline` is a live run without the skills. It is shown beside `ues`, and never gated."""
+Mode = Literal["ues", "baseline", "reference"]
+"""`baseline` is a live run without the skills. It is shown beside `ues`, and never gated.
+`reference` is the arm of `--ues-against`."""
 TokenBasis = Literal["measured", "estimated"]
 Metrics = dict[str, float | None]
 """Measurements of one run of a case, by metric name. What was not measured is None, never 0."""
+
+DRAW_KEY = "sequentialDraw"
+"""In the evidence of a trial that `--ues-runs auto` paired with one of the other arm."""
 
 # One scripted case makes a whole run synthetic, and one live case makes it live.
 _SOURCE_PRECEDENCE: tuple[Source, ...] = ("synthetic", "live", "deterministic")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -13,6 +14,8 @@ from ues.git import GitError, git
 from ues.hashing import content_digest
 from ues.records import StoredRecord
 
+Design = Literal["fixed", "sequential"]
+"""Whether the number of trials was set beforehand, or could depend on their outcomes."""
 GitState = tuple[str | None, bool | None]
 """The commit, and whether tracked files differ from it; both None outside a repository."""
 
@@ -28,6 +31,21 @@ class GivenOptions(StoredRecord):
     agent: list[str] = Field(default=[], exclude_if=_is_empty)
     judge: list[str] = Field(default=[], exclude_if=_is_empty)
     skills: list[str] = Field(default=[], exclude_if=_is_empty)
+
+
+class Against(StoredRecord):
+    """The conditions of the reference arm, where they can differ from the run's."""
+
+    ref: str
+    """As it was given to `--ues-against`."""
+    commit: str | None
+    """None for a profile."""
+    profile: str
+    without: list[str]
+    skill_digests: dict[str, str]
+    agent_digest: str
+    tolerance: float = Field(ge=0, le=1)
+    """The run's `--ues-tolerance`."""
 
 
 class Provenance(StoredRecord):
@@ -57,6 +75,9 @@ class Provenance(StoredRecord):
     """Of the agent's profile, and of the scripts that its command names."""
     client_version: str | None = Field(default=None, exclude_if=_is_empty)
     sandbox: str | None = Field(default=None, exclude_if=_is_empty)
+    design: Design | None = Field(default=None, exclude_if=_is_empty)
+    """Of its live trials. It decides which bounds a gate uses; None counts as `fixed`."""
+    against: Against | None = Field(default=None, exclude_if=_is_empty)
     regraded: bool = Field(default=False, exclude_if=_is_empty)
     """Its verdicts come from `ues regrade`, and not from the run itself."""
     parts: dict[str, list[str]] = Field(default={}, exclude_if=_is_empty)
@@ -100,6 +121,7 @@ def provenance_of(
         filtered=filtered,
         updated=options.update,
         source=overall_source(outcome.source for outcome in outcomes),
+        design=live and ("sequential" if live.is_auto else "fixed"),
         parts=parts,
         untracked=untracked,
         options=GivenOptions(

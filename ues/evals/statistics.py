@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 Verdict = Literal["PASS", "REGRESSED", "INCONCLUSIVE"]
 Answer = Literal["better", "no worse", "worse", "undecided"]
 
-DEFAULT_MARGIN = 0.10
 # The normal 95% point is 1.645, which sits right on 5% false passes; counts are discrete.
 _Z = 1.68
 

@@ -16,6 +16,7 @@ from ues.evals.outcome import Outcome
 from ues.evals.triggers.suite import SkillCases
 
 if TYPE_CHECKING:
+    from ues.evals.comparing.against import ReferenceArm
     from ues.evals.live.run import LiveRun
 
 OWN_SKILLS = "skills"
@@ -99,7 +100,12 @@ class Selection:
 
     @classmethod
     def load(
-        cls, names: Iterable[str], options: RunOptions, here: Path, live: "LiveRun | None" = None
+        cls,
+        names: Iterable[str],
+        options: RunOptions,
+        here: Path,
+        live: "LiveRun | None" = None,
+        reference: "ReferenceArm | None" = None,
     ) -> "Selection":
         """`here` is the folder that the command ran in."""
         selection = cls(options)
@@ -110,14 +116,16 @@ class Selection:
             cases = _read(suite, options, readers[suite.is_bundled], live)
             if not cases:
                 raise UesError(f"the suite {suite.name!r} ({suite.origin()}) has no cases")
-            selection._add(suite, cases)
+            selection._add(suite, reference.with_reference(cases) if reference else cases)
         selection.notes += [note for reader in readers.values() for note in reader.notes()]
         selection.is_whole = any(reader.is_whole for reader in readers.values())
         return selection
 
     def _add(self, suite: Suite, cases: list[Case]) -> None:
         self.suites.append(suite)
-        self.notes.append(f"suite {suite.name} ({suite.origin()}): {counted(len(cases), 'case')}")
+        is_auto = self.options.live and self.options.live.is_auto
+        number = len({(case.file, case.task) for case in cases} if is_auto else cases)
+        self.notes.append(f"suite {suite.name} ({suite.origin()}): {counted(number, 'case')}")
         names = {file: self._names(suite, file) for file in {case.file for case in cases}}
         for case in cases:
             planned = PlannedCase(case, suite.name, *names[case.file])

@@ -5,7 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from ues.documents import Document
-from ues.errors import counted, needs_extra
+from ues.errors import InputError, counted, needs_extra
 from ues.evals.metrics import (
     BUILT_IN_METRICS,
     LARGEST,
@@ -31,8 +31,8 @@ from ues.evals.metrics import (
     metrics_in,
     uses_context,
 )
-from ues.evals.outcome import Outcome, TokenBasis, count, grouped, overall_source
-from ues.evals.provenance import Provenance
+from ues.evals.outcome import DRAW_KEY, Mode, Outcome, TokenBasis, count, grouped, overall_source
+from ues.evals.provenance import Against, Provenance
 from ues.outputs import SUMMARY, write_output
 from ues.records import StoredRecord
 from ues.redaction import Redactor
@@ -151,6 +151,8 @@ class Summary(StoredRecord):
     outcomes: list[_StoredOutcome] = Field(default=[], alias="cases")
     file: Path = Field(default=Path(), exclude=True)
     """Where it was loaded from."""
+    arm: Mode = Field(default="ues", exclude=True)
+    """The mode that its outcomes had in that file, if it came from `of_arm`."""
 
     @classmethod
     def of(cls, outcomes: Iterable[Outcome], provenance: Provenance) -> "Summary":
@@ -194,7 +196,7 @@ class Summary(StoredRecord):
                 raise document.error(f"the key {key!r} is missing")
         summary = document.validate(cls)
         modes = summary.modes | {"ues": figures}
-        return summary.model_copy(update={"file": document.file, "modes": modes})
+        return summary.model_copy(update={"file": document.file, "modes": modes, "arm": "ues"})
 
     def write(self, file: Path) -> Path | None:
         """Store it with a line for each case, so that a summary kept in git has a readable diff.
@@ -215,6 +217,34 @@ class Summary(StoredRecord):
                 text = json.dumps(value, indent=2, allow_nan=False)
             parts.append(f"{encode(key)}: {text}")
         return write_output(file, "{\n" + ",\n".join(parts) + "\n}\n", SUMMARY)
+
+    def of_arm(self, mode: Mode) -> "Summary":
+        """The `baseline` or `reference` trials as a summary of their own, to compare with."""
+        origin = self.provenance
+        rows = [replace(each, mode="ues") for each in self.outcomes if each.mode == mode]
+        if origin is None or not rows:
+            option = "--ues-against" if mode == "reference" else "--ues-mode both"
+            raise InputError(self.file, f"has no {mode} arm: it is not of a run with {option}")
+        update: dict[str, Any] = {}
+        if mode == "reference" and (against := origin.against):
+            update = against.model_dump(by_alias=False, exclude={"ref", "commit", "tolerance"})
+            if against.commit:
+                update |= {"commit": against.commit, "uncommitted_changes": False}
+        # An accepted miss is known to have failed before, so it is no new failure.
+        rows += [each for each in self.outcomes if each.accepted and mode != each.mode == "ues"]
+        update["source"] = overall_source(each.source for each in rows)
+        summary = Summary.of(rows, origin.model_copy(update=update))
+        return summary.model_copy(update={"file": self.file, "arm": mode})
+
+    @property
+    def against(self) -> Against | None:
+        """The conditions of its reference arm, if it has one."""
+        return self.provenance.against if self.provenance and "reference" in self.modes else None
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether the number of its trials could depend on their outcomes."""
+        return self.provenance is not None and self.provenance.design == "sequential"
 
     def to_frame(self) -> "pandas.DataFrame":
         """A pandas table with a row for each outcome, and a column for each field and metric.
@@ -296,6 +326,8 @@ class Summary(StoredRecord):
                 yield f"has {case_id} {copies} times"
         if overall_source(outcome.source for outcome in self.outcomes) != self.provenance.source:
             yield f"claims to be {self.provenance.source}, and its cases say otherwise"
+        if not self.is_sequential and any(DRAW_KEY in each.evidence for each in self.outcomes):
+            yield "claims a fixed number of runs, and its cases say otherwise"
         gated = [outcome for outcome in self.outcomes if outcome.mode == "ues"]
         for key, actual in self._numbers(ModeFigures.of(gated)).items():
             if not _same(actual, stated[key]):

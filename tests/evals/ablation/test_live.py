@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from ues.evals.ablation.output import GateResult
-from ues.evals.statistics import Change, Tally, runs_to_settle
+from ues.evals.statistics import Change, Tally
 
 
 @pytest.fixture
@@ -165,9 +165,8 @@ def test_too_few_runs_are_inconclusive_and_the_advice_settles_it(live):
     few = live((5, "P", "P", {}))
     assert (few.verdict, few.passes) == ("INCONCLUSIVE", False)
     more = few.live[0].more_runs_per_task
-    assert f"about {more} more runs" in few.reasons[0]
+    assert f"about {more} more runs of each task on each side" in few.reasons[0]
     assert "would not settle" in live((5, "P", "P", {}), pass_rate_tolerance=0).reasons[0]
-    assert live((5, "P" * more, "P" * more, {})).verdict == "INCONCLUSIVE"
     assert live((5, "P" * (more + 1), "P" * (more + 1), {})).verdict == "PASS"
 
 
@@ -176,7 +175,7 @@ def test_a_reference_with_nothing_to_lose_must_be_beaten(live):
     assert level.verdict == "INCONCLUSIVE"
     assert "only a gain would settle it" in level.reasons[0]
     assert live((50, "FFFFF", "PPFFF", {})).verdict == "PASS"
-    assert runs_to_settle({Tally(0, 5, 0, 5): 50}, 0.1) is None
+    assert level.live[0].more_runs_per_task is None
 
 
 def test_a_suite_cannot_regress_behind_a_better_total(live):

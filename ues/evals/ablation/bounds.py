@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,14 +13,13 @@ from pydantic import Field, ValidationError
 
 from ues.evals.ablation.check import Measure
 from ues.evals.ablation.pairs import Pair
-from ues.evals.outcome import Outcome, judged
+from ues.evals.outcome import DRAW_KEY, Outcome, judged
 from ues.evals.statistics import Change, Tally
 from ues.records import StoredRecord
 
 if TYPE_CHECKING:
     from ues.evals.sequential import Bets
 
-DRAW_KEY = "draw"
 MOST_RUNS_ADVISED = 100_000
 # New runs will not repeat the present rates, so advice allows for this many standard errors.
 _BAD_LUCK = 1.0
@@ -29,7 +28,7 @@ _Stake = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Draw(StoredRecord):
-    """In the evidence of both trials of a pair of `--ues-runs auto`. It was fixed before they ran."""
+    """In the evidence of both trials of a drawn pair. It was fixed before they ran."""
 
     run: str
     step: int
@@ -81,7 +80,9 @@ class LiveSample:
         """An error is never a pass, so it weighs against the candidate; it proves no regression."""
         strict = self._fixed
         if self.is_sequential:
-            return self._bounded(*(self._bets(sign, self._rounds) for sign in (1, -1)))
+            lower, upper = self._bets(1).bound(), -self._bets(-1).bound()
+            seen = strict.difference
+            return replace(strict, lower=min(lower, seen), upper=max(upper, seen))
         if strict.upper >= 0:
             return strict
         lenient = Counter(self._tally(p, runs) for p in self.pairs if (runs := judged(p.candidate)))
@@ -90,7 +91,6 @@ class LiveSample:
 
     def shortfall(self) -> Shortfall | None:
         """What would settle it; None if nothing would. Added runs are judged as sequential."""
-        # Luck is allowed for only as far as half the way from the change to the bound's target.
         difference, bar = self._fixed.difference, self._fixed.bar
         goals = [(1, bar, difference - bar), (-1, 0.0, -difference)]
         needs = [self._rounds_needed(*goal) for goal in goals if goal[2] > 0]
@@ -103,17 +103,20 @@ class LiveSample:
     def _rounds_needed(self, sign: int, claim: float, gap: float) -> int:
         from ues.evals.sequential import LOG_WEALTH_NEEDED
 
-        held = self._bets(sign, self._rounds)
-        usual: Counter[float] = Counter()
-        for pair in self.pairs:
-            usual.update(self._differences(pair.reference, pair.candidate, sign))
-        noise = fsum(d * d * share for d, share in usual.items()) / len(self.pairs)
+        held = self._bets(sign)
+        usual = [
+            each
+            for pair in self.pairs
+            for each in self._differences(pair.reference, pair.candidate, sign).items()
+        ]
+        usual = [*_summed(usual).items()]
+        noise = fsum(d * d * share for d, share in usual) / len(self.pairs)
 
         def settles(more: int) -> bool:
             loss = min(gap / 2, _BAD_LUCK * (noise / (more * len(self.pairs))) ** 0.5)
-            rounds = Counter(held.rounds)
-            rounds.update({max(-1, d - loss): more * share for d, share in usual.items()})
-            return replace(held, rounds=rounds).log_wealth(claim) >= LOG_WEALTH_NEEDED  # type: ignore[arg-type]
+            added = ((max(-1, d - loss), more * share) for d, share in usual)
+            grown = replace(held, rounds=_summed([*held.rounds.items(), *added]))
+            return grown.log_wealth(claim) >= LOG_WEALTH_NEEDED
 
         return self._rounds + 1 + bisect_left(range(1, MOST_RUNS_ADVISED), True, key=settles)
 
@@ -127,17 +130,16 @@ class LiveSample:
         partial = fsum(value * (1 - value) for value in before + after)
         return Tally(fsum(before), len(before), fsum(after), len(after), partial)
 
-    def _bounded(self, lower: "Bets", upper: "Bets") -> Change:
-        seen = self._fixed.difference
-        return replace(self._fixed, lower=min(lower.bound(), seen), upper=max(-upper.bound(), seen))
-
-    def _bets(self, sign: int, rounds: int) -> "Bets":
+    def _bets(self, sign: int) -> "Bets":
+        """For the lower bound with a `sign` of 1, and for the upper with -1."""
         from ues.evals.sequential import Bets
 
-        counts: dict[float, float] = defaultdict(float)
-        for before, after in zip(*self._undrawn, strict=True) if rounds else ():
-            for difference, share in self._differences(before[:rounds], after[:rounds], sign).items():
-                counts[difference] += rounds * share
+        n = self._rounds
+        counts = _summed(
+            (difference, n * share)
+            for before, after in zip(*self._undrawn, strict=True)
+            for difference, share in self._differences(before[:n], after[:n], sign).items()
+        )
         return Bets(
             [each.draw.lower_stake if sign > 0 else each.draw.upper_stake for each in self._drawn],
             [self._difference(each.reference, each.candidate, sign) for each in self._drawn],
@@ -155,11 +157,11 @@ class LiveSample:
         ahead, behind = (after, before) if sign > 0 else (before, after)
         ours = Counter(value_of(run, self.measure, if_error=0) for run in ahead)
         theirs = Counter(value_of(run, self.measure, if_error=1) for run in behind)
-        shares: dict[float, float] = defaultdict(float)
-        for one, count in ours.items():
-            for other, times in theirs.items():
-                shares[one - other] += count * times / (len(before) * len(after))
-        return shares
+        return _summed(
+            (one - other, count * times / (len(before) * len(after)))
+            for one, count in ours.items()
+            for other, times in theirs.items()
+        )
 
     @cached_property
     def _drawn(self) -> list[_Drawn]:
@@ -195,6 +197,13 @@ class LiveSample:
     def _rounds(self) -> int:
         """Only whole rounds count, or adding runs of chosen tasks could tilt the result."""
         return min(len(runs) for side in self._undrawn for runs in side)
+
+
+def _summed(amounts: Iterable[tuple[float, float]]) -> dict[float, float]:
+    sums: dict[float, float] = defaultdict(float)
+    for key, amount in amounts:
+        sums[key] += amount
+    return sums
 
 
 def _number(run: Outcome) -> int:

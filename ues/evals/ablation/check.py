@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ues.evals.statistics import DEFAULT_MARGIN
+from ues.evals.options import DEFAULT_MARGIN
 
 # Limits are typed as decimals, which floats only approximate: 0.9 - 0.05 is not 0.85.
 EPSILON = 1e-9
@@ -13,12 +13,17 @@ Measure = Literal["pass-rate", "score"]
 Aspect = Literal["pass-rate", "efficiency", "targets"]
 LIMITS: dict[Aspect, tuple[str, ...]] = {
     "pass-rate": ("pass_rate_tolerance", "max_error_rate", "measure"),
-    "efficiency": ("min_initial_reduction", "max_token_ratio", "max_duration_ratio"),
+    "efficiency": (
+        "min_initial_reduction",
+        "max_token_ratio",
+        "max_duration_ratio",
+        "max_cost_ratio",
+    ),
     "targets": ("min_cacheable_ratio", "min_evidence_reuse_ratio", "max_repeated_stable_ratio"),
 }
 KEYS: dict[Aspect, tuple[str, ...]] = {
     "pass-rate": ("passRatePreserved", "errorsBounded", "mustPassHeld"),
-    "efficiency": ("initialInputReduced", "totalTokensBounded", "durationBounded"),
+    "efficiency": ("initialInputReduced", "totalTokensBounded", "durationBounded", "costBounded"),
     "targets": (
         "cacheableRatioTarget",
         "evidenceReuseTarget",
@@ -56,6 +61,7 @@ class Rules:
     min_initial_reduction: float | None = None
     max_token_ratio: float | None = None
     max_duration_ratio: float | None = None
+    max_cost_ratio: float | None = None
     min_cacheable_ratio: float | None = None
     min_evidence_reuse_ratio: float | None = None
     max_repeated_stable_ratio: float | None = None
@@ -91,6 +97,7 @@ class Rules:
             Limit("initialInputReduced", "initialInputTokens", "max_ratio", initial),
             Limit("totalTokensBounded", "totalTokens", "max_ratio", tokens, DEFAULT_TOKEN_RATIO),
             Limit("durationBounded", "durationMs", "max_ratio", duration, DEFAULT_DURATION_RATIO),
+            Limit("costBounded", "cost", "max_ratio", self.max_cost_ratio),
             Limit("cacheableRatioTarget", "cacheableRatio", "min", cacheable),
             Limit("evidenceReuseTarget", "evidenceReuseRatio", "min", reuse),
             Limit("repeatedStableTarget", "repeatedStableRatio", "max", repeated),

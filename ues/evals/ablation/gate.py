@@ -1,6 +1,6 @@
 """Puts every check together into one verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ues.errors import first_few
@@ -88,3 +88,11 @@ def ablate(reference: Summary, candidate: Summary, rules: Rules) -> Ablation:
         checks = [pass_rate.check_means(reference, candidate, rules)]
     checks += check_limits(means, rules, [*reference.metrics, *candidate.metrics])
     return Ablation(reference, candidate, rules, refusals, checks, pairs, live, means)
+
+
+def ablate_own_arms(summary: Summary, rules: Rules) -> Ablation:
+    """Gate a run of `--ues-against` as the run did: at its tolerance, with no default limits."""
+    reference, against = summary.of_arm("reference"), summary.against
+    if rules.pass_rate_tolerance is None and against:
+        rules = replace(rules, pass_rate_tolerance=against.tolerance)
+    return ablate(reference, summary, replace(rules, only_given_limits=True))

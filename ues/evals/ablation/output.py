@@ -79,8 +79,17 @@ def to_text(ablation: Ablation) -> str:
     ]
     for label, tasks in (("broken", ablation.newly_broken), ("fixed", ablation.newly_fixed)):
         lines += [f"Newly {label}: {first_few(tasks)}"] if tasks else []
-    reasons = [f"  - {reason}" for reason in ablation.reasons]
+    reasons = [f"  - {reason}" for reason in ablation.reasons] + how_to_add_runs(ablation)
     return "\n".join([*lines, *ablation.notes, f"Gate: {ablation.verdict}", *reasons])
+
+
+def how_to_add_runs(ablation: Ablation) -> list[str]:
+    if ablation.verdict != "INCONCLUSIVE" or not any(c.more_runs_per_task for c in ablation.live):
+        return []
+    return [
+        "To add runs, repeat the run with --ues-runs N and another --ues-summary, and gate the "
+        "result of: ues eval-report OLD.json NEW.json --out ALL.json"
+    ]
 
 
 def cells(check: Check) -> list[str]:
@@ -133,6 +142,7 @@ def _thresholds(ablation: Ablation) -> dict[str, float | None]:
         "minInitialInputReduction": reduction,
         "maxTotalTokenRatio": tokens.value or tokens.default,
         "maxDurationRatio": duration.value or duration.default,
+        "maxCostRatio": rules.max_cost_ratio,
         "minCacheableRatio": rules.min_cacheable_ratio,
         "minEvidenceReuseRatio": rules.min_evidence_reuse_ratio,
         "maxRepeatedStableRatio": rules.max_repeated_stable_ratio,

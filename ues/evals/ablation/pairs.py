@@ -20,6 +20,11 @@ class Pair(NamedTuple):
     passes: bool
     """Most of its runs if it is live, and else all of them."""
 
+    @classmethod
+    def of(cls, task: str, before: Sequence[Outcome], runs: Sequence[Outcome]) -> "Pair":
+        is_live = {run.source for run in (*before, *runs)} != {"deterministic"}
+        return cls(task, before, runs, is_live, _passes(before, is_live), _passes(runs, is_live))
+
     @property
     def runs(self) -> tuple[Outcome, ...]:
         return (*self.reference, *self.candidate)
@@ -44,10 +49,7 @@ def pair_up(reference: Summary, candidate: Summary) -> list[Pair]:
     pairs = []
     for task, runs in candidate.tasks.items():
         before = [] if _was_changed(reference, runs) else reference.tasks.get(task, [])
-        is_live = {run.source for run in before + runs} != {"deterministic"}
-        pairs.append(
-            Pair(task, before, runs, is_live, _passes(before, is_live), _passes(runs, is_live))
-        )
+        pairs.append(Pair.of(task, before, runs))
     return pairs
 
 

@@ -135,7 +135,9 @@ class LiveChange(Record):
     def advice(self) -> str:
         before, after = self.more_reference_runs, self.more_candidate_runs
         if before or after:
-            where = "each side" if before == after else "the reference" if before else "the candidate"
+            where = (
+                "each side" if before == after else "the reference" if before else "the candidate"
+            )
             more = f"about {counted(before or after or 0, 'more run')} of each task on {where}"
             if before and after and before != after:
                 more += f", and {after:,} on the candidate,"

@@ -1,1 +1,1 @@
-"""Is it better? Arms side by side, the reference arm of a run, and runs that stop once they know."""
+"""Is it better? Arms side by side, a run's reference arm, and runs that stop once they know."""

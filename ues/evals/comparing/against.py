@@ -1,4 +1,4 @@
-"""The reference arm of `--ues-against`: today's cases, with the skills and instructions of a ref."""
+"""The reference arm of `--ues-against`: today's cases with a ref's skills and instructions."""
 
 import os
 import re
@@ -17,7 +17,6 @@ from ues.context.settings import ContextSettings
 from ues.errors import UesError, first_few
 from ues.evals.case import Case
 from ues.evals.live.graders.checks import SkillCheck
-from ues.evals.live.grading import Grading
 from ues.evals.live.planning import trial_id
 from ues.evals.live.run import LiveRun
 from ues.evals.live.task_trial import TaskTrial
@@ -54,7 +53,6 @@ class ReferenceArm:
     def __init__(self, live: LiveRun, ref: str, commit: str | None) -> None:
         self._today, self._ref, self._commit = live, ref, commit
         self._options = options = live.options
-        self._gradings: dict[int, Grading] = {}
         self._past = _Past(live, ref, commit) if commit else None
         if self._past:
             self.live = live.other_arm(self._past.profile, options.profile, options.without)
@@ -108,6 +106,7 @@ class ReferenceArm:
             without=sorted(set(self._options.without)),
             skill_digests=conditions["skill_digests"],
             agent_digest=conditions["agent_digest"],
+            tolerance=self.live.live.tolerance,
         )
 
     def _require_other_features(self) -> None:
@@ -214,10 +213,12 @@ class _Past:
 
     def fixture(self, today: Tree, folder: Path | None) -> Tree:
         """Today's fixture with the ref's instruction files. One that the ref lacks stays whole."""
-        if folder is None or not self.copies_of([folder]) or not self._is_versioned(folder):
+        if folder is None:
+            return today
+        self._given.add(folder)
+        if not self.copies_of([folder]) or not self._is_versioned(folder):
             return today
         if folder not in self._fixtures:
-            self._given.add(folder)
             past = {name: Path(entry.path) for name, entry in walk(self._then(folder))}
             names = {*self._instructions(today.sources, folder)}
             names = {name for name in names if self._is_versioned(folder / name)}
@@ -302,7 +303,11 @@ class _Past:
             return str(self._then(path)) if self.copies_of([path]) else found[0]
 
         whole = text.partition("=")[2] if text.startswith("-") else text
-        rest = ".*" if Path(whole).is_absolute() and os.path.lexists(whole) else r"""[^\s"';|&<>()=,]*"""
+        rest = (
+            ".*"
+            if Path(whole).is_absolute() and os.path.lexists(whole)
+            else r"""[^\s"';|&<>()=,]*"""
+        )
         return re.sub(rf"{re.escape(str(self._root))}(?![\w.-]){rest}", moved, text)
 
     def _is_versioned(self, path: Path) -> bool:

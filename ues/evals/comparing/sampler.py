@@ -10,11 +10,11 @@ import numpy as np
 
 from ues.errors import counted
 from ues.evals import sequential
-from ues.evals.ablation.bounds import DRAW_KEY, Draw
+from ues.evals.ablation.bounds import Draw
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.pairs import Pair
 from ues.evals.ablation.pass_rate import live_samples, verdict_of
-from ues.evals.outcome import Mode, Outcome, count
+from ues.evals.outcome import DRAW_KEY, Mode, Outcome, count
 from ues.evals.statistics import Change
 from ues.evals.suites import PlannedCase
 
@@ -38,7 +38,7 @@ class Sampler:
     def __init__(
         self, cases: Iterable[PlannedCase], other: Mode, *, seed: str, margin: float
     ) -> None:
-        """`other` is the mode of the arm to compare with. Trials are in the order of their number."""
+        """`other` is the mode of the arm to compare with. Trials come in order of number."""
         trials: dict[tuple[str, str], list[str]] = {}
         for planned in cases:
             trials.setdefault((planned.task, planned.case.mode), []).append(planned.id)
@@ -65,7 +65,7 @@ class Sampler:
             self._add_step(task, sequential.FIRST_STAKE, sequential.FIRST_STAKE)
 
     def next_case(self, *, may_draw: bool = True) -> str | None:
-        """A case to start; None if the run is over, or must first hear of those that are running."""
+        """A case to start; None if the run is over, or must wait for those that are running."""
         if not self._waiting and may_draw and not self.ending:
             self._draw()
         return self._waiting.popleft() if self._waiting else None
@@ -78,10 +78,8 @@ class Sampler:
         return outcome
 
     def _draw(self) -> None:
-        ended = next(
-            (n for n, step in enumerate(self._steps) if self._outcomes.keys() < {*step[1:], *()} or not all(map(self._outcomes.__contains__, step[1:]))),
-            len(self._steps),
-        )
+        have_ended = [self._outcomes.keys() >= {*step[1:]} for step in self._steps]
+        ended = [*have_ended, False].index(False)
         known = max(len(self._tasks), len(self._steps) - sequential.LAG)
         if ended < known:
             return
@@ -94,9 +92,9 @@ class Sampler:
             # A trial that is still running may open the verdict again.
             self.ending = reason if ended == len(self._steps) else None
             return
-        for task, *ids in self._steps[self._counted : known]:
-            passed = (self._outcomes[str(each)].status == "passed" for each in ids)
-            self._counts[:, int(task)] += sequential.tally(*passed)
+        for step in self._steps[self._counted : known]:
+            passed = (self._outcomes[each].status == "passed" for each in step[1:])
+            self._counts[:, step.task] += sequential.tally(*passed)
         self._counted = known
         chances, lower, upper = sequential.allocate(self._counts, self._rules.margin)
         [task] = self._random.choices(range(len(self._tasks)), chances.tolist())
@@ -118,7 +116,9 @@ class Sampler:
             sides[step.task][0].append(self._outcomes[step.reference])
             sides[step.task][1].append(self._outcomes[step.candidate])
         pairs = [Pair.of(task, *runs) for task, runs in zip(self._tasks, sides, strict=True)]
-        errors = max(sum(count(runs, "error") for runs in side) for side in zip(*sides, strict=True))
+        errors = max(
+            sum(count(runs, "error") for runs in side) for side in zip(*sides, strict=True)
+        )
         if errors >= _ERRORS_TO_GIVE_UP and errors > 2 * self._rules.max_error_rate * len(steps):
             return f"{errors} of {counted(len(steps), 'trial')} of one arm could not be judged"
         samples = live_samples(pairs, self._rules, is_sequential=True)
@@ -139,7 +139,7 @@ class Sampler:
 
 
 def is_settled(change: Change, *, needs_gain: bool) -> bool:
-    """A candidate that leads by the margin goes on after it has passed, to show that it is better."""
+    """A candidate that has passed goes on while it leads by the margin, to show a gain."""
     if change.lower > 0 or change.upper < 0:
         return True
     reach = change.upper if needs_gain else change.difference

@@ -117,7 +117,9 @@ def live_digest(outcomes: Sequence[Outcome]) -> list[str]:
     groups = {
         "tasks with skills": figures.tasks.get("ues"),
         "tasks without skills": figures.tasks.get("baseline"),
+        "tasks of the reference": figures.tasks.get("reference"),
         "trigger trials": figures.triggers.get("ues"),
+        "trigger trials of the reference": figures.triggers.get("reference"),
     }
     lines = [f"{title}: {_rates_line(rates)}" for title, rates in groups.items() if rates]
     if agreement := figures.router_agreement:

@@ -44,7 +44,7 @@ class Planner:
         tasks = read_tasks(document) if "tasks" in document.data else self._evals(document)
         firsts = [list(self._first_trials(task)) for task in tasks]
         return [
-            replace(trial, id=_trial_id(trial.name, trial.mode, number), number=number)
+            replace(trial, id=trial_id(trial.name, trial.mode, number), number=number)
             for number in self._numbers
             for index, modes in enumerate(firsts)
             # Neither mode always goes first, and finds the provider's cache cold.
@@ -75,7 +75,7 @@ class Planner:
     def _trigger(self, case: TriggerCase, number: int) -> TriggerTrial:
         self._live.require_events("a trigger case")
         return (RoutingTrial if isinstance(case, RoutingCase) else TriggerTrial)(
-            id=_trial_id(case.id, "ues", number),
+            id=trial_id(case.id, "ues", number),
             file=case.file,
             name=case.id,
             number=number,
@@ -121,7 +121,7 @@ class Planner:
         for mode, each in by_mode.items():
             if live.live.mode in (mode, "both"):
                 yield TaskTrial(
-                    id=_trial_id(task.id, mode, 1),
+                    id=trial_id(task.id, mode, 1),
                     file=task.document.file,
                     mode=mode,
                     must_pass=task.must_pass and mode == "ues",
@@ -198,7 +198,7 @@ def _leaked(task: Task, skills: Mapping[str, Path]) -> str | None:
     return None
 
 
-def _trial_id(name: str, mode: Mode, number: int) -> str:
+def trial_id(name: str, mode: Mode, number: int) -> str:
     return f"{name}[{mode}-{number}]"
 
 

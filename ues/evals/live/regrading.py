@@ -84,6 +84,8 @@ def _todays_trials(
                 # With no skills to leave out, the two modes are graded alike.
                 for mode in (trial.mode,) if trial.skills else ("baseline", trial.mode):
                     yield (f"{file_id}::{trial.task}", mode), trial
+                if trial.mode == "ues":
+                    yield (f"{file_id}::{trial.task}", "reference"), trial
 
 
 def _places_of(outcome: Outcome, live: LiveRun) -> Iterator[Path]:
@@ -111,7 +113,7 @@ def _regraded(earlier: Outcome, trial: TaskTrial | None, store: EvidenceStore) -
         return outcome
     outcome = replace(
         outcome,
-        must_pass=trial.must_pass,
+        must_pass=trial.must_pass and earlier.mode == "ues",
         digest=trial.digest(),
         earlier_digests=trial.earlier_digests(),
     )

@@ -1,5 +1,6 @@
 """What the trials of one run share: the agent, the judge, the caps and the journal."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -11,6 +12,7 @@ from ues.agents.agent import Access, Agent, AgentRun, RunRequest
 from ues.agents.client_agent import agent_for, load_agent
 from ues.agents.clients.client import variables
 from ues.agents.events import Event, OnEvent
+from ues.agents.profile import Profile
 from ues.agents.receipt import Receipt
 from ues.context.features import select_features
 from ues.context.store import EvidenceStore
@@ -66,6 +68,14 @@ class LiveRun:
         if self.budget.is_capped:
             self.require_events("a cap")
         self._judge = Judge(options.project, live.judge, self.budget) if live.judge else None
+
+    def other_arm(self, agent: Profile, profile: str, without: tuple[str, ...]) -> "LiveRun":
+        """A run with other instructions or features, which shares these caps and this journal."""
+        other, project = copy.copy(self), self.options.project
+        other.profile, other.agent = agent, agent_for(agent, project)
+        other._features = select_features(profile, without)
+        other.conditions = Conditions(agent, project.root)
+        return other
 
     @cached_property
     def resume_conditions(self) -> list[object]:

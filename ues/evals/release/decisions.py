@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ues.errors import UesError, counted, first_few, location
 from ues.evals.ablation.check import KEYS, Check, Rules
-from ues.evals.ablation.gate import ablate
+from ues.evals.ablation.gate import Ablation, ablate
 from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import (
@@ -17,7 +17,7 @@ from ues.evals.release.evidence import (
     MissingEvidenceError,
     missing_on_bad_input,
 )
-from ues.evals.release.settings import ACCEPTED, Comparison, Gate
+from ues.evals.release.settings import ACCEPTED, AGAINST, Comparison, Gate
 from ues.evals.summary import Summary
 from ues.records import Record
 from ues.settings import Project
@@ -131,6 +131,9 @@ class _GateChecker:
         command = self.evidence.summary_command(comparison.candidate)
         if comparison.reference == ACCEPTED:
             reference = self._accepted(comparison)
+        elif comparison.reference == AGAINST:
+            with missing_on_bad_input(command):
+                reference = candidate.of_arm("reference")
         else:
             reference = self._side(comparison.reference, comparison)
             if comparison.real_model and reference.outcomes == candidate.outcomes:
@@ -155,7 +158,40 @@ class _GateChecker:
         detail += "".join(f"; --accept-changed-cases let through {each}" for each in changes)
         if any(check.verdict in ("FAIL", "REGRESSED") for check in blocking):
             return _result("failed", detail, f"{_REPAIR} {command}")
-        return _result("missing", detail, command) if blocking else _result("passed", detail)
+        if not blocking:
+            return _result("passed", detail)
+        is_open = any(check.verdict == "INCONCLUSIVE" for check in blocking)
+        more_runs = self._more_runs(comparison, ablation) if is_open else None
+        return _result("missing", detail, more_runs or command)
+
+    def _more_runs(self, comparison: Comparison, ablation: Ablation) -> str | None:
+        """Commands that give each side which lacks runs enough of them."""
+        changes = [change for change in ablation.live if change.runs_of_a_new_run]
+        if not changes:
+            return "add tasks that the reference can pass, or improve the candidate"
+        runs = max(change.runs_of_a_new_run or 0 for change in changes)
+        if comparison.reference == AGAINST:
+            return self.evidence.summary_command(comparison.candidate, runs)
+        steps = []
+        if any(change.more_reference_runs for change in changes):
+            steps.append(f"for the reference, {self._new_reference(comparison, ablation, runs)}")
+        if any(change.more_candidate_runs for change in changes) or (
+            comparison.reference == ACCEPTED  # a new commit needs a new run
+        ):
+            command = self.evidence.summary_command(comparison.candidate, runs)
+            steps.append(f"for the candidate, {command}")
+        return "; then ".join(steps)
+
+    def _new_reference(self, comparison: Comparison, ablation: Ablation, runs: int) -> str:
+        if comparison.reference != ACCEPTED:
+            return self.evidence.summary_command(comparison.reference, runs)
+        origin, file = ablation.reference.provenance, comparison.first_reference or "FILE"
+        run = self.evidence.settings.summaries[comparison.candidate].with_runs(runs)
+        step = f"run {run.command_line(file)} at the commit {origin and origin.commit!s:.10}"
+        if self.baseline.was_promoted:
+            baseline = location(self.baseline.file)
+            step += f", name that as first_reference, delete {baseline} and its seal"
+        return f"{step}, and commit {file} here"
 
     def _side(self, name: str, comparison: Comparison) -> Summary:
         summary = self.evidence.summary(name)

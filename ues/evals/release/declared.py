@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -21,7 +21,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[;&|<>\n]+")
 _PLACEHOLDER = re.compile(r"[A-Z_]+")
 _LISTS = ("suite", "skills", "without")
-_OPTIONS = (*_LISTS, "profile", "router", "agent", "model", "judge", "runs")
+_OPTIONS = (*_LISTS, "profile", "router", "agent", "model", "judge", "against", "runs")
 
 
 def _needs_no_shell(command: str) -> str:
@@ -47,13 +47,17 @@ class DeclaredRun(Record):
     agent: str | None = None
     model: str | None = None
     judge: str | None = None
-    runs: int | None = Field(default=None, ge=1)
+    against: str | None = None
+    runs: Annotated[int, Field(ge=1)] | Literal["auto"] | None = None
 
     @model_validator(mode="after")
     def _has_options_as_keys(self) -> Self:
         if found := re.search(rf"--ues-({'|'.join(_OPTIONS)})\b", self.command):
             raise ValueError(f"{found[0]} inside a command is not checked; use the key {found[1]}")
         return self
+
+    def with_runs(self, runs: int | None) -> Self:
+        return self.model_copy(update={"runs": runs or self.runs})
 
     def command_line(self, summary_file: str) -> str:
         options = (f"--ues-{name}={value}" for name in _OPTIONS for value in self._values(name))
@@ -66,6 +70,7 @@ class DeclaredRun(Record):
             "profile": [origin.profile],
             "without": origin.without,
             "model": [origin.model] if origin.model else [],
+            "against": [origin.against.ref] if origin.against else [],
             **dict(origin.options),
         }
         for name in filter(used.__contains__, _OPTIONS):
@@ -76,7 +81,8 @@ class DeclaredRun(Record):
         if origin.parts and not self.suite:
             yield f"is of only a part of {first_few(list(origin.parts))}, and no suite is declared"
         live = {task: runs for task, runs in summary.tasks.items() if runs[0].source == "live"}
-        if short := [task for task, runs in live.items() if len(runs) < (self.runs or 1)]:
+        least = self.runs if isinstance(self.runs, int) else 1
+        if short := [task for task, runs in live.items() if len(runs) < least]:
             yield f"has fewer than the {self.runs} declared runs of {first_few(short)}"
 
     def _values(self, name: str) -> list[str]:

@@ -91,8 +91,10 @@ class EvidenceFolder:
     def summary_file(self, name: str) -> Path:
         return self.root / self.settings.evidence / f"{name}.json"
 
-    def summary_command(self, name: str) -> str:
-        return self.settings.summaries[name].command_line(f"{self.settings.evidence}/{name}.json")
+    def summary_command(self, name: str, runs: int | None = None) -> str:
+        """`runs` takes the place of the declared number."""
+        declared = self.settings.summaries[name].with_runs(runs)
+        return declared.command_line(f"{self.settings.evidence}/{name}.json")
 
     def record_file(self, gate: Gate) -> Path:
         """Named after what the gate runs, so that other commands never find this record."""

@@ -5,13 +5,15 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ues.errors import UesError, suggestion
-from ues.evals.ablation.check import LIMITS, Aspect
+from ues.evals.ablation.check import LIMITS, Aspect, Measure
 from ues.evals.release.declared import Command, DeclaredRun, table_from_command
 from ues.records import Record
 from ues.settings import Project
 
 ACCEPTED = "accepted"
 """As a reference, the baseline that `--promote` last wrote."""
+AGAINST = "against"
+"""As a reference, the arm that `--ues-against` ran beside the candidate."""
 
 _LIMITS_BY_CHECK = LIMITS | {"targets": (*LIMITS["targets"], "minimums", "maximums", "max_ratios")}
 
@@ -27,9 +29,11 @@ class Limits(Record):
     """The limits of `ues-ablation`. A release gate has none of its `--allow-` flags."""
 
     pass_rate_tolerance: Share = None
+    measure: Measure | None = None
     min_initial_reduction: float | None = Field(default=None, le=1)
     max_token_ratio: float | None = Field(default=None, gt=0)
     max_duration_ratio: float | None = Field(default=None, gt=0)
+    max_cost_ratio: float | None = Field(default=None, gt=0)
     min_cacheable_ratio: Share = None
     min_evidence_reuse_ratio: Share = None
     max_repeated_stable_ratio: Share = None
@@ -78,7 +82,7 @@ class Gate(Record):
         """The names of the summaries that the gate reads."""
         if self.ablation:
             names = [self.ablation.reference, self.ablation.candidate]
-            return names[1:] if self.ablation.reference == ACCEPTED else names
+            return names[1:] if self.ablation.reference in (ACCEPTED, AGAINST) else names
         return list(self.cases or ())
 
 
@@ -96,6 +100,9 @@ class ReleaseSettings(Record):
         for name in (name for gate in self.gates for name in gate.summaries):
             if name not in self.summaries:
                 raise ValueError(f"summaries has no {name!r}{suggestion(name, self.summaries)}")
+        for each in (gate.ablation for gate in self.gates if gate.ablation):
+            if each.reference == AGAINST and not self.summaries[each.candidate].against:
+                raise ValueError(f"the summary {each.candidate!r} needs the key against")
         if len({gate.summaries[0] for gate in self.gates if _reads_accepted(gate)}) > 1:
             raise ValueError(f"only one summary can be compared with {ACCEPTED!r}")
         return self

@@ -19,10 +19,11 @@ STANDINGS: dict[Standing, str] = {
     "failed": "failed",
     "error": "error",
     "accepted": "accepted miss",
-    "baseline": "failed without skills",
+    "baseline": "failed in the other arm",
     "passed": "passed",
 }
 """In the order in which a reader should meet them."""
+_ARMS = {"baseline": ", without skills", "reference": ", reference"}
 
 
 class StatusCounts(NamedTuple):
@@ -71,7 +72,7 @@ class Report:
     def tallies(self) -> list[StatusCounts]:
         found: dict[tuple[str, str], list[Standing]] = {}
         for row in self.run.outcomes:
-            kind = f"{row.kind}, without skills" if row.mode == "baseline" else row.kind
+            kind = row.kind + _ARMS.get(row.mode, "")
             found.setdefault((row.suite, kind), []).append(standing(row))
         return [StatusCounts(*key, Counter(found[key])) for key in sorted(found)]
 
@@ -123,6 +124,7 @@ def _origin(run: Summary) -> dict[str, str]:
         "model": origin.model,
         "client": origin.client_version,
         "sandbox": origin.sandbox,
+        "design": "sequential" if run.is_sequential else None,
         "regraded": "yes" if origin.regraded else None,
         "judged by": ", ".join(origin.judges),
         "commit": f"{commit} with changes" if commit and origin.uncommitted_changes else commit,

@@ -31,7 +31,7 @@ def standing(result: Outcome) -> Standing:
     """The status, with the two kinds of failure that pytest expects set apart."""
     if result.status != "failed":
         return result.status
-    if result.mode == "baseline":
+    if result.mode != "ues":
         return "baseline"
     return "accepted" if result.accepted else "failed"
 

@@ -40,6 +40,16 @@ def to_html(report: Report, project: Project) -> str:
     )
 
 
+def static_page(name: str, **values: Any) -> str:
+    """A page with no script, in the report's styles and those of `name`.css. It masks nothing."""
+    environment = templates(lambda value: value, autoescape=True)
+    environment.filters |= {"share": _share, "offset": _offset}
+    style = _asset("report.css") + _asset(f"{name}.css")
+    policy = f"default-src 'none'; img-src data:; style-src {_source(style)}; base-uri 'none'"
+    template = environment.get_template(f"{name}.html")
+    return template.render(policy=Markup(policy), style=Markup(style), **values)
+
+
 def _asset(name: str) -> str:
     return (files("ues.evals.report") / "templates" / name).read_text(encoding="utf-8")
 

@@ -16,7 +16,7 @@ _COUNTS = ("includes", "hits", "excludes", "excludedFires", "unlabelledFires")
 
 def trigger_figures(results: Sequence["Outcome"]) -> dict[str, Any] | None:
     """None if no prompt was among the cases. A rate with nothing to count is None."""
-    rows = [row for row in results if row.kind in PROMPT_KINDS]
+    rows = [row for row in results if row.kind in PROMPT_KINDS and row.mode == "ues"]
     if not rows:
         return None
     judged = [row for row in rows if row.status != "error"]

@@ -1,0 +1,1 @@
+from tests.evals.live.conftest import lab  # noqa: F401
