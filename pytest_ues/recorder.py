@@ -90,7 +90,7 @@ class Recorder:
                 self.closing_notes += accept(options.project, self.results, complete=whole)
             if self._outputs.are_wanted or self._arms:
                 summary = self._summary(complete=complete, filtered=filtered)
-                ablation = self._arms and self._arms.gate(summary)
+                ablation = self._arms.gate(summary) if self._arms else None
                 written = [*self._outputs.write(summary, options.project, ablation)]
                 if self._arms:
                     self.closing_notes += self._arms.conclude(summary, ablation, session)

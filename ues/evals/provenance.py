@@ -121,7 +121,7 @@ def provenance_of(
         filtered=filtered,
         updated=options.update,
         source=overall_source(outcome.source for outcome in outcomes),
-        design=live and ("sequential" if live.is_auto else "fixed"),
+        design=("sequential" if live.is_auto else "fixed") if live else None,
         parts=parts,
         untracked=untracked,
         options=GivenOptions(

@@ -71,8 +71,8 @@ def allocate(counts: Floats, margin: float) -> Allocation:
 
     def stakes(gap: Floats) -> Floats:
         best = _CAUTION * gap / _mean(weights * squares)
-        capped: Floats = np.minimum(best, _MAX_STAKE / weights.max(-1, keepdims=True))
-        return capped * weights
+        each: Floats = weights * np.minimum(best, _MAX_STAKE / weights.max(-1, keepdims=True))
+        return each
 
     return Allocation(
         chances=1 / (weights * pairs.shape[-1]),
