@@ -33,8 +33,8 @@ _PRIOR_RUNS = 0.4
 _PRIOR_PAIRS, _PRIOR_DISAGREEMENT = 20, 0.15
 _LEAST_NOISE = 0.01
 # No stake was chosen for a fixed number of runs, so the wealth is split over several.
-_ROUND_STAKES = np.array([0.02, 0.07, 0.2, 0.45, 0.8])
-_ROUND_SHARES = np.array([0.05, 0.1, 0.25, 0.3, 0.3])
+ROUND_STAKES = np.array([0.02, 0.07, 0.2, 0.45, 0.8])
+ROUND_SHARES = np.array([0.05, 0.1, 0.25, 0.3, 0.3])
 
 
 class Allocation(NamedTuple):
@@ -99,8 +99,8 @@ class Bets:
 
     def log_wealth(self, claim: float) -> float:
         drawn = log_gain(self.stakes, self.differences, claim).sum()
-        gains = log_gain(_ROUND_STAKES[:, None], [*self.rounds], claim) @ [*self.rounds.values()]
-        return float(drawn + np.logaddexp.reduce(gains + np.log(_ROUND_SHARES)))
+        gains = log_gain(ROUND_STAKES[:, None], [*self.rounds], claim) @ [*self.rounds.values()]
+        return float(drawn + np.logaddexp.reduce(gains + np.log(ROUND_SHARES)))
 
     def bound(self) -> float:
         """The highest mean difference that is refuted. The wealth falls as the claim rises."""

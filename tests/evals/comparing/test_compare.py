@@ -1,0 +1,96 @@
+import csv
+import io
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from ues import UesError, compare
+from ues.cli.main import ues
+from ues.evals.comparing.formats import COMPARISON, SUFFIXES, render
+from ues.evals.comparing.plot import plot_of
+
+HOSTILE = "=1+1<script>alert(1)</script>|@you"
+
+
+@pytest.fixture
+def arm(make_summary, make_runs):
+    def make(name, *trials, cost=0.5, origin=None, **more):
+        options = {"source": "live", "cost": cost, "durationMs": 2000, **more}
+        tasks = (make_runs(f"t{n}", each, **options) for n, each in enumerate(trials))
+        return make_summary(f"{name}.json", *tasks, **origin or {})
+
+    return make
+
+
+def test_each_arm_has_its_price_and_each_later_one_its_difference(arm):
+    old, new = arm("old", *["PPFF"] * 20), arm("new", *["PPPP"] * 19, "PFFF", cost=0.1)
+    result = compare(old, new, arm("broken", *["FFFF"] * 20, cost=None))
+    assert [each.pass_rate for each in result.arms] == pytest.approx([0.5, 0.9625, 0])
+    assert [each.cost_per_solved for each in result.arms] == [1, pytest.approx(0.1 / 0.9625), None]
+    assert [each.seconds_per_solved for each in result.arms[::2]] == [4, None]
+    gain, loss = result.differences
+    assert (gain.base, gain.arm, gain.answer, loss.answer) == ("old", "new", "better", "worse")
+    assert 0.3 < gain.lower_bound < gain.change < gain.upper_bound < 0.6
+    assert (gain.moved[-1].task, gain.moved[-1].change) == ("s/cases.json::t19", -0.25)
+    text = render(result, "text")
+    assert "not measured" in text
+    assert "none solved" in text
+    assert plot_of(result).x_title == "Time per trial"
+
+
+def test_a_task_with_many_runs_weighs_no_more_than_another(arm):
+    result = compare(arm("a", "PF" * 10, "PP"), arm("b", "PF", "PP"))
+    assert [each.pass_rate for each in result.arms] == [0.75, 0.75]
+    assert result.differences[0].moved == []
+
+
+def test_an_easy_task_that_only_one_arm_has_flatters_nothing(arm):
+    result = compare(arm("a", "PF"), arm("b", "PF", "PP"))
+    assert [each.pass_rate for each in result.arms] == [0.5, 0.5]
+    assert "Not every arm has s/cases.json::t1" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("trials", "more", "why"),
+    [
+        ("FFFF", {"origin": {"complete": False}}, "its run was interrupted"),
+        ("FFFE", {}, "20 of its 80 trials could not be judged"),
+        ("FFFF", {"fields": {"digest": "edited"}}, "has another definition"),
+    ],
+)
+def test_a_doubtful_base_gives_no_answer(arm, trials, more, why):
+    result = compare(arm("a", *[trials] * 20, **more), arm("b", *["PPPP"] * 20))
+    assert result.differences[0].answer == "undecided"
+    assert why in result.notes[0]
+
+
+def test_deterministic_cases_differ_exactly_and_one_new_failure_is_worse(arm):
+    sides = (arm(n, *trials, source="deterministic") for n, trials in (("a", "PFF"), ("b", "FPP")))
+    [difference] = compare(*sides).differences
+    assert (difference.design, difference.answer) == ("exact", "worse")
+    assert difference.lower_bound == difference.upper_bound == pytest.approx(1 / 3)
+
+
+def test_what_cannot_be_compared_is_refused(arm, tmp_path):
+    one, means = arm("a", "PP"), tmp_path / "means.json"
+    means.write_text('{"modes": {"ues": {"passRate": 1}}}')
+    for files, message in (([one], "only one arm"), ([one, one], "twice"), ([one, means], "means")):
+        with pytest.raises(UesError, match=message):
+            compare(*files)
+
+
+def test_every_format_is_written_again_and_keeps_a_name_as_text(arm, tmp_path):
+    files = [
+        str(arm("a", "PF")),
+        str(arm(HOSTILE.replace("/", ""), "PP", origin={"model": HOSTILE})),
+    ]
+    outs = [f"--out={tmp_path}/out{suffix}" for suffix in SUFFIXES]
+    for _ in range(2):
+        printed = CliRunner().invoke(ues, ["compare", *files, *outs], catch_exceptions=False).stdout
+    written = {suffix: (tmp_path / f"out{suffix}").read_text() for suffix in SUFFIXES}
+    assert json.loads(printed) == json.loads(written[".json"])
+    rows = list(csv.DictReader(io.StringIO(written[".csv"])))
+    assert [(row["name"][:3], row["change"]) for row in rows] == [("a", ""), ("'=1", "0.5")]
+    assert "<script" not in written[".html"] + written[".md"].replace("\\<", "")
+    assert not COMPARISON.is_ours(tmp_path, b"name,price\n")
