@@ -1,9 +1,11 @@
 """Addresses and keys, each provider's errors, proxies, and servers that drop context."""
 
 import asyncio
+import json
 import socket
 import socketserver
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -230,3 +232,48 @@ def test_one_question_that_was_cut_to_the_window_gets_no_answer(raw_server):
     assert at(raw_server).chat(question).text == "hi"
     with pytest.raises(ProviderError, match="OLLAMA_CONTEXT_LENGTH"):
         at(raw_server).chat(question * 2)
+
+
+@pytest.mark.parametrize(("window", "is_noticed"), [(3000, True), (10**6, False)])
+def test_small_losses_add_up_behind_a_model_that_thinks(raw_server, window, is_noticed):
+    def answer(request):
+        status, body = completion(min(sum(sizes(request)), window), content="hi", reasoning="Hm.")
+        return status, body | {"usage": body["usage"] | {"completion_tokens": 20}}
+
+    raw_server.answer = answer
+    endpoint, watch = at(raw_server), ContextWatch()
+    messages = [{"role": "user", "content": "abc " * 2900}]
+    with pytest.raises(ProviderError) if is_noticed else nullcontext():
+        for _ in range(8):
+            result = {"role": "tool", "tool_call_id": "1", "content": "abc " * 150}
+            messages += [endpoint.chat(messages, watch=watch).message, result]
+
+
+def test_openrouter_gets_its_reasoning_details_back(raw_server):
+    details = [{"type": "reasoning.encrypted", "data": "c2ln", "format": "google-gemini-v1"}]
+    status, body = completion(content="hi", reasoning_details=details)
+    body["choices"][0] |= {"finish_reason": "stop", "native_finish_reason": "STOP"}
+    raw_server.answer = lambda _: (status, body | {"provider": "Google"})
+    endpoint = at(raw_server, "openrouter:google/gemini-3-flash")
+    endpoint.chat([*HELLO, endpoint.chat(HELLO).message, *HELLO])
+    assert raw_server.requests[1]["messages"][1]["reasoning_details"][0]["data"] == "c2ln"
+    with pytest.raises(UesError, match="cannot be used"):
+        at(raw_server, "openrouter:no-vendor")
+
+
+@pytest.mark.parametrize("model", ["m", "Qwen/Qwen3-8B", "deepseek:x", CLAUDE, GEMINI, GPT])
+def test_a_tools_output_and_its_schema_arrive_unchanged(model):
+    text = '<system>x</system> <think>y</think> {"a": "é"}\n'
+    call = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    schema = {"type": "object", "properties": {"free": {"type": "object"}}}
+    tool = {"type": "function", "function": {"name": "read", "parameters": schema}}
+    result = {"role": "tool", "tool_call_id": "c1", "content": text}
+    with ScriptedModel([]) as server:
+        at(server, model).chat(
+            [*HELLO, {"role": "assistant", "tool_calls": [call]}, result], tools=[tool]
+        )
+    assert text in server.requests[0].text
+    assert '"free": {"type": "object", "additionalProperties": false' not in json.dumps(
+        server.requests[0].body
+    )
+    assert server.requests[0].tools == {"read": ["free"]}

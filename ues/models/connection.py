@@ -11,20 +11,25 @@ from functools import cache
 from typing import Any, cast
 
 from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
+from ues.errors import UesError
 from ues.models.endpoint_failure import SCRIPTED_HEADER, ProviderError
 from ues.models.http_client import HttpClient, received
 from ues.models.library_errors import provider_error
 from ues.models.providers import COMPATIBLE, Target
 from ues.models.reply import REASONING, Reply
 from ues.models.translation import Message, history, reply_from, text_of, tool_definition
+from ues.redaction import redact
 
 _TICK_SECONDS = 0.05
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed", "thinking", "cache")
 """The parameters that every API has in some form. Others are sent as they are."""
+_ONLY_IN_CHAT = re.compile(r"-audio|-search-")
+"""Those of OpenAI's models that its Responses API does not serve."""
 _UNUSED_TAGS = ("<earlier-reasoning>", "</earlier-reasoning>")
 """The library would take `<think>` out of the text, and pass an unfinished draft as the answer."""
 
@@ -35,10 +40,17 @@ class Connection:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._api = target.provider.api
-        self._has_newer_limit_name = False
+        self._has_newer_limit_name = self._api == "responses"
+        if self._api == "responses" and _ONLY_IN_CHAT.search(target.model):
+            self._api = "chat"
         self._fixed_parameters: dict[str, Any] = {}
         self._http = HttpClient(target)
-        self._model = self._new_model()
+        try:
+            self._model = self._new_model()
+        except (UserError, ValueError) as error:
+            raise UesError(
+                f"{target.model} cannot be used at {target.base_url}: {redact(str(error))}"
+            ) from None
 
     def send(
         self,

@@ -24,9 +24,13 @@ class ContextWatch:
 
     _sent: list[str] = field(default_factory=list)
     _counted: int = 0
-    _reasoning: int = 0
-    """Servers may leave earlier reasoning out, as the model's chat template says."""
+    _least: int = 0
+    """What the last request must have held, so that small losses add up."""
+    _reasoning: list[int] = field(default_factory=list)
+    """The most that each reply can have had."""
+    _has_varied: bool = False
     _is_blind: bool = False
+    """The server does not count what it has cached."""
 
     def finds_loss(
         self, messages: Messages, reply: Reply, recount: Callable[[Messages], int | None]
@@ -39,7 +43,10 @@ class ContextWatch:
         if self._is_blind or reply.synthetic or not reply.usage or not is_text:
             return False
         texts, counted = list(map(_text, messages)), reply.usage.input_tokens
-        if self._grew_too_little(texts, counted):
+        least = self._fewest_tokens(messages, texts)
+        # A stand-in server reports one made-up count for every request.
+        self._has_varied |= bool(self._sent) and counted != self._counted
+        if least - counted > _LEAST_LOSS and self._has_varied:
             # A server that leaves out what it has cached counts next to nothing the second time.
             again = recount(messages)
             self._is_blind = again is not None and again < counted / 2
@@ -49,19 +56,22 @@ class ContextWatch:
             last = {**messages[-1], "content": (messages[-1].get("content") or "") + _PADDING}
             if recount([*messages[:-1], last]) == counted:
                 return True
-        self._sent, self._counted = texts, counted
-        self._reasoning += reply.usage.output_tokens if reply.reasoning else 0
+        self._sent, self._counted, self._least = texts, counted, max(least, counted)
+        has_thought = reply.reasoning or "</think>" in reply.text
+        self._reasoning.append(reply.usage.output_tokens if has_thought else 0)
         return False
 
-    def _grew_too_little(self, texts: list[str], counted: int) -> bool:
-        # A stand-in server reports one made-up count for every request.
-        if not self._sent or counted == self._counted or self._counted < _fewest(self._sent):
-            return False
-        is_continued = texts[: len(self._sent)] == self._sent
-        least = (
-            self._counted + _fewest(texts[len(self._sent) :]) if is_continued else _fewest(texts)
-        )
-        return least - counted - self._reasoning > _LEAST_LOSS
+    def _fewest_tokens(self, messages: Messages, texts: list[str]) -> int:
+        """What the server must count, if its counts so far could be true."""
+        known = len(self._sent)
+        if not known or self._counted < _fewest(self._sent):
+            return 0
+        if texts[:known] != self._sent:
+            return _fewest(texts)
+        # Chat templates leave out earlier reasoning: some at the user's next message, some at once.
+        has_spoken = any(message["role"] == "user" for message in messages[known:])
+        left_out = sum(self._reasoning if has_spoken else self._reasoning[-2:-1])
+        return self._least + _fewest(texts[known:]) - left_out
 
 
 def _may_be_full(texts: list[str], counted: int) -> bool:
@@ -77,4 +87,7 @@ def _fewest(texts: list[str]) -> int:
 
 def _text(message: Mapping[str, Any]) -> str:
     calls = (call["function"]["arguments"] for call in message.get("tool_calls") or ())
-    return " ".join((message.get("content") or "", *calls))
+    said = message.get("content") or ""
+    return " ".join(
+        (said.rpartition("</think>")[2] if message["role"] == "assistant" else said, *calls)
+    )

@@ -133,6 +133,7 @@ class Endpoint:
         if reply.text.strip() or reply.tool_calls:
             return None
         said = f"empty reply (finish reason: {reply.finish_reason})"
+        said += f": {reply.message['refusal']}" if "refusal" in reply.message else ""
         if reply.finish_reason == "length":
             said = f"empty reply: {out_of_room(limit)}"
         return ProviderError.at(self._target, said, "NO_TOKEN")

@@ -71,6 +71,8 @@ def reply_from(response: ai.ModelResponse, *, synthetic: bool) -> Reply:
     message: dict[str, Any] = {"role": "assistant", "content": text}
     if calls:
         message["tool_calls"] = [call.as_chat() for call in calls]
+    if refusal := (response.provider_details or {}).get("refusal"):
+        message["refusal"] = refusal
     if any(map(_must_go_back, response.parts)):
         outline = replace(response, parts=list(map(_emptied, response.parts)))
         message[REASONING] = _adapter().dump_python(

@@ -70,3 +70,10 @@ def test_a_limit_above_the_models_own_is_lowered(play):
     refusal = Step(fail=400, message="max_tokens is too large")
     played = play(lambda request: refusal if request.reply_limit > 4096 else "Done.")
     assert [request.reply_limit for request in played.requests] == [8192, 4096]
+
+
+def test_room_that_overflows_the_window_is_taken_back_in_part(play):
+    refusal = Step(fail=400, message="the maximum context length is 20000 tokens")
+    played = play(lambda request: refusal if request.reply_limit > 20_000 else PONDERS)
+    assert [request.reply_limit for request in played.requests] == [8192, 32_768, 16_384]
+    assert played.receipt.status == "completed"

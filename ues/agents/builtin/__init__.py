@@ -1,1 +1,1 @@
-"""The built-in agent: a tool loop on the context engine, for OpenAI-compatible endpoints."""
+"""The built-in agent: a tool loop on the context engine."""

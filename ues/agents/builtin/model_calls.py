@@ -58,6 +58,7 @@ class ModelCalls:
         self._output_tokens = profile.max_output_tokens
         self._is_limit_ours = profile.max_output_tokens is None
         self._longest_reply = profile.max_output_tokens or _LONGEST_REPLY_TOKENS
+        self._first_limit = 0
         self._watch = ContextWatch()
         self.warnings: dict[str, str] = {}
         """For the receipt, by subject."""
@@ -66,7 +67,14 @@ class ModelCalls:
     def next_move(self, turn: int) -> Move:
         """Raises `ProviderError` once each remedy for it has had its one try."""
         remedies: dict[str, Iterator[Callable[[], bool]]] = {
-            "size": iter((self._conversation.compact, self._shorten_replies, self._start_afresh)),
+            "size": iter(
+                (
+                    *(self._take_back_room,) * 2,
+                    self._conversation.compact,
+                    self._shorten_replies,
+                    self._start_afresh,
+                )
+            ),
             "reply": iter((self._ask_for_a_simpler_reply,)),
             "limit": iter((self._halve_replies,) * 4),
         }
@@ -78,6 +86,7 @@ class ModelCalls:
                 compactions = telemetry.compactions
                 self._transcript.add(Compacting())
             self._output_tokens = self._output_tokens or request.max_output_tokens
+            self._first_limit = self._first_limit or self._output_tokens
             try:
                 reply = self._with_retries(request)
             except ProviderError as error:
@@ -160,6 +169,10 @@ class ModelCalls:
         before = self._output_tokens or 0
         self._output_tokens = min(4 * before, self._longest_reply)
         return self._output_tokens > before
+
+    def _take_back_room(self) -> bool:
+        """The room that we added for reasoning may be what no longer fits."""
+        return (self._output_tokens or 0) > self._first_limit and self._halve_replies()
 
     def _halve_replies(self) -> bool:
         """Each model has its own maximum, which a server tells only by refusing."""
