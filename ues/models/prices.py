@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, RootModel
 
+from ues.errors import UesError
 from ues.models.endpoint_usage import Usage
 from ues.models.providers import split_name
 from ues.records import Record
@@ -52,8 +53,10 @@ class Pricing:
     def of(cls, project: Project, base_url: str | None = None) -> "Pricing":
         return cls(project.section("prices", Prices), base_url)
 
-    def knows(self, model: str) -> bool:
-        return self.cost(model, Usage(1000, 1000)) is not None
+    def require(self, model: str) -> None:
+        """Refuse a cap on cost for a model that has no price."""
+        if self.cost(model, Usage(1000, 1000)) is None:
+            raise UesError(f"the cap on cost cannot be kept for {model}: {SET_A_PRICE}")
 
     def cost(self, model: str | None, usage: Usage | None, *, is_sum: bool = False) -> Cost | None:
         """None for an unknown model. A sum of requests is priced as if each was a short one."""

@@ -11,6 +11,7 @@ from ues.agents.receipt import Receipt
 from ues.errors import InputError, UesError
 from ues.evals.live.journal import DAMAGED, SPENT_FILE
 from ues.files import read_text, write_atomically
+from ues.models.prices import SET_A_PRICE
 
 
 class HaltedError(UesError):
@@ -94,26 +95,31 @@ class Meter:
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._answers: dict[str, int] = {}
+        self._answers: dict[str, Spent] = {}
         self._cut_by: str | None = None
 
     def ends_run(self, event: Event) -> bool:
-        """After a tool's result comes another request, so that is where the token cap bites."""
+        """After a tool's result comes another request, so that is where a cap bites."""
         budget = self._budget
-        if budget.max_tokens is None:
+        if not budget.is_capped:
             return False
         if isinstance(event, ModelAnswered) and event.usage:
-            budget.charge(event.usage.total_tokens - self._answers.get(event.id, 0))
-            self._answers[event.id] = event.usage.total_tokens
-        elif isinstance(event, ToolReturned) and budget.spent().tokens >= budget.max_tokens:
-            self._cut_by = budget.reached()
+            before = self._answers.get(event.id, Spent())
+            now = self._answers[event.id] = Spent(event.usage.total_tokens, event.cost_usd or 0)
+            budget.charge(now.tokens - before.tokens, now.cost - before.cost)
+        elif isinstance(event, ToolReturned):
+            self._cut_by = self._cut_by or budget.reached()
         return self._cut_by is not None
 
     def settle(self, receipt: Receipt) -> HaltedError | None:
         """The receipt's totals replace the running ones. Gives why the trial does not count."""
         budget, usage = self._budget, receipt.usage
-        unbilled = usage.total_tokens - sum(self._answers.values()) if usage else 0
-        budget.charge(unbilled, receipt.cost_usd or 0)
+        tokens = sum(answer.tokens for answer in self._answers.values())
+        cost = sum(answer.cost for answer in self._answers.values())
+        budget.charge(
+            usage.total_tokens - tokens if usage else 0,
+            0 if receipt.cost_usd is None else receipt.cost_usd - cost,
+        )
         if budget.is_interrupted() and receipt.status == "error":
             return HaltedError("stopped: the run was interrupted")
         if self._cut_by:
@@ -127,7 +133,7 @@ class Meter:
         if not self._budget.is_capped:
             return None
         if self._budget.max_cost is not None and receipt.cost_usd is None:
-            return "its cost"
+            return f"its cost ({SET_A_PRICE})" if receipt.usage else "its cost"
         # A run that broke off lacks its last request at most.
         is_partial = receipt.usage_coverage == "PARTIAL" and receipt.status == "completed"
         if receipt.usage is None or is_partial:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from math import comb, fsum
 
+from pydantic import Field
+
 from ues.errors import counted
 from ues.evals.metrics import SCORE
 from ues.evals.outcome import Outcome, count, grouped
@@ -12,6 +14,8 @@ from ues.records import Record, StoredRecord
 from ues.sandbox.backend import SandboxUsed
 
 _USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
+JUDGE_SPENT = "judgeSpent"
+"""The key of a trial's evidence that holds the judge's `Spending`."""
 _WARNINGS_SHOWN = 5
 
 
@@ -25,6 +29,7 @@ class _Receipt(StoredRecord):
     usage: _Usage
     usage_coverage: str
     cost_usd: float | None
+    cost_source: str | None = None
     failure_class: str | None
     warnings: list[str]
     duration_ms: float | None = None
@@ -69,6 +74,31 @@ class Spending(Record):
     tokens_complete: bool
     cost_usd: float | None
     cost_complete: bool
+    cost_estimated_from: list[str] = Field(default=[], exclude_if=lambda sources: not sources)
+
+    @classmethod
+    def of(
+        cls, tokens: int | None, cost: float | None, source: str | None, *, is_whole: bool = True
+    ) -> "Spending":
+        return cls(
+            tokens=tokens,
+            tokens_complete=is_whole and tokens is not None,
+            cost_usd=cost,
+            cost_complete=is_whole and cost is not None,
+            cost_estimated_from=[source] if source else [],
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence["Spending"]) -> "Spending":
+        tokens = [part.tokens for part in parts if part.tokens is not None]
+        costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+        return cls(
+            tokens=sum(tokens) if tokens else None,
+            tokens_complete=bool(parts) and all(part.tokens_complete for part in parts),
+            cost_usd=fsum(costs) if costs else None,
+            cost_complete=bool(parts) and all(part.cost_complete for part in parts),
+            cost_estimated_from=sorted({s for part in parts for s in part.cost_estimated_from}),
+        )
 
 
 class LiveFigures(Record):
@@ -76,6 +106,7 @@ class LiveFigures(Record):
     triggers: dict[str, Rates]
     router_agreement: RouterAgreement | None
     spent: Spending
+    judge_spent: Spending | None = Field(default=None, exclude_if=lambda spent: not spent)
     resumed: int
     failure_classes: dict[str, int]
     sandboxes: list[str]
@@ -95,7 +126,8 @@ class LiveFigures(Record):
             tasks=_rates_by_mode([row for row in trials if row.kind == "live"]),
             triggers=_rates_by_mode([row for row in trials if row.kind != "live"]),
             router_agreement=_agreement(trials),
-            spent=_spent(receipts),
+            spent=Spending.total(list(map(_spent, receipts))),
+            judge_spent=_judge_spent(trials),
             resumed=sum("resumed" in row.evidence for row in trials),
             failure_classes=dict(Counter(filter(None, classes))),
             sandboxes=sorted({str(receipt.sandbox) for receipt in receipts if receipt.sandbox}),
@@ -131,6 +163,8 @@ def live_digest(outcomes: Sequence[Outcome]) -> list[str]:
     if classes := figures.failure_classes:
         lines.append("agent errors: " + ", ".join(f"{name} {n:,}" for name, n in classes.items()))
     lines.append(f"spent by the agent: {_amounts(figures.spent)}")
+    if figures.judge_spent:
+        lines.append(f"spent by the judge: {_amounts(figures.judge_spent)}")
     if figures.sandboxes:
         lines.append(f"sandbox: {'; '.join(figures.sandboxes)}")
     if figures.resumed:
@@ -206,16 +240,20 @@ def _agreement(trials: list[Outcome]) -> RouterAgreement | None:
     )
 
 
-def _spent(receipts: list[_Receipt]) -> Spending:
-    tokens = [used for receipt in receipts if (used := receipt.usage.total_tokens) is not None]
-    costs = [receipt.cost_usd for receipt in receipts if receipt.cost_usd is not None]
-    is_whole = bool(receipts) and all(receipt.usage_coverage == "COMPLETE" for receipt in receipts)
-    return Spending(
-        tokens=sum(tokens) if tokens else None,
-        tokens_complete=is_whole,
-        cost_usd=fsum(costs) if costs else None,
-        cost_complete=is_whole and len(costs) == len(receipts),
-    )
+def _spent(receipt: _Receipt) -> Spending:
+    is_whole = receipt.usage_coverage == "COMPLETE"
+    tokens = receipt.usage.total_tokens
+    return Spending.of(tokens, receipt.cost_usd, receipt.cost_source, is_whole=is_whole)
+
+
+def _judge_spent(trials: list[Outcome]) -> Spending | None:
+    parts = []
+    for stored in filter(None, (row.evidence.get(JUDGE_SPENT) for row in trials)):
+        try:
+            parts.append(Spending.model_validate(stored))
+        except ValueError:
+            parts.append(Spending.of(None, None, None))
+    return Spending.total(parts) if parts else None
 
 
 def _rates_line(rates: Rates) -> str:
@@ -237,7 +275,9 @@ def _amounts(spent: Spending) -> str:
     if spent.tokens is not None:
         amounts.append(_bounded(counted(spent.tokens, "token"), is_exact=spent.tokens_complete))
     if spent.cost_usd is not None:
-        amounts.append(_bounded(f"${spent.cost_usd:,.4f}", is_exact=spent.cost_complete))
+        amounts.append(
+            _bounded(f"${spent.cost_usd:,.4f} (estimated)", is_exact=spent.cost_complete)
+        )
     return ", ".join(amounts) or "not reported"
 
 

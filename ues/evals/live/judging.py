@@ -9,8 +9,12 @@ from ues.agents.client_agent import load_agent
 from ues.agents.questions import ask
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, Meter
+from ues.evals.live.figures import Spending
 from ues.models.endpoint import Endpoint
 from ues.models.endpoint_failure import ProviderError
+from ues.models.endpoint_usage import Usage
+from ues.models.prices import Pricing
+from ues.models.reply import out_of_room
 from ues.settings import Project
 
 AGENT_PREFIX = "agent:"
@@ -29,14 +33,24 @@ class Judge:
     def __init__(self, project: Project, name: str, budget: Budget) -> None:
         self.is_synthetic = False
         self._budget = budget
+        self._spent: list[Spending] = []
         self._model: _Model
         if name.startswith(AGENT_PREFIX):
             profile, _, model = name.removeprefix(AGENT_PREFIX).partition(":")
-            self._model = _ClientModel(load_agent(project, profile, model or None), budget)
-        elif budget.max_cost is not None:
-            raise UesError("a judge reports no cost, so --ues-max-cost cannot be kept; cap tokens")
-        else:
-            self._model = _EndpointModel(Endpoint.of(project, name), budget)
+            agent = load_agent(project, profile, model or None)
+            self._model = _ClientModel(agent, budget, self._spent)
+            return
+        endpoint = Endpoint.of(project, name)
+        pricing = Pricing.of(project, endpoint.base_url)
+        if budget.max_cost is not None:
+            pricing.require(name)
+        self._model = _EndpointModel(endpoint, pricing, budget, self._spent)
+
+    def take_spending(self) -> Spending | None:
+        """What it has spent since the last call. None if it was not asked."""
+        parts = self._spent[:]
+        self._spent.clear()
+        return Spending.total(parts) if parts else None
 
     def ask(self, instructions: str, question: str) -> str:
         """A judge that is down stops the run, so that no more work is paid for and not graded."""
@@ -73,7 +87,9 @@ class Judge:
 @dataclass(frozen=True)
 class _EndpointModel:
     endpoint: Endpoint
+    pricing: Pricing
     budget: Budget
+    spent: list[Spending]
 
     def answer(self, instructions: str, question: str) -> tuple[str, bool]:
         messages = [
@@ -83,24 +99,38 @@ class _EndpointModel:
         try:
             reply = self.endpoint.chat(messages)
         except ProviderError as error:
-            self.budget.charge(error.usage.total_tokens if error.usage else 0)
+            if error.usage:
+                self._charge(error.usage)
             raise
-        if reply.usage:
-            self.budget.charge(reply.usage.total_tokens)
-        elif self.budget.is_capped:
+        self._charge(reply.usage)
+        if not reply.usage and self.budget.is_capped:
             reason = "the cap cannot be kept, since the judge did not report its usage"
             raise self.budget.halt(reason, "not graded")
+        if reply.finish_reason == "length":
+            raise ProviderError(out_of_room(), "OTHER")
         return reply.text, reply.synthetic
+
+    def _charge(self, usage: Usage | None) -> None:
+        tokens = usage.total_tokens if usage else None
+        cost = self.pricing.cost(self.endpoint.model, usage)
+        self.budget.charge(tokens or 0, cost.usd if cost else 0)
+        self.spent.append(Spending.of(tokens, cost and cost.usd, cost and cost.source))
 
 
 @dataclass(frozen=True)
 class _ClientModel:
     agent: Agent
     budget: Budget
+    spent: list[Spending]
 
     def answer(self, instructions: str, question: str) -> tuple[str, bool]:
         run = ask(self.agent, instructions, question, cancelled=self.budget.is_interrupted)
         receipt = run.receipt
+        tokens = receipt.usage.total_tokens if receipt.usage else None
+        is_whole = receipt.usage_coverage == "COMPLETE"
+        self.spent.append(
+            Spending.of(tokens, receipt.cost_usd, receipt.cost_source, is_whole=is_whole)
+        )
         if halted := Meter(self.budget).settle(receipt):
             raise halted
         if receipt.status == "error":

@@ -20,6 +20,7 @@ from ues.errors import UesError
 from ues.evals.live.budget import Budget, HaltedError, Meter
 from ues.evals.live.conditions import Conditions
 from ues.evals.live.evidence import MAX_TEXT_CHARS
+from ues.evals.live.figures import JUDGE_SPENT
 from ues.evals.live.isolation import Isolation
 from ues.evals.live.journal import Journal
 from ues.evals.live.judging import Judge
@@ -28,6 +29,7 @@ from ues.evals.live.workspace import Tree, fresh_workspace
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.outcome import Source
 from ues.models.endpoint import EndpointSettings
+from ues.models.prices import Pricing
 from ues.redaction import Redactor
 
 
@@ -67,6 +69,9 @@ class LiveRun:
         )
         if self.budget.is_capped:
             self.require_events("a cap")
+        if live.max_cost is not None and not profile.new_client().has_executable:
+            # A client may know a price that we do not.
+            Pricing.of(options.project, profile.base_url).require(profile.model or "")
         self._judge = Judge(options.project, live.judge, self.budget) if live.judge else None
 
     def other_arm(self, agent: Profile, profile: str, without: tuple[str, ...]) -> "LiveRun":
@@ -149,6 +154,11 @@ class LiveRun:
         if not self._judge:
             raise UesError("expectations in prose need a judge model: name one with --ues-judge")
         return self._judge
+
+    def judge_spending(self) -> dict[str, object]:
+        """Evidence for the trial that was just graded."""
+        spent = self._judge and self._judge.take_spending()
+        return {JUDGE_SPENT: spent.model_dump(mode="json")} if spent else {}
 
     def ask_judge(self, instructions: str, question: str) -> str:
         judge = self.require_judge()

@@ -134,11 +134,12 @@ class TaskTrial(Trial):
                 self._require_no_peeking(work)
             grades = self.grading.grade(work)
         except UesError as error:
-            evidence = {AWAITS_JUDGE: True} if isinstance(error, HaltedError) else {}
+            awaits = {AWAITS_JUDGE: True} if isinstance(error, HaltedError) else {}
+            evidence = awaits | live.judge_spending()
             return Assessment(Outcome("error", str(error), evidence, source=live.source))
         grades = [_redacted(each, live.redact) for each in grades]
         outcome = outcome_of(self.grading.task, work, grades)
-        evidence = live.redact.data(outcome.evidence)
+        evidence = live.redact.data(outcome.evidence) | live.judge_spending()
         return Assessment(replace(outcome, evidence=evidence, source=live.source), grades=grades)
 
     def _require_no_peeking(self, work: Work) -> None:
