@@ -1,6 +1,7 @@
 """Estimated cost in summaries and caps, for an agent and a judge that report only tokens."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +24,10 @@ def run(lab, monkeypatch):
     with ScriptedModel(Script.model_validate(SCRIPT)) as server:
         monkeypatch.setenv("UES_BASE_URL", server.url)
         usual = {"agent": "builtin", "model": "m", "judge": "umpire"}
-        yield lambda **options: list(lab.judge(**usual | options).values())
+        yield lambda **options: [
+            replace(outcome, id=name, task="t", kind="live")
+            for name, outcome in lab.judge(**usual | options).items()
+        ]
 
 
 def test_the_agent_and_the_judge_each_have_an_estimate(run):

@@ -177,7 +177,7 @@ def trial_line(row: Outcome) -> str:
     if receipt and receipt.duration_ms is not None:
         facts.append(f"{receipt.duration_ms / 1000:.1f} s")
     if receipt and receipt.usage.total_tokens is not None:
-        facts.append(_amounts(_spent([receipt])))
+        facts.append(_amounts(_spent(receipt)))
     if (score := row.metrics.get(SCORE.name)) not in (None, row.status == "passed"):
         facts.append(f"score {score:.2f}")
     if "resumed" in row.evidence:
