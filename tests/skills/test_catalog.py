@@ -68,14 +68,16 @@ def test_unpublished_skills_are_linted_and_can_be_kept_from_routing(repo):
     repo.skill("skills/minutes")
     repo.skill("skills/later", name="wrong")
     entry = {"name": "notes", "source": "./", "skills": ["./skills/minutes"]}
-    repo.write(".claude-plugin/marketplace.json", {"plugins": [entry]})
+    repo.write(
+        ".claude-plugin/marketplace.json", {"name": "m", "owner": {"name": "o"}, "plugins": [entry]}
+    )
     assert repo.roles() == {"skills/minutes": "shipped", "skills/later": "unpublished"}
     assert [names(group) for group in repo.catalog().groups.values()] == [
         ["notes:minutes", "wrong"]
     ]
     repo.write("ues.toml", "[skills]\nunpublished = false\n")
     assert names(repo.catalog()) == ["notes:minutes"]
-    assert repo.issues() == [("frontmatter-name-mismatch", "error")]
+    assert repo.issues() == [("frontmatter-name-mismatch", "warning")]
 
 
 def test_bundles_that_overlap_count_a_path_once(repo):

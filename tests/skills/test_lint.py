@@ -25,15 +25,20 @@ HEAD = "---\nname: a\ndescription: Lists tasks.\n"
         (f"{HEAD}metadata:\n\tb: c\n---\n", "invalid-yaml", "error", 5),
         ("---\n- a\n---\n", "invalid-yaml", "error", 2),
         (f"{HEAD}argument-hint: [from] [to]\n---\n", "unquoted-bracket", "error", 4),
-        (f"{HEAD}description: Again.\n---\n", "duplicate-key", "error", 4),
+        (f"{HEAD}description: Lists them again.\n---\n", "duplicate-key", "error", 4),
         ("---\ndescription: Lists tasks.\n---\n", "missing-name", "error", 1),
         ("---\nname: a\ndescription:\n---\n", "missing-description", "error", 3),
         ("---\nname: a\ndescription: [TODO]\n---\n", "missing-description", "error", 3),
-        ("---\nname: a\ndescription: Lists. # remark\n---\n", "description-cut", "warning", 3),
+        (
+            "---\nname: a\ndescription: Lists tasks. # remark\n---\n",
+            "description-cut",
+            "warning",
+            3,
+        ),
         (f"---\nname: a\ndescription: {'x' * 1025}\n---\n", "long-description", "warning", 3),
         (f"{HEAD}when_to_use: {'x' * 1530}\n---\n", "long-description", "warning", 3),
         (f"{HEAD}when-to-use: Later.\n---\n", "misspelt-key", "warning", 4),
-        (f"{HEAD}---\n{'x' * 7200}", "large-entrypoint", "warning", 1),
+        (f"{HEAD}---\n{'x' * 20_000}", "large-entrypoint", "warning", 1),
         (f"{HEAD}version: 2\n---\n", "unknown-key", "note", 4),
         (f"{HEAD}metadata: {{tags: [a]}}\n---\n", "metadata-not-text", "note", 4),
         (f"{HEAD}allowed-tools: [Read, Grep]\n---\n", "allowed-tools-form", "note", 4),
@@ -51,7 +56,7 @@ def test_a_fault_gives_one_finding(repo, text, issue, severity, line):
     assert report.of(report.catalog.skills[0]) == list(report.findings)
 
 
-@pytest.mark.parametrize("name", ["Minutes", "a--b", "a_b", "a" * 65])
+@pytest.mark.parametrize("name", ["Minutes", "a--b", "a_b", "A" * 64])
 def test_a_name_outside_the_specification_still_loads(repo, name):
     repo.skill(f"skills/{name}", more="model: small\nuser-invocable: false\n")
     assert repo.issues() == [("invalid-name", "warning")]
@@ -59,7 +64,23 @@ def test_a_name_outside_the_specification_still_loads(repo, name):
 
 def test_one_skill_named_alone_is_still_held_to_its_folder(repo):
     file = repo.skill("minutes", name="other")
-    assert not lint(Catalog.load(file.parent), Project(repo.root)).valid
+    [finding] = lint(Catalog.load(file.parent), Project(repo.root)).warnings
+    assert finding.issue == "frontmatter-name-mismatch"
+
+
+def test_the_layout_of_the_original_keeps_its_stricter_rules(repo):
+    repo.skill("global-config/skills/a", name="b", body="x" * 7200)
+    assert repo.issues() == [
+        ("large-entrypoint", "warning"),
+        ("frontmatter-name-mismatch", "error"),
+    ]
+
+
+def test_a_skill_in_one_hosts_folder_is_not_held_to_the_others(repo):
+    repo.skill(".claude/skills/a", more="metadata: x\n")
+    assert repo.lint().valid
+    repo.skill(".agents/skills/b", more="metadata: x\n")
+    assert [(f.skill, f.hosts) for f in repo.lint().errors] == [("b", ("codex",))]
 
 
 @pytest.mark.parametrize(
@@ -99,12 +120,12 @@ def test_two_skills_with_one_name(repo):
 
 
 def test_a_listing_over_budget_is_one_finding(repo):
-    for index in range(12):
+    for index in range(32):
         repo.skill(f"skills/s{index:02}", f"word{index} " * 130)
     report = repo.lint()
     [finding] = report.findings
-    assert (finding.issue, finding.hosts) == ("listing-over-budget", ("claude", "codex"))
-    assert finding.details["listings"]["claude"]["dropped"] == ["s10", "s11"]
+    assert (finding.issue, finding.hosts) == ("listing-over-budget", ("claude",))
+    assert finding.details["listings"]["claude"]["dropped"] == ["s27", "s28", "s29", "s30", "s31"]
     assert report.of(None) == [finding]
 
 
@@ -113,7 +134,7 @@ def test_what_hosts_miss_or_load_by_mistake(repo):
     repo.skill(".claude/skills/group/deep/fixtures/sample")
     repo.skill(".agents/skills/.hidden/secret")
     (repo.root / ".agents/skills/linked").mkdir()
-    target = repo.write("linked.md", "---\nname: linked\ndescription: Links.\n---\n")
+    target = repo.write("linked.md", "---\nname: linked\ndescription: Follows links.\n---\n")
     (repo.root / ".agents/skills/linked/SKILL.md").symlink_to(target)
     assert [(f.skill, f.issue, f.hosts) for f in repo.lint().findings] == [
         ("secret", "not-discovered", ("codex",)),
@@ -163,13 +184,13 @@ def test_no_skills_is_never_valid(repo):
     [
         ('ignore = ["missing-name"]', [("large-entrypoint", "warning")]),
         ('hosts = ["codex"]\nerrors = ["large-entrypoint"]', [("large-entrypoint", "error")]),
-        ("max_tokens = 5000", [("missing-name", "error")]),
+        ("max_tokens = 6000", [("missing-name", "error")]),
         ('ignore_in = {a = ["missing-name"], "skills/*" = ["large-entrypoint"]}', []),
-        ('maxTokens = 5000\nignore_in = {b = ["missing-name"]}', [("missing-name", "error")]),
+        ('maxTokens = 6000\nignore_in = {b = ["missing-name"]}', [("missing-name", "error")]),
     ],
 )
 def test_settings(repo, settings, issues):
-    repo.write("skills/a/SKILL.md", f"---\ndescription: Lists tasks.\n---\n{'x' * 8000}")
+    repo.write("skills/a/SKILL.md", f"---\ndescription: Lists tasks.\n---\n{'x' * 20_000}")
     repo.write("ues.toml", f"[lint]\n{settings}\n")
     assert repo.issues() == issues
 
@@ -232,7 +253,9 @@ def test_a_nul_in_a_manifest_is_a_finding(repo):
 def test_a_plugin_that_a_marketplace_offers_must_exist(repo):
     repo.skill("plugins/notes/skills/minutes")
     plugins = [{"name": name, "source": f"./plugins/{name}"} for name in ("notes", "gone")]
-    repo.write(".claude-plugin/marketplace.json", {"plugins": plugins})
+    repo.write(
+        ".claude-plugin/marketplace.json", {"name": "m", "owner": {"name": "o"}, "plugins": plugins}
+    )
     [error] = repo.lint().errors
     assert (error.issue, "'gone'" in error.message) == ("manifest-path-missing", True)
 

@@ -41,8 +41,8 @@ def test_sarif_and_annotations_have_paths_from_the_repository(repo, cli):
         "artifactLocation": {"uri": "skills/a%2C%20b%0A%3A%3Ac/SKILL.md"},
         "region": {"startLine": 3},
     }
-    _, second = cli("skills", "lint", "--format", "github", cwd=inside).out.splitlines()
-    assert second.startswith(
+    error, _ = cli("skills", "lint", "--format", "github", cwd=inside).out.splitlines()
+    assert error.startswith(
         "::error file=skills/a%2C b%0A%3A%3Ac/SKILL.md,line=3,title=description-cut::"
         "hosts see only 'Up 5%25 at'"
     )
@@ -63,14 +63,14 @@ def test_one_host(repo, cli):
 def test_the_hook_fails_only_on_findings_that_were_not_accepted(repo, cli):
     [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     script, *arguments = shlex.split(hook["entry"])
-    repo.skill("skills/a", name="b")
+    repo.skill("skills/a", "Posts to #a.")
     assert cli(*arguments, script=script).code == 1
     known = dict(zip(("file", "issue", "message"), repo.lint().errors[0].key, strict=True))
     repo.write(accepted.FILE, {"version": accepted.VERSION, "misses": {}, "lint": {"a": [known]}})
     done = cli(*arguments, script=script)
     assert done.code == 0
     assert "1 accepted" in done.out
-    repo.skill("skills/c", name="d")
+    repo.skill("skills/c", "Sends to #c.")
     assert cli(*arguments, script=script).code == 1
 
 

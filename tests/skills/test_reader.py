@@ -60,19 +60,19 @@ def test_an_unreadable_skill_is_counted_and_hides_no_other(repo):
     repo.skill("skills/z", name="other")
     report = repo.lint()
     assert len(report.catalog.skills) == 3
-    assert [(f.skill, f.issue, f.line) for f in report.errors] == [
+    assert [(f.skill, f.issue, f.line) for f in report.warnings] == [
         ("mail", "unquoted-colon", 3),
         ("z", "frontmatter-name-mismatch", 2),
     ]
-    assert report.errors[0].file == broken
-    assert "quotes" in report.errors[0].cure
+    assert report.warnings[0].file == broken
+    assert "quotes" in report.warnings[0].cure
     assert report.catalog.resolve("mail").description == "Sorts mail. Use when: it piles up."
 
 
 @pytest.mark.parametrize(
     ("text", "issues"),
     [
-        ("\ufeff" + GOOD, [("byte-order-mark", "warning")]),
+        ("\ufeff" + GOOD, [("byte-order-mark", "error")]),
         (GOOD.replace("\n", "\r\n"), []),
         (GOOD.rstrip(), []),
         (GOOD.replace("---\n", "--- \n"), []),
@@ -94,7 +94,8 @@ def test_only_a_line_of_three_dashes_closes_the_frontmatter(repo):
     skill = read_skill(file)
     assert (skill.description, skill.body) == ("Splits slides at --- marks", body)
     assert skill.frontmatter.fields["license"] == "MIT"
-    assert repo.issues() == []
+    [finding] = repo.lint().findings  # Claude Code does not agree
+    assert (finding.issue, finding.line, finding.hosts) == ("dashes-in-frontmatter", 3, ("claude",))
 
 
 def test_a_lower_case_file_is_found_and_flagged(repo):

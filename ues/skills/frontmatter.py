@@ -13,6 +13,14 @@ from ues.yaml_reader import parse_yaml
 
 BYTE_ORDER_MARK = "\ufeff"
 MAX_FRONTMATTER_CHARS = 100_000
+MAX_NAME_CHARS = 64
+
+NOT_TEXT = re.compile(r"true|false|True|False|TRUE|FALSE|[-+]?\d[\d_]*(?:\.\d*)?|\d{4}-\d\d-\d\d")
+"""An unquoted value that YAML 1.2 takes for a boolean, a number or a date."""
+UNINDENTED_QUOTE = re.compile(
+    r"""(?m)^[\w-]+: +(?:"(?:[^"\\\n]|\\.|\n(?=\s))*+|'(?:[^'\n]|''|\n(?=\s))*+)\n"""
+)
+"""A quoted value that goes on at the start of a line, which only some parsers allow."""
 
 _OPENING = re.compile(r"(\s*)---[ \t]*(?:\n|\Z)")
 _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
@@ -52,6 +60,8 @@ class Frontmatter:
     """Some host gets the fields out of it."""
     head: str = ""
     body: str = ""
+    size: int = 0
+    """Of the file, in bytes."""
 
     @property
     def text(self) -> str:
@@ -80,6 +90,8 @@ def parse_frontmatter(text: str, file: Path) -> Frontmatter:
     if text.startswith(BYTE_ORDER_MARK):
         parsed.flaws.append(Flaw("byte-order-mark", 1, "the file starts with a byte order mark"))
     text = text.removeprefix(BYTE_ORDER_MARK)
+    if text.startswith("---\r") and not text.startswith("---\r\n"):
+        parsed.flaws.append(Flaw("carriage-returns", 1, "the lines end in CR alone"))
     if "\r" in text:  # far quicker than a search for two characters
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     parsed.body = text

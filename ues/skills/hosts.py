@@ -1,4 +1,4 @@
-"""How agent clients differ in finding and listing skills. Read from their docs and source."""
+"""How agent clients differ in finding and listing skills. The tests check it against each one."""
 
 from typing import Literal, NamedTuple
 
@@ -13,11 +13,13 @@ class Host(NamedTuple):
     """How many folders deep it looks there; None is any depth."""
     description_chars: int | None
     listing_chars: int | None
-    """The room for all names and descriptions, with a context window of 200,000 tokens."""
+    """The room for all skills in the listing, on the host's current models."""
+    own_chars: int = 0
+    """How much of that room the host's built-in skills take."""
 
 
 HOSTS: dict[HostName, Host] = {
-    "claude": Host("Claude Code", (".claude/skills",), 1, 1536, 8000),
+    "claude": Host("Claude Code", (".claude/skills",), 1, 1536, 30_000, 6317),
     "opencode": Host(
         "OpenCode",
         (".opencode/skill", ".opencode/skills", ".claude/skills", ".agents/skills"),
@@ -25,5 +27,17 @@ HOSTS: dict[HostName, Host] = {
         None,
         None,
     ),
-    "codex": Host("Codex", (".agents/skills", ".codex/skills"), 6, 1024, 8000),
+    "codex": Host("Codex", (".agents/skills", ".codex/skills"), 6, 1024, 40_000, 200),
 }
+
+
+class Reading(NamedTuple):
+    """What one host makes of a SKILL.md."""
+
+    description: str = ""
+    """Empty if the host does not load the skill, or has nothing to list it with."""
+    when_to_use: str = ""
+    parsed: bool = True
+    """False if the host cannot parse the frontmatter, or loses a part of it."""
+    refused_key: str | None = None
+    """A key whose value has a type for which the host skips the skill."""

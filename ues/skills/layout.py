@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ues.skills.hosts import HOSTS, HostName
 from ues.skills.manifests import Manifests, Plugin, read_manifests
 from ues.skills.reader import read_skill
-from ues.skills.skill import Role, Skill
+from ues.skills.skill import ENTRYPOINT, Role, Skill
 from ues.skills.walk import FIXTURE, SKILL_FOLDERS, LeftOut, Tree, ancestors
 
 ORIGINAL_FOLDER = "/global-config/skills"
+RESERVED_FOLDER = "synced"
+"""Claude Code keeps this name, in a folder of skills, for its own use."""
 
 _HOST_FOLDER = re.compile(r"/(\.[\w-]+/skills?)/(.+)")
 _STAGING_FOLDERS = {"preview", "staging", "draft", "drafts", "examples", "archive", "deprecated"}
@@ -26,12 +29,20 @@ class Place:
     """Its folder, from the root of the walk; empty for the root itself."""
     container: str
     """The folder of skills that holds it."""
-    host_paths: tuple[tuple[str, str], ...]
-    """Each host's folder that reaches it, such as `.claude/skills`, with the path from there."""
-    plugin_depth: int | None
-    """How many folders it lies below a path that its plugin lists."""
+    hosts: tuple[HostName, ...]
+    """Those that it is meant for: the readers of the host's folder that it lies in, or else all."""
+    missed_by: tuple[HostName, ...]
+    """Those whose folder or plugin holds it, but too deep for them or in a hidden folder."""
+    is_linked_for_codex: bool
+    """It lies in a folder of Codex, which does not follow a SKILL.md that is a link."""
+    in_plugin: bool
     loaded: bool
     """A host loads it from here, as opposed to an installer that may copy it."""
+
+    @property
+    def is_original(self) -> bool:
+        """It lies in the layout of `ocskill`, whose stricter rules then hold."""
+        return self.container.endswith(ORIGINAL_FOLDER)
 
 
 @dataclass
@@ -51,11 +62,36 @@ def classify(tree: Tree) -> Layout:
 
 
 def host_paths(tree: Tree, folder: str) -> tuple[tuple[str, str], ...]:
-    """See `Place.host_paths`."""
+    """Each host's folder that reaches a folder, such as `.claude/skills`, with the path from it."""
     # The root may itself be a host's folder, or a skill in one.
     start = "/".join(("", *tree.root.parts[-3:]))
     paths = (f"{start}/{path}".rstrip("/") for path in _paths_to(tree, folder))
     return tuple((match[1], match[2]) for match in map(_HOST_FOLDER.search, paths) if match)
+
+
+def loaders(paths: tuple[tuple[str, str], ...]) -> tuple[HostName, ...]:
+    """The hosts that find a skill by one of its `host_paths`."""
+    return tuple(
+        name
+        for name, host in HOSTS.items()
+        if any(
+            folder in host.folders
+            and (host.max_depth is None or rest.count("/") < host.max_depth)
+            and not ("/." in f"/{rest}" and (name == "codex" or folder.startswith(".opencode")))
+            for folder, rest in paths
+        )
+    )
+
+
+def _unreached(skill: Skill, place: Place) -> tuple[HostName, ...]:
+    if skill.file.name != ENTRYPOINT:
+        return tuple(HOSTS)
+    is_reserved = skill.folder.name.lower() == RESERVED_FOLDER and not place.in_plugin
+    return (
+        *place.missed_by,
+        *(("codex",) if place.is_linked_for_codex else ()),
+        *(("claude",) if is_reserved else ()),
+    )
 
 
 def _paths_to(tree: Tree, folder: str) -> Iterator[str]:
@@ -106,9 +142,13 @@ class _Classifier:
 
     def _read(self, folder: str, name: str) -> tuple[Skill, Role, str | None] | None:
         skill = read_skill(Path(folder, name))
-        plugins, depth = self._plugins(folder)
-        place = self._place(folder, depth)
-        is_nested = depth != 0 and self._has_parent(folder)
+        depths = self._plugins(folder)
+        plugins = list(depths)
+        is_nested = 0 not in depths.values() and self._has_parent(folder)
+        place = self._place(skill.file, folder, depths, is_nested=is_nested)
+        if unreached := _unreached(skill, place):
+            lost = {host: skill.reading(host)._replace(description="") for host in unreached}
+            skill = replace(skill, readings={**skill.readings, **lost})
         is_bare = skill.frontmatter is not None and skill.frontmatter.is_absent
         above = place.path.lower().split("/")[:-1]
         if is_nested and is_bare:
@@ -146,17 +186,17 @@ class _Classifier:
             plugin_name = self._groups[plugin_name]
         return plugin_name
 
-    def _plugins(self, folder: str) -> tuple[list[Plugin], int | None]:
-        """The plugins that ship a folder, and how deep it lies in the nearest listed path."""
-        plugins: list[Plugin] = []
-        nearest = None
+    def _plugins(self, folder: str) -> dict[Plugin, int]:
+        """The plugins that ship a folder, with how deep it lies in their nearest listed path."""
+        plugins: dict[Plugin, int] = {}
         if self._listed:
             ways = [folder, *self._tree.links.get(folder, ())]
             for depth, above in (step for way in ways for step in enumerate(ancestors(way))):
-                if above in self._listed:
-                    plugins += self._listed[above]
-                    nearest = depth if nearest is None else min(nearest, depth)
-        return plugins, nearest
+                for plugin in self._listed.get(above, ()):
+                    # A plugin that lists its own folder does not mean all that lies below it.
+                    if depth <= 1 or plugin.host != "claude" or above != str(plugin.root):
+                        plugins[plugin] = min(depth, plugins.get(plugin, depth))
+        return plugins
 
     def _has_parent(self, folder: str) -> bool:
         """A SKILL.md at the root is no parent, unless the root is one skill of a repository."""
@@ -169,15 +209,36 @@ class _Classifier:
     def _root_is_a_skill(self) -> bool:
         return not self._is_repository and self._tree.root.parent.name in SKILL_FOLDERS
 
-    def _place(self, folder: str, plugin_depth: int | None) -> Place:
-        path = next(_paths_to(self._tree, folder), Path(folder).name)
+    def _place(
+        self, file: Path, folder: str, depths: dict[Plugin, int], *, is_nested: bool
+    ) -> Place:
+        path = next(_paths_to(self._tree, folder), folder.rpartition(os.sep)[2])
         above = path.split("/")[:-1]
         while above and above[-1] not in SKILL_FOLDERS:
             above.pop()
-        container = "/".join((self._root.replace(os.sep, "/"), *above))
+        # Outside any folder of skills, those in different plugins still do not load together.
+        in_plugin = (each for each in ancestors(folder) if each in self._plugin_roots)
+        start = self._root if above else next(in_plugin, self._root)
+        container = "/".join((start.replace(os.sep, "/"), *above))
         reached_by = host_paths(self._tree, folder)
         was_named = "/" not in path and not self._is_repository
-        is_listed = plugin_depth is not None or container.endswith(ORIGINAL_FOLDER)
+        readers = tuple(
+            name for name, host in HOSTS.items() if any(at in host.folders for at, _ in reached_by)
+        )
+        found_by = loaders(reached_by) if readers else ()
+        missed_by = [name for name in readers if name not in found_by]
+        in_claude_plugins = [depth for plugin, depth in depths.items() if plugin.host == "claude"]
+        if in_claude_plugins and "claude" not in found_by:
+            missed_by = [name for name in missed_by if name != "claude"]
+            missed_by += ["claude"] if min(in_claude_plugins) > 1 else []
+        # From anywhere but a host's own folder, a skill can be installed in any host.
+        is_private = readers and not depths and _HOST_FOLDER.search(folder.replace(os.sep, "/"))
         return Place(
-            path, container, reached_by, plugin_depth, bool(reached_by) or was_named or is_listed
+            path,
+            container,
+            hosts=readers if is_private else tuple(HOSTS),
+            missed_by=() if is_nested else tuple(missed_by),
+            is_linked_for_codex="codex" in found_by and file.is_symlink(),
+            in_plugin=bool(depths),
+            loaded=bool(reached_by or depths or was_named or container.endswith(ORIGINAL_FOLDER)),
         )

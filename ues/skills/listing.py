@@ -1,9 +1,9 @@
 """The list of skills that a host shows its model, within the host's budget."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ues.measures import CHARS_PER_TOKEN, estimated_tokens, utf16_length
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.skill import Skill
 
@@ -11,7 +11,7 @@ from ues.skills.skill import Skill
 class Line(NamedTuple):
     skill: Skill
     description: str
-    """All that the author wrote for this host."""
+    """What the host would show if it had no limits. Codex shows names alone."""
     shown: str
 
     @property
@@ -24,6 +24,8 @@ class Listing(NamedTuple):
     wanted_chars: int
     """The room that it would take with no budget."""
     budget: int | None
+    left_out: tuple[Skill, ...] = ()
+    """Those for which there was no room at all."""
 
     @property
     def text(self) -> str:
@@ -39,53 +41,74 @@ class Listing(NamedTuple):
 
     @property
     def dropped(self) -> list[Skill]:
-        """Those that are listed by name alone."""
-        return [skill for skill, whole, shown in self.lines if whole and not shown]
+        """Those that the budget costs their description, or their whole line."""
+        bare = [skill for skill, whole, shown in self.lines if whole and not shown]
+        return [*bare, *self.left_out]
 
 
 def listing(
     skills: Iterable[Skill], host: HostName = "claude", *, budget: int | None = None
 ) -> Listing:
-    """`budget`, in characters, replaces the host's own. OpenCode has none."""
+    """What a host, with its default settings, shows its model of these skills.
+
+    `budget` is the room in characters. By default it is what the host's built-in skills leave.
+    """
     limits = HOSTS[host]
-    lines = []
-    for skill in skills:
-        description = listed_description(skill, host)
-        # OpenCode knows no way to opt out of the listing.
-        if description and (skill.invocable or host == "opencode"):
-            lines.append(Line(skill, description, description[: limits.description_chars]))
-    whole = Listing(lines, _chars(lines), budget or limits.listing_chars)
-    if whole.budget is None or whole.fits:
+    if limits.listing_chars and not budget:
+        budget = limits.listing_chars - limits.own_chars
+    lines = [
+        _line(skill, host)
+        for skill in skills
+        if skill.reading(host).description and not skill.is_hidden_from(host)
+    ]
+    costs = [_cost(line, host) for line in lines]
+    whole = Listing(lines, sum(costs), budget)
+    if budget is None or whole.fits:
         return whole
-    room = whole.budget - _chars(line._replace(shown="") for line in lines)
-    fit = _drop_last if host == "claude" else _shrink_all
-    return whole._replace(lines=fit(lines, room))
+    if host == "claude":
+        return whole._replace(lines=_drop_descriptions(lines, budget))
+    kept, left_out = [], []
+    for line, cost in zip(lines, costs, strict=True):
+        if cost <= budget:
+            budget -= cost
+            kept.append(line)
+        else:
+            left_out.append(line.skill)
+    return whole._replace(lines=kept, left_out=tuple(left_out))
 
 
-def listed_description(skill: Skill, host: HostName) -> str:
-    """On one line, and before any cut."""
-    both = host == "claude" and skill.when_to_use
-    return " ".join((f"{skill.description} {skill.when_to_use if both else ''}").split())
+def listed_description(skill: Skill, host: HostName, separator: str = " ") -> str:
+    """The description and `when_to_use` that a host reads, on one line and before any cut."""
+    description, when_to_use, *_ = skill.reading(host)
+    return " ".join((description + separator + when_to_use if when_to_use else description).split())
 
 
-def _chars(lines: Iterable[Line]) -> int:
-    return sum(len(line.text) + 1 for line in lines)
+def _line(skill: Skill, host: HostName) -> Line:
+    whole = "" if host == "codex" else listed_description(skill, host, " - ")
+    limit = HOSTS[host].description_chars
+    if limit is None or utf16_length(whole) <= limit:
+        return Line(skill, whole, whole)
+    start = whole.encode("utf-16-le", "replace")[: 2 * (limit - 1)]
+    return Line(skill, whole, start.decode("utf-16-le", "ignore") + "…")
 
 
-def _drop_last(lines: list[Line], room: int) -> list[Line]:
-    """Claude Code drops those of the least used skills; use is unknown here, so the last go."""
+def _cost(line: Line, host: HostName) -> int:
+    if host != "codex":
+        return utf16_length(line.text) + 1
+    # Codex adds the path, and counts each line in whole tokens.
+    text = f"{line.text}: (file: r1/{line.skill.name}/SKILL.md)\n"
+    return estimated_tokens(len(text.encode(errors="replace"))) * CHARS_PER_TOKEN
+
+
+def _drop_descriptions(lines: list[Line], budget: int) -> list[Line]:
+    """Claude Code lists every name, and then each description that still fits.
+
+    It starts with the most used skills. Their use is unknown here, as in a fresh install.
+    """
+    room = budget - sum(len(f"- {line.skill.name}\n") for line in lines)
     kept = []
     for line in lines:
-        room -= len(line.shown) + len(": ")
-        kept.append(line if room >= 0 else line._replace(shown=""))
+        needed = utf16_length(line.shown) + len(": ")
+        kept.append(line if needed <= room else line._replace(shown=""))
+        room -= needed if needed <= room else 0
     return kept
-
-
-def _shrink_all(lines: list[Line], room: int) -> list[Line]:
-    lengths = [len(line.shown) for line in lines]
-
-    def needed(cap: int) -> int:
-        return sum(min(length, cap) + len(": ") for length in lengths)
-
-    cap = bisect_right(range(1, max(lengths) + 1), room, key=needed)
-    return [line._replace(shown=line.shown[:cap]) for line in lines]

@@ -1,16 +1,28 @@
 """What `plugin.json` and `marketplace.json` say is shipped."""
 
+import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ues.documents import Document
 from ues.errors import InputError
+from ues.files import read_bytes
+from ues.skills.hosts import HostName
+from ues.skills.skill import ENTRYPOINT
 from ues.skills.walk import Tree
 
+Steps = tuple[str | int, ...]
+
 _MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin", ".cursor-plugin", ".plugin")
+_HOST_OF_FOLDER: dict[str, HostName] = {
+    ".claude-plugin": "claude",
+    ".codex-plugin": "codex",
+    "plugins": "codex",
+}
 
 
 @dataclass(frozen=True)
@@ -19,52 +31,96 @@ class Plugin:
     root: Path
     paths: tuple[str, ...]
     """Real paths, each of a skill or of a folder of skills."""
+    host: HostName | None = None
+    """The host whose manifest declares it; None for another client's."""
+
+
+class Declaration(NamedTuple):
+    """A plugin as a manifest has it: a whole `plugin.json`, or one entry of a marketplace."""
+
+    document: Document
+    steps: Steps
+    keys: dict[str, Any]
+    root: Path
+
+    def paths(self, key: str) -> Iterator[tuple[Steps, str]]:
+        """Each path under a key that takes one path or a list, with the steps to it."""
+        listed = self.keys.get(key)
+        if isinstance(listed, str):
+            yield (*self.steps, key), listed
+        for index, typed in enumerate(listed if isinstance(listed, list) else ()):
+            if isinstance(typed, str):
+                yield (*self.steps, key, index), typed
 
 
 @dataclass
 class Manifests:
     plugins: list[Plugin] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    declarations: list[Declaration] = field(default_factory=list)
     unreadable: list[InputError] = field(default_factory=list)
-    missing_paths: list[InputError] = field(default_factory=list)
+
+
+def host_of(manifest: Path) -> HostName | None:
+    """The host that a manifest is written for, if it is one of ours."""
+    return _HOST_OF_FOLDER.get(manifest.parent.name)
 
 
 def read_manifests(tree: Tree) -> Manifests:
     found = Manifests()
-    own: list[Plugin] = []
-    offered: list[Plugin] = []
+    declared: list[tuple[Declaration, tuple[str, ...]]] = []
     for file, root in _manifest_files(tree):
         try:
-            (own if file.name == "plugin.json" else offered).extend(_plugins(file, root, found))
+            document = _load(file)
+            declared += [(each, _listed_paths(each)) for each in _declarations(document, root)]
+            found.documents.append(document)
         except InputError as error:
             found.unreadable.append(error)
         except (OSError, ValueError):
             found.unreadable.append(InputError(file, "lists a path that no file can have"))
 
-    # A plugin that lists no skills ships its `skills/`, unless a marketplace lists them for it.
-    listed_by_marketplace = {plugin.root for plugin in offered if plugin.paths}
-    with_manifest = {plugin.root for plugin in own}
-    for plugin in (*own, *(p for p in offered if p.paths or p.root not in with_manifest)):
-        if plugin.paths:
-            found.plugins.append(plugin)
-        elif plugin.root not in listed_by_marketplace:
-            default = os.path.realpath(plugin.root / "skills")
-            found.plugins.append(Plugin(plugin.name, plugin.root, (default,)))
+    found.declarations = [each for each, _ in declared]
+    listed_by_marketplace = {each.root for each, paths in declared if each.steps and paths}
+    with_manifest = {
+        (each.root, host_of(each.document.file)) for each, _ in declared if not each.steps
+    }
+    for each, listed in declared:
+        host, name = host_of(each.document.file), each.keys.get("name")
+        is_covered = each.steps and (each.root, host) in with_manifest
+        if not listed and (is_covered or each.root in listed_by_marketplace):
+            continue
+        # In Claude Code a list adds to `skills/`, except where a marketplace's entries share its
+        # own folder and so must pick. In the others it replaces `skills/`.
+        picks = each.steps and each.root == each.document.file.parent.parent
+        default = () if listed and (picks or host != "claude") else (_default_path(each.root),)
+        name = name if isinstance(name, str) else each.root.name
+        found.plugins.append(Plugin(name, each.root, (*dict.fromkeys(listed + default),), host))
     return found
 
 
-def _plugins(file: Path, root: Path, found: Manifests) -> Iterator[Plugin]:
-    document = Document.load(file)
+def _load(file: Path) -> Document:
+    try:
+        document = Document.load(file)
+    except InputError as error:
+        with suppress(ValueError, RecursionError):  # hosts take a key that is given twice
+            source = read_bytes(file)
+            if isinstance(data := json.loads(source.decode("utf-8-sig")), dict):
+                return _checked(Document(file, data, source))
+        raise error
+    return _checked(document)
+
+
+def _checked(document: Document) -> Document:
     if not isinstance(document.data, dict):
         raise document.error("should be an object with keys")
     if rb"\u0000" in document.source:
         raise document.error("holds a NUL character, which no name or path may have")
-    for steps, entry, source in _entries(document, root):
-        name = entry.get("name")
-        paths = tuple(_listed_paths(document, steps, entry, source, found))
-        if not (paths or source.is_dir()):
-            cause = f"it offers the plugin {name!r:.60}, whose source is no folder"
-            found.missing_paths.append(document.error(cause, *steps, "source"))
-        yield Plugin(name if isinstance(name, str) else source.name, source, paths)
+    return document
+
+
+def _default_path(root: Path) -> str:
+    is_one_skill = (root / ENTRYPOINT).is_file() and not (root / "skills").is_dir()
+    return os.path.realpath(root if is_one_skill else root / "skills")
 
 
 def _manifest_files(tree: Tree) -> list[tuple[Path, Path]]:
@@ -79,12 +135,9 @@ def _manifest_files(tree: Tree) -> list[tuple[Path, Path]]:
     return files
 
 
-def _entries(
-    document: Document, root: Path
-) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any], Path]]:
-    """Each plugin that a manifest declares: the steps to it, its keys and its folder."""
+def _declarations(document: Document, root: Path) -> Iterator[Declaration]:
     if document.file.name == "plugin.json":
-        yield (), document.data, root
+        yield Declaration(document, (), document.data, root)
         return
     metadata, entries = document.data.get("metadata"), document.data.get("plugins")
     plugin_root = str(metadata.get("pluginRoot", "")) if isinstance(metadata, dict) else ""
@@ -94,22 +147,10 @@ def _entries(
             source = source.get("path")
         if isinstance(source, str):  # any other source lies in another repository
             folder = root / source if source.startswith(".") else root / plugin_root / source
-            yield ("plugins", index), entry, Path(os.path.realpath(folder))
+            folder.is_dir()  # raises for a name that no folder can have
+            yield Declaration(document, ("plugins", index), entry, Path(os.path.realpath(folder)))
 
 
-def _listed_paths(
-    document: Document,
-    steps: tuple[str | int, ...],
-    entry: dict[str, Any],
-    source: Path,
-    found: Manifests,
-) -> Iterator[str]:
-    listed = entry.get("skills")
-    for index, typed in enumerate(listed if isinstance(listed, list) else [listed]):
-        if not isinstance(typed, str):
-            continue
-        path = Path(os.path.realpath(source / typed))
-        if not path.exists():
-            cause = f"it lists {typed!r}, which does not exist"
-            found.missing_paths.append(document.error(cause, *steps, "skills", index))
-        yield str(path.parent if path.is_file() else path)
+def _listed_paths(plugin: Declaration) -> tuple[str, ...]:
+    paths = (Path(os.path.realpath(plugin.root / typed)) for _, typed in plugin.paths("skills"))
+    return tuple(str(path.parent if path.is_file() else path) for path in paths)

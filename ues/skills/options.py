@@ -31,7 +31,8 @@ class LintOptions(NamedTuple):
     ignore_in: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     """Codes to ignore, by a pattern for the skill."""
     errors: tuple[str, ...] = ()
-    max_tokens: int = 1800
+    max_tokens: int | None = None
+    """By default the specification's limit."""
     collision_threshold: float = 0.58
     listing_chars: int | None = None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ues.skills.frontmatter import Frontmatter
+from ues.skills.hosts import HostName, Reading
 
 ENTRYPOINT = "SKILL.md"
 INSTALL_PREFIX = "ues-"
@@ -35,6 +36,22 @@ class Skill:
     """Names the skills that it competes with, where that is not simply its plugin."""
     frontmatter: Frontmatter | None = field(default=None, repr=False, compare=False)
     """None for a skill that was not read from a file."""
+    hidden_from: tuple[HostName, ...] | None = field(default=None, repr=False)
+    """The hosts that the author has told not to list it. With None, `invocable` decides."""
+    readings: Mapping[HostName, Reading] = field(default_factory=dict, repr=False, hash=False)
+    """For a skill with irregular frontmatter or in an irregular place, what hosts make of it."""
+
+    def reading(self, host: HostName) -> Reading:
+        """What a host reads from the skill. Only Claude Code knows `when_to_use`."""
+        if host in self.readings:
+            return self.readings[host]
+        return Reading(self.description, self.when_to_use if host == "claude" else "")
+
+    def is_hidden_from(self, host: HostName) -> bool:
+        """Whether the author keeps it out of a host's listing. OpenCode 1 has no way to."""
+        if self.hidden_from is None:
+            return not self.invocable and host != "opencode"
+        return host in self.hidden_from
 
     @property
     def id(self) -> str:

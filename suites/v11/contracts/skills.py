@@ -10,7 +10,7 @@ FLAWED = {
     "misnamed": "name: other\ndescription: Books meeting rooms.\n---\n",
     "mute": "name: mute\n---\n",
     "cut": "name: cut\ndescription: Posts release notes to #launch on each tag.\n---\n",
-    "heavy": "name: heavy\ndescription: Drafts contracts.\n---\n" + "A long clause. " * 600,
+    "heavy": "name: heavy\ndescription: Drafts contracts.\n---\n" + "A long clause. " * 1400,
     "minutes": "name: minutes\ndescription: Lists tasks and owners from meeting notes.\n---\n",
     "todos": "name: todos\ndescription: Lists tasks and owners from call notes.\n---\n",
 }

@@ -10,6 +10,7 @@ from ues.settings import Project
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.lint import render
+from ues.skills.lint.report import Report
 from ues.skills.lint.run import lint, project_of
 from ues.skills.options import LintOptions
 
@@ -20,6 +21,7 @@ from ues.skills.options import LintOptions
 @click.option(
     "--host", "hosts", multiple=True, type=click.Choice(list(HOSTS)), help="Only for this host."
 )
+@click.option("--fix", is_flag=True, help="Apply the fixes that need no judgement, in place.")
 @click.option("--all", "show_all", is_flag=True, help="In text, show every finding.")
 @click.option(
     "--format",
@@ -32,6 +34,7 @@ def command(
     folders: tuple[Path, ...],
     bundled: bool,
     hosts: tuple[HostName, ...],
+    fix: bool,
     show_all: bool,
     form: str | None,
     as_json: bool,
@@ -42,13 +45,24 @@ def command(
     """
     if bundled and folders:
         raise click.UsageError("give either DIR or --bundled")
+    if bundled and fix:
+        raise click.UsageError("--fix does not change the bundled skills")
     project = project_of(folders[0]) if folders else Project.find()
     if [folder.resolve() for folder in folders] == [project.root]:
         folders = ()  # so that the settings' `paths` apply
     options = LintOptions.of(project)
-    catalog = Catalog.bundled() if bundled else Catalog.find(project, *folders)
-    report = lint(catalog, project, options._replace(hosts=hosts or options.hosts))
-    report = report.accepting(Accepted.load(project).has_finding)
+    accepted = Accepted.load(project)
+
+    def run_lint() -> Report:
+        catalog = Catalog.bundled() if bundled else Catalog.find(project, *folders)
+        return lint(catalog, project, options._replace(hosts=hosts or options.hosts))
+
+    if fix:
+        from ues.skills.lint import fixes
+
+        # A skill.md that was named may be renamed.
+        folders = tuple(f.parent if f.name.lower() == "skill.md" else f for f in folders)
+    report = (fixes.fix(run_lint) if fix else run_lint()).accepting(accepted.has_finding)
 
     form = form or ("json" if as_json else "text")
     data = render.as_sarif(report, project) if form == "sarif" else render.as_json(report)

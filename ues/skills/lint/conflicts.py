@@ -36,7 +36,11 @@ def check_names(catalog: Catalog, places: Mapping[Path, Place]) -> Iterator[tupl
         if namesake is not skill and namesake.file.resolve() != skill.file.resolve():
             message = f"{_where(namesake, places)} is called {skill.name!r} too"
             hosts = _DEEP_HOSTS if "nested" in (skill.role, namesake.role) else None
-            yield skill, Problem("duplicate-name", _line(skill, "name"), message, hosts)
+            # Claude Code knows a skill by its folder, and Codex by its whole path.
+            breaks: tuple[HostName, ...] = ("opencode",)
+            breaks += ("claude",) if skill.folder.name == namesake.folder.name else ()
+            line = _line(skill, "name")
+            yield skill, Problem("duplicate-name", line, message, hosts, breaks=breaks)
         elif skill.role == "copy" and original.description.split() != skill.description.split():
             message = f"the description differs from that of {_where(original, places)}"
             yield skill, Problem("copies-differ", _line(skill, "description"), message)
@@ -72,7 +76,7 @@ def check_budget(catalog: Catalog, options: LintOptions) -> Iterator[tuple[str, 
         over = {host: shown for host, shown in listings.items() if not shown.fits}
         if over:
             first = next(iter(over.values()))
-            skill = (first.dropped or first.cut or group.skills)[0]
+            skill = (first.dropped or group.skills)[0]
             message = "; ".join(_losses(host, shown) for host, shown in over.items())
             details = {"listings": {host: _losses_json(shown) for host, shown in over.items()}}
             line = _line(skill, "description")
@@ -84,11 +88,11 @@ def check_budget(catalog: Catalog, options: LintOptions) -> Iterator[tuple[str, 
 
 
 def _losses(host: HostName, shown: Listing) -> str:
-    verb, affected = ("drops", shown.dropped) if shown.dropped else ("shortens", shown.cut)
-    names = ", ".join(skill.name for skill in affected[:_NAMES_SHOWN])
+    lost = counted(len(shown.dropped), "skill" if shown.left_out else "description")
+    names = ", ".join(skill.name for skill in shown.dropped[:_NAMES_SHOWN])
     return (
         f"{HOSTS[host].title} has room for {shown.budget:,} of {shown.wanted_chars:,} characters "
-        f"and {verb} {counted(len(affected), 'description')} (such as {names})"
+        f"and drops {lost} (such as {names})"
     )
 
 

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from unicodedata import normalize
 
 from ues.errors import suggestion
-from ues.measures import estimated_tokens
-from ues.skills.frontmatter import Frontmatter
-from ues.skills.hosts import HOSTS
+from ues.measures import estimated_tokens, utf16_length
+from ues.skills.frontmatter import MAX_NAME_CHARS, UNINDENTED_QUOTE, Frontmatter
+from ues.skills.hosts import HOSTS, HostName
 from ues.skills.lint.rules import Problem
+from ues.skills.lint.vagueness import is_vague
 from ues.skills.listing import listed_description
-from ues.skills.reader import as_text
+from ues.skills.reader import MAX_CLAUDE_BYTES, as_text
 from ues.skills.skill import Skill
 
-MAX_NAME_CHARS = 64
+MAX_TOKENS = 5000
+"""What the specification advises."""
+ORIGINAL_MAX_TOKENS = 1800
 MAX_COMPATIBILITY_CHARS = 500
 
 _SPECIFIED_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
@@ -25,44 +28,88 @@ _CLAUDE_KEYS = {
 _KNOWN_KEYS = _SPECIFIED_KEYS | _CLAUDE_KEYS
 # A slip in one of these changes what a host does, and so is worth a guess.
 _DECISIVE_KEYS = ("description", "when_to_use", "disable-model-invocation", "allowed-tools")
+_CLAUDE: tuple[HostName, ...] = ("claude",)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _COMMENT_AFTER_TEXT = re.compile(r"\s(#.*)")
 
 
+def check_syntax(skill: Skill, frontmatter: Frontmatter) -> Iterator[Problem]:
+    """A flaw is an error only for the hosts that do not repair it."""
+    failing = tuple(host for host, reading in skill.readings.items() if not reading.parsed)
+    is_explained = False
+    for flaw in frontmatter.flaws:
+        if flaw.kind == "byte-order-mark":
+            yield Problem(*flaw)
+        else:
+            is_explained = True
+            yield Problem(*flaw, breaks=failing)
+    inner = frontmatter.head.partition("---")[2].rpartition("---")[0]
+    if failing and "---" in inner:
+        line = frontmatter.head.count("\n", 0, frontmatter.head.index(inner) + inner.index("---"))
+        message = "the frontmatter holds ---, and what follows it is lost"
+        yield Problem("dashes-in-frontmatter", line + 1, message, breaks=failing)
+    elif failing and not is_explained:
+        quoted = UNINDENTED_QUOTE.search(frontmatter.head)
+        line = frontmatter.head.count("\n", 0, quoted.end()) + 1 if quoted else 1
+        message = "a quoted value goes on with no indent" if quoted else "a host cannot parse it"
+        yield Problem("invalid-yaml", line, message, breaks=failing)
+    for key in ("name", "description", "metadata"):
+        hosts = tuple(host for host, each in skill.readings.items() if each.refused_key == key)
+        if hosts and (key != "description" or skill.description):
+            wanted = "a map of texts" if key == "metadata" else "text"
+            yield Problem("value-type", frontmatter.line(key), f"{key} is not {wanted}", hosts)
+
+
 def check_size(frontmatter: Frontmatter, max_tokens: int) -> Iterator[Problem]:
     tokens = estimated_tokens(frontmatter.chars)
-    if tokens > max_tokens:
+    details = {"estimatedTokens": tokens}
+    if frontmatter.size > MAX_CLAUDE_BYTES:
+        message = f"Claude Code skips a file of more than {MAX_CLAUDE_BYTES:,} bytes"
+        yield Problem("large-entrypoint", 1, message, details=details, breaks=("claude",))
+    elif tokens > max_tokens:
         message = f"about {tokens:,} tokens, over the limit of {max_tokens:,}"
-        yield Problem("large-entrypoint", 1, message, details={"estimatedTokens": tokens})
+        yield Problem("large-entrypoint", 1, message, details=details)
 
 
-def check_name(skill: Skill, frontmatter: Frontmatter, *, folder: str | None) -> Iterator[Problem]:
+def check_name(
+    skill: Skill, frontmatter: Frontmatter, *, folder: str | None, is_strict: bool
+) -> Iterator[Problem]:
     """`folder` is None where it may have any name."""
     name, line = as_text(frontmatter.fields.get("name")), frontmatter.line("name")
     if not name:
-        yield Problem("missing-name", line, "there is no name, so OpenCode skips the skill")
-        return
-    if len(name) > MAX_NAME_CHARS:
-        yield Problem("invalid-name", line, f"the name has {len(name):,} characters")
-    elif not _NAME.fullmatch(name):
+        message = "there is no name, so OpenCode skips the skill"
+        yield Problem("missing-name", line, message, ("opencode",))
+    if len(skill.name) > MAX_NAME_CHARS:
+        message = f"the name has {len(skill.name):,} characters"
+        yield Problem("invalid-name", line, message, breaks=("codex",))
+    elif name and not _NAME.fullmatch(name):
         yield Problem(
             "invalid-name", line, f"the name {name!r} is not lower-case words and hyphens"
         )
     # macOS may store an accent in a folder's name apart from its letter.
-    if folder is not None and normalize("NFKC", name) != normalize("NFKC", folder):
+    if name and folder is not None and normalize("NFKC", name) != normalize("NFKC", folder):
         message = f"the name is {skill.name!r:.80}, but the folder is {folder!r}"
-        yield Problem("frontmatter-name-mismatch", line, message)
+        yield Problem(
+            "frontmatter-name-mismatch", line, message, severity="error" if is_strict else None
+        )
 
 
 def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Problem]:
     line = frontmatter.line("description")
-    yield from check_comments(frontmatter)
     if not skill.description:
         value = frontmatter.fields.get("description")
         is_nested = isinstance(value, list | dict)
         message = "the description is a list or a map" if is_nested else "there is no description"
-        yield Problem("missing-description", line, message)
+        # Claude Code lists the first line of the body instead, which loses a list's or map's text.
+        breaks = tuple(
+            host
+            for host in HOSTS
+            if not skill.reading(host).description or (is_nested and host == "claude")
+        )
+        yield Problem("missing-description", line, message, breaks=breaks)
         return
+    if not skill.is_hidden_from("claude") and is_vague(f"{skill.description} {skill.when_to_use}"):
+        yield Problem("vague-description", line, f"the description is {skill.description!r:.100}")
     if "<" in skill.description or ">" in skill.description:
         yield Problem("angle-brackets", line, "the description holds < or >")
     length = len(skill.description) + len(skill.when_to_use)
@@ -70,8 +117,8 @@ def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Proble
         name: f"{host.title} cuts it at {host.description_chars:,}"
         for name, host in HOSTS.items()
         if host.description_chars
-        and length >= host.description_chars
-        and len(listed_description(skill, name)) > host.description_chars
+        and 2 * length >= host.description_chars
+        and _listed_length(skill, name) > host.description_chars
     }
     if cuts:
         together = " with when_to_use" if skill.when_to_use else ""
@@ -79,7 +126,12 @@ def check_description(skill: Skill, frontmatter: Frontmatter) -> Iterator[Proble
         yield Problem("long-description", line, message, tuple(cuts))
 
 
-def check_comments(frontmatter: Frontmatter) -> Iterator[Problem]:
+def _listed_length(skill: Skill, host: HostName) -> int:
+    text = listed_description(skill, host, " - ")
+    return utf16_length(text) if host == "claude" else len(text)
+
+
+def check_comments(skill: Skill, frontmatter: Frontmatter) -> Iterator[Problem]:
     for key in ("description", "when_to_use"):
         entry = frontmatter.entries.get(key)
         if not entry or "#" not in entry.typed or not entry.is_plain:
@@ -94,9 +146,14 @@ def check_comments(frontmatter: Frontmatter) -> Iterator[Problem]:
             seen = seen if len(seen) <= 80 else f"...{seen[-77:]}"
             message = f"hosts see only {seen!r} of the {key}; {comment[1][:40]!r} is lost"
             line = entry.line + before.count("\n")
-            yield Problem(
-                "description-cut", line, message, severity="warning" if is_spaced else None
+            # A host that repairs the line by quoting it keeps the rest.
+            losing = tuple(
+                host
+                for host in (HOSTS if key == "description" else _CLAUDE)
+                if comment[1].split()[0] not in listed_description(skill, host)
+                or not skill.readings
             )
+            yield Problem("description-cut", line, message, breaks=() if is_spaced else losing)
             break
 
 
@@ -105,7 +162,8 @@ def check_other_keys(frontmatter: Frontmatter) -> Iterator[Problem]:
     unknown = []
     for key in (key for key in fields if key not in _KNOWN_KEYS):
         if meant := _meant_key(key, [known for known in _DECISIVE_KEYS if known not in fields]):
-            yield Problem("misspelt-key", line(key), f"no host reads the key {key!r:.60}{meant}")
+            message = f"no host reads the key {key!r:.60}{suggestion(key, [meant])}"
+            yield Problem("misspelt-key", line(key), message, details={"meant": meant})
         else:
             unknown.append(key)
     if unknown:
@@ -133,4 +191,4 @@ def _meant_key(key: str, candidates: list[str]) -> str:
         for known in candidates
         if abs(len(known) - len(key)) <= 2 and len(letters ^ set(known.replace("_", "-"))) <= 2
     ]
-    return suggestion(key, near) if near else ""
+    return next((known for known in near if suggestion(key, [known])), "")

@@ -50,8 +50,9 @@ class LinkChecker:
                 if real is None:
                     yield Problem("broken-link", line, f"the link to {path!r} leads nowhere")
                 else:
+                    message = f"the link says {path!r}; the file is {real!r}"
                     yield Problem(
-                        "link-case", line, f"the link says {path!r}; the file is {real!r}"
+                        "link-case", line, message, details={"typed": path, "spelt": real}
                     )
             settled.add(typed)
 

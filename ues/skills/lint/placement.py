@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ues.skills.hosts import HOSTS, HostName
-from ues.skills.layout import ORIGINAL_FOLDER, Layout, Place, host_paths
+from ues.skills.layout import ORIGINAL_FOLDER, RESERVED_FOLDER, Layout, Place, host_paths, loaders
 from ues.skills.lint.rules import Problem
 from ues.skills.skill import ENTRYPOINT, Skill
 from ues.skills.walk import FIXTURE, SKILL_FOLDERS, ancestors
@@ -21,45 +21,27 @@ def check_place(skill: Skill, place: Place) -> Iterator[Problem]:
     if skill.file.name != ENTRYPOINT:
         message = f"the file is called {skill.file.name}, and hosts look for {ENTRYPOINT}"
         yield Problem("entrypoint-case", 1, message)
-    if skill.file.is_symlink():
-        yield Problem("symlinked-entrypoint", 1, "Codex does not follow a linked SKILL.md")
-    if skill.role == "nested":
-        return
-    missing = [
-        name
-        for name, host in HOSTS.items()
-        if any(folder in host.folders for folder, _ in place.host_paths)
-        and name not in _loaders(place.host_paths)
-    ]
-    if place.plugin_depth is not None:
-        missing = [name for name in missing if name != "claude"]
-        missing += ["claude"] if place.plugin_depth > 1 else []
-    if missing:
-        titles = " and ".join(HOSTS[name].title for name in missing)
+    if place.is_linked_for_codex or ("codex" in place.hosts and skill.file.is_symlink()):
+        breaks: tuple[HostName, ...] = ("codex",) if place.is_linked_for_codex else ()
+        message = "Codex does not follow a linked SKILL.md"
+        yield Problem("symlinked-entrypoint", 1, message, breaks=breaks)
+    if skill.folder.name.lower() == RESERVED_FOLDER and not place.in_plugin:
+        message = f"Claude Code keeps the folder name {RESERVED_FOLDER!r} for itself"
+        yield Problem("not-discovered", 1, message, ("claude",))
+    if place.missed_by:
+        titles = " and ".join(HOSTS[name].title for name in place.missed_by)
         message = f"the folder lies too deep, or is hidden, for {titles}"
-        yield Problem("not-discovered", 1, message, tuple(missing))
-
-
-def _loaders(paths: tuple[tuple[str, str], ...]) -> tuple[HostName, ...]:
-    return tuple(
-        name
-        for name, host in HOSTS.items()
-        if any(
-            folder in host.folders
-            and (host.max_depth is None or rest.count("/") < host.max_depth)
-            and not (name == "codex" and "/." in f"/{rest}")
-            for folder, rest in paths
-        )
-    )
+        yield Problem("not-discovered", 1, message, place.missed_by)
 
 
 def check_layout(layout: Layout) -> Iterator[tuple[Path, Problem]]:
-    for error in layout.manifests.unreadable:
-        yield error.file, Problem("unreadable-manifest", error.line or 1, error.cause)
-    for error in layout.manifests.missing_paths:
-        yield error.file, Problem("manifest-path-missing", error.line or 1, error.cause)
+    if layout.manifests.documents or layout.manifests.unreadable:
+        from ues.skills.lint.manifests import check_manifests
+
+        for problem in check_manifests(layout.manifests):
+            yield problem.file or layout.tree.root, problem
     for file, reason, _ in layout.left_out:
-        if reason == FIXTURE and (hosts := _loaders(host_paths(layout.tree, str(file.parent)))):
+        if reason == FIXTURE and (hosts := loaders(host_paths(layout.tree, str(file.parent)))):
             message = f"{' and '.join(HOSTS[name].title for name in hosts)} would load this fixture"
             yield file, Problem("fixture-loaded", 1, message, hosts)
     yield from _check_bare_folders(layout)

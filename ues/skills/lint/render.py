@@ -27,7 +27,12 @@ def as_text(report: Report, *, show_all: bool = False) -> str:
     counts = [counted(len(report.of_severity(level)), level) for level in get_args(Severity)]
     if report.accepted:
         counts.append(f"{len(report.accepted):,} accepted")
-    blocks = [report.catalog.describe(), *grouped(report.findings, show_all=show_all)]
+    blocks = [report.catalog.describe()]
+    if report.fixed:
+        counts.append(f"{len(report.fixed):,} fixed")
+        fixed = (f"  {location(found.file, found.line)}: {found.issue}" for found in report.fixed)
+        blocks.append("\n".join(("fixed", *fixed)))
+    blocks += grouped(report.findings, show_all=show_all)
     if show_all and report.catalog.left_out:
         left_out = (f"  {location(path)}: {why}" for path, why, _ in report.catalog.left_out)
         blocks.append("\n".join(("left out", *left_out)))
@@ -77,6 +82,7 @@ class _JsonReport:
     collisions: list[object]
     notes: list[object]
     accepted: list[object]
+    fixed: list[object]
     skills: list[_SkillRow]
     left_out: list[object]
 
@@ -92,7 +98,12 @@ def as_json(report: Report) -> object:
         parsed = skill.frontmatter or Frontmatter(body=skill.body)
         sizes = parsed.chars, parsed.body_chars, estimated_tokens(parsed.chars)
         label = report.labels[skill.file]
-        return _SkillRow(label, skill.description, *sizes, shown(skill.file), skill.role)
+        description = skill.description
+        if skill.file in report.with_secrets:
+            from ues.redaction import redact
+
+            description = redact(description)
+        return _SkillRow(label, description, *sizes, shown(skill.file), skill.role)
 
     collisions = [found for found in report.findings if found.issue == COLLISION]
     data = _JsonReport(
@@ -104,6 +115,7 @@ def as_json(report: Report) -> object:
         collisions=rows(sorted(collisions, key=lambda found: -found.details["score"])),
         notes=rows(report.of_severity("note")),
         accepted=rows(report.accepted),
+        fixed=rows(report.fixed),
         skills=list(map(skill_row, report.catalog.all_skills)),
         left_out=[{"path": shown(e.path), "reason": e.reason} for e in report.catalog.left_out],
     )

@@ -1,6 +1,6 @@
 """The result of a lint."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,10 @@ class Report:
     labels: Mapping[Path, str]
     """A unique name for each SKILL.md: `plugin:folder`, or its path where that would repeat."""
     findings: tuple[Finding, ...]
+    with_secrets: frozenset[Path] = frozenset()
+    """Each SKILL.md that holds a secret, even an ignored one. Mask what is quoted from these."""
     accepted: tuple[Finding, ...] = ()
+    fixed: tuple[Finding, ...] = ()
 
     @property
     def valid(self) -> bool:
@@ -46,9 +49,12 @@ class Report:
             (accepted if is_known else kept).append(finding)
         return replace(self, findings=tuple(kept), accepted=tuple(accepted))
 
+    def after_fixing(self, fixed: Iterable[Finding]) -> "Report":
+        return replace(self, fixed=tuple(fixed))
+
     @cached_property
     def _by_owner(self) -> dict[Path | None, list[Finding]]:
         owned: dict[Path | None, list[Finding]] = {}
         for finding in self.findings:
-            owned.setdefault(finding.file if finding.owner else None, []).append(finding)
+            owned.setdefault(finding.owner.file if finding.owner else None, []).append(finding)
         return owned

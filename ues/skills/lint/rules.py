@@ -11,10 +11,11 @@ from ues.skills.hosts import HOSTS, HostName
 from ues.skills.skill import Skill
 
 Severity = Literal["error", "warning", "note"]
-"""An error breaks a skill. A note bends the specification and harms nothing."""
+"""With an error, a host drops or breaks a skill. A note only bends the specification."""
 
 NO_SKILLS = "no-skills"
 COLLISION = "description-collision"
+SECRET = "secret"
 _QUOTE = "Put the value in quotes, or write it as a block: `>-` and then indented lines."
 
 
@@ -36,6 +37,10 @@ class Problem(NamedTuple):
     severity: Severity | None = None
     details: Mapping[str, Any] = MappingProxyType({})
     """Further keys for the JSON."""
+    breaks: tuple[HostName, ...] | None = None
+    """If given, it is an error for these hosts, and a warning where none of them is linted for."""
+    file: Path | None = None
+    """Where it is not the SKILL.md."""
 
 
 @dataclass(frozen=True)
@@ -96,17 +101,24 @@ RULES = {
     "invalid-yaml": Rule(
         "error", "The frontmatter is not valid YAML", f"Indent with spaces. {_QUOTE}"
     ),
-    "unquoted-colon": Rule(
-        "error", "An unquoted value holds a colon and a space", _QUOTE, ("claude", "codex")
+    "carriage-returns": Rule(
+        "error", "The lines end in CR alone", "Save the file with LF or CRLF line ends."
     ),
+    "dashes-in-frontmatter": Rule(
+        "error", "A host ends the frontmatter early, at `---`", "Use fewer dashes, or an em dash."
+    ),
+    "value-type": Rule(
+        "error",
+        "A host skips the skill for the type of a value",
+        "Put `name` and `description` in quotes, and make `metadata` a map of texts.",
+    ),
+    "unquoted-colon": Rule("error", "An unquoted value holds a colon and a space", _QUOTE),
     "unquoted-bracket": Rule("error", "An unquoted text starts with a bracket", _QUOTE),
     "duplicate-key": Rule("error", "A key is given twice", "Keep one of the two."),
     "description-cut": Rule("error", "YAML takes the rest of a description for a comment", _QUOTE),
-    "missing-name": Rule(
-        "error", "There is no name", "Add `name:` with the folder's name.", ("opencode",)
-    ),
+    "missing-name": Rule("error", "There is no name", "Add `name:` with the folder's name."),
     "frontmatter-name-mismatch": Rule(
-        "error", "The name differs from the folder's", "Rename the folder or change the name."
+        "warning", "The name differs from the folder's", "Rename the folder or change the name."
     ),
     "missing-description": Rule(
         "error",
@@ -122,20 +134,28 @@ RULES = {
     "manifest-path-missing": Rule(
         "error", "A manifest lists a path that does not exist", "Correct the path or remove it."
     ),
+    "manifest-path-prefix": Rule(
+        "error", "A path in a manifest does not start with ./", "Put `./` before the path."
+    ),
+    "invalid-manifest": Rule(
+        "error",
+        "A host refuses a plugin's manifest, or a path in it",
+        "Correct the value; `claude plugin validate .` checks Claude Code's whole format.",
+    ),
     "byte-order-mark": Rule(
-        "warning",
-        "Some hosts skip a file that starts with a byte order mark",
+        "error",
+        "Codex skips a file that starts with a byte order mark",
         "Save it as UTF-8 without a BOM.",
-        ("claude", "codex"),
+        ("codex",),
     ),
     "symlinked-entrypoint": Rule(
-        "warning",
+        "error",
         "SKILL.md is a symbolic link",
         "Link the skill's folder, not the file.",
         ("codex",),
     ),
     "not-discovered": Rule(
-        "warning",
+        "error",
         "The skill lies where a host does not look",
         "Move it straight into the folder of skills, or list its path in the plugin's manifest.",
     ),
@@ -178,6 +198,43 @@ RULES = {
         "warning",
         "The descriptions do not all fit in a host's listing",
         "Shorten descriptions, or split the skills into plugins that are installed apart.",
+    ),
+    "vague-description": Rule(
+        "warning",
+        "The description gives a model nothing to choose by",
+        "Say what the skill does and when to use it, in the words that a user would type.",
+    ),
+    "hidden-characters": Rule(
+        "warning",
+        "The text has characters that a model reads and a reviewer does not see",
+        "Remove them. In code that needs one, write it as an escape such as `\\u200b`.",
+    ),
+    "command-at-load": Rule(
+        "warning",
+        "Claude Code runs a command when it loads the skill, even from an example",
+        "If it is only an example, put a space after the `!`, or move it to another file.",
+        ("claude",),
+    ),
+    "download-to-shell": Rule(
+        "warning",
+        "Downloaded or encoded text is run without being checked",
+        "Use a package manager, or download a fixed version and verify its checksum first.",
+    ),
+    SECRET: Rule(
+        "warning",
+        "A file holds what looks like a real credential",
+        "Revoke it, and read it from an environment variable. In an example, write `<YOUR_KEY>`.",
+    ),
+    "broad-tool-grant": Rule(
+        "warning",
+        "The skill lets the agent run any command without asking",
+        "Grant only the commands that it needs, such as `Bash(git status *)`.",
+        ("claude",),
+    ),
+    "file-not-scanned": Rule(
+        "warning",
+        "A script could not be checked for unsafe content",
+        "Make it readable text of under 5 MB, or review it yourself.",
     ),
     "unknown-key": Rule(
         "note", "A key is not in the specification", "Move it under `metadata` if no host needs it."

@@ -8,11 +8,12 @@ from pathlib import Path
 from ues.paths import Shortener
 from ues.settings import Project
 from ues.skills.catalog import Catalog
+from ues.skills.hosts import HostName
 from ues.skills.layout import Place
-from ues.skills.lint import conflicts, fields, placement
+from ues.skills.lint import conflicts, fields, placement, safety
 from ues.skills.lint.links import LinkChecker
 from ues.skills.lint.report import Report
-from ues.skills.lint.rules import NO_SKILLS, RULES, Finding, Problem
+from ues.skills.lint.rules import NO_SKILLS, RULES, SECRET, Finding, Problem
 from ues.skills.options import LintOptions
 from ues.skills.skill import ENTRYPOINT, Skill
 from ues.skills.walk import SKILL_FOLDERS
@@ -25,7 +26,7 @@ def lint(catalog: Catalog, project: Project, options: LintOptions | None = None)
         (finding for finding in run.findings() if finding),
         key=lambda finding: (finding.path, finding.line, finding.issue),
     )
-    return Report(catalog, run.labels, tuple(findings))
+    return Report(catalog, run.labels, tuple(findings), frozenset(run.with_secrets))
 
 
 def project_of(folder: Path) -> Project:
@@ -48,6 +49,9 @@ class _Run:
         self._roots = list(
             dict.fromkeys([self._root, *(layout.tree.root for layout in catalog.layouts)])
         )
+        self._other_files = safety.files_of_skills(catalog.layouts)
+        self._hosts_of = {skill.file: self._hosts(skill) for skill in catalog.all_skills}
+        self.with_secrets: set[Path] = set()
         self.labels = self._label_skills(self._places)
 
     def findings(self) -> Iterator[Finding | None]:
@@ -55,8 +59,13 @@ class _Run:
         owned = [(skill, problem) for skill in catalog.all_skills for problem in self._check(skill)]
         owned += conflicts.check_names(catalog, self._places)
         owned += conflicts.check_collisions(catalog, self.labels, options.collision_threshold)
+        self.with_secrets = {
+            s.file for s, found in owned if found.issue == SECRET and not found.file
+        }
         for skill, problem in owned:
-            yield self._finding(problem, self.labels[skill.file], skill.file, skill)
+            if skill.file in self.with_secrets:
+                problem = safety.masked(problem, skill)
+            yield self._finding(problem, self.labels[skill.file], problem.file or skill.file, skill)
         for group, skill, problem in conflicts.check_budget(catalog, options):
             yield self._finding(problem, group or "catalog", skill.file, None)
         of_layouts = (pair for layout in catalog.layouts for pair in placement.check_layout(layout))
@@ -81,18 +90,21 @@ class _Run:
         frontmatter, place = skill.frontmatter, self._places.get(skill.file)
         if frontmatter is None:
             return
-        yield from (Problem(*flaw) for flaw in frontmatter.flaws)
+        is_original = place is not None and place.is_original
+        yield from fields.check_syntax(skill, frontmatter)
+        yield from fields.check_comments(skill, frontmatter)
         if place:
             yield from placement.check_place(skill, place)
-        if frontmatter.readable:
+        if frontmatter.readable or skill.description:
             folder = None if self._is_root(skill, place) else skill.folder.name
-            yield from fields.check_name(skill, frontmatter, folder=folder)
+            yield from fields.check_name(skill, frontmatter, folder=folder, is_strict=is_original)
             yield from fields.check_description(skill, frontmatter)
             yield from fields.check_other_keys(frontmatter)
-        else:
-            yield from fields.check_comments(frontmatter)
+        yield from safety.check_entrypoint(frontmatter)
+        yield from safety.check_files(self._other_files.get(skill.file, ()))
         if skill.role != "fragment":
-            yield from fields.check_size(frontmatter, self._options.max_tokens)
+            default = fields.ORIGINAL_MAX_TOKENS if is_original else fields.MAX_TOKENS
+            yield from fields.check_size(frontmatter, self._options.max_tokens or default)
             yield from self._links.check(frontmatter, [skill.folder, *self._roots])
 
     def _is_root(self, skill: Skill, place: Place | None) -> bool:
@@ -106,13 +118,16 @@ class _Run:
     def _finding(
         self, problem: Problem, label: str, file: Path, owner: Skill | None
     ) -> Finding | None:
-        rule, options = RULES[problem.issue], self._options
-        hosts = tuple(host for host in problem.hosts or rule.hosts if host in options.hosts)
-        path = self._shorten(file)
+        rule, path = RULES[problem.issue], self._shorten(file)
+        wanted = self._hosts_of.get(owner.file, ()) if owner else self._options.hosts
+        hosts = tuple([host for host in problem.hosts or rule.hosts if host in wanted])
         if not hosts or self._is_ignored(problem.issue, label, path):
             return None
         severity = problem.severity or rule.severity
-        if problem.issue in options.errors:
+        if problem.breaks is not None:
+            broken = tuple(host for host in hosts if host in problem.breaks)
+            severity, hosts = ("error", broken) if broken else ("warning", hosts)
+        if problem.issue in self._options.errors:
             severity = "error"
         elif severity == "error" and owner and owner.role in ("nested", "fragment"):
             severity = "warning"  # no skill that a user calls for is broken
@@ -129,6 +144,11 @@ class _Run:
             path=path,
             owner=owner,
         )
+
+    def _hosts(self, skill: Skill) -> tuple[HostName, ...]:
+        """Those of the linted hosts that a skill is meant for. If it is meant for none, all."""
+        place, linted = self._places.get(skill.file), self._options.hosts
+        return tuple(host for host in linted if place and host in place.hosts) or linted
 
     def _is_ignored(self, issue: str, label: str, path: str) -> bool:
         if not self._options.ignore_in:
