@@ -22,7 +22,7 @@ FILES = {
     "plain": page(),
     "bom": "\ufeff" + page(),
     "crlf": page().replace("\n", "\r\n"),
-    "cr": page().replace("\n", "\r"),
+    "cr": described(f"<< {'and ' * 30}>>").replace("\n", "\r"),
     "latin-1": page(body="caf\xe9").replace("NAME", "latin-1").encode("latin-1"),
     "utf-16": page().encode("utf-16"),
     "empty": "",

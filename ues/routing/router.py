@@ -32,7 +32,7 @@ class Router:
         *,
         model: str | None = None,
         project: Project | None = None,
-        host: HostName = "claude",
+        host: HostName | None = None,
         answers: str = ANSWERS_FILE,
     ) -> None:
         """`model` names the embedding or chat model. `project` holds caches and the endpoint."""
@@ -53,7 +53,7 @@ class Router:
         self.kind = kind
         self._model = model or EMBEDDING_MODEL
         self._project = project
-        self._host = host
+        self._host: HostName = host or "claude"
         self._answers = answers
         uses = Counter(skill.name for skill in catalog.skills)
         self._shared_names = {name for name, count in uses.items() if count > 1}
@@ -63,9 +63,14 @@ class Router:
         ]
         # Only Claude Code reads `user-invocable`.
         self._without_slash_command = {
-            skill.name for skill in distinct if host == "claude" and not skill.user_invocable
+            skill.name for skill in distinct if self._host == "claude" and not skill.user_invocable
         }
-        self._listed = [line.skill for line in listing(distinct, host).lines]
+        # With no host, this router is the one that picks, and it honours every host's opt-out.
+        self._listed = (
+            [line.skill for line in listing(distinct, host).lines]
+            if host
+            else [skill for skill in distinct if skill.invocable and skill.description]
+        )
         self.names = [skill.name for skill in self._listed]
         """The skills that a prompt can match; `plugin:name` where two plugins share a name."""
         self.positions = {name: position for position, name in enumerate(self.names)}

@@ -46,10 +46,10 @@ def _claude(text: str) -> Reading:
     when_to_use = ",".join(
         map(_text, when.value if isinstance(when, yaml.SequenceNode) else [when])
     )
-    last_line = source.rpartition("\n")[2].lstrip()
-    lost, later_closing, _ = body.partition("\n---")
-    loses_keys = bool(last_line and later_closing and re.search(r"\n[ \t]*[^#\s]", lost))
-    is_cut = loses_keys or bool(last_line and not last_line.startswith("#") and later_closing)
+    last_line = source.rpartition("\n")[2]
+    lost, true_closing, _ = body.partition("\n---")
+    loses_text = not last_line.lstrip().startswith("#") or re.search(r"\n[ \t]*[^#\s]", lost)
+    is_cut = last_line and true_closing and loses_text
     return Reading(description, when_to_use, parsed=keys is not None and not is_cut)
 
 

@@ -79,7 +79,8 @@ def listing(
 
 def listed_description(skill: Skill, host: HostName, separator: str = " ") -> str:
     """The description and `when_to_use` that a host reads, on one line and before any cut."""
-    description, when_to_use, *_ = skill.reading(host)
+    reading = skill.reading(host)
+    description, when_to_use = reading.description or skill.description, reading.when_to_use
     return " ".join((description + separator + when_to_use if when_to_use else description).split())
 
 

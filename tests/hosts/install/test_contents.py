@@ -126,6 +126,8 @@ def overflows(target, skills=()):
 
 def test_claude_codes_own_skills_count_against_its_listing(monkeypatch):
     target = Target("claude")
+    assert not overflows(target)
+    monkeypatch.setenv("SLASH_COMMAND_TOOL_CHAR_BUDGET", "8000")
     assert overflows(target)
     assert not overflows(target, ("react-*", "git-safety"))
     assert not overflows(Target("opencode"))
@@ -134,10 +136,10 @@ def test_claude_codes_own_skills_count_against_its_listing(monkeypatch):
 
 
 def test_the_users_skills_count_against_the_listing(home, project):
-    target = Target("codex", project)
+    target = Target("claude", project)
     assert not overflows(target)
-    for name in ("one", "two"):
-        file = home / ".agents/skills" / name / "SKILL.md"
+    for name in (f"own-{number}" for number in range(20)):
+        file = home / ".claude/skills" / name / "SKILL.md"
         file.parent.mkdir(parents=True)
         file.write_text(f"---\nname: {name}\ndescription: {'word ' * 200}\n---\n")
     assert overflows(target)

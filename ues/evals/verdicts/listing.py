@@ -54,6 +54,15 @@ def listed(skill: Skill, name: str | None = None) -> ListedSkill:
         other["body"] = skill.body  # Claude Code then lists its first paragraph
     if skill.plugin and skill.folder.name != skill.name and skill.folder.parent.name == "skills":
         other["folder"] = skill.folder.name
+    # A byte order mark, say, changes no field and yet costs the skill its place in Codex.
+    read_otherwise = {
+        host: reading.description
+        for host, reading in skill.readings.items()
+        # A plugin's commands and subagents, which come with a `name`, are Claude Code's alone.
+        if reading.description != skill.description and (host == "claude" or not name)
+    }
+    if read_otherwise and skill.description:
+        other["hosts"] = read_otherwise
     if (side_file := skill.folder / CODEX_SIDE_FILE).is_file():
         other["codex"] = content_digest(read_bytes(side_file), line_ends=False)
     return ListedSkill(

@@ -19,8 +19,6 @@ from ues.skills.listing import listing
 from ues.skills.skill import Skill
 
 CODEX_INSTRUCTION_BYTES = 32 * 1024
-CLAUDE_OWN_SKILL_CHARS = 6500
-"""What the skills that come with Claude Code 2.1 take of its listing, as read from its requests."""
 _CLAUDE_BUDGET = "SLASH_COMMAND_TOOL_CHAR_BUDGET"
 
 
@@ -71,13 +69,13 @@ def _listing_overflow(target: Target, skills: list[BundledFile]) -> Iterator[str
         if re.fullmatch("[0-9]{1,9}", given := str(variables.get(_CLAUDE_BUDGET))):
             budget = int(given)
         if not variables.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
-            wanted, own_skills = wanted + CLAUDE_OWN_SKILL_CHARS, " and the client's own"
+            wanted, own_skills = wanted + host.own_chars, " and the client's own"
         advice += f", or set {_CLAUDE_BUDGET}={round(wanted + 1500, -3)}"
     if wanted > budget:
         yield (
             f"{counted(len(shown.lines), 'skill')}{own_skills} take about {wanted:,} characters to "
-            f"list. With a window of 200,000 tokens {host.title} has room for {budget:,}, and "
-            f"cuts or drops descriptions to fit: {advice}"
+            f"list. On its current models {host.title} has room for {budget:,}, and "
+            f"drops descriptions or skills to fit: {advice}"
         )
 
 

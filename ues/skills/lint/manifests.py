@@ -15,8 +15,13 @@ PATH_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", "lspServers"
 _SUFFIXES = {"agents": ".md", "hooks": ".json"}
 _NAME = re.compile(r"[^\s@:/\\]+")
 # Claude Code ignores most of these in a `plugin.json`, but refuses a marketplace's entry for them.
-_ENTRY_TYPES = {"version": str, "description": str, "author": dict, "keywords": list}
-_TYPE_NAMES = {str: "text", dict: "an object", list: "a list"}
+_ENTRY_TYPES: dict[str, type] = {
+    "version": str,
+    "description": str,
+    "author": dict,
+    "keywords": list,
+}
+_TYPE_NAMES: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 
 Fault = tuple[str, Steps, str]
 """A code, the steps to the value, and the message."""

@@ -68,7 +68,10 @@ _RUN_HINT = re.compile(
 _TOKEN_BYTES = (string.ascii_letters + string.digits).encode()
 _AS_RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * 16
-_LETTER_AFTER_DIGIT = re.compile(rb"[0-9][A-Za-z]|[A-Z]{16}|[a-z][A-Z]{2}[a-z][A-Z]")
+_RANDOM = re.compile(rb"[0-9][A-Za-z]|[A-Z]{16}|[a-z][A-Z]{2}[a-z][A-Z]")
+_KEY_NAME = rb"key|token|secret|pass|pwd|auth|bearer|basic|credential|api|cookie|curl|[=:][ \"']*$"
+_KEY_IN_URL = rb"[?&_-](?:api)?key=|token|secret|sig\w*=|hook|@|/bot|aiza|sk[-_]"
+_BARE_PREFIXES = (b"akia", b"asia", b"aiza", b"eyj", b"dapi", b"sk", b"ltai")
 _SECRET_HINTS = {
     b"-----begin ": re.compile(rb"-----begin [a-z ]*private key"),
     b"passw": re.compile(rb"""passw(?:or)?d["']? ?[=:] ?["']?[^\s"'$<{]*[0-9]"""),
@@ -220,10 +223,11 @@ def _secret_candidates(data: bytes, lowered: bytes) -> Iterator[tuple[int, int]]
     runs, end = data.translate(_AS_RUNS) + b" ", 0
     while (start := runs.find(_LONG_RUN, end)) >= 0:
         end = runs.find(b" ", start)
-        if _LETTER_AFTER_DIGIT.search(data, start, end):
-            span = _line_around(data, start)
-            end = max(end, span[1])
-            yield span
+        if _RANDOM.search(data, start, end):
+            first, last = _line_around(data, start)
+            if _may_be_a_key(lowered[first:start], lowered[start:last]):
+                end = max(end, last)
+                yield first, last
     for needle, pattern in _SECRET_HINTS.items():
         for position in _positions(lowered, needle):
             if pattern.match(lowered, position):
@@ -231,6 +235,15 @@ def _secret_candidates(data: bytes, lowered: bytes) -> Iterator[tuple[int, int]]
                 yield start, _line_around(data, end + 1)[1] if needle[0] == ord("-") else end
     if b"@" in data:
         yield from (_line_around(data, login.start()) for login in _URL_LOGIN.finditer(data))
+
+
+def _may_be_a_key(before: bytes, rest: bytes) -> bool:
+    """Most random words are ids in a URL or path, and loading the full rules for them is slow."""
+    start = re.split(rb"""[\s"'`(<]""", before)[-1]
+    if b"://" in start or start.startswith((b".", b"/")):
+        return bool(re.search(_KEY_IN_URL, start + rest.split()[0]))
+    has_prefix = start.endswith((b"_", b"-", b".")) or rest.startswith(_BARE_PREFIXES)
+    return has_prefix or bool(re.search(_KEY_NAME, before))
 
 
 def _positions(data: bytes, needle: bytes) -> Iterator[int]:
