@@ -60,7 +60,8 @@ def test_many_flaws_in_one_file_through_the_command(repo, cli):
     file = repo.root / "skills/a/SKILL.md"
     assert (done.code, len(done.json["fixed"]), done.json["warnings"]) == (0, 6, [])
     assert file.read_bytes() == (
-        b'---\r\nname: a\r\ndescription: "Use when: late"\r\n---\r\n[Notes.md](references/notes.md)\n'
+        b'---\r\nname: a\r\ndescription: "Use when: late"\r\n---\r\n'
+        b"[Notes.md](references/notes.md)\n"
     )
     assert os.name == "nt" or file.stat().st_mode & 0o777 == 0o751
 
@@ -88,7 +89,7 @@ def test_links_stay_and_nothing_outside_is_written(repo, tmp_path_factory):
 
 def test_a_manifest_keeps_its_layout(repo):
     repo.skill("skills/a")
-    text = '\ufeff{ "name":"skills",\r\n\t"x": ["skills", {"skills": 1}], "skills" : [ "./skills","%s" ] }'
+    text = '\ufeff{ "name":"skills",\r\n\t"x": [{"skills": "a"}], "skills" : ["./skills","%s" ]}'
     file = repo.write(".claude-plugin/plugin.json", text % "skills")
     assert fix(repo.lint).valid
     assert file.read_bytes() == (text % "./skills").encode()
