@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["pytester", "tests.real_clients"]
+pytest_plugins = ["pytester", "tests.containers", "tests.real_clients"]
 
 
 def pytest_configure(config):

@@ -33,7 +33,7 @@ def test_paths_start_at_the_project(load, tmp_path):
 
 def test_the_keys_of_the_builtin_agent_and_of_a_client_do_not_mix(load):
     assert load("[agents.builtin]\nmax_turns = 3", "builtin", "m").max_turns == 3
-    with pytest.raises(UesError, match="max_turns is only for the client 'builtin'"):
+    with pytest.raises(UesError, match=r"max_turns is only for the client .*'builtin'"):
         load("[agents.claude]\nmax_turns = 3", "claude", "m")
     with pytest.raises(UesError, match="takes no executable"):
         load('[agents.builtin]\nexecutable = "x"', "builtin", "m")

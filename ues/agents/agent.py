@@ -17,7 +17,7 @@ from ues.agents.receipt import Receipt
 from ues.agents.skill_folders import skill_digest
 from ues.context.features import Features
 from ues.hashing import json_digest
-from ues.sandbox.backend import NoSandbox, SandboxUsed
+from ues.sandbox.backend import NoSandbox, Sandbox, SandboxUsed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,8 @@ class Access:
     """Variables to add to the profile's."""
     same_paths: bool = False
     """Show the workspace and the home at the same paths in every run, where the sandbox can."""
+    sandbox: Sandbox | None = None
+    """The task's container, in place of the profile's sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,7 +75,7 @@ class ClientAgent:
                 done = box.run(command, env=launch.env, timeout=START_SECONDS)
                 if done.exit_code != 0:
                     raise LaunchError(
-                        f"{command[0]} does not start with the sandbox {sandbox.name} "
+                        f"{command[0]} does not start with the sandbox {sandbox.label} "
                         f"({done.last_error_line}); list what it needs in the profile's read_paths"
                     )
             return sandbox.used(cuts_network=self.profile.network == "model")
@@ -91,7 +91,9 @@ class ClientAgent:
         require_fit(client, workspace)
         is_question = request.instructions is not None and client.answers_questions
         is_read_only = bool(request.probe and request.probe.read_only and client.ends_probes)
-        sandbox = sandbox_for(client, read_only=is_question or is_read_only)
+        sandbox = request.access.sandbox or sandbox_for(
+            client, read_only=is_question or is_read_only
+        )
         request_digest = request.digest()
         observer = Observer(on_event)
         transcript, conversation = (
@@ -162,6 +164,7 @@ class ClientAgent:
             request=request,
             inside=Box(policy, sandbox.moved_folders(policy)).inside,
             is_confined=sandbox.confines,
+            in_container=sandbox.runs_an_image,
         )
         launch = self._client.launch(context)
         if conversation:
@@ -169,16 +172,20 @@ class ClientAgent:
         wanted_env = variables(*profile.pass_env) | profile.env | dict(request.access.env)
         env = _bypassing_proxy(isolated_environment(home, wanted_env) | launch.env)
         launch = replace(launch, arguments=[executable, *launch.arguments], env=env)
-        policy = replace(policy, programs=(*policy.programs, *launch.programs))
+        policy = replace(
+            policy,
+            programs=(*policy.programs, *launch.programs),
+            model_urls=(*_base_urls(launch), *launch.model_urls),
+        )
         if policy.network is not None:
-            urls = (*policy.network, *_base_urls(launch), *launch.model_urls)
+            urls = (*policy.network, *policy.model_urls)
             if not urls and self._client.needs_model:
                 raise LaunchError("the model's address is not known: list it in allow_urls")
             policy = replace(policy, network=urls)
         box = stack.enter_context(sandbox.open(policy))
-        if check_tools and sandbox.name not in self._checked:
+        if check_tools and sandbox.label not in self._checked:
             self._client.check(context, partial(box.run, env=env, timeout=START_SECONDS))
-            self._checked.add(sandbox.name)
+            self._checked.add(sandbox.label)
         return box, launch
 
     def _execute(

@@ -10,8 +10,16 @@ from ues.agents.agent import RunRequest
 from ues.agents.clients.client import Client
 from ues.agents.profile import Profile
 from ues.sandbox.backend import NoSandbox, Sandbox, SandboxUsed
+from ues.sandbox.containers.backend import ContainerSandbox
+from ues.sandbox.containers.image import Image
 from ues.sandbox.policy import Policy
-from ues.sandbox.selection import AUTO, NoSandboxError, choose_sandbox
+from ues.sandbox.selection import (
+    AUTO,
+    NoSandboxError,
+    choose_container,
+    choose_sandbox,
+    prepare_container,
+)
 
 
 class ClientsOwnSandbox(NoSandbox):
@@ -23,9 +31,18 @@ class ClientsOwnSandbox(NoSandbox):
         return SandboxUsed(name=self.name, confines_reads=False, confines_writes=True)
 
 
+def container_for(profile: Profile, image: Image) -> ContainerSandbox:
+    """With its image built. Raises `UesError`."""
+    sandbox = choose_container(profile.sandbox, image)
+    prepare_container(sandbox)
+    return sandbox
+
+
 def sandbox_for(client: Client, *, read_only: bool) -> Sandbox:
     """`read_only`: the client itself will refuse every change. Raises `NoSandboxError`."""
     profile = client.profile
+    if profile.image:
+        return container_for(profile, Image(profile.image))
     may_fall_back = profile.network == "open" and profile.sandbox == AUTO
     try:
         sandbox = choose_sandbox(profile.sandbox)
@@ -33,6 +50,10 @@ def sandbox_for(client: Client, *, read_only: bool) -> Sandbox:
         if may_fall_back and (read_only or client.has_own_sandbox):
             return ClientsOwnSandbox()
         raise
+    if sandbox.runs_an_image:
+        raise NoSandboxError(
+            f"the sandbox {sandbox.name} needs an image, in the task or the profile"
+        )
     if sandbox.allows_nesting or not client.has_own_sandbox:
         return sandbox
     if may_fall_back:

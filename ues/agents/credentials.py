@@ -77,8 +77,8 @@ def aws_sign_in(offered: Mapping[str, str], home: Path, export: str | None = Non
     else:
         keys = {key: settings[key] for key in _AWS_KEYS if key in settings}
     plain = {key: settings[key] for key in _AWS_SETTINGS if key in settings}
-    _write_ini(home / ".aws/config", heading, plain)
-    _write_ini(home / ".aws/credentials", profile, keys)
+    env["AWS_CONFIG_FILE"] = _write_ini(home / ".aws/config", heading, plain)
+    env["AWS_SHARED_CREDENTIALS_FILE"] = _write_ini(home / ".aws/credentials", profile, keys)
     for name in env.keys() & _AWS_TOKEN_FILES:
         env[name] = _copy_into(home / ".aws" / name.lower(), Path(env[name]))
     region = env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION") or settings.get("region")
@@ -133,11 +133,12 @@ def _ini_section(path: str, heading: str) -> dict[str, str]:
     return dict(parser[heading]) if heading in parser else {}
 
 
-def _write_ini(file: Path, heading: str, values: Mapping[str, str]) -> None:
+def _write_ini(file: Path, heading: str, values: Mapping[str, str]) -> str:
     parser, text = configparser.RawConfigParser(), io.StringIO()
     parser[heading] = values
     parser.write(text)
     write_atomically(file, text.getvalue(), mode=0o600)
+    return str(file)
 
 
 def _copy_into(copy: Path, file: Path) -> str:

@@ -21,7 +21,7 @@ from ues.models.endpoint import BaseUrl, VariableName
 from ues.paths import is_plainly_relative
 from ues.records import Record, first_fault
 from ues.redaction import is_credential
-from ues.sandbox.selection import AUTO, NONE, require_known
+from ues.sandbox.selection import AUTO, NONE, container_engines, require_known
 from ues.settings import Project
 
 if TYPE_CHECKING:
@@ -41,7 +41,15 @@ _CLIENT_SPECIFIC_KEYS = {
     "temperature",
     "command_timeout_seconds",
 }
-_LATER_KEYS = ("sandbox", "read_paths", "write_paths", "network", "allow_urls", "mcp_servers")
+_LATER_KEYS = (
+    "sandbox",
+    "read_paths",
+    "write_paths",
+    "network",
+    "allow_urls",
+    "image",
+    "mcp_servers",
+)
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
     r"|(?:--|approval-mode[\s=]+)yolo|--(?:auto|full-auto|auto-approve|approve-for-me|yes-always"
@@ -72,6 +80,8 @@ class Profile(Record):
     """Globs of the names of the MCP servers that a task may bring. `trust_workspace` allows all."""
     sandbox: str = AUTO
     """`auto`, a backend such as `bubblewrap`, or `none`."""
+    image: str | None = Field(default=None, pattern=r"^\w\S*$")
+    """The name of a container image to run in, for tasks that name none."""
     read_paths: tuple[Path, ...] = ()
     """Further files and folders that a run may read. A relative path starts at the project."""
     write_paths: tuple[Path, ...] = ()
@@ -152,6 +162,8 @@ class Profile(Record):
         client.check_profile(self)
         if self.network == "model" and self.sandbox == NONE:
             raise ValueError("the network cannot be cut without a sandbox")
+        if self.image and self.sandbox not in (AUTO, *container_engines()):
+            raise ValueError(f"an image needs a container, not the sandbox {self.sandbox}")
         if self.allow_urls and self.network != "model":
             raise ValueError('allow_urls needs network = "model"')
         changed = self.model_dump(by_alias=False, exclude_defaults=True).keys()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -38,6 +39,11 @@ class Box:
     This base class confines nothing. A backend overrides `wrap`.
     """
 
+    runs_an_image = False
+    """Whether its programs are a container's, and not this machine's."""
+    holds_the_work = False
+    """Whether the work is done on a container's own files, which only a command can reach."""
+
     def __init__(self, policy: Policy, moved: Mapping[Path, Path] | None = None) -> None:
         self.policy = policy
         self.moved = moved or {}
@@ -66,6 +72,10 @@ class Box:
         words, env = self.wrap(words, env, self.inside(cwd))
         return run_process(words, cwd=cwd, env=env, **options)
 
+    def bash(self, line: str) -> list[str]:
+        """The command that runs a line in bash, or in sh where there is none."""
+        return [shutil.which("bash") or shutil.which("sh") or "sh", "-c", line]
+
     def wrap(
         self, command: list[str], env: dict[str, str], cwd: Path
     ) -> tuple[list[str], dict[str, str]]:
@@ -91,6 +101,13 @@ class Sandbox(ABC):
     confines: bool = True
     allows_nesting: bool = True
     """Whether a client's own sandbox can start inside it."""
+    runs_an_image: bool = False
+    """Whether its programs are a container's, and not this machine's."""
+
+    @property
+    def label(self) -> str:
+        """Its name, and what else decides which programs run in it."""
+        return self.name
 
     @abstractmethod
     def open(self, policy: Policy) -> AbstractContextManager[Box]:

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from ues.process import LaunchError
 from ues.sandbox.backend import Box, Sandbox
-from ues.sandbox.network import Gateway
+from ues.sandbox.network import LISTENER, Gateway
 from ues.sandbox.policy import Permission, Policy, Rules
 from ues.sandbox.toolchains import links_on_the_way
 
 _TMP = Path("/tmp")
 _NOBODY = "65534"
-_LISTENER = Path(__file__).with_name("listen_inside.py")
 
 
 class Bubblewrap(Sandbox):
@@ -67,7 +66,7 @@ class _MountedBox(Box):
         if self._gateway:
             words += ["--ro-bind", str(self._handover), "/ues/gateway"]
             ports = ",".join(map(str, self._gateway.ports))
-            command = [sys.executable, "-I", "-S", str(_LISTENER), "/ues/gateway", ports, *command]
+            command = [sys.executable, "-I", "-S", str(LISTENER), "/ues/gateway", ports, *command]
             env = self._gateway.environment(env)
         else:
             words.append("--share-net")

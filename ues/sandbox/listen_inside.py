@@ -1,4 +1,4 @@
-"""Runs first in a sandbox that has no network: `listen_inside.py SOCKET PORTS COMMAND...`.
+"""Runs first in a sandbox that has no network: `listen_inside.py SOCKET PORTS [COMMAND...]`.
 
 Opens each port on the sandbox's own loopback, hands the listening sockets to the gateway outside,
 and becomes the command. It imports nothing of UES, so that it starts quickly.
@@ -17,4 +17,5 @@ if __name__ == "__main__" and sys.platform == "linux":
             with socket.create_server(("127.0.0.1", int(port))) as listener:
                 socket.send_fds(handover, [b"."], [listener.fileno()])
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvp(command[0], command)
+    if command:
+        os.execvp(command[0], command)

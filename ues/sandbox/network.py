@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 LOOPBACK_HOSTS = "localhost,127.0.0.1,::1"
+LISTENER = Path(__file__).with_name("listen_inside.py")
 _CHUNK_BYTES = 65536
 _CONNECT_SECONDS = 30
 _REFUSAL = b"HTTP/1.1 403 The sandbox allows only the model's address\r\nContent-Length: 0\r\n\r\n"

@@ -9,4 +9,6 @@ def ues_sandboxes() -> dict[str, str]:
         "bubblewrap": "ues.sandbox.bubblewrap:Bubblewrap",
         "landlock": "ues.sandbox.kernel:Landlock",
         "seatbelt": "ues.sandbox.kernel:Seatbelt",
+        "podman": "ues.sandbox.containers.backend:Podman",
+        "docker": "ues.sandbox.containers.backend:Docker",
     }

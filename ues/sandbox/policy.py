@@ -30,6 +30,8 @@ class Policy:
     home and the folder for temporary files always are."""
     network: tuple[str, ...] | None = None
     """The only URLs whose host and port can be reached. None leaves the network open."""
+    model_urls: tuple[str, ...] = ()
+    """Where the model is, for a backend whose network is not this machine's."""
     same_paths: bool = False
     """Show the workspace and the home at fixed paths, where the backend can."""
     writable_workspace: bool = True
@@ -42,7 +44,10 @@ class Policy:
 class Rules:
     """The permission of each real path. The deepest rule wins, and no rule means `deny`."""
 
-    def __init__(self, policy: Policy, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, policy: Policy, env: Mapping[str, str], toolchains: list[Path] | None = None
+    ) -> None:
+        """`toolchains` replaces those of this machine."""
         workspace, home, tmp = _real((policy.workspace, policy.home, policy.tmp))
         private = _real((*policy.private, Path.home(), Path(tempfile.gettempdir())))
         hidden: list[Path] = []
@@ -52,7 +57,8 @@ class Rules:
             (private if is_whole_project else hidden).append(path)
         # A user without a home has `/` for one, and what lies in the workspace is the agent's.
         private = [p for p in private if p.name and not p.is_relative_to(workspace)]
-        toolchains = toolchain_paths(env, policy.programs, frozenset(private))
+        if toolchains is None:
+            toolchains = toolchain_paths(env, policy.programs, frozenset(private))
         self.granted = [*toolchains, *policy.read, *policy.write]
         """As they were named, which may be through links."""
         rules: dict[Path, Permission] = dict.fromkeys(_real(toolchains), "read")

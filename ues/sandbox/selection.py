@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,6 +12,8 @@ from pkgutil import resolve_name
 from ues.errors import UesError, suggestion
 from ues.plugins import registered
 from ues.sandbox.backend import NoSandbox, Sandbox
+from ues.sandbox.containers.backend import ContainerSandbox, ContainerSettings
+from ues.sandbox.containers.image import Image
 from ues.sandbox.policy import Policy
 
 AUTO, NONE = "auto", "none"
@@ -22,6 +25,7 @@ echo x > written
 for file in "$@"; do (read -r line < "$file" && echo "$line"); (echo x >> "$file"); done 2>/dev/null
 exit 0
 """
+_proved_engines: set[str] = set()
 
 
 class NoSandboxError(UesError):
@@ -63,15 +67,46 @@ def choose_sandbox(name: str = AUTO) -> Sandbox:
     )
 
 
+def container_engines() -> dict[str, ContainerSandbox]:
+    return {name: each for name, each in backends().items() if isinstance(each, ContainerSandbox)}
+
+
+def choose_container(
+    name: str, image: Image, settings: ContainerSettings | None = None
+) -> ContainerSandbox:
+    """The engine that `name` names, or else the first that works. Nothing is built yet."""
+    engines, reasons = container_engines(), []
+    for sandbox in [engines[name]] if name in engines else engines.values():
+        if not (problem := problem_with(sandbox)):
+            return sandbox.with_image(image, settings)
+        reasons.append(f"{sandbox.name}: {problem}; {sandbox.cure}.")
+    raise NoSandboxError(f"the image {image} needs a container engine. {' '.join(reasons)}")
+
+
+def prepare_container(sandbox: ContainerSandbox) -> None:
+    """Build or pull the image. With the first image, also prove that the engine confines."""
+    sandbox.local_image  # noqa: B018
+    if sandbox.name not in _proved_engines:
+        if problem := _test_start(replace(sandbox, settings=ContainerSettings())):
+            raise NoSandboxError(f"{sandbox.name} cannot run {sandbox.image}: {problem}")
+        _proved_engines.add(sandbox.name)
+
+
 def problem_with(sandbox: Sandbox) -> str | None:
     """Why the backend cannot be used here, or None. It is tested once in a process."""
     if sandbox.platforms and sys.platform not in sandbox.platforms:
         return "it does not exist on this system"
+    if isinstance(sandbox, ContainerSandbox):
+        return sandbox.engine.problem
     return _test(type(sandbox), shutil.which("bwrap"))
 
 
 @cache
 def _test(backend: type[Sandbox], _bwrap: str | None) -> str | None:
+    return _test_start(backend())
+
+
+def _test_start(sandbox: Sandbox) -> str | None:
     with tempfile.TemporaryDirectory(prefix="ues-") as scratch:
         top = Path(scratch).resolve()
         for name in ("workspace", "home", "tools"):
@@ -87,7 +122,7 @@ def _test(backend: type[Sandbox], _bwrap: str | None) -> str | None:
         )
         command = ["/bin/sh", "-c", _TEST_SCRIPT, "sh", *map(str, files.values())]
         try:
-            with backend().open(policy) as box:
+            with sandbox.open(policy) as box:
                 done = box.run(command, env={"PATH": os.defpath}, timeout=_TEST_SECONDS)
         except UesError as error:
             return str(error)

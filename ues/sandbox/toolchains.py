@@ -58,6 +58,16 @@ def toolchain_paths(
     return [path for path in dict.fromkeys(paths) if path.is_absolute() and path.name]
 
 
+def program_paths(program: Path, private: Iterable[Path]) -> list[Path]:
+    """What one program needs in order to run."""
+    return _program(program, frozenset(path.resolve() for path in (*private, Path.home())))
+
+
+def is_system_path(path: Path) -> bool:
+    """Whether it lies where every system keeps programs and libraries of its own."""
+    return path.parts[1:2] in [("usr",), ("bin",), ("sbin",), ("lib",), ("lib64",), ("etc",)]
+
+
 def links_on_the_way(path: Path) -> dict[Path, Path]:
     """Each symbolic link that is followed to reach `path`, by its real place, with its target."""
     links: dict[Path, Path] = {}

@@ -11,8 +11,10 @@ from typing import Literal
 from ues.agents.agent import AgentRun, RunRequest
 from ues.agents.builtin.bounds import Bounds, Limit, LimitError
 from ues.agents.builtin.commands import Commands, shell_environment
+from ues.agents.builtin.container_files import ContainerFiles
 from ues.agents.builtin.files import Files
 from ues.agents.builtin.loop import ToolLoop
+from ues.agents.builtin.memory import Memory
 from ues.agents.builtin.model_calls import ModelCalls, Provider
 from ues.agents.builtin.replies import Mask
 from ues.agents.builtin.session import MaskingStore, Session, claimed
@@ -86,13 +88,10 @@ class BuiltinAgent:
         if request.conversation:
             session = request.conversation.folder
         is_probe = bool(request.probe and request.probe.read_only)
-        sandbox = self._sandbox(read_only=is_probe or request.instructions is not None)
+        is_read_only = is_probe or request.instructions is not None
+        sandbox = request.access.sandbox or self._sandbox(read_only=is_read_only)
         request_digest, observer = request.digest(), Observer(on_event)
         transcript = Transcript(observer, pricing=self._pricing, model=self.profile.model)
-        bounds = Bounds(
-            request.limiting(self.profile),
-            lambda: transcript.stopped or (cancelled is not None and cancelled()),
-        )
         with ExitStack() as stack:
             scratch = tempfile.TemporaryDirectory(prefix="ues-", ignore_cleanup_errors=True)
             private = Path(stack.enter_context(scratch)).resolve()
@@ -103,15 +102,20 @@ class BuiltinAgent:
             box = stack.enter_context(
                 sandbox.open(replace(policy, read=(*policy.read, skills.files.root)))
             )
+            bounds = Bounds(
+                request.limiting(self.profile),
+                lambda: transcript.stopped or (cancelled is not None and cancelled()),
+            )
             loop = self._prepare(request, sandbox, box, kept, skills, transcript, bounds)
             ending = _run_to_its_end(loop)
+            duration_ms = round(bounds.elapsed * 1000, 1)
         observer.raise_if_failed()
         receipt = transcript.receipt(
             **self.profile.receipt_facts,
             request_digest=request_digest,
             output_digest=loop.output.sha256,
             ending=ending,
-            duration_ms=round(bounds.elapsed * 1000, 1),
+            duration_ms=duration_ms,
             context=_figures(loop.conversation.telemetry),
             warnings=tuple(loop.model.warnings.values()),
             client_version=self.version(),
@@ -129,7 +133,7 @@ class BuiltinAgent:
         transcript: Transcript,
         bounds: Bounds,
     ) -> ToolLoop:
-        profile, files = request.limiting(self.profile), Files(request.workspace.resolve())
+        profile, files = request.limiting(self.profile), Files(box.policy.workspace, box.workspace)
         home, private = box.policy.home, box.policy.home.parent
         capabilities = profile.capabilities
         if isinstance(sandbox, ClientsOwnSandbox):
@@ -149,7 +153,8 @@ class BuiltinAgent:
             project=self._project,
         )
         commands = Commands(files, box, env, bounds, profile.command_timeout_seconds)
-        toolbox = Toolbox(files, commands, skills, engine.store, capabilities)
+        work = ContainerFiles(box) if box.holds_the_work else files
+        toolbox = Toolbox(work, Memory(files), commands, skills, engine.store, capabilities)
         session = Session(kept, private, prompt, mask) if kept else None
         conversation, guard = _open_or_resume(
             engine, prompt, toolbox, session, lambda trace: transcript.add(ContextAssembled(trace))

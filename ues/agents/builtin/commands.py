@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +17,11 @@ from ues.sandbox.backend import Box
 
 MAX_COMMAND_OUTPUT = 16 * MEGABYTE
 _SEARCH = "ues.agents.builtin.file_search"
+# A container need not have our Python.
+_SEARCH_IN_IMAGE = {
+    "grep": 'grep -rnIE -e "$1" -- "$2" | head -n 500',
+    "glob": 'cd -- "$2" && find . -type f -path "*/${1#"**/"}" | head -n 500',
+}
 
 
 def shell_environment(
@@ -44,9 +48,8 @@ class Commands:
     def bash(self, command: str) -> Result:
         if not command.strip():
             raise ToolError("the command is empty")
-        shell = shutil.which("bash") or shutil.which("sh") or "sh"
         # One stream keeps errors beside the output that led to them.
-        ok, output = self._run([shell, "-c", f"exec 2>&1; {command}"], self._env)
+        ok, output = self._run(self._box.bash(f"exec 2>&1; {command}"), self._env)
         return Result(ok, output, acted=True)
 
     def grep(self, pattern: str, path: str = ".") -> Result:
@@ -56,6 +59,10 @@ class Commands:
         return self._search("glob", pattern, path or ".")
 
     def _search(self, tool: str, pattern: str, path: str) -> Result:
+        if self._box.runs_an_image:
+            command = ["/bin/sh", "-c", _SEARCH_IN_IMAGE[tool], "sh", pattern, path]
+            ok, output = self._run(command, self._env)
+            return Result(ok, output or "nothing matches")
         root, place = self._files.root, self._files.locate(path)
         if not place.is_dir():
             self._files.text(path)

@@ -21,13 +21,13 @@ _MAX_COMPARED = 5000
 class Files:
     """`root` is a real path. A link is followed only if it stays inside."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, seen_as: Path | None = None) -> None:
+        """`seen_as` is the root's path in the agent's shell."""
         self.root = root
+        self._prefix = f"{(seen_as or root).as_posix()}/"
 
     def read(self, path: str, offset: int = 1, limit: int | None = None) -> str:
-        if os.path.isdir(folder := self.locate(path)):  # noqa: PTH112 - takes any name
-            names = sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(folder))
-            raise ToolError(f"{path} is a folder. It holds: {', '.join(names[:200]) or 'nothing'}")
+        self._refuse_folder(path)
         lines = re.findall(r".*\n|.+", self.text(path))
         if offset > max(len(lines), 1):
             raise ToolError(f"{path} has only {counted(len(lines), 'line')}")
@@ -60,15 +60,14 @@ class Files:
             raise ToolError(f"old is in {path} {found} times: add the lines around it")
         if not found:
             raise ToolError(f"old is not in {path}. Copy it exactly.{_nearest_line(old, text)}")
-        has_mark = read_bytes(self.locate(path)).startswith(codecs.BOM_UTF8)
-        self.write(path, "\ufeff" * has_mark + text.replace(old, new))
+        self.write(path, self._byte_order_mark(path) + text.replace(old, new))
         return f"edited {path}"
 
     def text(self, path: str) -> str:
         if not os.path.lexists(self.locate(path)):
             raise ToolError(f"there is no file {path}; write creates one.{self.suggestion(path)}")
         try:
-            return read_for_prompt(self.root, path)
+            return read_for_prompt(self.root, self._relative(path))
         except InputError as error:
             raise ToolError(f"{path} {error.cause}") from None
 
@@ -76,6 +75,7 @@ class Files:
         """The real place of `path`, which need not exist."""
         if not path or not path.isprintable() or len(path) > _MAX_PATH_CHARS:
             raise ToolError(f"{path!r:.80} is not a path.{self.suggestion('')}")
+        path = self._relative(path)
         if path.startswith("~/") or not resolve_inside(self.root, path):
             name = PurePosixPath(path).name.strip(".") and PurePosixPath(path).name
             advice = f"Give a relative path, such as {name or '.'}."
@@ -95,6 +95,18 @@ class Files:
         known.sort(key=lambda name: (name.startswith("."), name.count("/")))
         more = ", ..." if len(known) > _SUGGESTED_FILES else ""
         return f" Files here: {', '.join(known[:_SUGGESTED_FILES])}{more}" if known else ""
+
+    def _relative(self, path: str) -> str:
+        is_inside = f"{path}/".startswith(self._prefix)
+        return (path[len(self._prefix) :] or ".") if is_inside else path
+
+    def _refuse_folder(self, path: str) -> None:
+        if os.path.isdir(folder := self.locate(path)):  # noqa: PTH112 - takes any name
+            names = sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(folder))
+            raise ToolError(f"{path} is a folder. It holds: {', '.join(names[:200]) or 'nothing'}")
+
+    def _byte_order_mark(self, path: str) -> str:
+        return "\ufeff" * read_bytes(self.locate(path)).startswith(codecs.BOM_UTF8)
 
 
 def _nearest_line(old: str, text: str) -> str:

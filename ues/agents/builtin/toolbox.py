@@ -47,13 +47,14 @@ class Toolbox:
     def __init__(
         self,
         files: Files,
+        memory: Memory,
         commands: Commands,
         skills: Skills,
         store: EvidenceStore | None,
         capabilities: tuple[Capability, ...],
     ) -> None:
         self.skills = skills
-        self.memory = Memory(files)
+        self.memory = memory
         self._files = files
         runs: dict[str, Callable[..., str | Result]] = {
             "read": self._read,

@@ -80,7 +80,7 @@ class Claude(Client):
         # fmt: off
         arguments = [
             "-p", "--output-format", "stream-json", "--verbose", "--model", str(profile.model),
-            *self._tool_arguments(request, is_confined=context.is_confined),
+            *self._tool_arguments(context),
             *(f"--plugin-dir={_plugin_folder(plugin.name)}" for plugin in plugins),
             "--strict-mcp-config", *profile.args, *self._task_arguments(request, home),
         ]
@@ -194,7 +194,8 @@ class Claude(Client):
             for name, folder in skills.items()
         }
 
-    def _tool_arguments(self, request: RunRequest, *, is_confined: bool) -> list[str]:
+    def _tool_arguments(self, context: LaunchContext) -> list[str]:
+        request = context.request
         if request.instructions is not None:
             return [
                 *("--safe-mode", "--tools", "", "--disable-slash-commands"),
@@ -208,9 +209,9 @@ class Claude(Client):
         capabilities = self.profile.capabilities
         granted = [tool for capability in capabilities for tool in _TOOLS[capability]]
         # Naming an editing tool would allow it everywhere; `acceptEdits` keeps it in the workspace.
-        unasked = [tool for tool in granted if tool not in _TOOLS["edit"]]
+        unasked = [tool for tool in granted if context.in_container or tool not in _TOOLS["edit"]]
         unasked += [f"mcp__{name}" for name in request.mcp_servers]
-        if is_confined:  # It may then read what its shell can, such as a library's source.
+        if context.is_confined:  # It may then read what its shell can, such as a library's source.
             unasked += ["Read", "Glob", "Grep"]
         listed = ("--tools", ",".join(("Read", "Glob", "Grep", "Skill", *granted)))
         return [

@@ -53,6 +53,8 @@ class LaunchContext:
     without this; a path that is written into a settings file works either way."""
     is_confined: bool = False
     """Whether a sandbox keeps it from the user's files, so that its own limits can be wider."""
+    in_container: bool = False
+    """Whether it runs in a container, all of whose files are the agent's to change."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -132,7 +132,9 @@ class Codex(Client):
         conversation = context.request.conversation
         resumed = ["resume", str(conversation.id)] if conversation and conversation.turn > 1 else []
         write_atomically(own_folder / "config.toml", tomli_w.dumps(settings))
-        sandbox = "workspace-write" if may_write else "read-only"
+        # Its own sandbox cannot start in a container, which confines it instead.
+        writing = "danger-full-access" if context.in_container else "workspace-write"
+        sandbox = writing if may_write else "read-only"
         # fmt: off
         arguments = [
             "exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox,
@@ -150,6 +152,10 @@ class Codex(Client):
 
     def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
         """Where its sandbox cannot start, every command fails and the stream shows none of it."""
+        probe = context.request.probe
+        may_write = "edit" in self.profile.capabilities and not (probe and probe.read_only)
+        if context.in_container and may_write:
+            return
         done = run([context.executable, "sandbox", "--", *shell_command("echo started")])
         if done.exit_code != 0 or "started" not in done.stdout.text:
             raise LaunchError(

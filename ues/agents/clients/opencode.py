@@ -31,7 +31,7 @@ from ues.agents.transcript import Transcript
 from ues.errors import InputError, UesError
 from ues.files import read_bytes, read_text, write_atomically
 from ues.paths import resolve_inside
-from ues.process import Finished, LaunchError, run_process
+from ues.process import Finished, LaunchError, run_process, shell_command
 
 _PERMISSIONS: dict[Capability, tuple[str, ...]] = {
     "edit": ("edit",),
@@ -134,7 +134,7 @@ class OpenCode(Client):
 
     def check(self, context: LaunchContext, run: Callable[[Sequence[str]], Finished]) -> None:
         """Version 1 loads a skill with ripgrep, which it downloads if it finds none."""
-        if self._major == 1 and not shutil.which("rg"):
+        if self._major == 1 and run(shell_command("rg --version")).exit_code != 0:
             done = run([context.executable, "debug", "rg", "files", "--limit", "1"])
             if done.exit_code != 0:
                 raise LaunchError(

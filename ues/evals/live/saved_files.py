@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from ues.errors import UesError
 from ues.evals.live.workspace import (
     Tree,
@@ -27,7 +29,7 @@ from ues.walking import CACHES, walk
 
 MAX_BYTES = 16 * MEGABYTE
 MAX_DIFF_CHARS = 1_000_000
-_MAX_DIFFED_CHARS = 200_000
+MAX_DIFFED_CHARS = 200_000
 
 
 class SavedFile(Record):
@@ -36,6 +38,9 @@ class SavedFile(Record):
     """The content of the last two is not kept."""
     content: str = ""
     executable: bool = False
+    mode: int | None = Field(default=None, exclude_if=lambda mode: mode is None)
+    owner: tuple[int, int] | None = Field(default=None, exclude_if=lambda owner: owner is None)
+    """User and group. This and `mode` are kept for a container's file, whose path is absolute."""
 
 
 class SavedFiles(Record):
@@ -56,7 +61,9 @@ class SavedFiles(Record):
             entries.append(entry := _saved(workspace, name, room, redact))
             room -= len(entry.content)
         diff = redact("\n".join(_diffs(fixture, workspace, changed, entries)), MAX_DIFF_CHARS)
-        return cls(changed=[_shown(name, redact) for name in changed], diff=diff, entries=entries)
+        return cls(
+            changed=[shown_name(name, redact) for name in changed], diff=diff, entries=entries
+        )
 
     @property
     def missing(self) -> list[str]:
@@ -106,14 +113,14 @@ def _differs(source: Path, file: Path, name: str) -> bool:
 
 def _saved(workspace: Path, name: str, room: int, redact: Redactor) -> SavedFile:
     file = workspace / name
-    if (shown := _shown(name, redact)) != name:
+    if (shown := shown_name(name, redact)) != name:
         return SavedFile(path=shown, kind="secret")
     # Through a link that replaced a folder, the name could lead out of the workspace.
     if file.parent.resolve() != file.parent or not os.path.lexists(file):
         return SavedFile(path=name, kind="removed")
     status = file.lstat()
     if stat.S_ISLNK(status.st_mode) and (destination := link_destination(workspace, name)):
-        return SavedFile(path=name, kind="link", content=_shown(destination, redact))
+        return SavedFile(path=name, kind="link", content=shown_name(destination, redact))
     if stat.S_ISDIR(status.st_mode):
         return SavedFile(path=name, kind="removed" if any(file.iterdir()) else "folder")
     if not stat.S_ISREG(status.st_mode):
@@ -121,7 +128,11 @@ def _saved(workspace: Path, name: str, room: int, redact: Redactor) -> SavedFile
         return SavedFile(path=name, kind="link", content=file.name)
     if status.st_size > room:
         return SavedFile(path=name, kind="too-large")
-    data, executable = file.read_bytes(), bool(status.st_mode & stat.S_IXUSR)
+    executable = bool(status.st_mode & stat.S_IXUSR)
+    return saved_content(name, file.read_bytes(), redact, executable=executable)
+
+
+def saved_content(name: str, data: bytes, redact: Redactor, *, executable: bool) -> SavedFile:
     if _holds_secret(name, data, redact):
         return SavedFile(path=name, kind="secret")
     with suppress(UnicodeDecodeError):
@@ -139,7 +150,7 @@ def _holds_secret(name: str, data: bytes, redact: Redactor) -> bool:
     return redact.mask_known(text) != text or (not installed_folder(name) and holds_secret(text))
 
 
-def _shown(name: str, redact: Redactor) -> str:
+def shown_name(name: str, redact: Redactor) -> str:
     return redact.mask_known(encodable(name))
 
 
@@ -158,8 +169,8 @@ def _diffs(
             continue
         source = fixture.sources.get(name)
         size = max(len(after or ""), source.lstat().st_size if source else 0)
-        before = None if size > _MAX_DIFFED_CHARS else fixture.text_of(name)
-        if size > _MAX_DIFFED_CHARS or "\0" in f"{before}{after}":
+        before = None if size > MAX_DIFFED_CHARS else fixture.text_of(name)
+        if size > MAX_DIFFED_CHARS or "\0" in f"{before}{after}":
             yield f"{name}: not shown (too long, or not text)"
         else:
             yield unified_diff(name, before, after) or f"{name}: changed, with no line to show"

@@ -1,0 +1,1 @@
+"""Runs agents and graders in a container image, with Podman or Docker."""
