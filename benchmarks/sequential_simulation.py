@@ -12,11 +12,14 @@ import numpy as np
 from gate_simulation import ALLOWED, alike, few_break, varied
 from tabulate import tabulate
 
+from ues import Outcome
 from ues.evals import sequential
+from ues.evals.ablation.bounds import LiveSample
+from ues.evals.ablation.pairs import Pair
 from ues.evals.options import DEFAULT_MARGIN as MARGIN
 
 UNDECIDED, NO_WORSE, BETTER, WORSE = range(4)
-MOST_RUNS = 100
+MAX_RUNS = 50
 # The fixed design calls about 5% of unchanged candidates worse, however many runs it has.
 FIXED_POWER = 0.94
 
@@ -71,7 +74,7 @@ def auto(rng, before, after):
     wealth = gains(sequential.FIRST_STAKE, sequential.FIRST_STAKE, *first).sum(-1)
     while True:
         answer, is_over = judge(counts, wealth >= sequential.LOG_WEALTH_NEEDED)
-        is_over |= counts[0].max(1) >= MOST_RUNS
+        is_over |= (counts[0].mean(1) >= MAX_RUNS) | (counts[0].max(1) >= 3 * MAX_RUNS + 10)
         if is_over.any():
             answers[alive[is_over]], trials[alive[is_over]] = (
                 answer[is_over],
@@ -109,7 +112,7 @@ def judge(counts, refuted):
     holds = refuted[0] & (change > -MARGIN) & has_room
     answers = [refuted[2] & (change < 0), refuted[1] & (change > 0), holds]
     answer = np.select(answers, [WORSE, BETTER, NO_WORSE], UNDECIDED)
-    return answer, (answer >= BETTER) | (holds & (change < MARGIN))
+    return answer, (answer >= BETTER) | (holds & (change < sequential.LEAD * MARGIN))
 
 
 def fixed(before, after, runs):
@@ -187,6 +190,50 @@ def savings(rng, repeats):
             yield mix, kind, [all_runs, trials.mean(), trials.mean() / all_runs, *right, *better]
 
 
+def outcomes(values):
+    status = ("failed", "passed")
+    return [
+        Outcome(status[int(value >= 1)], "", {"trial": n}, {"score": value}, source="live")
+        for n, value in enumerate(values.tolist())
+    ]
+
+
+def sample_of(before, after, **how):
+    """The gate's own code, on each task's values."""
+    pairs = [Pair.of("", outcomes(b), outcomes(a)) for b, a in zip(before, after, strict=True)]
+    return LiveSample(pairs, MARGIN, **how)
+
+
+def following_advice(rng, repeats):
+    """How often an unchanged candidate, INCONCLUSIVE at 20 tasks and 2 runs, follows the advice."""
+    for mix, draw in MIXES.items():
+        ends = []
+        for rates in draw(rng, (repeats, 20)):
+            values, runs, times = 1.0 * (rng.random((2, 20, 400)) < rates[:, None]), 2, 0
+            while runs <= 400:
+                sample = sample_of(*values[:, :, :runs], is_sequential=times > 0)
+                if sample.change.verdict != "INCONCLUSIVE":
+                    break
+                more = sample.shortfall()
+                runs, times = (runs + more.candidate, times + 1) if more else (np.inf, np.inf)
+            ends += [(times if runs <= 400 else np.inf, runs)] if times else []
+        times, runs = np.array(ends).T
+        yield [mix, (times <= 1).mean(), (times <= 2).mean(), np.median(runs)]
+
+
+def false_passes_by_score(rng, repeats):
+    """The fixed design on scores, where the candidate's mean is lower by the margin."""
+    shapes = {
+        "spread out": lambda size: (rng.beta(3, 2, size), rng.beta(2.5, 2.5, size)),
+        "now and then 0": lambda size: (np.full(size, 0.9), 0.9 * (rng.random(size) > 1 / 9)),
+    }
+    for (name, draw), size in product(shapes.items(), ((5, 3), (10, 5), (20, 5))):
+        samples = (
+            sample_of(*draw(size), is_sequential=False, measure="score") for _ in range(repeats)
+        )
+        yield [f"{name}, {size}", np.mean([each.change.verdict == "PASS" for each in samples])]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000, help="simulated runs per setting")
@@ -212,7 +259,12 @@ def main():
     errors = list(false_passes(np.random.default_rng(1), repeats))
     headers = ["worse by the margin, yet passed", "auto", "top-ups", "a fixed run, then top-ups"]
     print(tabulate(errors, headers, "github", ".1%"))
-    sys.exit(any(max(row[1:3]) > ALLOWED for row in errors))
+    scores = list(false_passes_by_score(np.random.default_rng(2), 2 * repeats))
+    print("", tabulate(scores, ["scores, (tasks, runs)", "passed"], "github", ".1%"), sep="\n")
+    advice = following_advice(np.random.default_rng(3), repeats // 5)
+    headers = ["advice", "settled at once", "by the second time", "median runs"]
+    print("", tabulate(advice, headers, "github", ["", ".0%", ".0%", ".0f"]), sep="\n")
+    sys.exit(any(max(row[1:3]) > ALLOWED for row in errors + scores))
 
 
 if __name__ == "__main__":

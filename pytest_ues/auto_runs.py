@@ -64,6 +64,7 @@ class AutoRuns:
             "reference" if choice.against else "baseline",
             seed=self._live.journal.run_id,
             margin=choice.tolerance,
+            max_runs=choice.max_runs or choice.runs,
         )
         self._tests = [
             each for each in reversed(ids) if each != PAUSE_ID and each not in self._cases

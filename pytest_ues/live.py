@@ -70,7 +70,7 @@ class LiveSession:
     def pytest_report_header(self) -> list[str]:
         runs = f"{counted(self.run.live.runs, 'run')} of each case"
         if self.run.live.is_auto:
-            runs = f"up to {runs}: all are collected, and run only until the verdict is settled"
+            runs = "trials are drawn from those collected only until the verdict is settled"
         lines = [f"ues: agent {self.run.label}, {runs}"]
         if self._earlier:
             lines.append(

@@ -30,7 +30,7 @@ _DECIDING: dict[str, object] = {
 }
 MAX_RUNS = 1000
 AUTO = "auto"
-DEFAULT_MAX_RUNS = 100
+DEFAULT_MAX_RUNS = 50
 
 
 def run_options(config: pytest.Config) -> RunOptions:
@@ -60,9 +60,10 @@ def _live_options(config: pytest.Config) -> LiveOptions:
     if option.ues_max_runs is not None and not is_auto:
         raise UesError("--ues-max-runs needs --ues-runs auto")
     if is_auto:
-        runs = _count("--ues-max-runs", option.ues_max_runs, DEFAULT_MAX_RUNS)
+        max_runs = _count("--ues-max-runs", option.ues_max_runs, DEFAULT_MAX_RUNS)
+        runs = 3 * max_runs + 10  # flaky tasks are drawn more often than the mean
     else:
-        runs = _count("--ues-runs", option.ues_runs, 1)
+        runs, max_runs = _count("--ues-runs", option.ues_runs, 1), None
     if against is not None and (not against or mode == "baseline"):
         raise UesError("--ues-against needs a ref, and does not go with --ues-mode baseline")
     if is_auto and not against and mode != "both":
@@ -79,7 +80,7 @@ def _live_options(config: pytest.Config) -> LiveOptions:
     return LiveOptions(
         agent=option.ues_agent,
         runs=runs,
-        is_auto=is_auto,
+        max_runs=max_runs,
         against=against,
         tolerance=tolerance,
         mode=mode,

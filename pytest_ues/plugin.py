@@ -87,7 +87,7 @@ def _add_live_options(add: Callable[..., None]) -> None:
         "--ues-max-runs",
         type=int,
         metavar="N",
-        help="The most that auto gives a task. Default: 100.",
+        help="auto takes no more trials than --ues-runs N would. Default: 50.",
     )
     add(
         "--ues-against",

@@ -12,9 +12,9 @@ DEFAULT_MARGIN = 0.10
 class LiveOptions:
     agent: str
     runs: int = 1
-    """Of each case. With `is_auto`, the most that a task can get."""
-    is_auto: bool = False
-    """Trials are added only while the verdict is open."""
+    """Of each case. With `max_runs`, the most that any one task can get."""
+    max_runs: int | None = None
+    """Set to add trials only while the verdict is open, up to this mean over the tasks."""
     against: str | None = None
     """The git ref, or `profile:NAME`, that runs as the reference arm."""
     tolerance: float = DEFAULT_MARGIN
@@ -29,6 +29,10 @@ class LiveOptions:
     """Keep each workspace after its trial."""
     records_triggers: bool = False
     """Trigger cases are recorded in the verdict file, and not run as a fixed number of trials."""
+
+    @property
+    def is_auto(self) -> bool:
+        return self.max_runs is not None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,8 @@ Floats = NDArray[np.float64]
 LOG_WEALTH_NEEDED = math.log(20)
 LAG = 8
 """A draw ignores this many pairs before it, which other workers may still be running."""
+LEAD = 2 / 3
+"""A candidate that has passed goes on while it leads by this share of the margin."""
 
 # These were tuned by simulation. They decide how soon a verdict comes, not how often it is wrong.
 FIRST_STAKE = 0.5

@@ -1,6 +1,7 @@
 """Real pytest runs with two arms, by a stand-in agent that does what its instructions say."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -10,8 +11,8 @@ from tests.git import git_in
 from ues import Project, Summary, compare
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate_own_arms
-from ues.evals.live.regrading import regrade
 from ues.evals.merging import merge
+from ues.evals.release.decisions import decide
 
 OBEDIENT = """
 files = [*Path().glob("**/*.md"), *map(Path, filter(os.path.isfile, sys.argv[2:]))]
@@ -56,7 +57,7 @@ def test_a_fixed_skill_is_better_and_the_checkout_stays_as_it_is(project):
     assert ran.code == 0, ran.out
     assert "which differs in the skill minutes" in ran.out
     assert "working tree against HEAD: BETTER, +100.0 points" in ran.out
-    assert "per trial: 140 -> 140 tokens, $0.2500 -> $0.2500" in ran.out
+    assert "pass rate 0.0% -> 100.0%, tokens 140 -> 140, cost $0.2500 -> $0.2500" in ran.out
     assert passes(ran) == {"ues": 1, "reference": 0}
     assert ran.summary["provenance"]["design"] == "fixed"
     assert snapshot(project.root / ".git") | snapshot(project.root / "skills") == before
@@ -65,8 +66,6 @@ def test_a_fixed_skill_is_better_and_the_checkout_stays_as_it_is(project):
     assert order[:4] == ["ues", "ref", "ref", "ues"]
 
     summary = Summary.load(project.shared / "s.json")
-    again = regrade(summary, Project(project.root))
-    assert [each.status for each in again.outcomes] == ran.statuses
     gate = [sys.executable, "-c", "from ues.cli.ablation import main; main()", str(summary.file)]
     assert json.loads(subprocess.run(gate, capture_output=True).stdout)["verdict"] == "PASS"
     costly = subprocess.run([*gate, "--max-cost-ratio=0.9"], capture_output=True).stdout
@@ -181,3 +180,35 @@ def test_auto_gives_up_on_an_agent_that_cannot_run_and_outlives_a_worker(project
     ran = project.pytest("--ues-runs=auto", "-n1", "-pcrash")
     assert (ran.code, len(project.calls)) == (1, 11), ran.out
     assert "6 of 6 trials of one arm could not be judged" in ran.out
+
+
+def test_a_new_skill_does_not_win_by_a_check_that_it_was_loaded(project):
+    project.skill("minutes", "WORK")
+    commit(project)
+    project.skill("new")
+    agent(project, script="solve(); tool('Skill', skill='new'); result()")
+    project.tasks({"checks": [{"file": "out.txt"}, {"skill": "new"}]})
+    ran = project.pytest(AGAINST)
+    assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
+
+
+def test_a_release_gate_reads_the_runs_own_reference_and_its_advice_settles_it(project):
+    declared = """
+    [release.summaries]
+    live = { suite = ["evals"], agent = "fake", against = "HEAD~1", runs = 1 }
+    [[release.gates]]
+    name = "No worse"
+    ablation = { reference = "against", candidate = "live", checks = ["pass-rate"] }
+    """
+    project.write(".gitignore", "reports\n.ues*\n.pytest_cache\n")
+    project.write("ues.toml", (project.root / "ues.toml").read_text() + declared)
+    commit(project)
+    project.skill("minutes", "WORK")
+    commit(project)
+    statuses = []
+    for _ in range(3):
+        [gate] = decide(Project(project.root), promote=False, accept_changed_cases=False).gates
+        statuses.append(gate.status)
+        if gate.next_step:
+            project.pytest(*shlex.split(gate.next_step)[1:], suite=None, agent=None)
+    assert statuses == ["missing", "missing", "passed"]

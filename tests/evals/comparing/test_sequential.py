@@ -30,7 +30,7 @@ def run(before, after, *, seed=0, workers=1, other="reference", most=100, name="
         SimpleNamespace(id=key, task=f"{name}{task}", case=SimpleNamespace(mode=mode))
         for key, (task, mode, _) in cases.items()
     )
-    sampler = Sampler(planned, other, seed=f"{name}{seed}", margin=0.1)
+    sampler = Sampler(planned, other, seed=f"{name}{seed}", margin=0.1, max_runs=most)
     running, outcomes, timing = [], [], random.Random(workers)
     while True:
         while len(running) < workers and (key := sampler.next_case()):

@@ -58,7 +58,8 @@ class ReferenceArm:
             self.live = live.other_arm(self._past.profile, options.profile, options.without)
         else:
             self._options = replace(options, profile=ref.removeprefix(PROFILE_PREFIX), without=())
-            self._require_other_features()
+            if self._options.profile not in ("v10", "v11"):
+                raise UesError(f"--ues-against {ref}: the profiles are v10 and v11")
             self.live = live.other_arm(live.profile, self._options.profile, ())
 
     def close(self) -> None:
@@ -84,8 +85,9 @@ class ReferenceArm:
         return planned
 
     def note(self) -> str:
-        """What is being tested. Raises `UesError` if the only change is one that no trial sees."""
+        """What is being tested. Raises `UesError` if that is a change which no trial would see."""
         if not self._past:
+            self._require_other_features()
             return f"reference: the profile {self._options.profile}"
         changed, unseen = self._past.differences()
         if unseen and not changed:
@@ -111,8 +113,6 @@ class ReferenceArm:
 
     def _require_other_features(self) -> None:
         today, name = self._today.options, self._options.profile
-        if name not in ("v10", "v11"):
-            raise UesError(f"--ues-against {self._ref}: the profiles are v10 and v11")
         if select_features(name, ()) == select_features(today.profile, today.without):
             raise UesError(f"--ues-against {self._ref}: the candidate has that profile too")
         if not self._today.profile.new_client().in_process_agent(today.project):

@@ -35,6 +35,8 @@ class Arm(Record):
     cost_per_trial: float | None
     cost_per_solved: float | None
     """In US dollars, failed trials included. None if nothing was solved, or it was not measured."""
+    cost_is_estimated: bool
+    """It comes from tokens and prices, and not from a bill."""
     seconds_per_trial: float | None
     seconds_per_solved: float | None
     tokens_per_trial: float | None
@@ -202,8 +204,14 @@ def _arm(side: _Side, tasks: Sequence[list[Outcome]]) -> Arm:
         errors=count(runs, "error"),
         pass_rate=rate,
         mean_score=_mean_value(tasks, "score") if SCORE.values(runs) else None,
+        cost_is_estimated=any(_has_estimated_cost(run) for run in runs),
         **spent,
     )
+
+
+def _has_estimated_cost(run: Outcome) -> bool:
+    receipt = run.evidence.get("receipt")
+    return isinstance(receipt, dict) and "costSource" in receipt
 
 
 def _mean_value(tasks: Sequence[Sequence[Outcome]], measure: Measure) -> float | None:

@@ -36,7 +36,7 @@ class Sampler:
     """
 
     def __init__(
-        self, cases: Iterable[PlannedCase], other: Mode, *, seed: str, margin: float
+        self, cases: Iterable[PlannedCase], other: Mode, *, seed: str, margin: float, max_runs: int
     ) -> None:
         """`other` is the mode of the arm to compare with. Trials come in order of number."""
         trials: dict[tuple[str, str], list[str]] = {}
@@ -47,6 +47,7 @@ class Sampler:
             deque(zip(trials[task, other], trials[task, "ues"], strict=False))
             for task in self._tasks
         ]
+        self._most_steps = max_runs * len(self._tasks)
         self._is_about_gain = other == "baseline"
         self._rules = Rules(pass_rate_tolerance=margin)
         self._seed, self._random = seed, random.Random(seed)
@@ -86,8 +87,8 @@ class Sampler:
         if self._latest[0] != ended:
             self._latest = ended, self._reason_to_stop(self._steps[:ended])
         reason = self._latest[1]
-        if not reason and not all(self._unused):
-            reason = "a task has had the most runs that --ues-max-runs allows"
+        if not reason and not (all(self._unused) and len(self._steps) < self._most_steps):
+            reason = "it has had the most runs that --ues-max-runs allows"
         if reason:
             # A trial that is still running may open the verdict again.
             self.ending = reason if ended == len(self._steps) else None
@@ -139,8 +140,8 @@ class Sampler:
 
 
 def is_settled(change: Change, *, needs_gain: bool) -> bool:
-    """A candidate that has passed goes on while it leads by the margin, to show a gain."""
+    """Whether more trials are unlikely to change the answer, even from no worse to better."""
     if change.lower > 0 or change.upper < 0:
         return True
-    reach = change.upper if needs_gain else change.difference
+    reach = change.upper if needs_gain else change.difference / sequential.LEAD
     return change.lower > -change.margin and reach < change.margin

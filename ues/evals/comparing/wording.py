@@ -37,9 +37,6 @@ def arms_table(comparison: Comparison) -> Table:
     arms = comparison.arms
     columns = {
         "arm": [arm.name for arm in arms],
-        "tasks": [f"{arm.tasks:,}" for arm in arms],
-        "trials": [f"{arm.trials:,}" for arm in arms],
-        "errors": [f"{arm.errors:,}" for arm in arms],
         "pass rate": [_shown(arm.pass_rate, "{:.1%}".format) for arm in arms],
     }
     if any(arm.mean_score not in (None, arm.pass_rate) for arm in arms):
@@ -50,6 +47,8 @@ def arms_table(comparison: Comparison) -> Table:
         ("tokens", "tokens", tokens),
     ):
         columns[f"{title} per solved"] = [_per_solved(arm, name, style) for arm in arms]
+    for name in ("tasks", "trials", "errors"):
+        columns[name] = [f"{getattr(arm, name):,}" for arm in arms]
     return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
 
@@ -73,10 +72,11 @@ def interval(difference: Difference) -> str:
 
 def legend(comparison: Comparison) -> str:
     what = "mean score" if comparison.measure == "score" else "pass rate"
+    is_estimated = any(arm.cost_is_estimated for arm in comparison.arms)
     return (
         f"Points are of the {what}, as the mean over tasks. No worse means that a drop of "
         f"{100 * comparison.tolerance:g} points is ruled out. Per solved counts failed trials too."
-    )
+    ) + (" Cost is an estimate." if is_estimated else "")
 
 
 def run_lines(comparison: Comparison, ablation: Ablation | None) -> Iterator[str]:
@@ -89,24 +89,31 @@ def run_lines(comparison: Comparison, ablation: Ablation | None) -> Iterator[str
             yield f"effect of the skills: {interval(difference)}: {answer}"
         else:
             if ablation and not ablation.passes:
-                answer = "worse" if ablation.verdict == "REGRESSED" else "undecided"
+                is_worse = any(change.verdict == "REGRESSED" for change in ablation.live)
+                answer = "worse" if is_worse and not ablation.blockers else "undecided"
             yield f"{arm.name} against {base.name}: {answer.upper()}, {interval(difference)}"
         if moved := [
             f"{t.task.partition('::')[2]} {' -> '.join(_tallies(t))}" for t in difference.moved
         ]:
             yield f"  moved: {first_few(moved)}"
-        if spending := ", ".join(_spending(base, arm)):
-            yield f"  per trial: {spending}"
+        if figures := ", ".join(_figures(base, arm)):
+            yield f"  mean over tasks: {figures}"
     if ablation:
         yield from (f"  {ablation.verdict}: {reason}" for reason in ablation.reasons)
         yield from (f"  {line}" for line in how_to_add_runs(ablation))
 
 
-def _spending(base: Arm, arm: Arm) -> Iterator[str]:
-    for name, style in (("tokens", tokens), ("cost", dollars), ("seconds", seconds)):
-        before, after = (getattr(each, f"{name}_per_trial") for each in (base, arm))
+def _figures(base: Arm, arm: Arm) -> Iterator[str]:
+    styles: dict[str, tuple[str, Callable[[float], str]]] = {
+        "pass_rate": ("pass rate", "{:.1%}".format),
+        "tokens_per_trial": ("tokens", tokens),
+        "cost_per_trial": ("estimated cost" if arm.cost_is_estimated else "cost", dollars),
+        "seconds_per_trial": ("time", seconds),
+    }
+    for name, (label, style) in styles.items():
+        before, after = getattr(base, name), getattr(arm, name)
         if before is not None and after is not None:
-            yield f"{style(before)} -> {style(after)}{' tokens' if name == 'tokens' else ''}"
+            yield f"{label} {style(before)} -> {style(after)}"
 
 
 def _tallies(task: MovedTask) -> tuple[str, str]:

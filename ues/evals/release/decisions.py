@@ -161,14 +161,15 @@ class _GateChecker:
         if not blocking:
             return _result("passed", detail)
         is_open = any(check.verdict == "INCONCLUSIVE" for check in blocking)
-        more_runs = self._more_runs(comparison, ablation) if is_open else None
-        return _result("missing", detail, more_runs or command)
+        next_step = self._more_runs(comparison, ablation) if is_open else command
+        return _result("missing", detail, next_step)
 
-    def _more_runs(self, comparison: Comparison, ablation: Ablation) -> str | None:
+    def _more_runs(self, comparison: Comparison, ablation: Ablation) -> str:
         """Commands that give each side which lacks runs enough of them."""
         changes = [change for change in ablation.live if change.runs_of_a_new_run]
+        command = self.evidence.summary_command(comparison.candidate)
         if not changes:
-            return "add tasks that the reference can pass, or improve the candidate"
+            return f"more runs would not help: {_REPAIR} {command}"
         runs = max(change.runs_of_a_new_run or 0 for change in changes)
         if comparison.reference == AGAINST:
             return self.evidence.summary_command(comparison.candidate, runs)

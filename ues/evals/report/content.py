@@ -1,11 +1,15 @@
 """All that a report says, whatever its format."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ues.errors import UesError
 from ues.evals.ablation.gate import Ablation
+from ues.evals.comparing.comparison import compare
+from ues.evals.comparing.wording import run_lines
 from ues.evals.live.figures import live_digest
 from ues.evals.outcome import Outcome, grouped
 from ues.evals.report import headline
@@ -94,7 +98,11 @@ class Report:
 
     @cached_property
     def trials(self) -> list[str]:
-        return live_digest(self.cases)
+        lines = live_digest(self.cases)
+        if "baseline" in self.run.modes and not self.ablation:
+            with suppress(UesError):  # the headline says what is wrong with the summary
+                lines += run_lines(compare(self.run), None)
+        return lines
 
     @property
     def means(self) -> dict[str, float]:
