@@ -4,7 +4,8 @@
     python benchmarks/real_model.py
 
 Needs Linux, and micromamba unless llama.cpp is in the cache folder already. After the downloads,
-the model and the agent run with only loopback, an empty environment and a throw-away home.
+the model and the agent run with only loopback, an empty environment and a throw-away home. The
+summaries are the evidence that `ues release-gate` asks for. A stopped run resumes.
 """
 
 import argparse
@@ -23,18 +24,11 @@ from pathlib import Path
 from tabulate import tabulate
 
 HERE = Path(__file__).resolve().parent
-MODEL = "SmolLM2-360M-Instruct"
+PROJECT = HERE.parent
+MODEL = "SmolLM2-1.7B-Instruct"
+AGENT = "small-model"  # in ues.toml
 PORT = 8080  # in a network namespace of its own
 PROFILES = ("v10", "v11")
-SETTINGS = f"""\
-[agents.builtin]
-base_url = "http://127.0.0.1:{PORT}/v1"
-api_key_env = "DUMMY_KEY"
-max_turns = 3
-max_output_tokens = 96
-temperature = 0.2
-command_timeout_seconds = 20
-"""
 
 
 def prepare(cache: Path) -> None:
@@ -66,7 +60,7 @@ def run_sealed(command: list[str]) -> int:
         path = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
         env = {"HOME": home, "PATH": path, "LANG": "C.UTF-8", "DUMMY_KEY": "dummy-key"}
         seal = ["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        return subprocess.run([*seal, *command], cwd=home, env=env).returncode
+        return subprocess.run([*seal, *command], cwd=PROJECT, env=env).returncode
 
 
 @contextmanager
@@ -95,17 +89,15 @@ def is_ready() -> bool:
 
 
 def measure(options: argparse.Namespace) -> int:
-    """In the throw-away home, which is also the project."""
-    Path("ues.toml").write_text(SETTINGS)
-    summaries = [options.out / f"{profile}.json" for profile in PROFILES]
+    summaries = [options.out / f"real-{profile}.json" for profile in PROFILES]
     for profile, summary in zip(PROFILES, summaries, strict=True):
         command = [
             *(sys.executable, "-m", "pytest", "-q", "--tb=line", "--ues-suite", options.suite),
-            *("--ues-agent", "builtin", "--ues-model", MODEL, "--ues-runs", str(options.runs)),
+            *("--ues-agent", AGENT, "--ues-model", MODEL, "--ues-runs", str(options.runs)),
             *("--ues-mode", "ues", "--ues-profile", profile, "--ues-summary", summary),
         ]
         # A new server for each side, so that neither inherits the other's prompt cache.
-        with serving(options.cache, options.threads, options.out / f"{profile}-server.log"):
+        with serving(options.cache, options.threads, options.cache / f"{profile}-server.log"):
             if (code := subprocess.run(command).returncode) > 1:
                 return code
     print(table(summaries), flush=True)
@@ -129,13 +121,12 @@ def main() -> int:
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cache", type=absolute, default="~/.cache/ues/real-model")
-    parser.add_argument("--out", type=absolute, help="for the summaries; by default the cache")
-    parser.add_argument("--suite", type=absolute, default=HERE.parent / "suites/live/small.json")
-    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--out", type=absolute, default=PROJECT / "reports/release")
+    parser.add_argument("--suite", default="small-model")
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--sealed", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    options.out = options.out or options.cache
     if options.sealed:
         return measure(options)
     options.out.mkdir(parents=True, exist_ok=True)
