@@ -258,3 +258,9 @@ def test_a_file_of_endless_repeats_stays_in_its_bucket(tmp_path):
     block = LOG[: LOG.index("\n", 400) + 1]
     use(conversation, "read", block, path="a.txt")
     assert len(use(conversation, "read", f"{block}--\n" * 2000, path="a.txt")) < 5700
+
+
+def test_the_task_follows_the_evidence(shop):
+    opening = Conversation.open(engine(shop), TASK).request().messages[1]["content"]
+    assert "repository excerpts" in opening
+    assert opening.endswith(TASK)

@@ -113,9 +113,11 @@ class Conversation:
         """The transcript as it stands, without counting it."""
         self._require_answered()
         system = (section for section in self._state.stable if section.name != "tools")
+        # The task comes last: a small model forgets one that pages of excerpts follow.
+        task, *evidence = self._state.opening
         return [
             {"role": "system", "content": joined(system)},
-            {"role": "user", "content": joined(self._state.opening)},
+            {"role": "user", "content": joined([*evidence, task])},
             *(turn.message() for turn in self._state.turns),
         ]
 
