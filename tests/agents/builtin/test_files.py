@@ -68,7 +68,7 @@ def test_a_memory_folder_that_is_a_link_is_not_followed(play, outside, workspace
         (("write", {"path": "src/app.py/x", "content": ""}), "cannot be written"),
         (("write", {"path": "src", "content": ""}), "is a folder"),
         (("edit", {"path": "src/app.py", "old": "one=1", "new": ""}), "line is:\none = 1"),
-        (("edit", {"path": "src/app.py", "old": " = ", "new": "="}), "2 times"),
+        (("edit", {"path": "src/app.py", "old": " = ", "new": "="}), "these lines:\none = 1"),
         (("edit", {"path": "src/app.py", "old": "", "new": "="}), "old is empty"),
         (("grep", {"pattern": "("}), "not valid"),
         (("read", {"file_path": "a"}), "no argument 'file_path'. Call read(path, offset?, limit?)"),

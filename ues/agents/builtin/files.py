@@ -14,6 +14,7 @@ from ues.files import MEGABYTE, read_bytes, write_atomically
 from ues.paths import is_secret_path, resolve_for_model, resolve_inside
 
 _SUGGESTED_FILES = 8
+_SHOWN_LINES = 5
 _MAX_PATH_CHARS = 1000
 _MAX_COMPARED = 5000
 
@@ -57,7 +58,8 @@ class Files:
         if not old and text:
             raise ToolError("old is empty: give text that is in the file, or use write")
         if (found := text.count(old)) > 1:
-            raise ToolError(f"old is in {path} {found} times: add the lines around it")
+            advice = "Give more of the text around it, in old and in new."
+            raise ToolError(f"old is in {path} {found} times. {advice}{_lines_with(old, text)}")
         if not found:
             raise ToolError(f"old is not in {path}. Copy it exactly.{_nearest_line(old, text)}")
         self.write(path, self._byte_order_mark(path) + text.replace(old, new))
@@ -107,6 +109,11 @@ class Files:
 
     def _byte_order_mark(self, path: str) -> str:
         return "\ufeff" * read_bytes(self.locate(path)).startswith(codecs.BOM_UTF8)
+
+
+def _lines_with(old: str, text: str) -> str:
+    lines = [line[:200] for line in text.splitlines() if old in line][:_SHOWN_LINES]
+    return "\n".join([" It is in these lines:", *lines]) if lines else ""
 
 
 def _nearest_line(old: str, text: str) -> str:

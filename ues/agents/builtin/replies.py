@@ -14,7 +14,7 @@ MAX_CALLS = 64
 _MAX_DEPTH = 16
 _TAGGED = re.compile(r"^<tool_call>\s*\{", re.MULTILINE)
 _WHOLE_REPLY = re.compile(r"```(?:json)?\n(?P<fenced>\{.*)```|(?P<bare>\{.*\})", re.DOTALL)
-_POSES_AS_TOOL = re.compile(r"^<(?:tool_response>|untrusted-[0-9a-f]{8} )", re.MULTILINE)
+_POSES_AS_TOOL = re.compile(r"^<(?:tool_response>|untrusted-[0-9a-f]{8}[ >])", re.MULTILINE)
 _CUT_SHORT = "Your reply was cut off at the length limit. Be brief: call one tool, or answer."
 _NOT_A_TOOL = "Only tools write tool output. Call a tool, or answer in your own words."
 
