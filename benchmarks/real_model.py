@@ -5,11 +5,11 @@
 
 Needs Linux, and micromamba unless llama.cpp is in the cache folder already. After the downloads,
 the model and the agent run with only loopback, an empty environment and a throw-away home. The
-summaries are the evidence that `ues release-gate` asks for. A stopped run resumes.
+summary is the evidence that `ues release-gate` asks for. A stopped run resumes, and options that
+this script does not know go to pytest.
 """
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -21,14 +21,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tabulate import tabulate
-
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parent
 MODEL = "SmolLM2-1.7B-Instruct"
 AGENT = "small-model"  # in ues.toml
 PORT = 8080  # in a network namespace of its own
-PROFILES = ("v10", "v11")
 
 
 def prepare(cache: Path) -> None:
@@ -69,6 +66,8 @@ def serving(cache: Path, threads: int, log: Path) -> Iterator[None]:
         *(server_program(cache), "--model", weights(cache), "--alias", MODEL),
         *("--host", "127.0.0.1", "--port", str(PORT), "--threads", str(threads)),
         *("--ctx-size", "8192", "--parallel", "1"),
+        # Reading a prompt takes most of the time, so keep all 40 of them for the later trials.
+        *("--flash-attn", "on", "-ctk", "q8_0", "-ctv", "q8_0", "--cache-ram", "11000"),
         *("--jinja", "--chat-template-file", HERE / "real_model_template.jinja"),
     ]
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as server:
@@ -88,50 +87,28 @@ def is_ready() -> bool:
     return False
 
 
-def measure(options: argparse.Namespace) -> int:
-    summaries = [options.out / f"real-{profile}.json" for profile in PROFILES]
-    for profile, summary in zip(PROFILES, summaries, strict=True):
-        command = [
-            *(sys.executable, "-m", "pytest", "-q", "--tb=line", "--ues-suite", options.suite),
-            *("--ues-agent", AGENT, "--ues-model", MODEL, "--ues-runs", str(options.runs)),
-            *("--ues-mode", "ues", "--ues-profile", profile, "--ues-summary", summary),
-        ]
-        # A new server for each side, so that neither inherits the other's prompt cache.
-        with serving(options.cache, options.threads, options.cache / f"{profile}-server.log"):
-            if (code := subprocess.run(command).returncode) > 1:
-                return code
-    print(table(summaries), flush=True)
-    gate = Path(sys.executable).with_name("ues-ablation")
-    return subprocess.run([gate, "--text", *summaries]).returncode
-
-
-def table(summaries: list[Path]) -> str:
-    sides = [json.loads(file.read_text())["modes"]["ues"] for file in summaries]
-    rows = [
-        (key, *(side[key] for side in sides))
-        for key, value in sides[0].items()
-        if isinstance(value, int | float)
+def measure(cache: Path, threads: int, pytest_options: list[str]) -> int:
+    command = [
+        *(sys.executable, "-m", "pytest", "-q", "--tb=no", "--ues-suite", "small-model"),
+        *("--ues-agent", AGENT, "--ues-model", MODEL, "--ues-against", "profile:v10"),
+        *("--ues-runs", "auto", "--ues-summary", "reports/release/real.json", *pytest_options),
     ]
-    return tabulate(rows, ("", *PROFILES), "github", floatfmt=".6g")
+    with serving(cache, threads, cache / "server.log"):
+        return subprocess.run(command).returncode
 
 
 def main() -> int:
-    def absolute(text: str) -> Path:
-        return Path(text).expanduser().resolve()
-
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cache", type=absolute, default="~/.cache/ues/real-model")
-    parser.add_argument("--out", type=absolute, default=PROJECT / "reports/release")
-    parser.add_argument("--suite", default="small-model")
-    parser.add_argument("--runs", type=int, default=5)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
+    parser.add_argument("--cache", type=Path, default="~/.cache/ues/real-model")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--sealed", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options, pytest_options = parser.parse_known_args()
+    cache = options.cache.expanduser().resolve()
     if options.sealed:
-        return measure(options)
-    options.out.mkdir(parents=True, exist_ok=True)
-    prepare(options.cache)
-    given = [f"--{name}={value}" for name, value in vars(options).items() if name != "sealed"]
+        return measure(cache, options.threads, pytest_options)
+    cache.mkdir(parents=True, exist_ok=True)
+    prepare(cache)
+    given = [f"--cache={cache}", f"--threads={options.threads}", *pytest_options]
     return run_sealed([sys.executable, str(HERE / "real_model.py"), "--sealed", *given])
 
 
