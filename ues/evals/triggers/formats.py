@@ -68,12 +68,14 @@ def column_key(heading: str) -> str:
 def _json_lines(file: Path) -> Rows:
     # Not splitlines(), which also breaks at characters that JSON allows inside a string.
     numbered = enumerate(io.StringIO(read_text(file), newline=None), 1)
-    filled = ((number, text) for number, text in numbered if text.strip())
+    filled = ((number, text) for number, text in numbered if text.strip() and not _is_comment(text))
     rows = dict(islice(filled, MAX_CASES + 1))  # enough to be refused, if these are cases
-    if not rows:
-        raise InputError(file, "is empty")
     data = [parse_json(text.rstrip(), file, first_line=number) for number, text in rows.items()]
     return Rows(file, data, lines=tuple(rows))
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("//", "#"))
 
 
 def _table(file: Path, prompt_keys: set[str]) -> Rows:
