@@ -1,6 +1,5 @@
 """PyYAML's C loader, held to limits and refusing what would silently lose data."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +12,22 @@ from ues.errors import InputError
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 _MAX_OUTLINED_VALUES = 400_000
-_DEEP_INDENT = re.compile(rb"[ \t\0?:-]{25}")
+_AS_INDENT = bytes.maketrans(b"\t\0?:-", b" " * 5)
+_DEEP_INDENT = b" " * 25
+_TEXT = "tag:yaml.org,2002:str"
 
 
 class _Loader(yaml.CSafeLoader):
+    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and value[:1] not in self.yaml_implicit_resolvers:
+            return _TEXT  # no number, boolean or null starts so
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag == _TEXT and isinstance(node.value, str):
+            return node.value  # most values, which the general way makes slow
+        return super().construct_object(node, deep)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = set()
         for key, _ in node.value:
@@ -54,7 +65,8 @@ def check_limits(source: bytes | str) -> None:
     """Deep nesting crashes the C loader, and aliases of aliases grow without bound."""
     text = source.encode(errors="replace") if isinstance(source, str) else source
     brackets = text.count(b"[") + text.count(b"{")
-    if b"&" not in text and brackets < MAX_DEPTH // 4 and not _DEEP_INDENT.search(text):
+    is_shallow = brackets < MAX_DEPTH // 4 and _DEEP_INDENT not in text.translate(_AS_INDENT)
+    if is_shallow and b"&" not in text:
         return  # as for most files, which then need no second pass
     sizes: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []

@@ -129,6 +129,23 @@ READ = {
         "---\nquery: a\nshould_trigger: true\n---\nNotes.",
         [YES],
     ),
+    "lists in Markdown": (
+        "evals/minutes.md",
+        '## Should trigger\n1. "a"\n## Should NOT trigger\n### Near\n- "b" (x)\n## End\n- "c"',
+        [YES, NO],
+    ),
+    "texts under a skill's name": (ROUTING, {"minutes": ["a b"]}, ["a b: +minutes"]),
+    "comments in JSON Lines": ("evals/a.jsonl", '// why\n{"q": "a", "expect": "minutes"}', [YES]),
+    "the kind of test is no label": (
+        ROUTING,
+        [ask("a", type="trigger", expected="minutes"), ask("b", type="trigger", expected=None)],
+        [YES, "b: -*"],
+    ),
+    "where a skill leads is no label": (
+        OWN,
+        [ask("a", should_trigger=True, route="calendar", expected_handoff="invoices")],
+        [YES],
+    ),
     "a table": ("evals/a.csv", "Question,Expected Skill\na,minutes\nb,\n", [YES, "b: -*"]),
     "a folder above is named after the skill": ("testing/minutes/x/a.json", BARE_LIST, [YES, NO]),
     "among fixtures, if it names the project's skills": (
@@ -150,6 +167,8 @@ def test_labels_are_read_alike_when_named_and_when_found(repo, name, content, wa
     [
         ("x/a.json", [{"says": "list the tasks", "expected_skill": "minutes"}], "is it 'says'"),
         ("evals/a.json", [ask("a", to="minutes")], "'to' does not say whether"),
+        (OWN, [ask("a", expected_skill="minutes", should_match=False)], "may negate"),
+        ("evals/a.json", [ask("a", skill="minutes", mode="negative")], "may negate"),
         (ROUTING, [ask("a", expected="minuts")], "cases.shapes"),
         (OWN, {"positive": ["a b"], "negative": ["c d"]}, "about triggering"),
         (OWN, [ask("a", shuld_trigger=True, **TASK)], "did you mean 'should_trigger'"),
@@ -186,6 +205,11 @@ def test_an_unclear_label_is_an_error_that_names_the_fix(repo, name, content, fi
         ("data/tickets.csv", "text,owner,label\nIt broke,support,bug\n"),
         ("config/bot.json", [ask("a", include=["*.py"], model="m")]),
         ("skills/index.json", [{"skill": "minutes", "prompt": "a", "triggers": ["to-dos"]}]),
+        (
+            "skills/minutes/skill.json",
+            {"name": "minutes", "triggers": ["a"], "anti_triggers": ["b"]},
+        ),
+        ("evals/README.md", "## Should trigger\n- Requests about meetings\n"),
         ("skills/minutes/reports/a.json", BARE_LIST),
         ("evals/a.json", [ask("a", expected="minutes", actual="calendar")]),
         ("docs/cases.json", [ask("a", expected_skill="an-example")]),

@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -44,10 +44,8 @@ _TASKS_BY_NAME = ("criteria.json", "task.toml")
 
 _PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
 _TELLING_LABELS = ("should_trigger", "should_not_trigger", "expected_skill", "skill_triggered")
-_LABEL_WORDS = "expect|skill|trigger|activat|fire|invo|clude|rout|positive|label|gold|target"
-_LABEL_KEYS = [
-    re.compile(rf"""{word}[\w-]{{0,24}}["']?\s*:""".encode()) for word in _LABEL_WORDS.split("|")
-]
+_LABEL_WORDS = ("expect", "skill", "trigger", "activat", "fire", "invo", "clude", "rout", "label")
+_LABEL_KEYS = tuple(rf"{word}[\w-]{{0,24}}" for word in (*_LABEL_WORDS, "positive", "gold"))
 _LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(trigger|activate|fire|invoke|load)")
 
 _NO_CASES = "has no cases"
@@ -173,7 +171,7 @@ class Finder:
             return
         words = _Words(file)
         is_sure = place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file))
-        if file.suffix == ".md" and not (is_sure or words.has_frontmatter_label):
+        if file.suffix == ".md" and not (is_sure or words.has_markdown_label):
             return
         evidence = Evidence(place.is_usual, place.is_about_triggers, is_set_aside)
         match self._try(file, place, words, evidence, is_sure=is_sure):
@@ -187,21 +185,26 @@ class Finder:
                 found.blank.append(file)
             case "unreadable" if words.has_key(["prompt", "query"]):
                 found.unreadable.append(file)
-            case _ if place.is_usual:
+            case _ if place.is_usual and file.suffix != ".md":
                 found.unknown.append(file)
 
     def _try(
         self, file: Path, place: "_Place", words: "_Words", evidence: Evidence, *, is_sure: bool
     ) -> CaseFile | _NoCases:
+        if is_sure or file.stem == "promptfooconfig":
+            try:
+                return self._read(file, evidence)
+            except InputError:
+                if not words.is_blank:
+                    raise
         if words.is_blank:
             return "blank"
-        if is_sure or file.stem == "promptfooconfig":
-            return self._read(file, evidence)
         if file.suffix == ".toml" or words.has_key(["initial_prompt"]):
             return "other"
         is_telling = words.has_key(_TELLING_LABELS)
         must_parse = is_telling or (place.is_among_evals and not words.is_yaml_stream)
         may_be_cases = must_parse or place.is_about_triggers or words.may_be_cases
+        may_be_cases |= file.suffix == ".md"
         must_parse |= place.is_usual and words.has_key([*PROMPTS[:4], "task"])
         if not (must_parse or may_be_cases):
             return "other"
@@ -230,6 +233,8 @@ class _Place(NamedTuple):
 
     @classmethod
     def of(cls, parts: tuple[str, ...]) -> "_Place":
+        if parts[-1].endswith(".md") and not _OF_CASES.search("/".join(parts).lower()):
+            return cls(is_look_alike=True)  # as most files are, so this is told first
         *folders, name = map(str.lower, parts)
         stem, parent = name.rpartition(".")[0], folders[-1] if folders else ""
         in_usual = any(map(_USUAL_FOLDER.fullmatch, folders))
@@ -245,7 +250,7 @@ class _Place(NamedTuple):
         is_among_evals &= not name.endswith(formats.TABLE_SUFFIXES)
         is_usual = in_usual or is_named or (is_data and bool(_USUAL_NAME.fullmatch(stem)))
         task_keys = PROMPTS if is_usual else PROMPTS[:1] if "tasks" in folders else ()
-        is_prose = name.endswith(".md") and not (is_usual or is_about)
+        is_prose = name.endswith(".md") and not (is_usual or is_about or "tests" in folders)
         return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
 
 
@@ -268,13 +273,24 @@ class _Words:
     """Whether a file seems to have a key. Most files are ruled out so, with no parsing."""
 
     def __init__(self, file: Path) -> None:
+        self._file = file
+
+    @cached_property
+    def _text(self) -> bytes:
         # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
-        self._text = read_bytes(file).replace(b"\0", b"").lower()
-        self.is_blank = not self._text.removeprefix(BOM_UTF8).strip()
-        self.is_yaml_stream = b"\n---" in self._text
-        if file.suffix.lower() in formats.TABLE_SUFFIXES:
-            cells = re.split(r"[,;|\t\r\n\"]", self._text[:4096].decode("ascii", "ignore"))
-            self._text = "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
+        text = read_bytes(self._file).replace(b"\0", b"").removeprefix(BOM_UTF8).lower()
+        if self._file.suffix.lower() not in formats.TABLE_SUFFIXES or not text.strip():
+            return text
+        cells = re.split(r"[,;|\t\r\n\"]", text[:4096].decode("ascii", "ignore"))
+        return "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
+
+    @property
+    def is_blank(self) -> bool:
+        return not self._text or self._text.isspace()
+
+    @property
+    def is_yaml_stream(self) -> bool:
+        return b"\n---" in self._text
 
     def has_key(self, endings: Iterable[str]) -> bool:
         return any(_key_pattern(word).search(self._text) for word in endings)
@@ -283,15 +299,15 @@ class _Words:
     def may_be_cases(self) -> bool:
         if b"should" in self._text and _LIST_OF_PROMPTS.search(self._text):
             return True
-        return self.has_key(_PROMPT_KEYS) and (
-            b"skill-" in self._text or any(key.search(self._text) for key in _LABEL_KEYS)
-        )
+        return self.has_key(_PROMPT_KEYS) and (b"skill-" in self._text or self.has_key(_LABEL_KEYS))
 
     @property
-    def has_frontmatter_label(self) -> bool:
-        head, is_closed, _ = self._text.partition(b"\n---")
-        is_opened = head.removeprefix(BOM_UTF8).startswith(b"---")
-        return is_opened and bool(is_closed and re.search(rb"(?m)^(should|expect)[\w-]*:", head))
+    def has_markdown_label(self) -> bool:
+        head = self._text.partition(b"\n---")[0] if self._text.startswith(b"---") else b""
+        is_in_head = re.search(rb"\n(should|expect)[\w-]*:", head)
+        return bool(
+            is_in_head or re.search(rb"# +should (not )?(trigger|activate|fire)", self._text)
+        )
 
 
 @cache

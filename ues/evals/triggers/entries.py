@@ -14,6 +14,9 @@ MAX_PROMPT_CHARS = 100_000
 
 _NAME_SEPARATORS = re.compile(r"[,;|\n]")
 _WORDS = re.compile(r"[^\W_]+")
+_ASCII_WORDS = bytes(
+    ord(chr(n).lower() if n < 128 and chr(n).isalnum() else " ") for n in range(256)
+)
 
 
 class Entry(NamedTuple):
@@ -51,7 +54,10 @@ class EntryReader:
         """None for a case that only an agent can run."""
         shape = self._shape
         if isinstance(item, str) and said is not None:
-            return self._bare_prompt(_checked_prompt(item), steps, said)
+            prompt = _checked_prompt(item)
+            if not said and shape.no_means == "nothing":
+                return Entry(id_of(prompt), steps, prompt, (), (NOTHING,))
+            return Entry(id_of(prompt), steps, prompt, (), (), said)
         if shape.own_keys:
             _check_keys(item, self._allowed)
         if self._live(item):
@@ -92,11 +98,6 @@ class EntryReader:
         winners = [name for name in names_in(self._winner(item)) if name.lower() not in NO_SKILL]
         return (*include, *winners), exclude if winners else (NOTHING,)
 
-    def _bare_prompt(self, prompt: str, steps: Steps, said: bool) -> Entry:
-        if not said and self._shape.no_means == "nothing":
-            return Entry(id_of(prompt), steps, prompt, exclude=(NOTHING,))
-        return Entry(id_of(prompt), steps, prompt, should_trigger=said)
-
     def _has_winner(self, item: Any) -> bool:
         """A null winner is a label too: nothing may fire."""
         present = isinstance(item, dict) and not item.keys().isdisjoint(self._shape.winner)
@@ -105,9 +106,13 @@ class EntryReader:
 
 def id_of(prompt: str) -> str:
     """Made from the prompt, and not its position, so that other cases do not move it."""
-    prompt = unicodedata.normalize("NFKC", prompt)
-    checksum = zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF
-    return "-".join([*_WORDS.findall(prompt[:40].lower())[:5], f"{checksum:06x}"])
+    if prompt.isascii():  # the same words, several times faster
+        words = prompt[:40].encode().translate(_ASCII_WORDS).decode().split(maxsplit=5)
+    else:
+        prompt = unicodedata.normalize("NFKC", prompt)
+        words = _WORDS.findall(prompt[:40].lower())
+    words[5:] = ["%06x" % (zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF)]
+    return "-".join(words)
 
 
 def _check_keys(item: Any, allowed: frozenset[str]) -> None:

@@ -1,7 +1,8 @@
-"""JSON, YAML, JSON Lines, CSV and frontmatter, each read into one kind of document."""
+"""JSON, YAML, JSON Lines, CSV and Markdown, each read into one kind of document."""
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +23,8 @@ MAX_CASES = 200_000
 """In one file."""
 MAX_COLUMNS = 200
 
+_FENCED = re.compile(r"(?ms)^```.*?^```")
+_HEADING_OR_QUOTE = re.compile(r'(?m)^(#+) +([^\n(]*)|^(?:[-*]|\d+\.) +["“](.+?)["”](?!\S)')
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 20
 
@@ -48,9 +51,25 @@ def load(file: Path, prompt_keys: Collection[str] = ()) -> Document:
         return _table(file, {column_key(key) for key in prompt_keys})
     if suffix == ".md":
         fields, body = markdown(file)
+        if lists := _quoted_lists(body):
+            return Document(file, fields | lists)
         has_prompt = any(meaning(key).role == "prompt" for key in fields)
         return Document(file, {"id": file.stem} | fields | ({} if has_prompt else {"prompt": body}))
     return Document.load(file)
+
+
+def _quoted_lists(body: str) -> dict[str, list[str]]:
+    """The quoted prompts that are listed under headings such as `## Should not trigger`."""
+    lists: dict[str, list[str]] = {}
+    key, depth = "", 0
+    for marks, title, prompt in _HEADING_OR_QUOTE.findall(_FENCED.sub("", body)):
+        if marks and meaning(title).is_sure:
+            key, depth = meaning(title).name, len(marks)
+        elif marks and len(marks) <= depth:
+            key = ""
+        elif key and prompt:
+            lists.setdefault(key, []).append(prompt)
+    return lists
 
 
 def markdown(file: Path) -> tuple[dict[str, Any], str]:

@@ -21,6 +21,7 @@ _MOST_SUGGESTIONS = 100
 class Names:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self._roots = {layout.tree.root for layout in catalog.layouts}
         self._joined: dict[frozenset[Path], Catalog] = {}
         self._suggestions: dict[str, str] = {}
         self._has_unique_names = cache(_has_unique_names)
@@ -50,8 +51,7 @@ class Names:
     def _tie(self, file: Path) -> tuple[Skill, str] | None:
         """The skill that a file is about, though it names none, and how that was told."""
         folder = self._enclosing(file)
-        is_root = folder and any(folder == layout.tree.root for layout in self._catalog.layouts)
-        if folder and not is_root:
+        if folder and folder not in self._roots:
             return self._real(self._by_folder[folder], file), "the enclosing skill"
         for name, how in _names_in_path(file):
             if skill := self._catalog.resolve(name, file):
@@ -102,13 +102,12 @@ class Names:
     @cached_property
     def _skills_under(self) -> dict[Path, list[Skill]]:
         """Examples and maintainers' tools are not counted beside the repository's own skill."""
-        roots = {layout.tree.root for layout in self._catalog.layouts}
         under: dict[Path, list[Skill]] = {}
         for skill in self._by_folder.values():
             for folder in (skill.folder, *skill.folder.parents):
                 under.setdefault(folder, []).append(skill)
                 is_aside = folder.name == "examples" or folder.name.startswith(".")
-                if folder in roots or (is_aside and folder.parent in self._by_folder):
+                if folder in self._roots or (is_aside and folder.parent in self._by_folder):
                     break
         return under
 

@@ -46,11 +46,11 @@ class CaseFile:
     @property
     def is_blank(self) -> bool:
         """It has no case yet, or only the placeholders of a template."""
-        names = {self.skill, *(x for e in self.entries for x in (e.skill, *e.include))} - {""}
-        is_unfilled = bool(names) and all(map(_PLACEHOLDER_NAME.fullmatch, names))
-        return is_unfilled or (
-            not self.live_only and all(_PLACEHOLDER.fullmatch(e.prompt) for e in self.entries)
-        )
+        if not self.live_only and all(_PLACEHOLDER.fullmatch(e.prompt) for e in self.entries):
+            return True
+        labels = {(entry.skill, *entry.include) for entry in self.entries}
+        names = {self.skill}.union(*labels) - {""}
+        return bool(names) and all(map(_PLACEHOLDER_NAME.fullmatch, names))
 
 
 def own_shape(data: Any, *, is_expected: bool) -> Shape | None:
@@ -172,8 +172,9 @@ def _own_header(document: Document) -> int:
 def _make_ids_unique(case_file: CaseFile) -> None:
     """In our own shape an id that the author gave twice is a mistake. Other tools allow it."""
     entries, document = case_file.entries, case_file.document
+    if len(given := {entry.id for entry in entries}) == len(entries):
+        return
     first_use: dict[str, Entry] = {}
-    given = {entry.id for entry in entries}
     repeats: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for index, entry in enumerate(entries):
         first = first_use.setdefault(entry.id, entry)

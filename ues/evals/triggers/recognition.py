@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -53,6 +53,8 @@ class _Labels:
     instead: list[str] = field(default_factory=list)
     winner_key: Key | None = None
     """Set even if the winner is null."""
+    negated_by: str = ""
+    """A field that was not read, and may turn a name into its opposite."""
     no_means_nothing: bool = False
     fault: str = ""
 
@@ -64,11 +66,13 @@ class _Labels:
 class Recognition:
     def __init__(self, document: Document, names: Names, evidence: Evidence) -> None:
         self._document, self._names, self._evidence = document, names, evidence
-        self._resolve = cache(lambda name: names.find(name, document.file))
+        self._skills: dict[str, Skill | None] = {}
         self._is_table = document.file.suffix.lower() in (".csv", ".tsv")
         data = document.data
         try:
-            search = Search(data, self._is_skill)
+            search = Search(
+                data, self._is_skill, by_skill=evidence.is_usual and evidence.is_about_triggers
+            )
         except RecursionError:
             raise self._error("is nested too deeply") from None
         self._candidates = search.candidates
@@ -82,11 +86,13 @@ class Recognition:
             for key, value in candidate.pairs:
                 self._values[key].append(value)
         self._read: set[Key] = set()
-        self._names_skills = cache(self._mostly_names_skills)
+        if self._values:  # lists of bare prompts, the commonest files, need neither
+            self._names_skills = cache(self._mostly_names_skills)
+            self._has_a_no = cache(self._find_a_no)
         self._labels = [self._labels_of(candidate) for candidate in self._candidates]
-        if not any(labels.winner_key for labels in self._labels):
+        if self._values and not any(labels.winner_key for labels in self._labels):
             self._label_by_the_only_names()
-        if document.file.name == "eval.yaml" and self._tie:
+        if document.file.name == "eval.yaml" and self._subject():
             self._label_validator_scenarios()
         winners = (self._resolve(name) for each in self._labels for name in each.include)
         self._winners = Counter(skill.name for skill in winners if skill)
@@ -101,7 +107,8 @@ class Recognition:
     def is_saved_run(self) -> bool:
         folder = self._document.file.parent.name
         is_output = folder in ("reports", "results", "runs") and not self._is_skill(folder)
-        return is_output or any(key.role == "result" for key in self._values)
+        results = (len(values) for key, values in self._values.items() if key.role == "result")
+        return is_output or any(count * 2 > len(self._labelled) for count in results)
 
     @property
     def unread_keys(self) -> set[str]:
@@ -127,8 +134,8 @@ class Recognition:
         labelled_lists = {each.steps[:-1] for each in self._labelled}
         for candidate, labels in zip(self._candidates, self._labels, strict=True):
             steps, item, prompt, pairs, context = candidate
-            if not (pairs or any(context[2:]) or isinstance(item, dict)):
-                yield steps, item, context.said
+            if isinstance(item, list) and not (pairs or any(context[2:])):
+                yield from (((*steps, i), text, context.said) for i, text in enumerate(item))
                 continue
             fields = item if isinstance(item, dict) else {}
             is_named = steps[:1] in (("stimuli",), ("scenarios",)) or "trajectory" in fields
@@ -143,20 +150,30 @@ class Recognition:
                 case["fault"] = "has no label; give it one, as the cases beside it have"
                 is_apart = steps[:-1] not in labelled_lists
                 case["live"] = case["live"] or is_apart or _is_task(candidate)
-            yield steps, case, None
+            if isinstance(item, list):
+                yield from (((*steps, i), case | {"prompt": x}, None) for i, x in enumerate(item))
+            else:
+                yield steps, case, None
 
     def _labels_of(self, candidate: Candidate) -> _Labels:
         labels, context = _Labels(), candidate.context
         for key, value in candidate.pairs:
             if (key.role or key.name in _TAGS) and self._take(labels, key, value):
                 self._read.add(key)
+            elif value == "negative" or (isinstance(value, bool) and _negates(key, value)):
+                labels.negated_by = key.name
         if context.said is not None and (context.is_sure or not labels.answers):
             labels.answers.add(context.said)
         if len(answers := labels.answers or labels.tags) > 1:
             labels.fault = "is labelled both as a yes and as a no; keep one"
         labels.said = min(answers, default=None)
-        if labels.said and labels.skill and not labels.either:
+        if labels.said and not labels.answers and labels.winner_key and not labels.include:
+            labels.said = None  # `type: trigger` beside a null says what is tested
+        elif labels.said and labels.skill and (labels.answers or not labels.include):
             labels.include = [labels.skill]
+        elif labels.said and labels.answers and labels.winner_key and not labels.winner_key.is_sure:
+            # With a skill to be about, the yes is its own, and `route` is where it then leads.
+            labels.include = [] if self._subject(context.skill or self._field) else labels.include
         labels.skill = labels.skill or context.skill
         return labels
 
@@ -165,7 +182,7 @@ class Recognition:
         if key.is_about_firing and (said := answer(value)) is not None:
             labels.answers.add(said == (key.role == "yes"))
             labels.no_means_nothing |= key.name == "skill_should_trigger"
-        elif key.name in _TAGS and (tag := self._tag(value)) is not None:
+        elif key.name in _TAGS and (tag := self._tag(key, value)) is not None:
             (labels.answers if meaning(value).is_sure else labels.tags).add(tag)
         elif key.role == "subject" and isinstance(value, str):
             is_skill = "skill" in key.name or self._is_skill(value)
@@ -176,13 +193,16 @@ class Recognition:
             return False
         return True
 
-    def _tag(self, value: Any) -> bool | None:
+    def _tag(self, key: Key, value: Any) -> bool | None:
         """`should_trigger` speaks for itself; `positive` does only in a file about triggers."""
         if not isinstance(value, str | int) or len(str(value)) > 40 or self._is_skill(str(value)):
             return None
-        if (word := meaning(value)).is_about_firing and word.role != "either":
-            is_clear = word.is_sure or word.name == "trigger" or self._is_about_triggers
-            return word.role == "yes" if is_clear else None
+        word = meaning(value)
+        if word.is_about_firing and word.role == "yes" and not word.is_sure:
+            # `type: activation` may be the kind of test, whatever is expected of it.
+            return True if key.role == "yes" or self._has_a_no(key) else None
+        if word.is_about_firing and word.role in ("yes", "no"):
+            return word.role == "yes"
         if self._is_about_triggers:
             return False if word.role == "no" and "near" in word.name else answer(value)
         return None
@@ -204,6 +224,9 @@ class Recognition:
         else:  # Skills from elsewhere cannot fire here.
             getattr(labels, key.role).extend(filter(self._is_skill, names))
 
+    def _find_a_no(self, key: Key) -> bool:
+        return any(meaning(str(value)[:40]).role == "no" for value in self._values[key])
+
     def _mostly_names_skills(self, key: Key) -> bool:
         values = [x for each in self._values[key] for x in (each if type(each) is list else [each])]
         names = [str(x) for x in values if str(x).lower() not in NO_SKILL and answer(x) is None]
@@ -224,11 +247,13 @@ class Recognition:
 
     def _label_by_the_only_names(self) -> None:
         """`expected_agent`, or a bare `skill`, is the label if nothing else could be."""
+        if any(labels.answers for labels in self._labels):
+            return
         keys = [key for key in self._values if key.name.startswith("expect") and not key.role]
         is_bare = self._evidence.is_usual and not any(map(_is_task, self._candidates))
         if not any(self._labels) and (is_bare or self._is_about_triggers):
             keys += [key for key in self._values if key.role == "subject"]
-        if len(keys := [key for key in keys if self._names_skills(key)]) == 1:
+        if len(keys := [k for k in keys if any(self._values[k]) and self._names_skills(k)]) == 1:
             for candidate, labels in zip(self._candidates, self._labels, strict=True):
                 for key, value in (pair for pair in candidate.pairs if pair[0] in keys):
                     labels.skill = "" if key.role else labels.skill
@@ -242,10 +267,19 @@ class Recognition:
         if self._evidence.is_set_aside:
             names = [name for name in (*named, *subjects) if name]
             return sum(map(self._is_skill, names)) * 2 > len(names)
-        if self._is_about_triggers or any(map(self._is_skill, (*named, *subjects))):
+        if self._is_about_triggers:
+            return True
+        # A manifest lists keywords under `triggers` and `anti_triggers`.
+        if not (self._evidence.is_usual or self._read or any(c.context.is_sure for c in labelled)):
+            return False
+        if any(map(self._is_skill, (*named, *subjects))):
             return True
         keys = [key for key in self._read if key.is_about_firing or key.is_sure]
-        lists = {each.steps[:-1] for each in labelled if each.context.is_sure}
+        lists = {
+            each.steps[:-1] if each.prompt else each.steps
+            for each in labelled
+            if each.context.is_sure
+        }
         keys += [meaning(step) for steps in lists for step in steps]
         tags = {str(x) for key in self._read if key.name in _TAGS for x in self._values[key]}
         keys += [tag for tag in map(meaning, tags) if tag.is_about_firing]
@@ -269,7 +303,7 @@ class Recognition:
                     return f"{key.name!r} does not say whether its skills must fire"
             if self._evidence.is_about_triggers:
                 return "no label says yes or no, or names a skill of the project"
-        if self._evidence.is_usual and self._tie and any(c.context.said for c in labelled):
+        if self._evidence.is_usual and self._subject() and any(c.context.said for c in labelled):
             return "nothing says that its positives are about triggering"
         return ""
 
@@ -278,7 +312,7 @@ class Recognition:
         if labels.said is False:
             self._settle_no(labels)
         elif labels.include or (labels.said and labels.either):
-            labels.said = None
+            self._settle_names(labels)
         elif labels.said is None and labels.winner_key:
             labels.either = []
             if self._null_is_a_no(labels.skill):
@@ -287,10 +321,17 @@ class Recognition:
                 labels.exclude = [NOTHING]
         return vars(labels) | {"should_trigger": labels.said}
 
+    def _settle_names(self, labels: _Labels) -> None:
+        if labels.said is None and labels.negated_by:
+            subject = self._subject(labels.skill or self._field)
+            if not subject or subject in map(self._resolve, labels.include):
+                labels.fault = f"{labels.negated_by!r} may negate its label; add `should_trigger`"
+        labels.said = None
+
     def _settle_no(self, labels: _Labels) -> None:
         """A skill named beside a no is the one that it is about, or the one that should win."""
         name = labels.skill or self.skill
-        subject = self._resolve(name) if name else self._tie
+        subject = self._subject(name)
         is_sure = bool(labels.winner_key and labels.winner_key.is_sure)
         named = [each for each in labels.include if is_sure or self._is_skill(each)]
         named = [x for x in named + labels.instead if not subject or self._resolve(x) != subject]
@@ -307,23 +348,35 @@ class Recognition:
 
     def _null_is_a_no(self, skill: str) -> bool:
         """In one skill's own file it means "not this one", and in the catalog's "none at all"."""
-        name = skill or self._field
-        subject = self._resolve(name) if name else self._tie
+        subject = self._subject(skill or self._field)
         if not subject or len(self._names.rivals([subject]).skills) == 1:
             return False
         own = self._winners[subject.name]
         return bool(skill) or self._winners.total() - own <= 2 * own
 
-    @cached_property
-    def _tie(self) -> Skill | None:
+    def _subject(self, name: str = "") -> Skill | None:
+        """The skill of that name, or else the one that the file's place ties it to."""
+        if name:
+            return self._resolve(name)
         tie = self._names.tie(self._document.file)
         return tie[0] if tie else None
 
+    def _resolve(self, name: str) -> Skill | None:
+        if name not in self._skills:
+            self._skills[name] = self._names.find(name, self._document.file)
+        return self._skills[name]
+
     def _is_skill(self, name: str) -> bool:
-        return len(name) < 200 and self._resolve(name) is not None
+        return len(name) < 200 and name.count(" ") < 4 and self._resolve(name) is not None
 
     def _error(self, cause: str) -> InputError:
         return InputError(self._document.file, cause)
+
+
+def _negates(key: Key, value: bool) -> bool:
+    if key.role == "no":
+        return value
+    return not value and (key.role == "yes" or key.name.endswith("match"))
 
 
 def _is_live(candidate: Candidate) -> bool:

@@ -14,6 +14,8 @@ _SPLIT = re.compile(r"(train|dev|val|validation|test|holdout|held_out)(_set|_que
 _RETIRED = {"retired", "disabled", "deprecated", "skip", "skipped", "archived"}
 _PROMPT_LISTS = {"prompts", "queries", "phrases", "utterances", "examples"}
 _LISTS = {*_PROMPT_LISTS, "cases", "evals", "tests"}
+_MOST_FIELDS = 50
+"""An object with more is an index of something, and no case."""
 _CHECK_ANSWERS = ("expected", "value", "mode", "max")
 
 
@@ -30,6 +32,7 @@ class Context(NamedTuple):
 class Candidate(NamedTuple):
     steps: Steps
     item: Any
+    """An object, a prompt, or a list of prompts that have the same labels."""
     prompt: Pair | None
     pairs: list[Pair]
     """Its other fields, with those of inner objects."""
@@ -37,7 +40,9 @@ class Candidate(NamedTuple):
 
 
 class Search:
-    def __init__(self, data: Any, is_skill: Callable[[str], bool]) -> None:
+    def __init__(self, data: Any, is_skill: Callable[[str], bool], *, by_skill: bool) -> None:
+        """With `by_skill`, texts listed under a skill's name are prompts that must fire it."""
+        self._by_skill = by_skill
         self._is_skill = is_skill
         self.other_lists: set[Key] = set()
         """These hold nothing that could be a case."""
@@ -45,42 +50,45 @@ class Search:
         self._visit(data, (), Context())
 
     def _visit(self, node: Any, steps: Steps, context: Context) -> None:
-        if isinstance(node, list):
+        if isinstance(node, list) and context.said is not None and {*map(type, node)} == {str}:
+            self.candidates.append(Candidate(steps, node, None, [], context))
+        elif isinstance(node, list):
             for index, item in enumerate(node):
                 if isinstance(item, dict | list):
                     self._visit(item, (*steps, index), context)
                 elif context.said is not None:
                     self.candidates.append(Candidate((*steps, index), item, None, [], context))
         elif isinstance(node, dict):
-            self._visit_object(node, steps, context)
+            is_index = len(node) > _MOST_FIELDS
+            (self._visit_children if is_index else self._visit_object)(node, steps, context)
 
     def _visit_object(self, node: dict[Any, Any], steps: Steps, context: Context) -> None:
         pairs = list(_flatten(node))
         prompts = [pair for pair in pairs if pair[0].role == "prompt"]
         prompt = min(prompts, key=_rank) if prompts else None
+        is_dialogue = any(key.role == "turns" for key, _ in pairs)
+        is_listed = bool(steps) and isinstance(steps[-1], int)
+        if not (prompt or is_dialogue or is_listed) and _PROMPT_LISTS.isdisjoint(node):
+            self._visit_children(node, steps, context)
+            return
         labels = [value for key, value in pairs if key.role in ("yes", "no", "either")]
         has_label = not all(map(self._is_list_of_cases, labels))
-        is_listed = bool(steps) and isinstance(steps[-1], int)
         others = [pair for pair in pairs if pair is not prompt]
         if any(key.name in _RETIRED and value is True for key, value in pairs):
             context = context._replace(is_retired=True)
-        is_dialogue = any(key.role == "turns" for key, _ in pairs)
         before = len(self.candidates)
         if not ((prompt or is_dialogue) and (is_listed or has_label)):
             for key, texts in node.items():
-                if has_label and key in _PROMPT_LISTS and self._is_list_of_cases(texts):
-                    self.candidates += (
-                        Candidate((*steps, key, index), text, None, others, context)
-                        for index, text in enumerate(texts)
-                        if isinstance(text, str)
-                    )
+                is_texts = key in _PROMPT_LISTS and self._is_list_of_cases(texts)
+                if is_texts and has_label and isinstance(texts[0], str):
+                    self.candidates.append(Candidate((*steps, key), texts, None, others, context))
             self._visit_children(node, steps, context)
         is_worded = context.said is not None or has_label
         if len(self.candidates) == before and (prompt or (is_listed and is_worded)):
             self.candidates.append(Candidate(steps, node, prompt, others, context))
 
     def _visit_children(self, node: dict[Any, Any], steps: Steps, context: Context) -> None:
-        inner = [(meaning(name), name) for name in node if isinstance(node[name], dict | list)]
+        inner = [(meaning(name), name) for name, value in node.items() if _may_hold_cases(value)]
         if inner and steps and (skill := self.subject(node)):
             context = context._replace(skill=skill)
         has_negatives = any(key.role == "no" and _is_polar(key) for key, _ in inner)
@@ -90,11 +98,15 @@ class Search:
             # `triggers` may list any cases, unless it stands beside `non_triggers`.
             if _is_polar(key) and (has_negatives or key.is_sure or "positive" in key.name):
                 if isinstance(child, dict) or self._is_list_of_cases(child):
-                    said = context._replace(said=key.role == "yes", is_sure=key.is_sure)
+                    is_sure = key.is_sure and bool(re.search("should|must|expect", key.name))
+                    said = context._replace(said=key.role == "yes", is_sure=is_sure)
                     self._visit(child, (*steps, name), said)
             else:
-                self._visit(child, (*steps, name), self._under(key, str(name), context))
-            if len(self.candidates) == before and isinstance(child, list) and child:
+                within = self._under(key, str(name), context)
+                if self._by_skill and within.skill == name and _are_sentences(child):
+                    within = within._replace(said=context.said is not False)
+                self._visit(child, (*steps, name), within)
+            if len(self.candidates) == before and isinstance(child, list):
                 self.other_lists.add(key)
 
     def _under(self, key: Key, name: str, context: Context) -> Context:
@@ -124,6 +136,16 @@ class Search:
         return isinstance(first, dict) or (isinstance(first, str) and not self._is_skill(first))
 
 
+def _are_sentences(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(x, str) and " " in x for x in value)
+
+
+def _may_hold_cases(value: Any) -> bool:
+    if isinstance(value, list):
+        return not {dict, list, str}.isdisjoint(map(type, value))
+    return isinstance(value, dict)
+
+
 def _is_polar(key: Key) -> bool:
     is_worded = key.is_about_firing or bool(re.search("positive|negative|near", key.name))
     return key.role in ("yes", "no") and is_worded
@@ -141,8 +163,8 @@ def _flatten(node: dict[Any, Any], prefix: str = "") -> Iterator[Pair]:
         if not isinstance(value, dict):
             yield key, value
             # An `assert` list is promptfoo's, and is read through the file that links to it.
-            for check in value if isinstance(value, list) and name != "assert" else ():
-                yield from _typed_check(check) if isinstance(check, dict) else ()
+            if isinstance(value, list) and name != "assert" and dict in map(type, value):
+                yield from (pair for x in value if isinstance(x, dict) for pair in _typed_check(x))
         elif key.role in ("yes", "no"):
             yield from _flatten(value, key.name)
         elif _WRAPPER.fullmatch(key.name):
