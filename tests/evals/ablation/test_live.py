@@ -194,6 +194,12 @@ def test_a_suite_cannot_regress_behind_a_better_total(live):
     assert live(gains, (2, "PP", "PP", {"suite": "hard"})).verdict == "PASS"
 
 
+def test_many_trigger_cases_cannot_hide_that_the_tasks_broke(live):
+    result = live((200, "PP", "PP", {"fields": {"kind": "prompt"}}), (1, "PP", "FF", {}))
+    verdicts = {change.suite: change.verdict for change in result.live}
+    assert verdicts == {None: "PASS", "s triggers": "PASS", "s": "INCONCLUSIVE"}
+
+
 def test_a_must_pass_task_blocks_on_its_own(live):
     result = live((40, "PPPPP", "PPPPP", {}), (1, "PPPPP", "PPPPE", {"fields": {"mustPass": True}}))
     assert result.reasons == ["must-pass tasks: did not always pass: s/cases.json::1-0"]

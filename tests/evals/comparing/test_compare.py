@@ -65,6 +65,16 @@ def test_a_doubtful_base_gives_no_answer(arm, trials, more, why):
     assert why in result.notes[0]
 
 
+def test_a_suite_that_broke_is_worse_as_at_the_gate(make_summary, make_runs):
+    def side(name, easy, hard):
+        tasks = [make_runs(str(n), easy, source="live", suite="easy") for n in range(40)]
+        tasks += [make_runs(str(n), hard, source="live", suite="hard") for n in range(4)]
+        return make_summary(name, *tasks)
+
+    [difference] = compare(side("a.json", "PF", "PPP"), side("b.json", "PP", "FFF")).differences
+    assert (difference.answer, difference.lower_bound > 0) == ("worse", True)
+
+
 def test_deterministic_cases_differ_exactly_and_one_new_failure_is_worse(arm):
     sides = (arm(n, *trials, source="deterministic") for n, trials in (("a", "PFF"), ("b", "FPP")))
     [difference] = compare(*sides).differences

@@ -160,16 +160,17 @@ def live_samples(
 ) -> dict[str | None, LiveSample]:
     """The total first, then each suite if there are several; empty if no task can be paired."""
     paired = [pair for pair in pairs if judged(pair.reference)]
-    suites = sorted({pair.suite for pair in paired})
-    groups = [None, *suites] if len(suites) > 1 else [None] * len(suites)
+    with_tasks = {pair.suite for pair in paired if pair.candidate[0].kind == "live"}
+    groups: dict[str | None, list[Pair]] = {}
+    for pair in sorted(paired, key=lambda pair: pair.suite):
+        # Many trigger cases that hold must not hide that the few tasks beside them broke.
+        is_apart = pair.suite in with_tasks and pair.candidate[0].kind != "live"
+        groups.setdefault(f"{pair.suite} triggers" if is_apart else pair.suite, []).append(pair)
+    groups = {None: paired, **(groups if len(groups) > 1 else {})}
     return {
-        suite: LiveSample(
-            [pair for pair in paired if suite in (None, pair.suite)],
-            rules.margin,
-            is_sequential,
-            rules.measure,
-        )
-        for suite in groups
+        name: LiveSample(group, rules.margin, is_sequential, rules.measure)
+        for name, group in groups.items()
+        if group
     }
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ues.errors import InputError, UesError, counted, first_few, location
-from ues.evals.ablation.bounds import LiveSample, value_of
+from ues.evals.ablation.bounds import value_of
 from ues.evals.ablation.check import Measure, Rules
 from ues.evals.ablation.limits import LIVE_COVERAGE
 from ues.evals.ablation.pairs import Pair, changed_tasks, pair_up
+from ues.evals.ablation.pass_rate import live_samples, verdict_of
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, mean
 from ues.evals.options import DEFAULT_MARGIN
 from ues.evals.outcome import Mode, Outcome, count, judged
@@ -238,8 +239,12 @@ def _difference(base: _Side, side: _Side, rules: Rules, *, is_live: bool) -> Dif
     answer: Answer = "undecided"
     change = lower = upper = None
     if pairs and is_live:
-        bounds = LiveSample(pairs, rules.margin, is_sequential, rules.measure).change
+        samples = live_samples(pairs, rules, is_sequential=is_sequential)
+        bounds = samples.pop(None).change
         answer, change, lower, upper = bounds.answer, bounds.difference, bounds.lower, bounds.upper
+        suites = {verdict_of(sample, is_one_suite=True) for sample in samples.values()}
+        if answer != "worse" and suites - {"PASS"}:
+            answer = "worse" if "REGRESSED" in suites else "undecided"
     elif pairs:
         change = lower = upper = sum(task.change for task in moved) / len(pairs)
         is_worse = any(task.change < 0 for task in moved)
