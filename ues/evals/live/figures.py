@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ues.errors import counted
 from ues.evals.metrics import SCORE
-from ues.evals.outcome import Outcome, count, grouped
+from ues.evals.outcome import DRAW_KEY, Outcome, count, grouped
 from ues.evals.triggers.figures import percent
 from ues.records import Record, StoredRecord
 from ues.sandbox.backend import SandboxUsed
@@ -201,7 +201,9 @@ def _rates(rows: list[Outcome]) -> Rates:
     passed, failed = count(rows, "passed"), count(rows, "failed")
     judged = passed + failed
     tallies = [(count(trials, "passed"), len(trials)) for trials in grouped(rows, "task").values()]
-    most = max(runs for _, runs in tallies)
+    # Under `--ues-runs auto`, the tasks with the most trials are the flaky ones.
+    is_drawn = any(DRAW_KEY in row.evidence for row in rows)
+    most = (min if is_drawn else max)(runs for _, runs in tallies)
     scores = SCORE.values(rows)
     return Rates(
         cases=len(tallies),
