@@ -55,7 +55,9 @@ def test_the_settings_in_the_manual_fit():
     tables = list(map(tomllib.loads, re.findall(r"```toml.*\n((?s:.*?))```", pages)))
     assert tables
     for table in tables:
-        assert faults("settings", table.get("tool", {}).get("ues", table)) == []
+        is_pyproject = table.keys() & {"tool", "project"}
+        settings = table.get("tool", {}).get("ues", {}) if is_pyproject else table
+        assert faults("settings", settings) == []
 
 
 @pytest.mark.parametrize(

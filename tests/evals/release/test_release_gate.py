@@ -300,15 +300,29 @@ def test_changed_cases_need_a_flag_and_must_then_pass(project):
         ("live", "PPPPP", "PFFFF", "failed"),
     ],
 )
-def test_gate_8_needs_a_real_model(
+def test_a_real_model_gate_needs_a_real_model(
     repository, make_summary, make_runs, source, before, after, status
 ):
-    origin = repository.commit({"ues.toml": OWN_SETTINGS})
+    settings = """
+[release.summaries]
+real-v10 = { suite = ["live"], agent = "builtin", model = "MODEL", runs = 5, profile = "v10" }
+real-v11 = { suite = ["live"], agent = "builtin", model = "MODEL", runs = 5, profile = "v11" }
+
+[[release.gates]]
+name = "A real model shows no regression"
+
+[release.gates.ablation]
+reference = "real-v10"
+candidate = "real-v11"
+checks = ["pass-rate"]
+real_model = true
+"""
+    origin = repository.commit({"ues.toml": settings})
     for name, trials in (("real-v10", before), ("real-v11", after)):
         tasks = [make_runs(f"t{number}", trials, source=source) for number in range(30)]
         made = {"suites": ["live"], "model": "small-1", "options": {"agent": ["builtin"]}}
         make_summary(f"reports/release/{name}.json", *tasks, profile=name[-3:], **made, **origin)
-    assert repository.statuses()[7] == status
+    assert repository.statuses() == [status]
 
 
 def test_a_pattern_that_matches_no_case_is_missing(repository, make_summary, make_runs):
