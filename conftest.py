@@ -11,6 +11,8 @@ import pytest
 
 pytest_plugins = ["pytester", "tests.containers", "tests.real_clients"]
 
+SKIPPED_TESTS_FILE = pytest.StashKey[str | None]()
+
 
 def pytest_configure(config):
     # The main job also runs in a checkout, where the development tools need not be installed.
@@ -23,6 +25,14 @@ def pytest_configure(config):
         os.environ.pop("GITHUB_STEP_SUMMARY", None)
         # Or a pytest run inside a test would take itself for one of our xdist workers.
         os.environ.pop("PYTEST_XDIST_WORKER", None)
+        config.stash[SKIPPED_TESTS_FILE] = os.environ.pop("SKIPPED_TESTS_FILE", None)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """List the tests that lacked a program, so that `.ci/run` can run them with it."""
+    if file := config.stash.get(SKIPPED_TESTS_FILE, None):
+        skipped = sorted(report.nodeid for report in terminalreporter.stats.get("skipped", []))
+        Path(file).write_text("".join(f"{test}\n" for test in skipped))
 
 
 @dataclass
