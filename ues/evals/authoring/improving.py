@@ -89,9 +89,8 @@ def improve(subject: Subject, assistant: Assistant, progress: Progress) -> Impro
     """Nothing of the project is written."""
     with_description(subject.skill, "A trial edit.")  # refused before anything is spent
     cap = assistant.session.limits.max_trials
-    progress.announce(
-        f"improving {subject.skill.name}: usually 150 to 300 trials, and at most {cap}", cap or 0
-    )
+    estimate = f"usually 150 to 300 trials and 2 to 4 million tokens; at most {cap} trials"
+    progress.announce(f"improving {subject.skill.name}: {estimate}", cap or 0)
     with tempfile.TemporaryDirectory(prefix="ues-improve-") as folder:
         try:
             return _Search(subject, assistant, progress, Path(folder)).run()

@@ -24,6 +24,7 @@ RETRY_SECONDS = (2.0, 4.0, 8.0, 16.0, 32.0, 60.0)
 _TEMPORARY = ("RATE_LIMIT", "PROVIDER_5XX")
 # Providers send these with the status of a rate limit, but no wait of minutes ends them.
 _USED_UP = re.compile(r"(?i)quota|usage limit|hit your .{0,20}limit|credit balance")
+_MOST_ATTEMPTS = 12
 _FAILURES_AT_START = 3
 _FAILURES_IN_A_ROW = 10
 _LARGE_BATCH = 20
@@ -79,8 +80,9 @@ class Session:
         self._turn = threading.Condition()
         self._interrupted = threading.Event()
         self._jobs = limits.jobs
-        self._running = self._finished = self._failures = 0
+        self._running = self._finished = self._failures = self._pauses = 0
         self._paused_until = 0.0
+        self._progress = Progress()
 
     @cached_property
     def client_version(self) -> str | None:
@@ -91,6 +93,7 @@ class Session:
     ) -> None:
         """Do the work for all items, until the session stops. Ctrl-C ends the running clients."""
         pending, done = list(items), count(1)
+        self._progress = progress
 
         def attempt(item: Item) -> None:
             try:
@@ -162,7 +165,7 @@ class Session:
     def _with_retries(
         self, attempt: Callable[[], tuple[AgentRun, int]], *, is_trial: bool
     ) -> AgentRun:
-        for wait in (*RETRY_SECONDS, None):
+        for _ in range(_MOST_ATTEMPTS):
             self._wait_for_turn()
             try:
                 run, requests = attempt()
@@ -174,10 +177,9 @@ class Session:
             if run.receipt.status != "error":
                 return run
             error = str(run.receipt.error)
-            if wait and run.receipt.failure_class in _TEMPORARY and not _USED_UP.search(error):
-                self._back_off(wait)
-                continue
-            break
+            is_temporary = run.receipt.failure_class in _TEMPORARY and not _USED_UP.search(error)
+            if not (is_temporary and self._back_off()):
+                break
         raise self._failure(run, error)
 
     def _wait_for_turn(self) -> None:
@@ -227,16 +229,23 @@ class Session:
             if receipt.status != "error":
                 spent.trials += is_trial
                 self._finished += 1
-                self._failures = 0
+                self._failures = self._pauses = 0
                 self.model_id = run.model_id or self.model_id
                 if self._finished % 10 == 0:
                     self._jobs = min(self._jobs + 1, self.limits.jobs)
 
-    def _back_off(self, seconds: float) -> None:
+    def _back_off(self) -> bool:
+        """Pause all trials, longer each time. False once the longest pause has not helped."""
         with self._turn:
             if time.monotonic() >= self._paused_until:
+                if self._pauses == len(RETRY_SECONDS):
+                    return False
+                seconds = RETRY_SECONDS[self._pauses]
+                self._pauses += 1
                 self._jobs = max(1, self._jobs // 2)
                 self._paused_until = time.monotonic() + seconds
+                self._progress.announce(f"the provider refused a request; waiting {seconds:g} s", 0)
+            return True
 
     def _failure(self, run: AgentRun, error: str) -> UesError:
         kind = run.receipt.failure_class
