@@ -38,6 +38,7 @@ _CLIENT_SPECIFIC_KEYS = {
     "max_turns",
     "reengagements",
     "max_output_tokens",
+    "reasoning_effort",
     "temperature",
     "command_timeout_seconds",
 }
@@ -49,6 +50,7 @@ _LATER_KEYS = (
     "allow_urls",
     "image",
     "mcp_servers",
+    "reasoning_effort",
 )
 _BYPASS = re.compile(
     r"(?i)--(?:allow-)?dangerously[\w-]*|bypass.?permissions|danger-full-access"
@@ -98,6 +100,7 @@ class Profile(Record):
     """How many fresh attempts follow one that uses up its turns."""
     max_output_tokens: int | None = Field(default=None, ge=1)
     """Of one reply, in place of the model tier's limit."""
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)
     command_timeout_seconds: float = Field(default=120, gt=0)
 

@@ -118,7 +118,8 @@ class Connection:
             # Expected after a compaction, and the library has recovered by then.
             warnings.filterwarnings("ignore", ".*rejected a replayed thinking block")
         offer = ModelRequestParameters(function_tools=list(map(tool_definition, tools)))
-        received.set(seen := [])
+        received.set([])
+        seen = received.get()
         try:
             response = await model_request(
                 self._model,

@@ -1,7 +1,7 @@
 """Translates between chat messages, which UES keeps, and the messages of pydantic-ai."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from mimetypes import guess_type
@@ -17,7 +17,7 @@ from ues.models.reply import REASONING, Reply, ToolRequest
 
 Message = Mapping[str, Any]
 
-_LINKS = {
+_LINKS: dict[str, tuple[Callable[..., ai.UserContent], str]] = {
     "image_url": (ai.ImageUrl, "image/jpeg"),
     "audio_url": (ai.AudioUrl, "audio/mpeg"),
     "video_url": (ai.VideoUrl, "video/mp4"),

@@ -1,5 +1,7 @@
 """The built-in agent on each provider's API, against the scripted model's strict rules."""
 
+import json
+
 import pytest
 
 from ues.agents.scripted.script import Step
@@ -77,3 +79,17 @@ def test_room_that_overflows_the_window_is_taken_back_in_part(play):
     played = play(lambda request: refusal if request.reply_limit > 20_000 else PONDERS)
     assert [request.reply_limit for request in played.requests] == [8192, 32_768, 16_384]
     assert played.receipt.status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [
+        ("anthropic:claude-sonnet-5", '"effort": "low"'),
+        ("google:gemini-3-flash-preview", '": "low"'),
+        ("openai:gpt-6.2-sol", '"effort": "low"'),
+        ("qwen3:32b", '"reasoning_effort": "low"'),
+    ],
+)
+def test_the_reasoning_effort_is_translated(play, model, sent):
+    played = play([], model=model, reasoning_effort="low")
+    assert sent in json.dumps(played.requests[0].body).lower()

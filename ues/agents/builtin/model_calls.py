@@ -54,7 +54,8 @@ class ModelCalls:
         self._transcript = transcript
         self._bounds = bounds
         self._mask = mask
-        self._temperature = profile.temperature
+        chosen = {"temperature": profile.temperature, "reasoning_effort": profile.reasoning_effort}
+        self._parameters: dict[str, Any] = {k: v for k, v in chosen.items() if v is not None}
         self._output_tokens = profile.max_output_tokens
         self._is_limit_ours = profile.max_output_tokens is None
         self._longest_reply = profile.max_output_tokens or _LONGEST_REPLY_TOKENS
@@ -142,16 +143,14 @@ class ModelCalls:
         return reply
 
     def _sent(self, request: Request) -> Reply:
-        parameters: dict[str, Any] = {"max_tokens": self._output_tokens}
-        if self._temperature is not None:
-            parameters["temperature"] = self._temperature
         return self._provider.endpoint.chat(
             self._messages(request),
             tools=self._toolbox.offer(request.tools),
             timeout=min(self._provider.timeout, self._bounds.seconds_left + 1),
             watch=self._watch,
             while_waiting=self._bounds.check,
-            **parameters,
+            max_tokens=self._output_tokens,
+            **self._parameters,
         )
 
     def _messages(self, request: Request) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ class Builtin(Client):
         "max_turns",
         "reengagements",
         "max_output_tokens",
+        "reasoning_effort",
         "temperature",
         "command_timeout_seconds",
     )

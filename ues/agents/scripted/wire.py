@@ -65,7 +65,7 @@ def _chat(answer: Answer) -> tuple[Json, list[Json]]:
             call["extra_content"] = {"google": {"thought_signature": answer.signature}}
         message |= {"content": None, "tool_calls": [call]}
     end = {"index": 0, "finish_reason": _ending(answer, "stop", "tool_calls", "length")}
-    usage: Json | None = tokens and {
+    usage: Any = tokens and {
         "prompt_tokens": tokens.input,
         "completion_tokens": tokens.output,
         "total_tokens": tokens.input + tokens.output,

@@ -113,8 +113,9 @@ class _EndpointModel:
     def _charge(self, usage: Usage | None) -> None:
         tokens = usage.total_tokens if usage else None
         cost = self.pricing.cost(self.endpoint.model, usage)
-        self.budget.charge(tokens or 0, cost.usd if cost else 0)
-        self.spent.append(Spending.of(tokens, cost and cost.usd, cost and cost.source))
+        usd, source = (cost.usd, cost.source) if cost else (None, None)
+        self.budget.charge(tokens or 0, usd or 0)
+        self.spent.append(Spending.of(tokens, usd, source))
 
 
 @dataclass(frozen=True)
