@@ -23,6 +23,7 @@ from tabulate import tabulate
 
 from ues.skills.catalog import Catalog
 
+REAL_SKILLS = 426
 SIZES = (1000, 5000)
 
 
@@ -98,7 +99,7 @@ def main():
             lambda out: len(out["skills"]),
         ),
     }
-    skills = real_skills(arguments.checkouts, 400)
+    skills = real_skills(arguments.checkouts, REAL_SKILLS)
     rows = []
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -1,4 +1,6 @@
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import yaml
@@ -79,3 +81,21 @@ def test_it_starts_without_heavy_libraries(repo, cli):
     imports = cli("skills", "lint", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "ues.skills.catalog" in imports
     assert [name for name in ("pydantic", "numpy", "markdown_it") if name in imports] == []
+
+
+def test_a_large_catalog_gives_the_same_findings_from_two_processes(repo, cli):
+    for index in range(61):
+        repo.skill(f"skills/s{index:02}", f"On x{index} #a.", body=f"[a](gone{index}.md)")
+    out = cli("skills", "lint").json
+    for level in ("errors", "warnings"):
+        alone = [(found.skill, found.message) for found in getattr(repo.lint(), level)]
+        assert [(row["skill"], row["message"]) for row in out[level]] == alone
+        assert len(alone) == 61
+
+
+def test_what_the_second_process_does_not_deliver_is_done_by_the_first():
+    script = (
+        "import os; from ues.skills.lint.sharing import map_in_two; first = os.getpid();"
+        "print(map_in_two(lambda n: n * 2 if os.getpid() == first else os._exit(3), [1, 2, 3]))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[2, 4, 6]\n"

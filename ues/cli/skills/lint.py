@@ -55,7 +55,7 @@ def command(
 
     def run_lint() -> Report:
         catalog = Catalog.bundled() if bundled else Catalog.find(project, *folders)
-        return lint(catalog, project, options._replace(hosts=hosts or options.hosts))
+        return lint(catalog, project, options._replace(hosts=hosts or options.hosts), may_fork=True)
 
     if fix:
         from ues.skills.lint import fixes

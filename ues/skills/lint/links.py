@@ -12,13 +12,15 @@ from urllib.parse import unquote
 from ues.skills.frontmatter import Frontmatter
 from ues.skills.lint.rules import Problem
 
-_TARGET = r"(<[^<>\n]{1,500}>|(?:[^\s()]|\([^\s()]{0,100}\)){1,500})"
+_TARGET = r"(<[^<>\n]{1,500}>|(?:[^\s()]{1,500}+|\([^\s()]{0,100}\)){1,5})"
 _TITLE = r"""(?:[ \t]+(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'))?[ \t]*"""
 _LINK = re.compile(rf"\](?:\([ \t]*{_TARGET}{_TITLE}\)|:[ \t]+{_TARGET}{_TITLE}$)", re.MULTILINE)
 _DEFINITION_LABEL = re.compile(r" {0,3}\[[^\]^][^\]]*")
 # A URL, a slash command such as /notes:minutes, a path in the home folder, or a placeholder.
-_NOT_A_FILE = re.compile(r"^(?:[\w+.-]+:|//|/[\w-]+:|~)|[{}$<>*]|^\.\.\.$")
-_FENCE = re.compile(r"\n[ \t>]*(?:(?:[-*+]|\d+\.) +)?(`{3,}|~{3,})([^\n]*)")
+_NOT_A_FILE = re.compile(r"[\w+.-]++:|//|/[\w-]+:|~|[^{}$<>*]*+.|\.\.\.$")
+_LIST_ITEM = re.compile(r"\s|[-*+] |\d+[.)] ")
+_BEFORE_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+\.) +)?")
+_FENCES = {mark: re.compile(f"({mark * 3}+)(.*)") for mark in "`~"}
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
 _NEARBY_CHARS = 2000
 
@@ -29,18 +31,18 @@ class LinkChecker:
 
     def check(self, frontmatter: Frontmatter, bases: Sequence[Path]) -> Iterator[Problem]:
         """`bases` are the skill's folder, then the roots that a path may also start at."""
-        text = frontmatter.text
+        text = frontmatter.body
         settled: set[str] = set()
         blocks: list[int] | None = None
-        line, counted_to = 1, 0
-        for link in _LINK.finditer(text, len(frontmatter.head)):
+        line, counted_to = frontmatter.head.count("\n") + 1, 0
+        for link in _LINK.finditer(text):
             typed = link[1] or link[2]
-            if typed in settled:
+            if typed in settled or typed.startswith(("https://", "#")):
                 continue
             path = typed[1:-1] if typed[0] == "<" and "." in typed else typed
             path = unquote(path.partition("#")[0].partition("?")[0])
             path = path.removeprefix("{baseDir}/").removeprefix("${CLAUDE_SKILL_DIR}/")
-            real = path if not path or _NOT_A_FILE.search(path) else self._find(path, bases)
+            real = path if not path or _NOT_A_FILE.match(path) else self._find(path, bases)
             if real != path:
                 blocks = _block_edges(text) if blocks is None else blocks
                 if bisect_right(blocks, link.start()) % 2 or not _is_link(link):
@@ -58,8 +60,10 @@ class LinkChecker:
 
     def _find(self, path: str, bases: Sequence[Path]) -> str | None:
         """The path as the file system spells it."""
-        spellings = (self._spelling(str(base), path) for base in bases)
-        return next((spelling for spelling in spellings if spelling), None)
+        for base in bases:
+            if spelling := self._spelling(str(base), path):
+                return spelling
+        return None
 
     def _spelling(self, folder: str, path: str) -> str | None:
         steps = []
@@ -89,7 +93,14 @@ class LinkChecker:
 def _block_edges(text: str) -> list[int]:
     """Where fenced code starts and ends, in turn."""
     edges, opening = [], ""
-    for fence in _FENCE.finditer(text):
+    # A pattern that starts with fixed text is searched for far faster than one for either fence.
+    fences = [
+        found for mark, each in _FENCES.items() if mark in text for found in each.finditer(text)
+    ]
+    for fence in sorted(fences, key=re.Match.start):
+        start = fence.start()
+        if not _BEFORE_FENCE.fullmatch(text, text.rfind("\n", 0, start) + 1, start):
+            continue
         if not opening and "`" not in fence[2]:
             opening = fence[1]
             edges.append(fence.start())
@@ -103,14 +114,14 @@ def _is_link(link: re.Match[str]) -> bool:
     """It has its opening bracket, and is not in a code span, an indented block or a comment."""
     text, start = link.string, link.start()
     before = text[max(0, start - _NEARBY_CHARS) : start]
-    if before.rfind("<!--") > before.rfind("-->"):
+    if "!" in before and before.rfind("<!--") > before.rfind("-->"):
         return False
     earlier, _, paragraph = before.rpartition("\n\n")
     line = paragraph.rpartition("\n")[2]
     if link[2]:
         return bool(_DEFINITION_LABEL.fullmatch(line))
-    in_list = re.match(r"\s|[-*+] |\d+[.)] ", earlier.rpartition("\n")[2])
-    if "[" not in paragraph or (paragraph.startswith(("    ", "\t")) and not in_list):
+    is_indented = paragraph.startswith(("    ", "\t"))
+    if "[" not in paragraph or (is_indented and not _LIST_ITEM.match(earlier.rpartition("\n")[2])):
         return False
     if "`" not in line:
         return True

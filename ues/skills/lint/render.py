@@ -8,7 +8,6 @@ from typing import Any, get_args
 from urllib.parse import quote
 
 from ues.errors import counted, location
-from ues.github import Annotator
 from ues.json_data import json_data
 from ues.measures import estimated_tokens
 from ues.paths import Shortener
@@ -124,6 +123,8 @@ def as_json(report: Report) -> object:
 
 def as_sarif(report: Report, project: Project) -> dict[str, Any]:
     """SARIF 2.1.0."""
+    from ues.github import Annotator
+
     shorten = Annotator(project.root).path
     rules = [
         {
@@ -159,6 +160,8 @@ def as_sarif(report: Report, project: Project) -> dict[str, Any]:
 
 def as_annotations(report: Report, project: Project) -> str:
     """Workflow commands. Errors come first, as GitHub shows only a few."""
+    from ues.github import Annotator
+
     annotate = Annotator(project.root)
     return "\n".join(
         annotate(level, found.file, found.line, found.issue, f"{found.message}. {found.cure}")

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from ues.skills.hosts import HOSTS, HostName
@@ -35,7 +34,7 @@ class Problem(NamedTuple):
     """Holds no line number and no absolute path, since baselines know a finding by it."""
     hosts: tuple[HostName, ...] | None = None
     severity: Severity | None = None
-    details: Mapping[str, Any] = MappingProxyType({})
+    details: Mapping[str, Any] | None = None
     """Further keys for the JSON."""
     breaks: tuple[HostName, ...] | None = None
     """If given, it is an error for these hosts, and a warning where none of them is linted for."""

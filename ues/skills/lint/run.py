@@ -18,12 +18,23 @@ from ues.skills.options import LintOptions
 from ues.skills.skill import ENTRYPOINT, Skill
 from ues.skills.walk import SKILL_FOLDERS
 
+_SKILLS_WORTH_A_FORK = 50
 
-def lint(catalog: Catalog, project: Project, options: LintOptions | None = None) -> Report:
-    """`options` default to the project's settings. Paths in keys start at the project's root."""
+
+def lint(
+    catalog: Catalog,
+    project: Project,
+    options: LintOptions | None = None,
+    *,
+    may_fork: bool = False,
+) -> Report:
+    """`options` default to the project's settings. Paths in keys start at the project's root.
+
+    With `may_fork`, a second process checks half of a large catalog.
+    """
     run = _Run(catalog, project, options or LintOptions.of(project))
     findings = sorted(
-        (finding for finding in run.findings() if finding),
+        (finding for finding in run.findings(may_fork=may_fork) if finding),
         key=lambda finding: (finding.path, finding.line, finding.issue),
     )
     return Report(catalog, run.labels, tuple(findings), frozenset(run.with_secrets))
@@ -54,9 +65,16 @@ class _Run:
         self.with_secrets: set[Path] = set()
         self.labels = self._label_skills(self._places)
 
-    def findings(self) -> Iterator[Finding | None]:
+    def findings(self, *, may_fork: bool) -> Iterator[Finding | None]:
         catalog, options = self._catalog, self._options
-        owned = [(skill, problem) for skill in catalog.all_skills for problem in self._check(skill)]
+        skills = catalog.all_skills
+        if may_fork and len(skills) >= _SKILLS_WORTH_A_FORK:
+            from ues.skills.lint.sharing import map_in_two
+
+            checked = map_in_two(lambda skill: list(self._check(skill)), skills)
+        else:
+            checked = [list(self._check(skill)) for skill in skills]
+        owned = [(s, found) for s, each in zip(skills, checked, strict=True) for found in each]
         owned += conflicts.check_names(catalog, self._places)
         owned += conflicts.check_collisions(catalog, self.labels, options.collision_threshold)
         self.with_secrets = {
@@ -140,7 +158,7 @@ class _Run:
             message=problem.message,
             cure=rule.fix,
             hosts=hosts,
-            details=problem.details,
+            details=problem.details or {},
             path=path,
             owner=owner,
         )

@@ -92,8 +92,10 @@ _ANY_ARGUMENTS = re.compile(
 
 
 def check_entrypoint(frontmatter: Frontmatter) -> Iterator[Problem]:
-    yield from _check_text(frontmatter.text.encode(errors="replace"))
-    yield from _check_load_commands(frontmatter)
+    data = frontmatter.head.encode(errors="replace") + frontmatter.body.encode(errors="replace")
+    yield from _check_text(data)
+    if any(b"`" in data[max(0, at - 1) : at + 2] for at in _positions(data, b"!")):
+        yield from _check_load_commands(frontmatter)
     yield from _check_grants(frontmatter)
 
 
@@ -254,8 +256,6 @@ def _positions(data: bytes, needle: bytes) -> Iterator[int]:
 
 def _check_load_commands(frontmatter: Frontmatter) -> Iterator[Problem]:
     body = frontmatter.body
-    if "!" not in body or not ("!`" in body or "```!" in body):
-        return
     first_line = frontmatter.head.count("\n") + 1
     commands = (found for found in re.finditer(_LOAD_COMMAND, body) if found[1] or found[2])
     for found in islice(commands, MAX_FINDINGS_EACH):
