@@ -101,17 +101,18 @@ def test_no_output_repeats_a_secret(repo, cli, form):
 
 
 @pytest.mark.parametrize(
-    ("tools", "is_broad"),
+    ("tools", "level"),
     [
-        *((tools, True) for tools in ("Bash", "Read Bash(*)", "Bash(python3:*)", "Bash(sudo *)")),
-        *((tools, True) for tools in ("[Read, Bash]", "'*'", "PowerShell")),
-        *((tools, False) for tools in ("Read Grep", "Bash(git status *)", "mcp__notes__*")),
-        ("Bash(python3 scripts/fill.py *) BashOutput", False),
+        *((tools, "warning") for tools in ("Bash", "Read Bash(*)", "Bash(sudo *)", "[Read, Bash]")),
+        *((tools, "warning") for tools in ("'*'", "PowerShell", "Bash(node:*) Bash(sh:*)")),
+        ("Bash(python3:*)", "note"),
+        *((tools, None) for tools in ("Read Grep", "Bash(git status *)", "mcp__notes__*")),
+        ("Bash(python3 scripts/fill.py *) BashOutput", None),
     ],
 )
-def test_tool_grants(repo, tools, is_broad):
+def test_tool_grants(repo, tools, level):
     repo.skill("skills/a", more=f"allowed-tools: {tools}\n")
-    assert (("broad-tool-grant", "warning") in repo.issues()) == is_broad
+    assert dict(repo.issues()).get("broad-tool-grant") == level
 
 
 def test_a_safety_code_can_fail_the_lint(repo, cli):

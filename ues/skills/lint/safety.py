@@ -74,7 +74,7 @@ _KEY_IN_URL = rb"[?&_-](?:api)?key=|token|secret|sig\w*=|hook|@|/bot|aiza|sk[-_]
 _BARE_PREFIXES = (b"akia", b"asia", b"aiza", b"eyj", b"dapi", b"sk", b"ltai")
 _SECRET_HINTS = {
     b"-----begin ": re.compile(rb"-----begin [a-z ]*private key"),
-    b"passw": re.compile(rb"""passw(?:or)?d["']? ?[=:] ?["']?[^\s"'$<{]*[0-9]"""),
+    b"passw": re.compile(rb"""passw(?:or)?d["']? ?[=:] ?["']?[^\s"'$<{]{0,40}[0-9]"""),
 }
 # Manuals are full of made-up passwords and keys, and of the public addresses of blockchains.
 _NO_SECRET = re.compile(
@@ -83,12 +83,12 @@ _NO_SECRET = re.compile(
 _URL_LOGIN = re.compile(rb"://[^\s/@:]*:[^\s/@$<{]{8,}@")
 
 # The last alternative passes over a code span that merely ends in `!`.
-_LOAD_COMMAND = r"```!\s*([\s\S]*?)```|(?<!\S)!`([^`]+)`|(?<!`)`(?!`)[^`\n]+`"
-_GRANT = re.compile(r"([\w*-]+)(?:\(([^)]*)\))?")
-_ANY_ARGUMENTS = re.compile(
-    r"[*: ]*|(?:(?:ba|z)?sh|sudo|eval|exec|env|xargs|python3?|node|npx|uvx|perl|ruby|pwsh|curl|wget"
-    r"|rm)(?: -[ce])?[: ]?\*"
+_LOAD_COMMAND = r"```!([\s\S]*?)```|(?<!\S)!`([^`]+)`|(?<!`)`(?!`)[^`\n]+`"
+_GRANT = re.compile(r"([\w*-]+)(?:\(([^)]{0,500})\))?")
+_ANY_COMMAND = re.compile(
+    r"[*: ]*|(?:(?:ba|z)?sh|pwsh|sudo|eval|exec|env|xargs|curl|wget|rm)(?: -c)?[: ]?\*"
 )
+_ANY_PROGRAM = re.compile(r"(?:python3?|node|npx|uvx|perl|ruby)(?: -[ce])?[: ]?\*")
 
 
 def check_entrypoint(frontmatter: Frontmatter) -> Iterator[Problem]:
@@ -173,8 +173,12 @@ def _check_hidden(data: bytes) -> Iterator[Problem]:
 
 def _check_downloads(data: bytes, lowered: bytes) -> Iterator[Problem]:
     lines: set[int] = set()
-    for hint in (at for needle in _FETCH_HINTS for at in _positions(lowered, needle)):
+    read_to = 0
+    for hint in sorted(at for needle in _FETCH_HINTS for at in _positions(lowered, needle)):
+        if hint < read_to:
+            continue
         start, end = _command_around(data, hint)
+        read_to = min(end, hint + _NEARBY_BYTES // 2)
         if len(lines) >= MAX_FINDINGS_EACH or not _RUN_HINT.search(lowered, start, end):
             continue
         command = data[start:end].decode(errors="replace")
@@ -268,11 +272,13 @@ def _check_load_commands(frontmatter: Frontmatter) -> Iterator[Problem]:
 def _check_grants(frontmatter: Frontmatter) -> Iterator[Problem]:
     granted = frontmatter.fields.get("allowed-tools") or ""
     text = " ".join(map(str, granted)) if isinstance(granted, list) else str(granted)
-    broad = [
-        grant[0]
-        for grant in _GRANT.finditer(text)
-        if grant[1] in ("Bash", "PowerShell", "*") and _ANY_ARGUMENTS.fullmatch(grant[2] or "")
-    ]
-    if broad:
-        message = f"allowed-tools approves {', '.join(broad):.200}, with any arguments"
-        yield Problem("broad-tool-grant", frontmatter.line("allowed-tools"), message)
+    grants = [each for each in _GRANT.finditer(text) if each[1] in ("Bash", "PowerShell", "*")]
+    commands = [grant[0] for grant in grants if _ANY_COMMAND.fullmatch(grant[2] or "")]
+    programs = [grant[0] for grant in grants if _ANY_PROGRAM.fullmatch(grant[2] or "")]
+    if commands or programs:
+        message = (
+            f"allowed-tools approves {', '.join(commands + programs):.200}, with any arguments"
+        )
+        # An author who names a language's runtime has mostly chosen that on purpose.
+        line = frontmatter.line("allowed-tools")
+        yield Problem("broad-tool-grant", line, message, severity=None if commands else "note")
