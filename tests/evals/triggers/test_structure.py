@@ -134,6 +134,11 @@ READ = {
         '## Should trigger\n1. "a"\n## Should NOT trigger\n### Near\n- "b" (x)\n## End\n- "c"',
         [YES, NO],
     ),
+    "near misses in Markdown": (
+        "evals/minutes.MD",
+        '## Should trigger\n- "a"\n\n**Near misses**\n- "b"',
+        [YES, NO],
+    ),
     "texts under a skill's name": (ROUTING, {"minutes": ["a b"]}, ["a b: +minutes"]),
     "comments in JSON Lines": ("evals/a.jsonl", '// why\n{"q": "a", "expect": "minutes"}', [YES]),
     "the kind of test is no label": (

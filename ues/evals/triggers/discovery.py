@@ -171,7 +171,7 @@ class Finder:
             return
         words = _Words(file)
         is_sure = place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file))
-        if file.suffix == ".md" and not (is_sure or words.has_markdown_label):
+        if file.suffix.lower() == ".md" and not (is_sure or words.has_markdown_label):
             return
         evidence = Evidence(place.is_usual, place.is_about_triggers, is_set_aside)
         match self._try(file, place, words, evidence, is_sure=is_sure):
@@ -185,7 +185,7 @@ class Finder:
                 found.blank.append(file)
             case "unreadable" if words.has_key(["prompt", "query"]):
                 found.unreadable.append(file)
-            case _ if place.is_usual and file.suffix != ".md":
+            case _ if place.is_usual and file.suffix.lower() != ".md":
                 found.unknown.append(file)
 
     def _try(
@@ -204,7 +204,7 @@ class Finder:
         is_telling = words.has_key(_TELLING_LABELS)
         must_parse = is_telling or (place.is_among_evals and not words.is_yaml_stream)
         may_be_cases = must_parse or place.is_about_triggers or words.may_be_cases
-        may_be_cases |= file.suffix == ".md"
+        may_be_cases |= file.suffix.lower() == ".md"
         must_parse |= place.is_usual and words.has_key([*PROMPTS[:4], "task"])
         if not (must_parse or may_be_cases):
             return "other"
@@ -306,7 +306,7 @@ class _Words:
         head = self._text.partition(b"\n---")[0] if self._text.startswith(b"---") else b""
         is_in_head = re.search(rb"\n(should|expect)[\w-]*:", head)
         return bool(
-            is_in_head or re.search(rb"# +should (not )?(trigger|activate|fire)", self._text)
+            is_in_head or re.search(rb"(# +|\*\*)should (not )?(trigger|activate|fire)", self._text)
         )
 
 

@@ -24,7 +24,7 @@ MAX_CASES = 200_000
 MAX_COLUMNS = 200
 
 _FENCED = re.compile(r"(?ms)^```.*?^```")
-_HEADING_OR_QUOTE = re.compile(r'(?m)^(#+) +([^\n(]*)|^(?:[-*]|\d+\.) +["“](.+?)["”](?!\S)')
+_HEADING_OR_QUOTE = re.compile(r'(?m)^(#+|\*\*)([^\n(*]*)|^(?:[-*]|\d+\.)\s+["“](.+?)["”](?!\S)')
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 20
 
@@ -63,9 +63,13 @@ def _quoted_lists(body: str) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {}
     key, depth = "", 0
     for marks, title, prompt in _HEADING_OR_QUOTE.findall(_FENCED.sub("", body)):
-        if marks and meaning(title).is_sure:
-            key, depth = meaning(title).name, len(marks)
-        elif marks and len(marks) <= depth:
+        heading, level = meaning(title), marks.count("#") or 7  # a bold line is the least heading
+        if marks and (
+            (heading.is_sure and heading.is_about_firing) or (key and heading.role == "no")
+        ):
+            key = "should_not_trigger" if heading.role == "no" else "should_trigger"
+            depth = level
+        elif marks and level <= depth:
             key = ""
         elif key and prompt:
             lists.setdefault(key, []).append(prompt)

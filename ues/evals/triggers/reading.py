@@ -27,7 +27,9 @@ from ues.evals.triggers.vocabulary import meaning
 
 DEFAULT_MAX_SKILLS = 6
 
-_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^][]*\]|\{\{[^{}]*\}\}|\.\.\.|(TODO|TBD|REPLACE)\b.*", re.S)
+_PLACEHOLDER = re.compile(
+    r"<[^<>]*>|\[[^][]*\]|\{\{[^{}]*\}\}|\.\.\.|(TODO|TBD|REPLACE[ _-]?ME)(:.*)?", re.S
+)
 _PLACEHOLDER_NAME = re.compile(r"[<{\[].*[]}>]|(your-|my-)?skill[-_]name|your-skill|TODO", re.I)
 _BEFORE_HASH = re.compile(rb"""(?m)^ *(?:- +)?(?:\w+: +)?([^\s"'#][^\n#]*) #\w""")
 
