@@ -9,6 +9,8 @@ import pytest
 
 from tests.git import git_in
 from ues import Project, Summary, compare
+from ues.agents.scripted.script import Script
+from ues.agents.scripted.server import ScriptedModel
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate_own_arms
 from ues.evals.merging import merge
@@ -212,3 +214,31 @@ def test_a_release_gate_reads_the_runs_own_reference_and_its_advice_settles_it(p
         if gate.next_step:
             project.pytest(*shlex.split(gate.next_step)[1:], suite=None, agent=None)
     assert statuses == ["missing", "missing", "passed"]
+
+
+def test_moved_and_ignored_skills_are_no_gain_in_a_project_within_a_repository(project):
+    project.skill("minutes", "WORK")
+    project.skill("local", "LOCAL")
+    project.write(".gitignore", "skills/local\n")
+    agent(project, script=OBEDIENT.replace('"WORK" in told', '"WORK" in told and "LOCAL" in told'))
+    repository = project.root.parent
+    git_in(repository, "init", "-q")
+    git_in(repository, "add", "project")
+    git_in(repository, "commit", "-qm", "Reference")
+    (project.root / "skills/office").mkdir()
+    (project.root / "skills/minutes").rename(project.root / "skills/office/minutes")
+    ran = project.pytest(AGAINST)
+    assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
+    assert "the arms are equal" in ran.out
+
+
+def test_the_built_in_agent_runs_against_its_other_profile(lab):
+    lab.tasks()
+    steps = [{"write": "out.txt", "content": "done"}, {"say": "Done."}]
+    with ScriptedModel(Script.model_validate({"steps": steps})) as server:
+        words = ("--ues-model=m", "--ues-against=profile:v10")
+        ran = lab.pytest(*words, agent="builtin", env={"UES_BASE_URL": server.url})
+    assert "v11 against v10: UNDECIDED" in ran.out
+    v10, v11 = compare(lab.shared / "s.json").arms
+    assert (v10.pass_rate, v11.pass_rate, "v10" in v10.conditions) == (1, 1, True)
+    assert v10.tokens_per_trial != v11.tokens_per_trial

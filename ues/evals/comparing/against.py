@@ -236,21 +236,19 @@ class _Past:
         """What the arms differ in, and the changed instruction files that neither is given."""
         today = self._live.profile
         named = named_paths([today.executable or "", *today.args, *today.env.values()])
-        listed = git("ls-files", "-zco", "--exclude-standard", cwd=self._top).stdout
-        names = {*split_paths(listed), *(name for name, _ in walk(self._copy))}
-        changed, unseen = set(self._changed), []
-        reachable = [*named, *today.read_paths]
-        # A script of the user's own may read any file beside it.
+        named = [*filter(self._is_from_ref, named)]
+        # A script of the user's own may read the instructions beside it.
         beside = {path.parent for path in named if today.client == DEFAULT_CLIENT}
-        for name in sorted(names):
-            file, is_instruction = self._top / name, _INSTRUCTIONS.search(name)
-            if (is_instruction or file in named) and _differ(file, self._copy / name):
-                if any(map(file.is_relative_to, reachable)) or file.parent in beside:
+        listed = git("ls-files", "-zco", "--exclude-standard", cwd=self._top).stdout
+        changed, unseen = set(self._changed), []
+        for name in sorted({*split_paths(listed), *(name for name, _ in walk(self._copy))}):
+            file = self._top / name
+            is_named = any(map(file.is_relative_to, named))
+            if (is_named or _INSTRUCTIONS.search(name)) and _differ(file, self._copy / name):
+                if is_named or file.parent in beside:
                     changed.add(name)
                 elif self._given.isdisjoint(file.parents):
                     unseen.append(name)
-            elif any(map(file.is_relative_to, named)) and _differ(file, self._copy / name):
-                changed.add(name)
         return sorted(changed), unseen
 
     def _instructions(self, sources: Mapping[str, Path], folder: Path) -> Iterator[str]:
@@ -296,11 +294,11 @@ class _Past:
         return self._live.options.project.section("context", ContextSettings).facts or ()
 
     def _with_past_paths(self, text: str) -> str:
-        """A path that git ignores, such as an interpreter's or a log's, stays as it is."""
+        """A path that the ref lacks, such as an interpreter's or a log's, stays as it is."""
 
         def moved(found: re.Match[str]) -> str:
             path = Path(os.path.normpath(found[0]))
-            return str(self._then(path)) if self.copies_of([path]) else found[0]
+            return str(self._then(path)) if self._is_from_ref(path) else found[0]
 
         whole = text.partition("=")[2] if text.startswith("-") else text
         rest = (
@@ -308,7 +306,13 @@ class _Past:
             if Path(whole).is_absolute() and os.path.lexists(whole)
             else r"""[^\s"';|&<>()=,]*"""
         )
-        return re.sub(rf"{re.escape(str(self._root))}(?![\w.-]){rest}", moved, text)
+        return re.sub(rf"{re.escape(str(self._top))}(?![\w.-]){rest}", moved, text)
+
+    def _is_from_ref(self, path: Path) -> bool:
+        """Whether the reference gets the ref's version of a path that the profile names."""
+        if _INSTRUCTIONS.search(path.as_posix()):
+            return self._is_versioned(path)  # if the ref had none, the reference has none
+        return bool(self.copies_of([path]))
 
     def _is_versioned(self, path: Path) -> bool:
         """What lies outside this repository, or is ignored by it, is the same in both arms."""
