@@ -23,6 +23,7 @@ BARE_LIST = [{"query": "a", "should_trigger": True}]
         ("evals/minutes/calendar.json", BARE_LIST, "calendar", "the file's name"),
         ("evals/calendar.trigger_eval.json", BARE_LIST, "calendar", "the file's name"),
         ("evals/minutes/trigger_eval.json", BARE_LIST, "minutes", "its folder's name"),
+        ("evals/trigger-cases.json", BARE_LIST, "whole", "the enclosing skill"),
         ("minutes-workspace/run/eval_set.json", BARE_LIST, "minutes", "its folder's name"),
     ],
 )

@@ -56,6 +56,9 @@ class Names:
         for name, how in _names_in_path(file):
             if skill := self._catalog.resolve(name, file):
                 return skill, how
+        is_unnamed = _STEM_ENDING.fullmatch(f"-{file.stem}") and file.parent.name in _PLAIN_FOLDERS
+        if is_unnamed and folder and folder == file.parent.parent:
+            return self._by_folder[folder], "the enclosing skill"
         for above in file.parents:
             if skills := self._skills_under.get(above):
                 # A SKILL.md at the root is not the parent of other skills.
