@@ -14,7 +14,7 @@ from ues.errors import UesError, suggestion
 from ues.evals.browser_cases import PagesFile
 from ues.evals.contracts import ContractFile
 from ues.evals.episodes.script import EpisodeFile
-from ues.evals.live.task import TaskFile
+from ues.evals.live.task_file import TaskFile
 from ues.evals.release.settings import ReleaseSettings
 from ues.evals.triggers.reading import DEFAULT_MAX_SKILLS
 from ues.evals.triggers.section import CasesSection

@@ -20,6 +20,13 @@ from ues.settings import Project
 SAMPLES = Path(__file__).parent / "samples"
 
 
+def within(data, shape):
+    """`data` without the keys that were added since `shape` was written."""
+    if not isinstance(shape, dict):
+        return data
+    return {key: within(data[key], inner) for key, inner in shape.items()}
+
+
 def make_newer(file):
     file.write_text(json.dumps({"formatVersion": 2, "results": "of another shape"}))
     return file.read_bytes()
@@ -49,7 +56,7 @@ def test_a_summary_is_gated_reported_and_merged(name, verdict):
     assert ablate(summary, summary, Rules()).blockers == []
     assert Report(summary).headline.title == verdict
     merged = merge([file]).model_dump()
-    assert {key: merged[key] for key in written} == written
+    assert within(merged, written) == written
 
 
 @pytest.mark.parametrize("read", [Summary.load, lambda file: merge([file])])

@@ -98,8 +98,9 @@ def _lines(outcome: Outcome, saved: SavedTrial, *, full: bool) -> Iterator[str]:
         yield from ("", "== Diff", saved.files.diff or "no file changed")
     yield from ("", "== Grading")
     for each in saved.grades:
+        turn = f" (turn {each.turn})" if each.turn else ""
         score = "" if each.grade.score is None else f"  score {each.grade.score:g}"
-        yield f"{'passed' if each.grade.passed else 'failed'}  {each.grader}{score}"
+        yield f"{'passed' if each.grade.passed else 'failed'}  {each.grader}{turn}{score}"
         for key, value in each.grade.details.items():
             shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             if shown:
@@ -116,5 +117,6 @@ def _heading(step: Step) -> str:
         "result": "result:" if step.ok else "result (error):",
         "skill": f"skill loaded: {step.name}",
         "hint": "harness:",
+        "prompt": "user:",
     }
     return headings[step.kind]

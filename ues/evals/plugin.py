@@ -25,7 +25,7 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
 
     def listed_under(key: str, module: str) -> CaseFormat:
         return CaseFormat(
-            matches=lambda file: key in file.data and not _holds_trigger_cases(file, key),
+            matches=lambda file: key in file.data and not _is_other_kind(file, key),
             read=_reader_in(module),
             is_certain=lambda file: "id" in file.keys_under(key),
         )
@@ -46,15 +46,35 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
             # Without an agent, another tool's tasks are only counted.
             is_certain=lambda file: bool(file.planner) or "grader" in file.keys_under("tasks"),
         ),
+        # Without an agent, these are read as trigger cases.
+        "plugin-eval": CaseFormat(
+            matches=_is_plugin_eval,
+            read=lambda file: import_module("ues.evals.live.plugin_eval.cases").read_cases(file),
+            suffixes=("prompt.md", "case.yaml"),
+        ),
     }
 
 
 def holds_live_tasks(file: "CaseFile") -> bool:
     """Contracts are listed under `tasks` too, and trigger cases under `evals`."""
     tasks, evals = file.keys_under("tasks"), file.keys_under("evals")
-    if tasks & {"prompt", "grader", "fixture"}:
+    if tasks & {"prompt", "grader", "fixture", "plan"}:
         return not _holds_trigger_cases(file, "tasks")
     return "prompt" in evals and not _holds_trigger_cases(file, "evals")
+
+
+def _is_plugin_eval(file: "CaseFile") -> bool:
+    from ues.evals.triggers.plugin_evals import CASE_FILE, PROMPT_FILE, is_case
+
+    if not file.planner or file.path.name not in (PROMPT_FILE, CASE_FILE):
+        return False
+    is_ours = file.path.name == CASE_FILE and file.data.keys() & {"tasks", "cases"}
+    return not is_ours and (is_case(file.path) or is_case(file.path.with_name(PROMPT_FILE)))
+
+
+def _is_other_kind(file: "CaseFile", key: str) -> bool:
+    is_plan = "goal" in file.data and "verification" in file.keys_under(key)
+    return is_plan or _holds_trigger_cases(file, key)
 
 
 def _holds_trigger_cases(file: "CaseFile", key: str) -> bool:

@@ -34,16 +34,23 @@ class Redactor:
     """
 
     def __init__(self, *sources: object, limit: int | None = None) -> None:
-        values = {value for data in sources or [os.environ] for value in credentials_in(data)}
+        self._known: list[str] = []
+        self._limit = limit
+        self._mask_short = lru_cache(maxsize=4096)(self._mask)  # keys and messages repeat
+        self.learn(*sources or [os.environ])
+
+    def learn(self, *sources: object) -> None:
+        """Mask the credentials in these sources too, from now on."""
+        values = {value for data in sources for value in credentials_in(data)}
         spellings = {
             spelling
             for value in values
             for spelling in (value, json.dumps(value)[1:-1], quote(encodable(value), safe=""))
         }
-        # The longest first, since one secret may contain another.
-        self._known = sorted(spellings, key=len, reverse=True)
-        self._limit = limit
-        self._mask_short = lru_cache(maxsize=4096)(self._mask)  # keys and messages repeat
+        if not spellings.issubset(self._known):
+            # The longest first, since one secret may contain another.
+            self._known = sorted({*spellings, *self._known}, key=len, reverse=True)
+            self._mask_short.cache_clear()
 
     def __call__(self, text: str, limit: int | None = None) -> str:
         """The text with its secrets masked, and cut to `limit` characters if there is a limit."""

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from ues.context.store import EvidenceStore
 from ues.evals.live.run import LiveRun
+from ues.evals.live.saved_trial import SavedTrial
 from ues.evals.options import LiveOptions, RunOptions
 from ues.evals.suites import Selection
 from ues.files import write_atomically
@@ -82,6 +84,10 @@ class Lab:
         rows = [f"{key} = {json.dumps(value)}" for key, value in table.items() if value is not None]
         self.write("ues.toml", "\n".join(["[agents.fake]", *rows, ""]))
 
+    def confined_agent(self, sandbox, script, **settings):
+        (self.shared / "calls").touch()
+        self.agent(script, sandbox=sandbox.name, write_paths=[str(self.shared)], **settings)
+
     def tasks(self, *changes, **top):
         """Each entry changes a task that `solve()` solves."""
         self.write("evals/tasks.json", {"tasks": [TASK | each for each in changes or [{}]], **top})
@@ -135,6 +141,21 @@ class Lab:
             return {case.id: case.judge() for case in cases}
         finally:
             run.journal.close(finished=finished)
+
+    @property
+    def store(self):
+        return EvidenceStore(self.root)
+
+    def regraded(self, outcome, **options):
+        """The outcome of the first task, as today's files grade its saved trial."""
+        trial = self.trials(**options)[0]
+        trial.live.journal.open(fresh=True)
+        try:
+            return trial.regrade(
+                outcome, SavedTrial.load(self.store, outcome.evidence["savedTrial"])
+            )
+        finally:
+            trial.live.journal.close(finished=True)
 
     def outcome(self, **options):
         [outcome] = self.judge(**options).values()

@@ -12,7 +12,7 @@ from ues import Work
 from ues.documents import Document
 from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
-from ues.evals.live.task import read_tasks
+from ues.evals.live.task_file import read_tasks
 from ues.evals.live.workspace import fresh_workspace
 from ues.files import write_atomically
 

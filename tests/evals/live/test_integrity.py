@@ -7,7 +7,7 @@ import pytest
 
 from ues import Summary, UesError
 from ues.documents import Document
-from ues.evals.live.task import read_tasks
+from ues.evals.live.task_file import read_tasks
 from ues.evals.merging import merge
 from ues.hashing import json_digest
 from ues.sandbox.selection import NoSandboxError
@@ -29,11 +29,6 @@ def suite(lab):
     return lab.root / "evals"
 
 
-def confined(lab, sandbox, script, **settings):
-    (lab.shared / "calls").touch()
-    lab.agent(script, sandbox=sandbox.name, write_paths=[str(lab.shared)], **settings)
-
-
 @pytest.mark.parametrize("opens_project", [False, True])
 def test_the_agent_reads_no_answer_and_the_grader_no_solution(lab, suite, sandbox, opens_project):
     places = [suite / name for name in (*SUITE, "tasks.json")]
@@ -51,7 +46,7 @@ def test_the_agent_reads_no_answer_and_the_grader_no_solution(lab, suite, sandbo
             except OSError: return False
         result(json.dumps(list(filter(reads, {list(map(str, places))}))))
     """
-    confined(lab, sandbox, script, read_paths=["."] if opens_project else None)
+    lab.confined_agent(sandbox, script, read_paths=["."] if opens_project else None)
     for outcome in lab.judge(mode="both", keep=True).values():
         assert outcome.status == "passed", outcome.message
         assert outcome.evidence["answer"] == "[]"
@@ -71,13 +66,13 @@ def test_a_guarded_grader_runs_in_the_sandbox(lab, sandbox, grader):
     prompts = {"VALUE = 1": "passed", "import os; os._exit(0)": "failed"}
     task = {"fixture": "fixture", "grader": grader, "checks": []}
     lab.tasks(*(task | {"id": status, "prompt": text} for text, status in prompts.items()))
-    confined(lab, sandbox, "Path('m.py').write_text(prompt); result()")
+    lab.confined_agent(sandbox, "Path('m.py').write_text(prompt); result()")
     outcomes = lab.judge()
     assert [outcome.status for outcome in outcomes.values()] == list(prompts.values()), outcomes
 
 
 def test_the_summary_and_the_report_name_the_sandbox(lab, sandbox):
-    confined(lab, sandbox, "solve(); result()")
+    lab.confined_agent(sandbox, "solve(); result()")
     lab.tasks()
     ran = lab.pytest("--ues-mode=ues", f"--ues-report={lab.shared}/r.md")
     assert ran.summary["provenance"]["sandbox"] == sandbox.name

@@ -9,7 +9,7 @@ from ues.agents.scripted.server import ScriptedModel
 from ues.documents import Document
 from ues.errors import UesError
 from ues.evals.live.figures import live_digest, live_figures
-from ues.evals.live.task import read_tasks
+from ues.evals.live.task_file import read_tasks
 from ues.evals.summary import Summary
 
 

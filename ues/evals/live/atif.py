@@ -47,11 +47,11 @@ def to_atif(trial: SavedTrial, trajectory_id: str) -> Json:
 def _steps(trial: SavedTrial) -> list[Json]:
     """A step is a message and the calls that follow it. A result joins the step of its call."""
     steps: list[Json] = [{"source": "user", "message": trial.prompt}]
+    sources = {"message": "agent", "hint": "system", "prompt": "user"}
     step_of_call: dict[str | None, Json] = {}
     for event in trial.transcript:
-        if event.kind in ("message", "hint"):
-            source = "agent" if event.kind == "message" else "system"
-            steps.append({"source": source, "message": event.text})
+        if event.kind in sources:
+            steps.append({"source": sources[event.kind], "message": event.text})
         elif event.kind == "call":
             if steps[-1]["source"] != "agent" or "observation" in steps[-1]:
                 steps.append({"source": "agent", "message": ""})

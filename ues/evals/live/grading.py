@@ -1,18 +1,21 @@
 """Runs a task's graders on a piece of work, and first checks that they can tell work from none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
+from pathlib import Path
 from typing import Any
 
 from ues.errors import UesError
+from ues.evals.live.budget import HaltedError
 from ues.evals.live.graders.base import Grade, Grader, Work
 from ues.evals.live.graders.command import CommandGrader
 from ues.evals.live.graders.runner import CommandResult, CommandRunner
 from ues.evals.live.saved_trial import NamedGrade
+from ues.evals.live.staging import Stage, Stager
 from ues.evals.live.task import Task
-from ues.evals.live.workspace import fresh_workspace
+from ues.evals.live.workspace import Tree
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, metric_named, registered_metrics
 from ues.evals.outcome import Outcome
 
@@ -28,37 +31,71 @@ class Grading:
     graders: tuple[Grader, ...]
     runner: CommandRunner
     ask_judge: Callable[[str, str], str]
+    stager: Stager
+    start: Tree | None = None
 
     @cached_property
     def defect(self) -> str | None:
         """Why a verdict would mean nothing, as a dry run on the fixture and the solution shows."""
+        if self.task.defect:
+            return self.task.defect
         try:
-            self._require_rejection_of_fixture()
-            self._require_acceptance_of_solution()
+            with self.stager.stage() as stage:
+                self.on(stage)._require_rejection_of_fixture(stage.workspace)
+            if self.task.solution and self._final_commands:
+                with self.stager.stage() as stage:
+                    self.task.solution.copy_to(stage.workspace)
+                    self.on(stage)._require_acceptance(Work(stage.workspace, stage.changes()))
+        except HaltedError:
+            raise
         except UesError as error:
             return str(error)
         return None
 
-    def grade(self, work: Work) -> list[NamedGrade]:
-        """The judge costs money, so it is asked only if its answer can change the result."""
-        grades = self._grade_by([each for each in self.graders if not each.needs_judge], work)
+    def on(self, stage: Stage) -> "Grading":
+        """For work that began on this stage: what set-up made counts as the fixture."""
+        runner = replace(self.runner, env={**self.runner.env, **stage.env})
+        return replace(self, start=stage.start, runner=runner)
+
+    def grade(self, work: Work, known: Mapping[str, Grade] | None = None) -> list[NamedGrade]:
+        """The judge costs money, so it is asked only if its answer can change the result.
+
+        `known` has the grades that cannot be worked out now, by `Task.digest_of` their grader.
+        """
+        grades = self.grade_by([each for each in self.graders if not each.needs_judge], work, known)
         deciding = [each for each in grades if each.required or not _is_scored(self.task, grades)]
         if all(each.grade.passed for each in deciding):
-            grades += self._grade_by([each for each in self.graders if each.needs_judge], work)
+            grades += self.grade_by(
+                [each for each in self.graders if each.needs_judge], work, known
+            )
+        return grades
+
+    def grade_by(
+        self, graders: Sequence[Grader], work: Work, known: Mapping[str, Grade] | None = None
+    ) -> list[NamedGrade]:
+        grades, task = [], replace(self.task, fixture=self.start or self.task.fixture)
+        for grader in graders:
+            digest, graded = self.task.digest_of(grader), work
+            if grader.turn and work.turns:
+                graded = replace(work.turns[grader.turn - 1], turns=work.turns[: grader.turn])
+            graded = replace(graded, task=task, services=self)
+            grade = (known or {}).get(digest) or _grade(grader, graded)
+            grades.append(_named(grader, grade, digest))
         return grades
 
     def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
         self.task.suite_files.require_unchanged()
         return self.runner.run(work, command, timeout)
 
-    def _grade_by(self, graders: Sequence[Grader], work: Work) -> list[NamedGrade]:
-        work = replace(work, task=self.task, services=self)
-        return [_named(each, _grade(each, work)) for each in graders]
+    @property
+    def _final_commands(self) -> list[Grader]:
+        return [each for each in self.graders if isinstance(each, CommandGrader) and not each.turn]
 
-    def _require_rejection_of_fixture(self) -> None:
+    def _require_rejection_of_fixture(self, workspace: Path) -> None:
         graders = [grader for grader in self.graders if not grader.needs_judge]
-        with fresh_workspace(self.task.fixture) as workspace:
-            grades = self._grade_by(graders, Work(workspace, is_untouched=True))
+        grades = self.grade_by(graders, Work(workspace, is_untouched=True))
+        if self.task.plan or self.task.is_graded_as_it_is:
+            return
         rejecting = [g for g, each in zip(graders, grades, strict=True) if not each.grade.passed]
         if any(isinstance(grader, CommandGrader) for grader in graders):
             # A command may guard against damage while the checks ask for the work. To load a
@@ -74,16 +111,10 @@ class Grading:
                 f"so the threshold of {self.task.threshold:g} proves nothing"
             )
 
-    def _require_acceptance_of_solution(self) -> None:
-        task = self.task
-        commands = [grader for grader in self.graders if isinstance(grader, CommandGrader)]
-        if commands and task.solution:
-            with fresh_workspace(task.fixture, task.solution) as workspace:
-                grades = self._grade_by(
-                    commands, Work(workspace, task.fixture.changes_in(workspace))
-                )
-            if not _passes(task, grades):
-                raise UesError("\n".join(["the grader rejects the solution", *_reasons(grades)]))
+    def _require_acceptance(self, solved: Work) -> None:
+        grades = self.grade_by(self._final_commands, solved)
+        if not _passes(self.task, grades):
+            raise UesError("\n".join(["the grader rejects the solution", *_reasons(grades)]))
 
 
 def score_of(task: Task, grades: Sequence[NamedGrade]) -> float:
@@ -131,15 +162,24 @@ def _passes(task: Task, grades: Sequence[NamedGrade]) -> bool:
     return all(each.grade.passed for each in grades)
 
 
-def _named(grader: Grader, grade: Grade) -> NamedGrade:
+def _named(grader: Grader, grade: Grade, digest: str = "") -> NamedGrade:
     return NamedGrade(
-        grader=grader.type, grade=grade, weight=grader.share, required=grader.is_required
+        grader=grader.type,
+        grade=grade,
+        weight=grader.share,
+        required=grader.is_required,
+        turn=grader.turn,
+        digest=digest,
     )
 
 
 def _reasons(grades: Sequence[NamedGrade]) -> list[str]:
     failed = (each for each in grades if not each.grade.passed)
-    return [each.grade.reason or f"the grader {each.grader} rejected the work" for each in failed]
+    return [
+        (f"turn {each.turn}: " if each.turn else "")
+        + (each.grade.reason or f"the grader {each.grader} rejected the work")
+        for each in failed
+    ]
 
 
 def _grade(grader: Grader, work: Work) -> Grade:

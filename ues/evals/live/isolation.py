@@ -1,7 +1,7 @@
 """What the agent of a task, and its graders, may reach in the sandbox."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from ues import bundled
 from ues.agents.agent import Access
 from ues.agents.confinement import ClientsOwnSandbox, named_paths, sandbox_for
 from ues.agents.profile import Profile
+from ues.evals.live.suite_files import SuiteFiles
 from ues.evals.live.task import Task
 from ues.files import CACHE_FOLDER
 from ues.sandbox.backend import Box, NoSandbox, Sandbox
@@ -28,14 +29,46 @@ class Isolation:
 
     def for_agent(self, task: Task, skills: Mapping[str, Path]) -> Access:
         """`skills` are those under test. Only a trial with skills gets them, and then as copies."""
+        return self._access(task, skills, task.environment.server_files)
+
+    def for_set_up(self, task: Task, policy: Policy) -> AbstractContextManager[Box]:
+        """A service may run the agent's code, so it reaches only what the agent and it need."""
+        assert task.environment.set_up
+        return self.like_agent(self._access(task, {}, task.environment.set_up.files), policy)
+
+    def like_agent(self, access: Access, policy: Policy) -> AbstractContextManager[Box]:
+        """Open the sandbox for a command that may reach what an agent with `access` can."""
+        profile = self._profile
+        return self._sandbox.open(
+            replace(
+                policy,
+                read=(*policy.read, *access.read, *profile.read_paths),
+                write=(*policy.write, *profile.write_paths),
+                hide=(bundled.SUITES, bundled.FIXTURES, *access.hide),
+                private=(self._root,),
+                network=profile.allow_urls if profile.network == "model" else None,
+            )
+        )
+
+    def _access(self, task: Task, skills: Mapping[str, Path], files: SuiteFiles) -> Access:
+        """`files` of the suite stay readable."""
         own = [Path(self._profile.executable or ""), *named_paths(self._profile.args)]
         own += filter(None, [self._profile.workspace])
         suite = {task.folder, *task.suite_files.roots, *task.suite_files.excluded}
         # The agent's own script may lie beside the tasks.
         hidden = {path for path in suite if not any(each.is_relative_to(path) for each in own)}
         hidden |= {*task.answers, *skills.values(), BUNDLED, self._root / CACHE_FOLDER}
+        hidden = {path for each in hidden for path in self._around(each, files.readable)}
         outermost = (path for path in hidden if not self._is_covered(path, hidden))
-        return Access(hide=tuple(sorted(outermost)), same_paths=True)
+        return Access(read=files.readable, hide=tuple(sorted(outermost)), same_paths=True)
+
+    def _around(self, hidden: Path, kept: tuple[Path, ...]) -> Iterator[Path]:
+        """What must be hidden in its place, so that `kept` is not."""
+        if self._root.is_relative_to(hidden) or not any(p.is_relative_to(hidden) for p in kept):
+            yield hidden
+        elif hidden not in kept:
+            for inner in hidden.iterdir():
+                yield from self._around(inner, kept)
 
     def for_graders(self, task: Task, policy: Policy) -> AbstractContextManager[Box]:
         """Open the sandbox for a command, with the suite's files read-only and no solution."""

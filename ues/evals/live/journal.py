@@ -42,6 +42,11 @@ class Journal:
         parent = os.environ.get("UES_RECEIPTS_DIR") or tempfile.gettempdir()
         return ReceiptStore(Path(parent, f"ues-receipts-{self.run_id}"))
 
+    @property
+    def set_ups(self) -> Path:
+        """For the results of set-up, which the workers share until the run is finished."""
+        return self.folder / "set-ups"
+
     def open(self, *, fresh: bool) -> int:
         """Gives the number of trials that an earlier, unfinished run left."""
         for parent in reversed(self.folder.parents):
@@ -122,6 +127,7 @@ class Journal:
         return list(self.folder.glob("*.trial"))
 
     def _clear(self) -> None:
+        shutil.rmtree(self.set_ups, ignore_errors=True)
         for name in (_INDEX, "run.json"):
             (self.folder / name).unlink(missing_ok=True)
         for file in self.folder.glob("*.*"):

@@ -17,7 +17,9 @@ from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
 from ues.evals.live.run import LiveRun
 from ues.evals.live.skill_creator import read_evals
-from ues.evals.live.task import Task, read_tasks
+from ues.evals.live.staging import Stager
+from ues.evals.live.task import Task
+from ues.evals.live.task_file import read_tasks
 from ues.evals.live.task_trial import TaskTrial
 from ues.evals.live.trigger_trial import RoutingTrial, TriggerTrial
 from ues.evals.live.workspace import Tree
@@ -41,8 +43,13 @@ class Planner:
 
     def read(self, document: Document) -> list[Case]:
         """The trials of a file of tasks, ours or skill-creator's."""
-        tasks = read_tasks(document) if "tasks" in document.data else self._evals(document)
-        firsts = [list(self._first_trials(task)) for task in tasks]
+        if "tasks" in document.data:
+            return self.trials_of(read_tasks(document, self._live.options.project))
+        return self.trials_of(self._evals(document))
+
+    def trials_of(self, tasks: Sequence[Task], kind: type[TaskTrial] = TaskTrial) -> list[Case]:
+        """The trials of the tasks of one file, in each mode."""
+        firsts = [list(self._first_trials(task, kind)) for task in tasks]
         return [
             replace(trial, id=trial_id(trial.name, trial.mode, number), number=number)
             for number in self._numbers
@@ -56,7 +63,7 @@ class Planner:
         if "tasks" not in document.data:
             return self._live.live.judge is not None
         tasks = (task for task in document.data["tasks"] if isinstance(task, dict))
-        return any(task.keys() & {"grader", "checks", "expectations"} for task in tasks)
+        return any(task.keys() & {"grader", "checks", "expectations", "plan"} for task in tasks)
 
     def with_triggers_live(self, cases: Sequence[Case]) -> list[Case]:
         planned: list[Case] = []
@@ -91,16 +98,28 @@ class Planner:
         self._live.conditions.add_skills(folders)
         return folders
 
-    def _first_trials(self, task: Task) -> Iterator[TaskTrial]:
-        live = self._live
+    def _require_fit(self, task: Task) -> None:
+        live, client = self._live, self._live.profile.new_client()
+        if any(grader.needs_judge for grader in task.graders):
+            live.require_judge()
+        if any(grader.needs_events for grader in task.graders):
+            live.require_events("a check on a tool or a skill")
+        for grader in task.graders if client.tool_names else ():
+            grader.check_tools(client.tool_names or ())
+        if task.later_prompts and client.conversation_files is None:
+            raise UesError(f"the client {live.profile.client} cannot continue a conversation")
+        task.environment.require_fit(live.profile)
+
+    def _first_trials(self, task: Task, kind: type[TaskTrial]) -> Iterator[TaskTrial]:
+        live, prompt = self._live, task.prompt
+        if task.plan:
+            from ues.evals.live.plan_trial import PlanTrial
+
+            kind = PlanTrial
+        if task.environment.instructions and not live.profile.new_client().appends_instructions:
+            prompt = f"{task.environment.instructions}\n\n{prompt}"
         try:
-            if any(grader.needs_judge for grader in task.graders):
-                live.require_judge()
-            if any(grader.needs_events for grader in task.graders):
-                live.require_events("a check on a tool or a skill")
-            if tools := live.profile.new_client().tool_names:
-                for grader in task.graders:
-                    grader.check_tools(tools)
+            self._require_fit(task)
             skills = self._skills(task)
             live.conditions.add_skills(skills)
             graders = tuple(self._with_real_name(grader, task, skills) for grader in task.graders)
@@ -109,25 +128,27 @@ class Planner:
         by_mode: dict[Mode, tuple[Grader, ...]] = {"ues": graders}
         # Without the skills, a check that one was loaded would fail by definition.
         others = tuple(grader for grader in graders if not grader.needs_skills)
-        if others and (skills or live.live.mode == "baseline"):
+        if (others or task.plan) and (skills or live.live.mode == "baseline"):
             by_mode["baseline"] = others
         confine = partial(live.isolation.for_graders, task)
         runner = CommandRunner(env=live.grader_env, editable=task.editable, confine=confine)
         access = live.isolation.for_agent(task, skills)
         live.has_tasks = True
+        stager = Stager(task, live)
         gradings = {
-            len(each): Grading(task, each, runner, live.ask_judge) for each in by_mode.values()
+            len(each): Grading(task, each, runner, live.ask_judge, stager)
+            for each in by_mode.values()
         }
         for mode, each in by_mode.items():
             if live.live.mode in (mode, "both"):
-                yield TaskTrial(
+                yield kind(
                     id=trial_id(task.id, mode, 1),
                     file=task.document.file,
                     mode=mode,
                     must_pass=task.must_pass and mode == "ues",
                     name=task.id,
                     number=1,
-                    prompt=task.prompt,
+                    prompt=prompt,
                     fixture=task.fixture,
                     skills=skills if mode == "ues" else {},
                     live=live,

@@ -29,7 +29,8 @@ def regrade(summary: Summary, project: Project, *, judge: str | None = None) -> 
     for inconsistency in summary.inconsistencies():
         raise InputError(summary.file, inconsistency)
     judge = judge or next(iter(origin.options.judge), None)
-    live = _live_run(origin, project, judge)
+    has_baseline = any(trial.mode == "baseline" for trial in trials)
+    live = _live_run(origin, project, judge, "both" if has_baseline else "ues")
     for trial in trials:
         if EVIDENCE_KEY in trial.evidence:
             live.store.read(trial.evidence[EVIDENCE_KEY])  # before the judge is paid
@@ -61,9 +62,9 @@ def regrade(summary: Summary, project: Project, *, judge: str | None = None) -> 
     return Summary.of(outcomes, origin.model_copy(update=update))
 
 
-def _live_run(origin: Provenance, project: Project, judge: str | None) -> LiveRun:
+def _live_run(origin: Provenance, project: Project, judge: str | None, mode: str) -> LiveRun:
     """The run's profile still says which sandbox and which variables its graders get."""
-    choice = LiveOptions(agent=origin.options.agent[0], judge=judge)
+    choice = LiveOptions(agent=origin.options.agent[0], judge=judge, mode=mode)
     skills = tuple(project.root / folder for folder in origin.options.skills)
     options = RunOptions(project=project, skills=skills, model=origin.model, live=choice)
     return LiveRun(options, choice, ["regrade", origin.suite_digest])

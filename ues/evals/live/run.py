@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -60,6 +60,7 @@ class LiveRun:
         self.has_tasks = False
         self._is_checked = False
         self.store = EvidenceStore(options.project.root)
+        self._agents: dict[str, Agent] = {}
         self._recorders: dict[str, TranscriptRecorder] = {}
         command = [selection, live.agent, profile.digest, addresses, features, live.judge]
         command += self.conditions.script_digests
@@ -106,6 +107,9 @@ class LiveRun:
         finally:
             del self._recorders[request.id]
 
+    def recorder(self, request: RunRequest) -> TranscriptRecorder:
+        return self._recorders[request.id]
+
     def require_events(self, purpose: str) -> None:
         if not self.sees_events:
             raise UesError(
@@ -127,11 +131,20 @@ class LiveRun:
         )
 
     def execute(
-        self, request: RunRequest, *, watched: bool = False, enough: OnEvent | None = None
+        self,
+        request: RunRequest,
+        *,
+        watched: bool = False,
+        enough: OnEvent | None = None,
+        agent: Agent | None = None,
+        part: int | None = None,
+        observe: OnEvent | None = None,
+        cancelled: Callable[[], bool] = bool,
     ) -> tuple[AgentRun, HaltedError | None]:
         """Run the agent within the caps. Also gives why the run does not count, if it does not.
 
-        `watched`: the verdict rests on seeing every tool call and every skill load.
+        `enough` may end a run that has no cap, and `observe` any run. `part` numbers the runs of a
+        trial that has several.
         """
         self.budget.require_room()
         meter, recorder = Meter(self.budget), self._recorders.get(request.id)
@@ -141,12 +154,16 @@ class LiveRun:
                 recorder.add(event)
             # A run that is ended early never tells its cost, so under a cap it runs to its end.
             has_seen_enough = enough and not self.budget.is_capped and enough(event)
-            return meter.ends_run(event) or bool(has_seen_enough)
+            is_ended = observe and observe(event)
+            return meter.ends_run(event) or bool(has_seen_enough or is_ended)
 
-        agent = self._watched_agent if watched else self.agent
-        run = agent.run(request, on_event=on_event, cancelled=self.budget.is_interrupted)
+        run = (agent or self.agent_with(watched=watched)).run(
+            request,
+            on_event=on_event,
+            cancelled=lambda: self.budget.is_interrupted() or cancelled(),
+        )
         halted = meter.settle(run.receipt)
-        self.journal.receipts.put(request.id, run.receipt)
+        self.journal.receipts.put(f"{request.id}-{part}" if part else request.id, run.receipt)
         self.note_source(run.receipt.source)
         return run, halted
 
@@ -167,15 +184,20 @@ class LiveRun:
             self.source = "synthetic"
         return reply
 
-    @cached_property
-    def _watched_agent(self) -> Agent:
-        if not self.profile.new_client().hides_subagent_events:
+    def agent_with(self, *, watched: bool, model: str | None = None) -> Agent:
+        """`watched`: the verdict rests on seeing every tool call and every skill load."""
+        update: dict[str, object] = {}
+        if watched and self.profile.new_client().hides_subagent_events:
+            # Their streams hide what a subagent does.
+            update["capabilities"] = tuple(c for c in self.profile.capabilities if c != "subagents")
+        if model and model != self.profile.model:
+            update["model"] = model
+        if not update:
             return self.agent
-        # Their streams hide what a subagent does.
-        others = tuple(name for name in self.profile.capabilities if name != "subagents")
-        return agent_for(
-            self.profile.model_copy(update={"capabilities": others}), self.options.project
-        )
+        profile = self.profile.model_copy(update=update)
+        if profile.digest not in self._agents:
+            self._agents[profile.digest] = agent_for(profile, self.options.project)
+        return self._agents[profile.digest]
 
 
 def failure_of(receipt: Receipt) -> UesError | None:

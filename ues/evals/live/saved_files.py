@@ -52,15 +52,23 @@ class SavedFiles(Record):
 
     @classmethod
     def of(
-        cls, fixture: Tree, workspace: Path, changed: Sequence[str], redact: Redactor
+        cls,
+        fixture: Tree,
+        workspace: Path,
+        changed: Sequence[str],
+        redact: Redactor,
+        sharing: int = 1,
     ) -> "SavedFiles":
-        entries, room = [], MAX_BYTES
+        """`sharing` is how many of these divide the room between them."""
+        entries, room = [], MAX_BYTES // sharing
         names = [*changed, *_other_differences(fixture, workspace, set(changed))]
         # The agent's own work has the first claim on the room.
         for name in sorted(names, key=lambda name: bool(installed_folder(name))):
             entries.append(entry := _saved(workspace, name, room, redact))
             room -= len(entry.content)
-        diff = redact("\n".join(_diffs(fixture, workspace, changed, entries)), MAX_DIFF_CHARS)
+        diff = redact(
+            "\n".join(_diffs(fixture, workspace, changed, entries)), MAX_DIFF_CHARS // sharing
+        )
         return cls(
             changed=[shown_name(name, redact) for name in changed], diff=diff, entries=entries
         )

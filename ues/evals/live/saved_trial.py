@@ -27,7 +27,7 @@ _MAX_ANSWER_CHARS = 1_000_000
 class Step(Record):
     """One event of a transcript."""
 
-    kind: Literal["message", "call", "result", "skill", "hint"]
+    kind: Literal["message", "call", "result", "skill", "hint", "prompt"]
     text: str = ""
     """What was said, the arguments of a call as JSON, or a tool's output."""
     name: str | None = None
@@ -41,6 +41,21 @@ class NamedGrade(Record):
     grade: Grade
     weight: float = 1
     required: bool = False
+    turn: int | None = None
+    digest: str = ""
+    """Of the grader, as `Task.digest_of` gives it."""
+
+
+class SavedTurn(Record):
+    """What the checks of one turn saw."""
+
+    answer: str
+    is_answer_cut: bool
+    tool_uses: list[ToolUse]
+    masked: list[str]
+    skills_loaded: list[str]
+    files: SavedFiles
+    changed_in_turn: list[str]
 
 
 class SavedTrial(Record):
@@ -60,10 +75,12 @@ class SavedTrial(Record):
     is_answer_cut: bool = False
     tool_uses: list[ToolUse]
     """As the checks saw them."""
-    masked: list[Literal["answer", "toolUses"]] = []  # noqa: RUF012 - pydantic copies it
+    masked: list[Literal["answer", "toolUses", "transcript"]] = []  # noqa: RUF012 - pydantic copies it
     """The parts that differ from what the graders saw, since they held a secret."""
     files: SavedFiles | None = None
     """None if the work was not graded, as when the agent did not finish."""
+    turns: list[SavedTurn] = []  # noqa: RUF012
+    had_service: bool = False
     status: Status
     message: str
     grades: list[NamedGrade] = []  # noqa: RUF012
@@ -88,11 +105,23 @@ class TranscriptRecorder:
         self.left_out = 0
         self._redact = redact
         self._room = MAX_TRANSCRIPT_CHARS
+        self.exact: list[Step] | None = []
+        """The same steps whole and unmasked, for graders. None once they are too many to hold."""
+        self._exact_room = 4 * MAX_TRANSCRIPT_CHARS
+
+    @property
+    def has_events(self) -> bool:
+        return any(step.kind != "prompt" for step in self.steps)
+
+    def add_prompt(self, text: str) -> None:
+        """A message of the user after the first, or the prompt of a workflow's session."""
+        self._keep("prompt", text)
 
     def add(self, event: Event) -> None:
         match event:
             case Said() | ToolCalled() | ToolReturned() if len(self.steps) >= MAX_STEPS:
                 self.left_out += 1
+                self.exact = None
             case Said(text):
                 self._keep("message", text)
             case Hinted(text):
@@ -102,7 +131,8 @@ class TranscriptRecorder:
             case ToolCalled(call_id, name, arguments):
                 masked = _strings_masked(arguments, self._redact, self._limit)
                 text = json.dumps(masked, ensure_ascii=False)
-                self._keep("call", text, name=name, call_id=call_id)
+                exact = json.dumps(arguments, ensure_ascii=False)
+                self._keep("call", text, exact, name=name, call_id=call_id)
             case ToolReturned(call_id, ok, output):
                 self._keep("result", output, call_id=call_id, ok=ok)
 
@@ -110,7 +140,12 @@ class TranscriptRecorder:
     def _limit(self) -> int:
         return MAX_STEP_CHARS if self._room > 0 else _SHORT_STEP_CHARS
 
-    def _keep(self, kind: str, text: str = "", **more: str | bool) -> None:
+    def _keep(self, kind: str, text: str = "", exact: str = "", **more: str | bool) -> None:
+        self._exact_room -= len(exact or text)
+        if self.exact is None or self._exact_room < 0:
+            self.exact = None
+        else:
+            self.exact.append(Step.model_construct(None, kind=kind, text=exact or text, **more))
         text = self._redact(text, 2 * self._limit if kind == "call" else self._limit)
         self._room -= len(text)
         for key, value in more.items():
@@ -119,7 +154,7 @@ class TranscriptRecorder:
 
 
 def run_fields(run: AgentRun, redact: Redactor) -> dict[str, Any]:
-    """The fields of a `SavedTrial` that come from the agent's run."""
+    """The fields of a `SavedTrial` or a `SavedTurn` that come from the agent's run."""
     answer = redact(run.text, _MAX_ANSWER_CHARS)
     uses = [
         ToolUse(redact(use.name), redact(use.arguments, MAX_STEP_CHARS), use.ok)
@@ -127,7 +162,6 @@ def run_fields(run: AgentRun, redact: Redactor) -> dict[str, Any]:
     ]
     differs = {"answer": answer != run.text, "toolUses": uses != list(run.tool_uses)}
     return {
-        "receipt": run.receipt,
         "answer": answer,
         "is_answer_cut": run.is_text_cut,
         "tool_uses": uses,

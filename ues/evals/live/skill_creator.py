@@ -56,7 +56,7 @@ def read_evals(document: Document, skill: str, folder: Path) -> list[Task]:
                 folder=document.file.parent.resolve(),
                 document=document,
                 steps=steps,
-                fixture=_inputs(entry.files, folder, document, steps),
+                fixture=input_files(entry.files, folder, document, (*steps, "files"), "skill"),
                 skills=(skill,),
                 graders=(JudgeGrader(type="judge", expectations=entry.prose()),),
                 suite_files=SuiteFiles(folder),
@@ -66,15 +66,18 @@ def read_evals(document: Document, skill: str, folder: Path) -> list[Task]:
     return tasks
 
 
-def _inputs(names: list[str], folder: Path, document: Document, steps: Steps) -> Tree:
+def input_files(
+    names: list[str], folder: Path, document: Document, steps: Steps, owner: str
+) -> Tree:
+    """A fixture of the named files and folders, under their own paths. `owner` names the folder."""
     sources: dict[str, Path] = {}
     for index, name in enumerate(names):
-        path, place = PurePath(name), (*steps, "files", index)
+        path, place = PurePath(name), (*steps, index)
         source = resolve_inside(folder, name)
         if not (source and is_plainly_relative(name)):
-            raise document.error("should be a path inside the skill's folder", *place)
+            raise document.error(f"should be a path inside the {owner}'s folder", *place)
         if not os.path.exists(source):  # noqa: PTH110 - it never raises, whatever the name
-            raise document.error(f"there is no {name} in the skill's folder", *place)
+            raise document.error(f"there is no {name} in the {owner}'s folder", *place)
         if document.file.resolve().is_relative_to(source):
             raise document.error("holds the expectations, which the agent must not see", *place)
         sources |= {parent.as_posix(): source.parent for parent in reversed(path.parents[:-1])}

@@ -21,6 +21,8 @@ _NODE_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]?["'](\.\.?/[^"'\n]+)
 _OUTPUT_SUFFIXES = (".json", ".xml", *REPORT.suffixes)
 _OUTPUT_MARK = re.compile(rb'"kind": ?"ues-|<testsuites name="pytest')
 _HEAD_BYTES = 2000
+_PATH_WORD = re.compile(r"[\w.@+-]+(?:/[\w.@+-]+)*")
+_SCRIPT_SUFFIXES = ("", ".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts")
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,39 @@ def scripts_and_helpers(scripts: Iterable[Path]) -> list[Path]:
             pending += [file for file in sorted(script.parent.iterdir()) if _is_named(file, text)]
             pending += sorted(_imported(script.parent, text))
     return found
+
+
+def mentioned(command: str, folder: Path, closed: Collection[Path]) -> SuiteFiles:
+    """The files and folders of a suite that a command names, and those that its scripts name.
+
+    A set-up or a server may end up running the agent's code, so it gets no more than these, and
+    nothing that holds one of `closed`.
+    """
+    found: set[Path] = set()
+    pending = [(command, folder)]
+    while pending:
+        text, beside = pending.pop()
+        for path in _paths_in(text, {beside, folder}):
+            is_closed = any(c.is_relative_to(path) or path.is_relative_to(c) for c in closed)
+            if path in found or is_closed or folder.is_relative_to(path):
+                continue
+            if path.is_dir() and not _holds_more_than_a_suite(path):
+                found.add(path)
+            elif path.is_file():
+                found.add(path)
+                if path.suffix in _SCRIPT_SUFFIXES:
+                    found.update(set(scripts_and_helpers([path])) - {*closed})
+                    pending.append((_text(path), path.parent))
+    return SuiteFiles(folder, tuple(sorted(p for p in found if found.isdisjoint(p.parents))))
+
+
+def _paths_in(text: str, folders: Collection[Path]) -> Iterator[Path]:
+    """`$HERE/data/a.csv` may mean `data/a.csv`."""
+    words = set(_PATH_WORD.findall(re.sub(r"(?m)^\s*(#|//).*", "", text)))
+    for word in sorted(words | {word.partition("/")[2] for word in words}):
+        for folder in folders:
+            if word and os.path.exists(path := os.path.normpath(folder / word)):  # noqa: PTH110
+                yield Path(path)
 
 
 def _holds_more_than_a_suite(folder: Path) -> bool:

@@ -1,19 +1,23 @@
 """A trial of a task: the agent works on a fixture, and what it did is graded."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from ues.agents.agent import Access, AgentRun, RunRequest
+from ues.agents.agent import Access, Agent, AgentRun, RunRequest
 from ues.agents.receipt import Receipt
 from ues.errors import InputError, UesError, first_few
 from ues.evals.live.budget import HaltedError
-from ues.evals.live.graders.base import Gaps, Work
+from ues.evals.live.graders.base import Gaps, Grade, Work
 from ues.evals.live.grading import Grading, outcome_of
 from ues.evals.live.run import failure_of
 from ues.evals.live.saved_files import SavedFiles
 from ues.evals.live.saved_trial import EVIDENCE_KEY, NamedGrade, SavedTrial
+from ues.evals.live.staging import NewWorkspace, Stage
 from ues.evals.live.trial import AWAITS_JUDGE, Assessment, Trial
+from ues.evals.live.turns import Turns
 from ues.evals.live.workspace import fresh_workspace
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE
 from ues.evals.outcome import Outcome
@@ -29,6 +33,12 @@ class TaskTrial(Trial):
     access: Access
     leaked_skill: str | None = None
     """For a trial without skills: a file of the fixture that is part of one."""
+    turns: Turns | None = None
+    """Set in the copy that `staged` gives."""
+
+    @property
+    def starting_point(self) -> str:
+        return self.grading.task.starting_point(self.fixture)
 
     @property
     def judged_by(self) -> str:
@@ -58,29 +68,60 @@ class TaskTrial(Trial):
             raise UesError(self.grading.defect)
         self.live.conditions.require_same_skills(self.skills)
 
-    def execute(self, request: RunRequest) -> tuple[AgentRun, HaltedError | None]:
+    @contextmanager
+    def staged(self) -> Iterator[tuple["TaskTrial", Path]]:
+        with self._staged(self.live.workspace) as trial:
+            yield trial, trial.stage.workspace
+
+    @property
+    def stage(self) -> Stage:
+        assert self.turns
+        return self.turns.stage
+
+    def agent(self, model: str | None = None) -> Agent:
         watched = any(grader.needs_events for grader in self.grading.task.graders)
-        return self.live.execute(replace(request, access=self.access), watched=watched)
+        return self.live.agent_with(watched=watched, model=model)
+
+    def completed(self, request: RunRequest) -> RunRequest:
+        """The request with all that the task adds to it."""
+        task, env = self.grading.task, self.stage.env
+        environment = task.environment
+        return replace(
+            request,
+            access=replace(self.access, env={**self.access.env, **env}),
+            mcp_servers=environment.servers_for(task, {**self.live.grader_env, **env}),
+            timeout_seconds=environment.timeout_seconds,
+            max_turns=environment.max_turns,
+            added_instructions=environment.instructions,
+        )
+
+    def execute(self, request: RunRequest) -> tuple[AgentRun, HaltedError | None]:
+        assert self.turns
+        return self.turns.run(self.completed(request), self.agent())
 
     def assess(self, run: AgentRun, workspace: Path, *, has_events: bool) -> Assessment:
-        receipt = run.receipt
+        assert self.turns
+        receipt, stage = run.receipt, self.stage
+        if self.turns.failure:
+            raise self.turns.failure
         try:
-            changed = self.fixture.changes_in(workspace)
+            changed = stage.changes()
             self.live.isolation.make_links_relative(workspace, changed)
-            files = SavedFiles.of(self.fixture, workspace, changed, self.live.redact)
+            files = SavedFiles.of(stage.start, workspace, changed, self.live.redact)
         except (InputError, OSError) as error:
             reason = f"the agent left a workspace that cannot be read: {error}"
             return Assessment(Outcome("failed", reason))
-        if failure := failure_of(receipt):
-            if _ran_out(receipt, has_worked=has_events or bool(changed)):
-                unfinished = Outcome("failed", f"the agent did not finish: {receipt.error}")
-            else:
-                unfinished = Outcome("error", str(failure), source=self.live.source)
-            return Assessment(unfinished, files)
-        work = Work(
-            workspace, changed, run.text, run.tool_uses, receipt.skills_loaded, run.is_text_cut
+        if self._is_graded(receipt):
+            said = (run.text, run.tool_uses, receipt.skills_loaded, run.is_text_cut)
+            assessment = self._graded(Work(workspace, changed, *said), receipt)
+        elif _ran_out(receipt, has_worked=has_events or bool(changed)):
+            assessment = Assessment(Outcome("failed", f"the agent did not finish: {receipt.error}"))
+        else:
+            failure = str(failure_of(receipt))
+            assessment = Assessment(Outcome("error", failure, source=self.live.source))
+        return replace(
+            assessment, files=files, turns=self.turns.saved, had_service=stage.has_service
         )
-        return replace(self._graded(work, receipt), files=files)
 
     def finish(self, earlier: Outcome) -> Outcome | None:
         try:
@@ -92,16 +133,21 @@ class TaskTrial(Trial):
     def regrade(self, earlier: Outcome, saved: SavedTrial) -> Outcome:
         """Grade saved work with today's graders. Raises `UesError` if it cannot be built again."""
         if saved.starting_point != self.starting_point:
-            raise UesError("the task's prompt or fixture has changed since the agent worked on it")
-        if saved.files is None or saved.receipt.status == "error":
+            raise UesError(
+                "the task's prompt, fixture or set-up has changed since the agent worked on it"
+            )
+        if saved.files is None or not self._is_graded(saved.receipt):
             return earlier
         if self.grading.defect:
             raise UesError(self.grading.defect)
-        self._require_complete(saved, saved.files)
-        with fresh_workspace(self.fixture) as workspace:
-            saved.files.apply_to(workspace)
+        standing = self._grades_that_stand(saved)
+        with self._staged(fresh_workspace) as trial:
+            assert trial.turns
+            trial.turns.restore(saved.turns)
+            trial.turns.known, trial.turns.transcript = standing, saved.transcript
+            saved.files.apply_to(workspace := trial.stage.workspace)
             said = (saved.answer, saved.tool_uses, saved.receipt.skills_loaded, saved.is_answer_cut)
-            assessment = self._graded(Work(workspace, saved.files.changed, *said), saved.receipt)
+            assessment = trial._graded(Work(workspace, saved.files.changed, *said), saved.receipt)
         verdict, message = assessment.outcome, self.live.redact(assessment.outcome.message)
         stale = {AWAITS_JUDGE, *(key for each in saved.grades for key in each.grade.details)}
         outcome = replace(
@@ -118,21 +164,44 @@ class TaskTrial(Trial):
         update = {"status": verdict.status, "message": message, "grades": assessment.grades}
         return self.saved(outcome, saved.model_copy(update=update))
 
-    def _require_complete(self, saved: SavedTrial, files: SavedFiles) -> None:
-        gaps = Gaps(files.missing, "answer" in saved.masked, "toolUses" in saved.masked)
+    @contextmanager
+    def _staged(self, new_workspace: NewWorkspace) -> Iterator[Self]:
+        with ExitStack() as stack:
+            stage = stack.enter_context(self.grading.stager.of(self.fixture).stage(new_workspace))
+            grading = self.grading.on(stage)
+            yield replace(self, grading=grading, turns=Turns(self.live, grading, stage, stack))
+
+    def _is_graded(self, receipt: Receipt) -> bool:
+        is_cut_short = receipt.ending == "turn-limit" and self.grading.task.is_graded_as_it_is
+        return receipt.status != "error" or is_cut_short
+
+    def _grades_that_stand(self, saved: SavedTrial) -> dict[str, Grade]:
+        """Those that needed a service, whose state is gone. Raises if a grader lacks its input."""
+        earlier, standing = {each.digest: each.grade for each in saved.grades}, {}
         for grader in self.grading.graders:
+            part = saved.turns[grader.turn - 1] if grader.turn else saved
+            files = part.files.missing if part.files else []
+            masked = {*part.masked, *({"transcript"} & {*saved.masked})}
+            gaps = Gaps(files, *(name in masked for name in ("answer", "toolUses", "transcript")))
             if grader.is_affected_by(gaps):
                 raise UesError(
                     f"the grader {grader.type} needs what was too large to save or held a secret: "
-                    f"{first_few([*gaps.files, *saved.masked])}"
+                    f"{first_few([*files, *sorted(masked)])}"
                 )
+            if grader.is_affected_by(gaps._replace(service=saved.had_service)):
+                if (digest := self.grading.task.digest_of(grader)) not in earlier:
+                    cause = "has changed, and may need the trial's service, whose state is gone"
+                    raise UesError(f"the grader {grader.type} {cause}")
+                standing[digest] = earlier[digest]
+        return standing
 
     def _graded(self, work: Work, receipt: Receipt) -> Assessment:
+        assert self.turns
         live = self.live
         try:
             if not (receipt.sandbox and receipt.sandbox.confines_reads):
                 self._require_no_peeking(work)
-            grades = self.grading.grade(work)
+            grades = self.grading.grade(self.turns.added_to(work), self.turns.known)
         except UesError as error:
             awaits = {AWAITS_JUDGE: True} if isinstance(error, HaltedError) else {}
             evidence = awaits | live.judge_spending()

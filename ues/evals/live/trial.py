@@ -1,7 +1,8 @@
 """One run of an agent on one case: what task trials and trigger trials have in common."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from ues.evals.live.saved_trial import (
     MAX_STEP_CHARS,
     NamedGrade,
     SavedTrial,
+    SavedTurn,
     run_fields,
 )
 from ues.evals.live.workspace import Tree, kept_place
@@ -37,6 +39,8 @@ class Assessment:
     outcome: Outcome
     files: SavedFiles | None = None
     grades: list[NamedGrade] = field(default_factory=list)
+    turns: list[SavedTurn] = field(default_factory=list)
+    had_service: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +65,16 @@ class Trial(Case):
     def starting_point(self) -> str:
         return json_digest([self.prompt, self.fixture.portable_digests])
 
+    def conditions(self) -> list[object]:
+        """What a kept trial must share with this one, besides its definition."""
+        return self.live.resume_conditions
+
+    @contextmanager
+    def staged(self) -> Iterator[tuple["Trial", Path]]:
+        """A workspace that is ready for the agent, and the trial that is to run in it."""
+        with self.live.workspace(self.fixture) as workspace:
+            yield self, workspace
+
     def prepare(self) -> None:
         """Raise `UesError` if the trial could not be judged, before anything is spent on it."""
 
@@ -83,15 +97,15 @@ class Trial(Case):
     def run(self, **fixtures: Any) -> Outcome:
         live = self.live
         try:
-            key = [str(self.file), self.id, self.digest(), *live.resume_conditions]
+            key = [str(self.file), self.id, self.digest(), *self.conditions()]
             wanted = live.request(self.prompt, Path(), self.skills)
             if earlier := self._recall(key, wanted):
                 live.note_source(earlier.source)
                 return replace(earlier, evidence=earlier.evidence | {"resumed": True})
             live.budget.require_room()
             self.prepare()
-            with live.workspace(self.fixture) as workspace:
-                outcome, is_kept = self._attempt(replace(wanted, workspace=workspace))
+            with self.staged() as (trial, workspace):
+                outcome, is_kept = trial._attempt(replace(wanted, workspace=workspace))
                 if is_kept:
                     live.journal.record(key, wanted.id, outcome)
                 return outcome
@@ -135,7 +149,7 @@ class Trial(Case):
         try:
             if halted:
                 raise halted
-            assessment = self.assess(run, request.workspace, has_events=bool(recorder.steps))
+            assessment = self.assess(run, request.workspace, has_events=recorder.has_events)
         except UesError as error:
             assessment = Assessment(Outcome("error", str(error), source=live.source))
             is_kept &= not isinstance(error, HaltedError)
@@ -151,11 +165,13 @@ class Trial(Case):
             verdict.status,
             message,
             evidence,
-            verdict.metrics | metrics_of(run, sees_tools=live.sees_events),
+            metrics_of(run, sees_tools=live.sees_events) | verdict.metrics,
             token_basis="measured" if receipt.usage else None,
             judge=self.judged_by,
             source="synthetic" if "synthetic" in (receipt.source, verdict.source) else "live",
         )
+        said = run_fields(run, redact)
+        said["masked"] += ["transcript"] * (recorder.exact != recorder.steps)
         trial = SavedTrial(
             case=self.id,
             task_file=str(self.file),
@@ -167,6 +183,9 @@ class Trial(Case):
             status=outcome.status,
             message=message,
             grades=assessment.grades,
-            **run_fields(run, redact),
+            receipt=receipt,
+            turns=assessment.turns,
+            had_service=assessment.had_service,
+            **said,
         )
         return self.saved(outcome, trial), is_kept

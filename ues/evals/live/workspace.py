@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from difflib import unified_diff as diff_lines
 from functools import cached_property, partial
@@ -32,6 +32,8 @@ class Tree:
     """By their POSIX path within the workspace, a folder before its content."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """Byte for byte, and without a repository's own files, which git rewrites at will."""
+    ignored: frozenset[str] = frozenset()
+    """Files that are copied, and are no part of a task's digest."""
 
     @classmethod
     def of(cls, sources: Mapping[str, Path]) -> "Tree":
@@ -49,7 +51,8 @@ class Tree:
         for name, entry in walk(folder, skip=CACHES):
             path = Path(entry.path)
             if entry.is_symlink():
-                if path.readlink().is_absolute() or not resolve_inside(folder, name):
+                stays_inside = not path.readlink().is_absolute() and resolve_inside(folder, name)
+                if not (stays_inside or _is_interpreter(path)):
                     raise InputError(path, "is a link that would lead out of the workspace")
             elif not (entry.is_file() or entry.is_dir()):
                 raise InputError(path, "is neither a file nor a folder")
@@ -60,6 +63,22 @@ class Tree:
                 raise InputError(folder, f"is larger than the limit of {MAX_BYTES // MEGABYTE} MB")
         return cls.of(sources)
 
+    @classmethod
+    def of_workspace(cls, workspace: Path) -> "Tree":
+        """Of a folder that a command has worked in. Its links are never followed."""
+        entries = walk(workspace, skip=CACHES)
+        kept = ((name, e) for name, e in entries if e.is_symlink() or e.is_file() or e.is_dir())
+        return cls.of({name: Path(entry.path) for name, entry in kept})
+
+    @classmethod
+    def snapshot(cls, workspace: Path, folder: Path) -> "Tree":
+        """Copy a workspace as it is now into an empty folder."""
+        tree = cls.of_workspace(workspace)
+        for name, source in tree.sources.items():
+            with suppress(OSError):  # a service may have removed it
+                _copy(source, f"{folder}/{name}")
+        return cls.of_workspace(folder)
+
     @cached_property
     def files(self) -> Mapping[str, str]:
         """`digests` without folders, of which git keeps no empty one."""
@@ -68,7 +87,8 @@ class Tree:
     @cached_property
     def portable_digests(self) -> Mapping[str, str]:
         """Of each file, the same whichever line ends a checkout has."""
-        return {name: portable_digest(self.sources[name]) for name in self.files}
+        counted = (name for name in self.files if name not in self.ignored)
+        return {name: portable_digest(self.sources[name]) for name in counted}
 
     def text_of(self, name: str) -> str | None:
         """The text of one of the files, or None."""
@@ -158,9 +178,13 @@ def link_destination(workspace: Path, name: str) -> str | None:
     if real := resolve_inside(workspace, name):
         stays_inside = not os.path.normpath(Path(name).parent / written).startswith(("..", os.sep))
         return written if stays_inside else os.path.relpath(real, link.parent)
-    # A virtual environment links to its interpreter.
+    return written if _is_interpreter(link) else None
+
+
+def _is_interpreter(link: Path) -> bool:
+    """A virtual environment links to its Python."""
     is_python = link.resolve().name.startswith("python") and os.access(link, os.X_OK)
-    return written if is_python and (link.parent.parent / "pyvenv.cfg").is_file() else None
+    return is_python and (link.parent.parent / "pyvenv.cfg").is_file()
 
 
 def clear_place(workspace: Path, name: str) -> Path:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ues.errors import UesError
-from ues.process import run_process
 from ues.redaction import Redactor, redact
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.leases import require_lease
@@ -100,12 +99,15 @@ class Checker:
         """Run the plan's line `check`, or else `argv`, which counts toward nothing."""
         item, folder = self._item, self._folder
         before, started = self.tree or folder.snapshot(task.named_files), timestamp()
-        with item.snapshots.scratch_file() as log:
-            done = run_process(
+        with (
+            item.snapshots.scratch_file() as log,
+            item.check_runner(folder.path, log) as (run, env),
+        ):
+            done = run(
                 # Without -e, only the last of several commands would count.
                 (_SHELL, "-ec", instrumented(check, log)) if check else argv,
                 cwd=folder.path,
-                env=os.environ | command_environment(item.root, folder.path),
+                env={**env, **command_environment(item.root, folder.path)},
                 timeout=item.settings.check_timeout_seconds,
                 cancelled=self._cancelled,
             )

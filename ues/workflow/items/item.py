@@ -1,11 +1,12 @@
 """A work item: the folder `.ues-work/<slug>/`, its plan, and the lock around each step."""
 
+import os
 import re
 import threading
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -18,6 +19,7 @@ from ues.errors import InputError, UesError, suggestion
 from ues.files import WORK_FOLDER, write_atomically
 from ues.hashing import content_digest
 from ues.ocskill.work_items import read_work_item
+from ues.process import Finished, run_process
 from ues.redaction import Redactor
 from ues.settings import Project
 from ues.workflow.items.journal import EVENT_VERSION, JOURNAL_FILE, Journal, LostEventsError
@@ -34,6 +36,11 @@ MAX_SLUG_CHARS = 80
 _FREE_TEXT = {"args", "command", "error", "evidence", "goal", "reason", "report", "text"}
 _SLUG = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _VIEW_SECONDS = 1.0
+
+CheckRunner = Callable[
+    [Path, Path], AbstractContextManager[tuple[Callable[..., Finished], Mapping[str, str]]]
+]
+"""Takes a check's folder and its log file. Gives a `run_process` for it, and its variables."""
 
 
 def plan_hash(document: Document) -> str:
@@ -69,6 +76,7 @@ class WorkItem:
         self.folder = self.root / WORK_FOLDER / slug
         self.plan_file = self.folder / "PLAN.json"
         self.journal = Journal(self.folder / JOURNAL_FILE)
+        self.check_runner: CheckRunner = lambda *_: nullcontext((run_process, os.environ))
         self._threads = threading.RLock()
         self._in_step = False
         self._plan: tuple[object, StoredPlan] | None = None

@@ -13,5 +13,7 @@ def ues_graders() -> "dict[str, type[Grader]]":
     from ues.evals.live.graders.checks import CHECKS
     from ues.evals.live.graders.command import CommandGrader
     from ues.evals.live.graders.judge import JudgeGrader
+    from ues.evals.live.plugin_eval.graders import GRADERS, PREFIX
 
-    return {**CHECKS, "command": CommandGrader, "judge": JudgeGrader}
+    of_cases = {PREFIX + name: grader for name, grader in GRADERS.items()}
+    return {**CHECKS, "command": CommandGrader, "judge": JudgeGrader, **of_cases}

@@ -15,6 +15,7 @@ from ues.records import Record
 
 if TYPE_CHECKING:
     from ues.evals.live.graders.runner import CommandResult
+    from ues.evals.live.saved_trial import Step
 
 
 class Grade(Record):
@@ -37,6 +38,8 @@ class TaskContext:
 
     id: str = ""
     prompt: str = ""
+    later_prompts: tuple[str, ...] = ()
+    """The user's messages after the first."""
     folder: Path = Path()
     """The folder of the task file, where the paths in a grader's settings start."""
     fixture: Tree = field(default_factory=Tree)
@@ -52,6 +55,9 @@ class Gaps(NamedTuple):
     files: Sequence[str]
     answer: bool
     tool_uses: bool
+    transcript: bool = False
+    service: bool = False
+    """The state of the service that set-up started is gone."""
 
 
 class Services(Protocol):
@@ -75,6 +81,12 @@ class Work:
     skills_loaded: Sequence[str] = ()
     is_text_cut: bool = False
     """Whether part of the answer is missing, so that it cannot show an absence."""
+    transcript: "Sequence[Step] | None" = field(default=(), kw_only=True, repr=False)
+    """Every message, call and result; None if some had to be cut."""
+    turns: Sequence["Work"] = field(default=(), kw_only=True, repr=False)
+    """In a task of several turns, the work of each so far."""
+    changed_in_turn: Sequence[str] | None = field(default=None, kw_only=True)
+    """For the work of one turn: what changed since the turn before it."""
     task: TaskContext = field(default_factory=TaskContext, kw_only=True)
     is_untouched: bool = field(default=False, kw_only=True)
     """True in the dry run on the fixture, before any agent has run."""
@@ -114,6 +126,8 @@ class Grader(Record):
 
     type: str = ""
     """The name under which the grader is registered."""
+    turn: int | None = Field(default=None, ge=1)
+    """In a task of several turns, the one whose work it grades. By default the whole trial."""
     weight: float | None = Field(default=None, ge=0, le=1e6)
     """Its share of the task's score. By default 1, or 0 if it is required."""
     required: bool | None = None
@@ -139,7 +153,7 @@ class Grader(Record):
 
     def is_affected_by(self, gaps: Gaps) -> bool:
         """Whether it cannot grade a saved trial that has these gaps."""
-        return any(gaps)
+        return any(gaps._replace(transcript=False))
 
     def suite_paths(self, task: TaskContext) -> Iterator[Path]:
         """The files and folders of the suite that it reads.

@@ -147,7 +147,8 @@ class ChangedCheck(Check):
     """The forbidden path is meant to be one that the fixture lacks."""
 
     def finds(self, work: Work) -> bool:
-        return any(is_in(name, self.changed) for name in work.changed)
+        names = work.changed if work.changed_in_turn is None else work.changed_in_turn
+        return any(is_in(name, self.changed) for name in names)
 
     def subject(self) -> str:
         return f"change to {self.changed}"

@@ -44,7 +44,7 @@ class CommandGrader(Grader):
         return iter(self.resolve(task)[1])
 
     def is_affected_by(self, gaps: Gaps) -> bool:
-        return bool(gaps.files)
+        return bool(gaps.files) or gaps.service
 
     def resolve(self, task: TaskContext) -> tuple[list[str], list[Path]]:
         """The command's words, with those that name paths of the suite made absolute, and those."""
@@ -52,7 +52,7 @@ class CommandGrader(Grader):
         if isinstance(words, str):
             script = Path(os.path.normpath(task.folder / words))
             if os.path.isfile(script):  # noqa: PTH113 - it never raises, whatever the name
-                return [*_interpreter(script), str(script)], [script]
+                return [*interpreter(script), str(script)], [script]
             try:
                 words = shlex.split(words)
             except ValueError as error:
@@ -63,7 +63,7 @@ class CommandGrader(Grader):
         for index, word in enumerate(words):
             # pytest selects a test as `file::name`.
             name, separator, selector = word.partition("::")
-            path = _suite_path(name, task)
+            path = suite_path(name, task)
             if path and (path.is_file() or (index and words[index - 1] != "-m")):
                 paths.append(path)
                 resolved.append(f"{path}{separator}{selector}")
@@ -149,7 +149,7 @@ def last_lines(output: str) -> str:
     return "\n".join(line[:300] for line in output.splitlines()[-20:])
 
 
-def _interpreter(script: Path) -> list[str]:
+def interpreter(script: Path) -> list[str]:
     program = _INTERPRETERS.get(script.suffix.lower())
     if program == "sh" and b"bash" in read_bytes(script).partition(b"\n")[0]:
         program = "bash"
@@ -160,8 +160,9 @@ def _in_fixture(word: str, task: TaskContext) -> bool:
     return PurePath(word).as_posix() in (".", *task.fixture.sources)
 
 
-def _suite_path(word: str, task: TaskContext) -> Path | None:
-    if PurePath(word).anchor or word == ".." or _in_fixture(word, task):
+def suite_path(word: str, task: TaskContext) -> Path | None:
+    """The path of the suite that a word of a command names, unless the fixture has it too."""
+    if not word or PurePath(word).anchor or word == ".." or _in_fixture(word, task):
         return None
     path = Path(os.path.normpath(task.folder / word))
     return path if os.path.exists(path) else None  # noqa: PTH110 - a word may be too long

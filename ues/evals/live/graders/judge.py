@@ -71,7 +71,10 @@ class JudgeGrader(Grader):
 
 def _record(work: Work) -> str:
     """All of the work as JSON. A verdict on a part of it could miss what an expectation forbids."""
-    if work.is_text_cut or len(work.tool_uses) >= MAX_TOOL_USES:
+    if (
+        any(each.is_text_cut for each in (work, *work.turns))
+        or len(work.tool_uses) >= MAX_TOOL_USES
+    ):
         raise UesError("the record of the run was cut, so the judge cannot see all of the work")
     files: dict[str, str] = {}
     installed: Counter[str] = Counter()
@@ -82,7 +85,7 @@ def _record(work: Work) -> str:
         elif size <= MAX_RECORD_BYTES:
             files[name] = _shown(work, name)
             size += len(name) + len(files[name])
-    record = {
+    record: dict[str, object] = {
         "task": work.task.prompt,
         "answer": work.text,
         "changedFiles": files,
@@ -93,6 +96,10 @@ def _record(work: Work) -> str:
             for use in work.tool_uses
         ],
     }
+    if work.turns:
+        prompts = (work.task.prompt, *work.task.later_prompts)
+        said = zip(prompts, work.turns, strict=False)
+        record["conversation"] = [{"user": asked, "agent": turn.text} for asked, turn in said]
     text = encodable(json.dumps(record, indent=1, ensure_ascii=False))
     if len(text.encode()) > MAX_RECORD_BYTES:
         largest = first_few(sorted(files, key=lambda name: -len(files[name])))

@@ -1,0 +1,168 @@
+"""What a task adds around the agent: variables, a set-up command and MCP servers."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ues.agents.mcp_servers import McpServer, ServerName
+from ues.agents.profile import Profile
+from ues.documents import Document
+from ues.errors import UesError
+from ues.evals.live.graders.base import TaskContext
+from ues.evals.live.graders.command import interpreter, suite_path
+from ues.evals.live.suite_files import SuiteFiles, mentioned
+from ues.models.endpoint import VariableName
+from ues.records import StoredRecord
+
+PORT_VARIABLE = "UES_PORT"
+SUITE_VARIABLE = "UES_SUITE_DIR"
+MCP_FILE = ".mcp.json"
+# These choose the model, the client's settings, what the sandbox opens, or code that is loaded
+# before the sandbox closes.
+# fmt: off
+_RESERVED = (
+    "PATH", "PATHEXT", "HOME", "USERPROFILE", "*APPDATA", "TMPDIR", "TEMP", "TMP", "SHELL", "XDG_*",
+    "LD_*", "DYLD_*", "GCONV_PATH", "BASH_ENV", "BUN_*", "NODE_OPTIONS", "NODE_TLS_*", "PYTHONHOME",
+    "*_PROXY", "SSL_CERT_*", "*_CA_CERTS", "*_CA_BUNDLE", "JAVA_HOME", "GOROOT", "RUSTUP_HOME",
+    "ASDF_DATA_DIR", "MISE_DATA_DIR", "VOLTA_HOME", "PLAYWRIGHT_BROWSERS_PATH", "UES_*", "CLAUDE_*",
+    "ANTHROPIC_*", "OPENAI_*", "CODEX_*", "OPENCODE_*", "HERMES_*", "DOCKER_*", "CONTAINER*",
+)
+# fmt: on
+_SHELL_WORD = re.compile(r"(?<![^\s;&|(<])(?<!> )[\w.][\w./@+-]*(?![^\s;&|)])")
+
+
+def _unreserved(name: str) -> str:
+    if any(fnmatchcase(name.upper(), pattern) for pattern in _RESERVED):
+        raise ValueError(f"{name} could widen what the agent may do; set it in the profile's env")
+    return name
+
+
+def _as_text(value: object) -> object:
+    """YAML reads `PORT: 8000` and `DEBUG: true` as a number and a boolean."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+Variables = dict[
+    Annotated[VariableName, AfterValidator(_unreserved)],
+    Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)],
+]
+
+
+class _McpFile(StoredRecord):
+    mcp_servers: dict[ServerName, dict[str, object]] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SetUp:
+    written: str | list[str]
+    words: list[str]
+    files: SuiteFiles
+    """What it names of the suite. It can read nothing else of it."""
+    timeout_seconds: float
+
+    @classmethod
+    def of(
+        cls, written: str | list[str], task: TaskContext, closed: Collection[Path], timeout: float
+    ) -> "SetUp":
+        """`written` is a script of the suite, a shell line, or a list of words."""
+
+        def absolute(word: str) -> str:
+            path = suite_path(word, task)
+            return str(path) if path and (path.is_file() or "/" in word) else word
+
+        if not isinstance(written, str):
+            words = [*map(absolute, written)]
+        elif (script := suite_path(written, task)) and script.is_file():
+            words = [*interpreter(script), str(script)]
+        else:
+            line = _SHELL_WORD.sub(lambda word: shlex.quote(absolute(word[0])), written)
+            words = ["sh", "-ec", line]
+        text = written if isinstance(written, str) else " ".join(written)
+        return cls(written, words, mentioned(text, task.folder, closed), timeout)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    """It can only narrow what the profile allows."""
+
+    env: Mapping[str, str] = field(default_factory=dict)
+    set_up: SetUp | None = None
+    servers: Mapping[str, McpServer] = field(default_factory=dict)
+    """As they were written."""
+    server_files: SuiteFiles = field(default_factory=lambda: SuiteFiles(Path()))
+    timeout_seconds: float | None = None
+    max_turns: int | None = None
+    instructions: str | None = None
+    """Added to the agent's system prompt."""
+
+    def definition(self) -> dict[str, object]:
+        """What it adds to the task's digest."""
+        servers = {name: each.model_dump(mode="json") for name, each in self.servers.items()}
+        return {
+            "env": dict(self.env),
+            "setup": self.set_up and [self.set_up.written, self.set_up.files.digest],
+            "mcpServers": servers and [servers, self.server_files.digest],
+            "timeoutSeconds": self.timeout_seconds,
+            "maxTurns": self.max_turns,
+            "instructions": self.instructions,
+        }
+
+    def require_fit(self, profile: Profile) -> None:
+        for name in self.env:
+            if name in profile.env or any(fnmatchcase(name, each) for each in profile.pass_env):
+                raise UesError(f"env sets {name}, which the profile sets too")
+        way_out = f"if the task does not need its fixture's {MCP_FILE}, give it mcpServers: {{}}"
+        if self.servers and not profile.new_client().takes_mcp_servers:
+            raise UesError(f"the client {profile.client} cannot use MCP servers ({way_out})")
+        for name in () if profile.trust_workspace else self.servers:
+            if not any(fnmatchcase(name, each) for each in profile.mcp_servers):
+                raise UesError(
+                    f"the profile does not allow the MCP server {name}: "
+                    f'add mcp_servers = ["{name}"] to it ({way_out})'
+                )
+
+    def servers_for(self, task: TaskContext, variables: Mapping[str, str]) -> dict[str, McpServer]:
+        """Ready to start. `variables` are those of the profile and the trial."""
+
+        def absolute(word: str) -> str:
+            path = suite_path(word, task)
+            is_own = path and any(map(path.is_relative_to, self.server_files.roots))
+            return str(path) if is_own else word
+
+        ready = {}
+        for name, written in self.servers.items():
+            ready[name] = server = written.expanded(variables)
+            if server.command:
+                # Codex would pass none of its own on.
+                shared = {
+                    key: variables[key] for key in (*self.env, PORT_VARIABLE) if key in variables
+                }
+                env = shared | {key: absolute(value) for key, value in server.env.items()}
+                server = server.with_words([*map(absolute, server.words)])
+                ready[name] = server.model_copy(update={"env": env})
+        return ready
+
+
+def servers_in_fixture(task: TaskContext) -> dict[str, McpServer]:
+    """Those of its `.mcp.json`. A task that needs them must not fail for their absence."""
+    if not (file := task.fixture.sources.get(MCP_FILE)) or not os.path.isfile(file):  # noqa: PTH113
+        return {}
+    document = Document.load(file)
+    names = document.validate(_McpFile).mcp_servers
+    return {name: document.validate(McpServer, "mcpServers", name) for name in names}
+
+
+def files_of(
+    servers: Mapping[str, McpServer], task: TaskContext, closed: Collection[Path]
+) -> SuiteFiles:
+    words = (word for each in servers.values() for word in (*each.words, *each.env.values()))
+    return mentioned(
+        " ".join(word for word in words if suite_path(word, task)), task.folder, closed
+    )

@@ -1,0 +1,1 @@
+"""Runs the cases of `claude plugin eval` as tasks, on any agent."""
