@@ -61,6 +61,7 @@ class Lab:
     root: Path
     home: Path
     shared: Path
+    live: LiveRun | None = None
 
     def write(self, name, content):
         text = textwrap.dedent(content) if isinstance(content, str) else json.dumps(content)
@@ -126,7 +127,7 @@ class Lab:
     def trials(self, suite="evals", *, model=None, profile="v11", **live):
         choice = LiveOptions(**{"agent": "fake", "mode": "ues", **live})
         options = RunOptions(project=Project(self.root), live=choice, model=model, profile=profile)
-        run = LiveRun(options, choice, suite)
+        run = self.live = LiveRun(options, choice, suite)
         return [
             each.case for each in Selection.load([suite], options, self.root, run).cases.values()
         ]
@@ -134,7 +135,7 @@ class Lab:
     def judge(self, suite="evals", *, finished=True, **options):
         """The outcomes of a run in this process, by case id."""
         cases = self.trials(suite, **options)
-        run = next(case.live for case in cases if hasattr(case, "live"))
+        run = self.live
         run.journal.open(fresh=False)
         run.budget.resume()
         try:

@@ -80,7 +80,7 @@ def test_regrade_uses_todays_graders_and_runs_no_agent(run, lab):
     lab.write("evals/grade.sh", "true")
     assert "proves nothing" in regraded()[1].outcomes[0].message
     lab.write("evals/fixture/m.txt", "other\n")
-    assert "prompt or fixture has changed" in regraded()[1].outcomes[0].message
+    assert "fixture or set-up has changed" in regraded()[1].outcomes[0].message
 
     for foreign in ("evals/tasks.json", lab.shared / "s.json"):
         assert run("regrade", "--out", foreign).code == 2
