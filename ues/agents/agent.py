@@ -104,6 +104,8 @@ class AgentRun:
     """Whether only the two ends of a command's output were kept."""
     model_id: str | None = None
     """The model's full name, where the client resolves an alias and says to what."""
+    secrets: tuple[object, ...] = field(default=(), repr=False, compare=False)
+    """The settings that held its sign-in, for a `Redactor` of the files that it wrote."""
 
 
 class Agent(Protocol):

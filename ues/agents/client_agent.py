@@ -103,6 +103,7 @@ class ClientAgent:
         transcript.is_resumed = bool(conversation and conversation.turn > 1)
         done, stderr, used = None, "", None
         warnings: tuple[str, ...] = ()
+        secrets: list[object] = []
         with ExitStack() as stack:
             try:
                 # A question uses no tool, so it does not matter whether they work.
@@ -111,7 +112,9 @@ class ClientAgent:
                 found = leaks(client, workspace, request, is_confined=sandbox.confines)
                 warnings = (*launch.warnings, *found)
                 with client.place_skills(request, workspace):
-                    done, stderr = self._execute(box, launch, request, transcript, cancelled)
+                    done, stderr = self._execute(
+                        box, launch, request, transcript, cancelled, secrets
+                    )
                 client.after_run(box.policy.home, transcript)
                 if not (transcript.stopped or transcript.ended_early):
                     self._judge(done, stderr, transcript, request.limiting(self.profile))
@@ -136,7 +139,9 @@ class ClientAgent:
             conversation.end_turn(receipt, transcript.session_id)
         is_cut = bool(done and done.stdout.truncated and not client.reader)
         uses = tuple(observer.tools.uses)
-        return AgentRun(receipt, transcript.text, uses, stderr, is_cut, transcript.model_id)
+        return AgentRun(
+            receipt, transcript.text, uses, stderr, is_cut, transcript.model_id, (*secrets,)
+        )
 
     def _find_executable(self) -> str | None:
         found = shutil.which(self.profile.executable or self.profile.client)
@@ -195,14 +200,16 @@ class ClientAgent:
         request: RunRequest,
         transcript: Transcript,
         cancelled: Callable[[], bool] | None,
+        secrets: list[object],
     ) -> tuple[Finished, str]:
+        """`secrets` is filled with the settings that hold the sign-in."""
         profile = request.limiting(self.profile)
         transcript.synthetic = any(map(is_scripted, _base_urls(launch)))
         reader = self._reader(request, transcript)
         # A plain command may well print nothing until it is done.
         has_idle_limit = reader or "idle_timeout_seconds" in profile.model_fields_set
         stdin = request.prompt if launch.stdin is None else launch.stdin
-        secrets: list[object] = [launch.env, *map(login_secrets, launch.sign_in)]
+        secrets += [launch.env, *map(login_secrets, launch.sign_in)]
         logins: list[SharedLogin] = []
         mask: Callable[[str], str] = str
 

@@ -100,6 +100,17 @@ def test_a_secret_is_not_saved_and_its_absence_passes_nothing(lab, monkeypatch):
         lab.trials()[0].regrade(outcome, saved)
 
 
+def test_a_key_that_only_the_client_knows_is_not_saved(lab, monkeypatch):
+    monkeypatch.setenv("GATEWAY", key := "plainwordswithnoshape")
+    lab.write("evals/grade.sh", "cat out.txt; false")
+    lab.tasks({"grader": "grade.sh"})
+    script = "Path('out.txt').write_text(os.environ['UES_API_KEY']); result()"
+    lab.agent(script, base_url="http://model.invalid/v1", api_key_env="GATEWAY")
+    outcome = lab.outcome()
+    assert outcome.evidence["changedFiles"] == ["out.txt"]
+    assert key not in f"{outcome} {lab.store.read(outcome.evidence['savedTrial'])}"
+
+
 def test_a_transcript_is_bounded(lab):
     lab.tasks()
     lab.agent("solve(); [tool('Bash', command='x ' * 100_000) for _ in range(100)]; result()")

@@ -162,6 +162,8 @@ class LiveRun:
             on_event=on_event,
             cancelled=lambda: self.budget.is_interrupted() or cancelled(),
         )
+        # The agent may have copied its sign-in into a file, which is about to be saved.
+        self.redact.learn(*run.secrets)
         halted = meter.settle(run.receipt)
         self.journal.receipts.put(f"{request.id}-{part}" if part else request.id, run.receipt)
         self.note_source(run.receipt.source)
