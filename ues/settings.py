@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from pathlib import Path
 
 from ues.documents import Document, Model
@@ -48,6 +49,11 @@ class Project:
     def has_section(self, name: str) -> bool:
         """Whether the user wrote this section. If not, a command need not import pydantic."""
         return name in self._settings[2]
+
+    def section_is(self, name: str, table: dict[str, str]) -> bool:
+        """Whether the user wrote exactly this table, which then needs no validation."""
+        document, steps, sections = self._settings
+        return name in sections and reduce(getitem, (*steps, name), document.data) == table
 
     @cached_property
     def _settings(self) -> tuple[Document, tuple[str, ...], list[str]]:

@@ -81,7 +81,7 @@ class Router:
         cls, catalog: Catalog, project: Project, kind: str | None = None, model: str | None = None
     ) -> "Router":
         """The project's settings fill in what `kind` and `model` leave open."""
-        if not project.has_section("router"):
+        if not project.has_section("router") or project.section_is("router", {"kind": "lexical"}):
             return cls(catalog, kind or "lexical", model=model, project=project)
         from ues.routing.settings import RouterSettings
 

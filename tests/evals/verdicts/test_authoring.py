@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from ues.agents.profile import Profile
 from ues.evals.authoring.descriptions import with_description
 from ues.evals.authoring.improving import sign_test
 from ues.skills.reader import read_skill
@@ -124,6 +125,13 @@ def test_a_skill_that_cannot_load_is_a_fault_of_the_setup_and_not_a_recall_of_ze
     ran = author.run("improve", "balam", *AGENT)
     assert (ran.code, len(ran.prompts)) == (2, 43)
     assert "even when a prompt asks for it by name" in ran.out
+
+
+def test_nothing_is_spent_on_a_client_that_shows_no_descriptions(author, monkeypatch):
+    monkeypatch.setattr(type(author.client), "profile", Profile(client="codex", model="m"))
+    ran = author.run("improve", "balam", *AGENT)
+    assert (ran.code, ran.prompts, author.client.questions) == (2, [], [])
+    assert "only the names of skills" in ran.out
 
 
 def test_a_cap_stops_the_search_and_nothing_is_paid_for_twice(author):

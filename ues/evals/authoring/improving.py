@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ues.agents.probe import Probe
+from ues.agents.profile import Profile
 from ues.errors import UesError, counted
 from ues.evals.authoring.assistant import Assistant
 from ues.evals.authoring.descriptions import staged, with_description
@@ -21,6 +22,7 @@ from ues.evals.verdicts.labels import REPEATED_RUNS, Labels, deciding_loads
 from ues.evals.verdicts.options import Progress
 from ues.evals.verdicts.session import StoppedError, TrialError
 from ues.hashing import content_digest
+from ues.skills.listing import listing
 from ues.text import cut_end, encodable
 
 ROUNDS = 2
@@ -30,6 +32,7 @@ SIGNIFICANCE = 0.05
 _WINS_AIMED_AT = 8
 """Five wins and no loss are the least that is significant."""
 _MOST_UNJUDGED = 0.2
+_CODEX_SWITCH = "omit_skill_descriptions"
 
 INSTRUCTIONS = f"""\
 You improve the description of a coding agent's skill. The agent sees only each skill's name and \
@@ -88,6 +91,7 @@ class Improvement:
 def improve(subject: Subject, assistant: Assistant, progress: Progress) -> Improvement:
     """Nothing of the project is written."""
     with_description(subject.skill, "A trial edit.")  # refused before anything is spent
+    _check_it_is_shown(subject, assistant.session.agent.profile, progress)
     cap = assistant.session.limits.max_trials
     estimate = f"usually 150 to 300 trials and 2 to 4 million tokens; at most {cap} trials"
     progress.announce(f"improving {subject.skill.name}: {estimate}", cap or 0)
@@ -96,6 +100,21 @@ def improve(subject: Subject, assistant: Assistant, progress: Progress) -> Impro
             return _Search(subject, assistant, progress, Path(folder)).run()
         except StoppedError as error:
             return Improvement("stopped", str(error))
+
+
+def _check_it_is_shown(subject: Subject, profile: Profile, progress: Progress) -> None:
+    """No wording helps if the client's model never reads it."""
+    if profile.client == "codex" and not any(_CODEX_SWITCH in word for word in profile.args):
+        raise UesError(
+            "Codex shows its model only the names of skills, so no description can change what "
+            f'fires; use another agent, or give its profile args = ["--disable", "{_CODEX_SWITCH}"]'
+        )
+    if profile.client == "claude" and subject.skill in listing(subject.group.rivals.skills).dropped:
+        progress.announce(
+            f"warning: the listing may be over the client's budget, and show {subject.skill.name} "
+            "without its description; see: ues skills lint",
+            0,
+        )
 
 
 def sign_test(wins: int, losses: int) -> float:

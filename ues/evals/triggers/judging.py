@@ -49,6 +49,8 @@ def uses_router(options: RunOptions, catalog: Catalog, acceptance: Acceptance) -
     project = options.project
     if (project.root / VERDICT_FILE).exists():
         return False
+    if project.section_is("router", {"kind": "lexical"}):
+        return True
     if project.has_section("router"):
         from ues.routing.settings import RouterSettings
 

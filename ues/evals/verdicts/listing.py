@@ -50,6 +50,10 @@ def listed(skill: Skill, name: str | None = None) -> ListedSkill:
     other = {key: fields[key] for key in _LISTED_KEYS if key in fields}
     if "short-description" in skill.metadata:
         other["short-description"] = skill.metadata["short-description"]
+    for host, reading in skill.readings.items():
+        when_to_use = skill.when_to_use if host == "claude" else ""
+        if (reading.description, reading.when_to_use) != (skill.description, when_to_use):
+            other[f"read by {host}"] = [reading.description, reading.when_to_use]
     if not skill.description:
         other["body"] = skill.body  # Claude Code then lists its first paragraph
     if skill.plugin and skill.folder.name != skill.name and skill.folder.parent.name == "skills":

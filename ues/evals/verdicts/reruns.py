@@ -174,7 +174,7 @@ def _edited(before: Listing, after: Listing, host: HostName) -> set[str]:
         for each in (before, after)
     )
     moved = (name for name in new if abs(len(old.get(name, "")) - len(new[name])) > _NOTICED_CHARS)
-    return before.differences(after).union(moved)
+    return before.differences(after).union(moved, old.keys() ^ new.keys())
 
 
 class _Reach:
