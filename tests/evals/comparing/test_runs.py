@@ -7,12 +7,14 @@ import sys
 
 import pytest
 
+from tests.evals.live.conftest import PRELUDE
 from tests.git import git_in
 from ues import Project, Summary, compare
 from ues.agents.scripted.script import Script
 from ues.agents.scripted.server import ScriptedModel
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate_own_arms
+from ues.evals.live.regrading import regrade
 from ues.evals.merging import merge
 from ues.evals.release.decisions import decide
 
@@ -59,7 +61,7 @@ def test_a_fixed_skill_is_better_and_the_checkout_stays_as_it_is(project):
     assert ran.code == 0, ran.out
     assert "which differs in the skill minutes" in ran.out
     assert "working tree against HEAD: BETTER, +100.0 points" in ran.out
-    assert "pass rate 0.0% -> 100.0%, tokens 140 -> 140, cost $0.2500 -> $0.2500" in ran.out
+    assert "pass rate 0.0% -> 100.0%, tokens 140 -> 140, estimated cost $0.2500 ->" in ran.out
     assert passes(ran) == {"ues": 1, "reference": 0}
     assert ran.summary["provenance"]["design"] == "fixed"
     assert snapshot(project.root / ".git") | snapshot(project.root / "skills") == before
@@ -74,7 +76,7 @@ def test_a_fixed_skill_is_better_and_the_checkout_stays_as_it_is(project):
     assert json.loads(costly)["reasons"] == ["cost: 1.000 x reference"]
 
 
-@pytest.mark.parametrize("place", ["fixture", "args", "file in args", "removed skill"])
+@pytest.mark.parametrize("place", ["fixture", "args", "file in args", "script", "removed skill"])
 def test_changed_instructions_are_what_is_tested(project, place):
     def write(text):
         if place == "fixture":
@@ -86,6 +88,11 @@ def test_changed_instructions_are_what_is_tested(project, place):
         elif place == "file in args":
             project.write("prompts/system.txt", text)
             agent(project, "{project}/prompts/system.txt")
+        elif place == "script":
+            project.write("AGENTS.md", text)
+            reading = "if 'WORK' in Path(__file__).with_name('AGENTS.md').read_text(): solve()"
+            project.write("own.py", f"{PRELUDE}{reading}\nresult()")
+            project.agent("", args=["-S", "{project}/own.py", str(project.shared)])
         elif text == "WORK":
             project.skill("old", text)
         else:
@@ -101,6 +108,8 @@ def test_changed_instructions_are_what_is_tested(project, place):
     assert "more runs of each task on each side" in ran.out.replace("run of", "runs of")
     assert len({case["digest"] for case in ran.summary["cases"]}) == 1
     assert "notes of 4" not in json.dumps(ran.summary)
+    again = regrade(Summary.load(project.shared / "s.json"), Project(project.root))
+    assert [each.status for each in again.outcomes] == ran.statuses
 
 
 def test_failed_trials_do_not_fail_a_run_that_is_no_worse_but_other_tests_do(project):
@@ -192,6 +201,8 @@ def test_a_new_skill_does_not_win_by_a_check_that_it_was_loaded(project):
     project.tasks({"checks": [{"file": "out.txt"}, {"skill": "new"}]})
     ran = project.pytest(AGAINST)
     assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
+    again = regrade(Summary.load(project.shared / "s.json"), Project(project.root))
+    assert again.modes["reference"].pass_rate == 1
 
 
 def test_a_release_gate_reads_the_runs_own_reference_and_its_advice_settles_it(project):

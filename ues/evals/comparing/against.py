@@ -19,6 +19,7 @@ from ues.evals.case import Case
 from ues.evals.live.graders.checks import SkillCheck
 from ues.evals.live.planning import trial_id
 from ues.evals.live.run import LiveRun
+from ues.evals.live.suite_files import scripts_and_helpers
 from ues.evals.live.task_trial import TaskTrial
 from ues.evals.live.trial import Trial
 from ues.evals.live.workspace import Tree, portable_digest
@@ -237,15 +238,15 @@ class _Past:
         today = self._live.profile
         named = named_paths([today.executable or "", *today.args, *today.env.values()])
         named = [*filter(self._is_from_ref, named)]
-        # A script of the user's own may read the instructions beside it.
-        beside = {path.parent for path in named if today.client == DEFAULT_CLIENT}
+        if today.client == DEFAULT_CLIENT:
+            named += filter(self._is_from_ref, scripts_and_helpers(filter(Path.is_file, named)))
         listed = git("ls-files", "-zco", "--exclude-standard", cwd=self._top).stdout
         changed, unseen = set(self._changed), []
         for name in sorted({*split_paths(listed), *(name for name, _ in walk(self._copy))}):
             file = self._top / name
             is_named = any(map(file.is_relative_to, named))
             if (is_named or _INSTRUCTIONS.search(name)) and _differ(file, self._copy / name):
-                if is_named or file.parent in beside:
+                if is_named:
                     changed.add(name)
                 elif self._given.isdisjoint(file.parents):
                     unseen.append(name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from ues import bundled
 from ues.context.store import EvidenceStore
 from ues.errors import InputError, UesError
+from ues.evals.comparing.against import ReferenceArm
 from ues.evals.live.run import LiveRun
 from ues.evals.live.saved_trial import EVIDENCE_KEY, SavedTrial
 from ues.evals.live.task_trial import TaskTrial, with_score
@@ -34,9 +35,11 @@ def regrade(summary: Summary, project: Project, *, judge: str | None = None) -> 
     for trial in trials:
         if EVIDENCE_KEY in trial.evidence:
             live.store.read(trial.evidence[EVIDENCE_KEY])  # before the judge is paid
+    against = summary.against
+    reference = ReferenceArm(live, against.ref, against.commit) if against else None
     live.journal.open(fresh=True)
     try:
-        today = dict(_todays_trials(trials, live))
+        today = dict(_todays_trials(trials, live, reference))
         outcomes = [
             _regraded(outcome, today.get((outcome.task, outcome.mode)), live.store)
             if outcome.kind == TaskTrial.kind
@@ -47,6 +50,8 @@ def regrade(summary: Summary, project: Project, *, judge: str | None = None) -> 
             raise UesError(halted)
     finally:
         live.journal.close(finished=True)
+        if reference:
+            reference.close()
     digests = {task: rows[0].digest for task, rows in grouped(outcomes, "task").items()}
     not_run = {task: trial.digest() for (task, _), trial in today.items() if task not in digests}
     _, uncommitted = git_state_since((origin.commit, origin.uncommitted_changes), project.root)
@@ -71,7 +76,7 @@ def _live_run(origin: Provenance, project: Project, judge: str | None, mode: str
 
 
 def _todays_trials(
-    outcomes: list[Outcome], live: LiveRun
+    outcomes: list[Outcome], live: LiveRun, reference: ReferenceArm | None
 ) -> Iterator[tuple[tuple[str, str], TaskTrial]]:
     """A trial of each task and mode in the outcomes' files, under the ids that the run gave."""
     root = live.options.project.root
@@ -80,13 +85,13 @@ def _todays_trials(
         file = next(filter(Path.is_file, _places_of(first, live)), None)
         if file is None:
             raise UesError(f"the task file {first.file} is not in the project at {root}")
-        for planned in Selection.load([str(file)], live.options, root, live).cases.values():
+        selection = Selection.load([str(file)], live.options, root, live, reference)
+        for planned in selection.cases.values():
             if isinstance(trial := planned.case, TaskTrial):
                 # With no skills to leave out, the two modes are graded alike.
-                for mode in (trial.mode,) if trial.skills else ("baseline", trial.mode):
+                is_alike = trial.mode == "ues" and not trial.skills
+                for mode in ("baseline", trial.mode) if is_alike else (trial.mode,):
                     yield (f"{file_id}::{trial.task}", mode), trial
-                if trial.mode == "ues":
-                    yield (f"{file_id}::{trial.task}", "reference"), trial
 
 
 def _places_of(outcome: Outcome, live: LiveRun) -> Iterator[Path]:
@@ -114,7 +119,7 @@ def _regraded(earlier: Outcome, trial: TaskTrial | None, store: EvidenceStore) -
         return outcome
     outcome = replace(
         outcome,
-        must_pass=trial.must_pass and earlier.mode == "ues",
+        must_pass=trial.must_pass,
         digest=trial.digest(),
         earlier_digests=trial.earlier_digests(),
     )
