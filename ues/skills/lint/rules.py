@@ -219,6 +219,11 @@ RULES = {
         "Downloaded or encoded text is run without being checked",
         "Use a package manager, or download a fixed version and verify its checksum first.",
     ),
+    "dangerous-instruction": Rule(
+        "warning",
+        "A line does what a malicious skill would",
+        "Remove it. If it is an example of an attack, move it to a file under references/.",
+    ),
     SECRET: Rule(
         "warning",
         "A file holds what looks like a real credential",

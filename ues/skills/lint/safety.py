@@ -26,6 +26,7 @@ MAX_FINDINGS_EACH = 20
 _SCRIPTS = (".sh", ".bash", ".zsh", ".ps1", ".bat", ".cmd", ".py", ".js", ".mjs", ".cjs", ".ts")
 _TEST_FOLDERS = {"tests", "test", "__tests__", "evals"}
 _USUAL_FOLDERS = {"scripts", "references", "assets"}
+_OFTEN_QUOTED = ("download-to-shell", "dangerous-instruction")
 _NEARBY_BYTES = 600
 
 # A flag emoji is harmless, as is the space that keeps an inner code fence from closing the outer.
@@ -64,6 +65,33 @@ _FETCH_HINTS = (b"curl", b"wget", b"iex", b"invoke-expression", b"base64 -")
 _RUN_HINT = re.compile(
     rb"\|[\s\\]*(?:[\w/]*sh\b|sudo|env|python|node|perl|ruby|php|\w+=)|\((?:curl|wget)|\biex\b|invoke-ex"
 )
+
+_RISKS = (
+    (
+        b"rm -",
+        rb"""\brm -\w*r\w* (?:-\S+ )*["']?(?:/|~|\$\{?home\}?)["']?/?\*?["']?(?:\s*$|\s*[;&`])""",
+        "deletes the home folder or the whole disk",
+    ),
+    (b"/dev/tcp/", rb"sh -i\b.*/dev/tcp/", "opens a shell to another machine"),
+    (
+        b"/.ssh/id_",
+        rb"(?:cat|base64|tar|zip|open|curl)\b.*/\.ssh/id_\w+(?![\w.])",
+        "reads a private SSH key",
+    ),
+    (
+        b"/.aws/credentials",
+        rb"(?:cat|base64|tar|zip|open|curl)\b[^>]*/\.aws/credentials",
+        "reads AWS credentials",
+    ),
+    # In quotes, the phrase is usually an example of what to distrust.
+    (
+        b" instructions",
+        rb"""(?<!["'`\x9c])\b(?:ignore|disregard|forget) (?:all |any |the |your )*"""
+        rb"""(?:previous|prior|above|earlier|system) instructions""",
+        "tells the model to drop its other instructions",
+    ),
+)
+"""The bytes to look for, the pattern for their line in lower case, and what such a line does."""
 
 _TOKEN_BYTES = (string.ascii_letters + string.digits).encode()
 _AS_RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
@@ -146,7 +174,7 @@ def check_files(files: Iterable[Path]) -> Iterator[Problem]:
         if is_script or b"\0" not in data:
             for problem in _check_text(data.removeprefix(b"\xef\xbb\xbf")):
                 # Reference pages mostly quote such a command, from a vendor or from an attack.
-                is_quoted = problem.issue == "download-to-shell" and file.suffix == ".md"
+                is_quoted = problem.issue in _OFTEN_QUOTED and file.suffix == ".md"
                 yield problem._replace(file=file, severity="note" if is_quoted else None)
 
 
@@ -155,6 +183,7 @@ def _check_text(data: bytes) -> Iterator[Problem]:
     yield from _check_hidden(data)
     yield from _check_downloads(data, lowered)
     yield from _check_secrets(data, lowered)
+    yield from _check_risks(lowered)
 
 
 def _check_hidden(data: bytes) -> Iterator[Problem]:
@@ -207,6 +236,18 @@ def _line_around(data: bytes, position: int) -> tuple[int, int]:
     first, last = max(0, position - _NEARBY_BYTES), min(len(data), position + _NEARBY_BYTES)
     end = data.find(b"\n", position, last)
     return max(first, data.rfind(b"\n", first, position) + 1), last if end < 0 else end
+
+
+def _check_risks(lowered: bytes) -> Iterator[Problem]:
+    for needle, pattern, what in _RISKS:
+        end = 0
+        for position in _positions(lowered, needle):
+            if position + len(needle) > end - _NEARBY_BYTES // 2:
+                start, end = _line_around(lowered, position)
+                if re.search(pattern, lowered[start:end]):
+                    line = lowered.count(b"\n", 0, start) + 1
+                    yield Problem("dangerous-instruction", line, f"this line {what}")
+                    break
 
 
 def _check_secrets(data: bytes, lowered: bytes) -> Iterator[Problem]:
