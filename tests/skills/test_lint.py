@@ -95,6 +95,7 @@ def test_a_skill_in_one_hosts_folder_is_not_held_to_the_others(repo):
         ("[a](references/my%20notes.md#part) [b](<references/my notes.md>)", None),
         ("[a](../../README.md) [b](README.md) [c](/README.md) [d](references/)", None),
         ("[a](/notes:minutes) [b](https://example.com/x) [c](#part) [d]({url})", None),
+        ("[a](/minutes)", None),
         ("`[a](gone.md)` and ``[b](gone.md)``", None),
         ("````\n```\n[a](gone.md)\n```\n````", None),
         ("Text\n\n    [a](gone.md)", None),

@@ -16,8 +16,8 @@ _TARGET = r"(<[^<>\n]{1,500}>|(?:[^\s()]{1,500}+|\([^\s()]{0,100}\)){1,5})"
 _TITLE = r"""(?:[ \t]+(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'))?[ \t]*"""
 _LINK = re.compile(rf"\](?:\([ \t]*{_TARGET}{_TITLE}\)|:[ \t]+{_TARGET}{_TITLE}$)", re.MULTILINE)
 _DEFINITION_LABEL = re.compile(r" {0,3}\[[^\]^][^\]]*")
-# A URL, a slash command such as /notes:minutes, a path in the home folder, or a placeholder.
-_NOT_A_FILE = re.compile(r"[\w+.-]++:|//|/[\w-]+:|~|[^{}$<>*]*+.|\.\.\.$")
+# A URL, a slash command such as /minutes, a path in the home folder, or a placeholder.
+_NOT_A_FILE = re.compile(r"[\w+.-]++:|//|/[\w-]+(?::|$)|~|[^{}$<>*]*+.|\.\.\.$")
 _LIST_ITEM = re.compile(r"\s|[-*+] |\d+[.)] ")
 _BEFORE_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+\.) +)?")
 _FENCES = {mark: re.compile(f"({mark * 3}+)(.*)") for mark in "`~"}
