@@ -107,6 +107,7 @@ KEYS = st.sampled_from(
         *("cases", "scenarios", "queries", "stimuli", "tests", "routing", "version", "prompts"),
         *("prompt", "query", "q", "id", "skill", "split", "vars", "assert", "type", "value"),
         *("include", "exclude", "expect", "should_trigger", "expected_skill", "graders"),
+        *("should_not_trigger", "expected", "any_of", "input", "turns", "minutes", "negative"),
     ]
 )
 JSON = st.recursive(

@@ -1,128 +1,49 @@
-"""Which of the candidates in a file are labelled prompts, and what their labels say."""
+"""Whether a file holds labelled prompts, only seems to, or is other data."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 from ues.documents import Document
 from ues.errors import InputError
-from ues.evals.triggers.entries import EntryError, names_in
 from ues.evals.triggers.fields import Steps
+from ues.evals.triggers.labelling import TAGS, Evidence, FileLabels, is_task
 from ues.evals.triggers.naming import Names
-from ues.evals.triggers.shapes import NOTHING
-from ues.evals.triggers.structure import Candidate, Search
-from ues.evals.triggers.vocabulary import NO_SKILL, PROMPTS, Key, answer, correction, meaning
-from ues.skills.skill import Skill
+from ues.evals.triggers.structure import Candidate
+from ues.evals.triggers.vocabulary import PROMPTS, correction, meaning
 
 HOW_TO_MAP = (
     "map its fields under [[cases.shapes]] in ues.toml (`ues init` writes an example), "
     "or list it in cases.ignore"
 )
-ABOUT_TRIGGERS = re.compile(r"trigger|activat|routing|firing|invocation")
-
 _TELLING = re.compile(r"(^|should_|not?_)trigger|expected_skill|skill_(trigger|invocation|used)")
-_TAGS = {"type", "kind", "category", "class", "polarity", "label", "expect", "expected"}
-_DESCRIPTIVE = {"id", "name", "split", "note", "notes", "description", "reason", "tags"}
-_NAMING = ("yes", "no", "either", "instead")
-_CHOICE = re.compile(r"\s+or\s+|\|")
-
-
-class Evidence(NamedTuple):
-    """What the path of a file suggests."""
-
-    is_usual: bool
-    is_about_triggers: bool
-    is_set_aside: bool = False
-    """It lies among docs or fixtures, so it counts only if it names the project's skills."""
-
-
-@dataclass
-class _Labels:
-    said: bool | None = None
-    skill: str = ""
-    answers: set[bool] = field(default_factory=set)
-    tags: set[bool] = field(default_factory=set)
-    """Such as `type: negative`, which yields to `should_trigger` and to a named winner."""
-    include: list[str] = field(default_factory=list)
-    exclude: list[str] = field(default_factory=list)
-    either: list[str] = field(default_factory=list)
-    instead: list[str] = field(default_factory=list)
-    winner_key: Key | None = None
-    """Set even if the winner is null."""
-    negated_by: str = ""
-    """A field that was not read, and may turn a name into its opposite."""
-    no_means_nothing: bool = False
-    fault: str = ""
-
-    def __bool__(self) -> bool:
-        named = self.winner_key or self.exclude or self.either or self.fault
-        return self.said is not None or bool(named)
 
 
 class Recognition:
     def __init__(self, document: Document, names: Names, evidence: Evidence) -> None:
-        self._document, self._names, self._evidence = document, names, evidence
-        self._skills: dict[str, Skill | None] = {}
-        self._is_table = document.file.suffix.lower() in (".csv", ".tsv")
-        data = document.data
-        try:
-            search = Search(
-                data, self._is_skill, by_skill=evidence.is_usual and evidence.is_about_triggers
-            )
-        except RecursionError:
-            raise self._error("is nested too deeply") from None
-        self._candidates = search.candidates
-        self._field = search.subject(data) if isinstance(data, dict) else ""
-        top_keys = " ".join(str(each.steps[0]) for each in self._candidates[:1] if each.steps)
-        self._is_about_triggers = evidence.is_about_triggers or (
-            evidence.is_usual and bool(ABOUT_TRIGGERS.search(top_keys.lower()))
-        )
-        self._values: dict[Key, list[Any]] = defaultdict(list)
-        for candidate in self._candidates:
-            for key, value in candidate.pairs:
-                self._values[key].append(value)
-        self._read: set[Key] = set()
-        if self._values:  # lists of bare prompts, the commonest files, need neither
-            self._names_skills = cache(self._mostly_names_skills)
-            self._has_a_no = cache(self._find_a_no)
-        self._labels = [self._labels_of(candidate) for candidate in self._candidates]
-        if self._values and not any(labels.winner_key for labels in self._labels):
-            self._label_by_the_only_names()
-        if document.file.name == "eval.yaml" and self._subject():
-            self._label_validator_scenarios()
-        winners = (self._resolve(name) for each in self._labels for name in each.include)
-        self._winners = Counter(skill.name for skill in winners if skill)
-        self._affirmed = {name for x in self._labels if x.said for name in x.include or [""]}
-        self.skill = self._field or (min(self._affirmed) if len(self._affirmed) == 1 else "")
-        """The file's own field, or else the one skill that all its yeses name."""
-        self._labelled = list(compress(self._candidates, self._labels))
-        keys = (self._values.keys() - self._read) | search.other_lists
-        self._unread = {key for key in keys if key.name not in _DESCRIPTIVE}
+        self._file = FileLabels(document, names, evidence)
+        self.skill = self._file.skill
 
     @property
     def is_saved_run(self) -> bool:
-        folder = self._document.file.parent.name
-        is_output = folder in ("reports", "results", "runs") and not self._is_skill(folder)
-        results = (len(values) for key, values in self._values.items() if key.role == "result")
-        return is_output or any(count * 2 > len(self._labelled) for count in results)
+        folder = self._file.document.file.parent.name
+        is_output = folder in ("reports", "results", "runs") and not self._file.is_skill(folder)
+        results = (len(values) for key, values in self._file.values.items() if key.role == "result")
+        return is_output or any(count * 2 > len(self._file.labelled) for count in results)
 
     @property
     def unread_keys(self) -> set[str]:
-        return {key.name for key in self._unread if key.role != "subject"}
+        return {key.name for key in self._file.unread if key.role != "subject"}
 
     def holds_cases(self) -> bool:
         """Raises an error if it seems to, and they cannot be read without a guess."""
-        labelled = self._labelled
+        labelled = self._file.labelled
         has_prompts = any(each.prompt or not isinstance(each.item, dict) for each in labelled)
         is_cases = (has_prompts or any(map(_is_live, labelled))) and self._is_about_skills(labelled)
-        if self._evidence.is_set_aside:
+        if self._file.evidence.is_set_aside:
             return is_cases
-        is_checked = is_cases or (self._evidence.is_usual and bool(self._candidates))
-        for key in sorted(self._unread) if is_checked else ():
+        is_checked = is_cases or (self._file.evidence.is_usual and bool(self._file.candidates))
+        for key in sorted(self._file.unread) if is_checked else ():
             if right := correction(key):
                 raise self._error(f"unknown key {key.name!r} (did you mean {right!r}?)")
         if not is_cases and (doubt := self._doubt(labelled)):
@@ -131,8 +52,8 @@ class Recognition:
 
     def items(self) -> Iterator[tuple[Steps, Any, bool | None]]:
         """Each case with the keys of `shapes.BY_STRUCTURE`."""
-        labelled_lists = {each.steps[:-1] for each in self._labelled}
-        for candidate, labels in zip(self._candidates, self._labels, strict=True):
+        labelled_lists = {each.steps[:-1] for each in self._file.labelled}
+        for candidate, labels in zip(self._file.candidates, self._file.labels, strict=True):
             steps, item, prompt, pairs, context = candidate
             if isinstance(item, list) and not (pairs or any(context[2:])):
                 yield from (((*steps, i), text, context.said) for i, text in enumerate(item))
@@ -140,7 +61,7 @@ class Recognition:
             fields = item if isinstance(item, dict) else {}
             is_named = steps[:1] in (("stimuli",), ("scenarios",)) or "trajectory" in fields
             is_labelled = bool(labels)
-            case = self._settled(labels) | {
+            case = self._file.settled(labels) | {
                 "prompt": prompt[1] if prompt else None if fields else item,
                 "id": fields.get("name" if is_named else "id"),
                 "split": fields.get("split") or context.split,
@@ -149,234 +70,77 @@ class Recognition:
             if not is_labelled:
                 case["fault"] = "has no label; give it one, as the cases beside it have"
                 is_apart = steps[:-1] not in labelled_lists
-                case["live"] = case["live"] or is_apart or _is_task(candidate)
+                case["live"] = case["live"] or is_apart or is_task(candidate)
             if isinstance(item, list):
                 yield from (((*steps, i), case | {"prompt": x}, None) for i, x in enumerate(item))
             else:
                 yield steps, case, None
 
-    def _labels_of(self, candidate: Candidate) -> _Labels:
-        labels, context = _Labels(), candidate.context
-        for key, value in candidate.pairs:
-            if (key.role or key.name in _TAGS) and self._take(labels, key, value):
-                self._read.add(key)
-            elif value == "negative" or (isinstance(value, bool) and _negates(key, value)):
-                labels.negated_by = key.name
-        if context.said is not None and (context.is_sure or not labels.answers):
-            labels.answers.add(context.said)
-        if len(answers := labels.answers or labels.tags) > 1:
-            labels.fault = "is labelled both as a yes and as a no; keep one"
-        labels.said = min(answers, default=None)
-        if labels.said and not labels.answers and labels.winner_key and not labels.include:
-            labels.said = None  # `type: trigger` beside a null says what is tested
-        elif labels.said and labels.skill and (labels.answers or not labels.include):
-            labels.include = [labels.skill]
-        elif labels.said and labels.answers and labels.winner_key and not labels.winner_key.is_sure:
-            # With a skill to be about, the yes is its own, and `route` is where it then leads.
-            labels.include = [] if self._subject(context.skill or self._field) else labels.include
-        labels.skill = labels.skill or context.skill
-        return labels
-
-    def _take(self, labels: _Labels, key: Key, value: Any) -> bool:
-        """Adds a field to the labels, if it is one."""
-        if key.is_about_firing and (said := answer(value)) is not None:
-            labels.answers.add(said == (key.role == "yes"))
-            labels.no_means_nothing |= key.name == "skill_should_trigger"
-        elif key.name in _TAGS and (tag := self._tag(key, value)) is not None:
-            (labels.answers if meaning(value).is_sure else labels.tags).add(tag)
-        elif key.role == "subject" and isinstance(value, str):
-            is_skill = "skill" in key.name or self._is_skill(value)
-            labels.skill = labels.skill or (value if is_skill else "")
-        elif key.role in _NAMING and (key.is_sure or self._names_skills(key)):
-            self._add_names(labels, key, value)
-        else:
-            return False
-        return True
-
-    def _tag(self, key: Key, value: Any) -> bool | None:
-        """`should_trigger` speaks for itself; `positive` does only in a file about triggers."""
-        if not isinstance(value, str | int) or len(str(value)) > 40 or self._is_skill(str(value)):
-            return None
-        word = meaning(value)
-        if word.is_about_firing and word.role == "yes" and not word.is_sure:
-            # `type: activation` may be the kind of test, whatever is expected of it.
-            return True if key.role == "yes" or self._has_a_no(key) else None
-        if word.is_about_firing and word.role in ("yes", "no"):
-            return word.role == "yes"
-        if self._is_about_triggers:
-            return False if word.role == "no" and "near" in word.name else answer(value)
-        return None
-
-    def _add_names(self, labels: _Labels, key: Key, value: Any) -> None:
-        is_choice = isinstance(value, str) and _CHOICE.search(value)
-        if key.role == "yes" and is_choice and not (self._is_table and "|" in value):
-            key, value = key._replace(role="either"), _CHOICE.split(value)
-        try:
-            names = [name for name in names_in(value) if name.lower() not in NO_SKILL]
-        except EntryError as error:
-            labels.fault, names = f"{key.name!r} {error}", []
-        if key.role == "yes":
-            is_flag = key.is_about_firing and value in (None, "") and "skill" not in key.name
-            labels.winner_key = labels.winner_key if is_flag else key
-            labels.include += names
-        elif key.role == "no":
-            labels.exclude += names
-        else:  # Skills from elsewhere cannot fire here.
-            getattr(labels, key.role).extend(filter(self._is_skill, names))
-
-    def _find_a_no(self, key: Key) -> bool:
-        return any(meaning(str(value)[:40]).role == "no" for value in self._values[key])
-
-    def _mostly_names_skills(self, key: Key) -> bool:
-        values = [x for each in self._values[key] for x in (each if type(each) is list else [each])]
-        names = [str(x) for x in values if str(x).lower() not in NO_SKILL and answer(x) is None]
-        if self._is_table:
-            names = [name for cell in names for name in names_in(cell)]
-        if not names:
-            is_null = all(answer(each) is None for each in values)
-            return is_null and self._is_about_triggers and key.name.startswith("expect")
-        known = sum(self._is_skill(_CHOICE.split(name)[0]) for name in names)
-        return known * 3 >= len(names)
-
-    def _label_validator_scenarios(self) -> None:
-        """For skill-validator, `expect_activation` is true unless a scenario says otherwise."""
-        for candidate, labels in zip(self._candidates, self._labels, strict=True):
-            if not labels and candidate.steps[:1] == ("scenarios",) and "rubric" in candidate.item:
-                labels.said = True
-                self._is_about_triggers = True
-
-    def _label_by_the_only_names(self) -> None:
-        """`expected_agent`, or a bare `skill`, is the label if nothing else could be."""
-        if any(labels.answers for labels in self._labels):
-            return
-        keys = [key for key in self._values if key.name.startswith("expect") and not key.role]
-        is_bare = self._evidence.is_usual and not any(map(_is_task, self._candidates))
-        if not any(self._labels) and (is_bare or self._is_about_triggers):
-            keys += [key for key in self._values if key.role == "subject"]
-        if len(keys := [k for k in keys if any(self._values[k]) and self._names_skills(k)]) == 1:
-            for candidate, labels in zip(self._candidates, self._labels, strict=True):
-                for key, value in (pair for pair in candidate.pairs if pair[0] in keys):
-                    labels.skill = "" if key.role else labels.skill
-                    self._add_names(labels, key._replace(role="yes"), value)
-            self._read.update(keys)
-
     def _is_about_skills(self, labelled: list[Candidate]) -> bool:
         """Alert rules and classifiers are tested with inputs and expectations too."""
-        named = (name for each in self._labels for name in (*each.include, *each.exclude))
-        subjects = (self._field, *{labels.skill for labels in self._labels})
-        if self._evidence.is_set_aside:
+        named = (name for each in self._file.labels for name in (*each.include, *each.exclude))
+        subjects = (self._file.field, *{labels.skill for labels in self._file.labels})
+        if self._file.evidence.is_set_aside:
             names = [name for name in (*named, *subjects) if name]
-            return sum(map(self._is_skill, names)) * 2 > len(names)
-        if self._is_about_triggers:
+            return sum(map(self._file.is_skill, names)) * 2 > len(names)
+        if self._file.is_about_triggers:
             return True
         # A manifest lists keywords under `triggers` and `anti_triggers`.
-        if not (self._evidence.is_usual or self._read or any(c.context.is_sure for c in labelled)):
+        if not (
+            self._file.evidence.is_usual
+            or self._file.read
+            or any(c.context.is_sure for c in labelled)
+        ):
             return False
-        if any(map(self._is_skill, (*named, *subjects))):
+        if any(map(self._file.is_skill, (*named, *subjects))):
             return True
-        keys = [key for key in self._read if key.is_about_firing or key.is_sure]
+        keys = [key for key in self._file.read if key.is_about_firing or key.is_sure]
         lists = {
             each.steps[:-1] if each.prompt else each.steps
             for each in labelled
             if each.context.is_sure
         }
         keys += [meaning(step) for steps in lists for step in steps]
-        tags = {str(x) for key in self._read if key.name in _TAGS for x in self._values[key]}
+        tags = {
+            str(x) for key in self._file.read if key.name in TAGS for x in self._file.values[key]
+        }
         keys += [tag for tag in map(meaning, tags) if tag.is_about_firing]
-        if self._evidence.is_usual and keys:
+        if self._file.evidence.is_usual and keys:
             return True
         is_plain = any(not c.prompt or c.prompt[0].name in PROMPTS[:4] for c in labelled)
         return is_plain and any(_TELLING.search(key.name) for key in keys)
 
     def _doubt(self, labelled: list[Candidate]) -> str:
         """Why a file that gave no cases may still hold some."""
-        unread = sorted(self._unread)
+        unread = sorted(self._file.unread)
         if labelled and not any(each.prompt for each in labelled):
-            is_sure = any(key.is_sure or self._is_about_triggers for key in self._read)
+            is_sure = any(key.is_sure or self._file.is_about_triggers for key in self._file.read)
             for key in unread if is_sure and self._is_about_skills(labelled) else ():
-                if any(isinstance(text, str) and " " in text for text in self._values.get(key, ())):
+                if any(
+                    isinstance(text, str) and " " in text for text in self._file.values.get(key, ())
+                ):
                     return f"no key is known as the prompt (is it {key.name!r}?)"
-        prompts = [each for each in self._candidates if each.prompt]
-        if self._evidence.is_usual and prompts and not all(map(_is_task, prompts)):
+        prompts = [each for each in self._file.candidates if each.prompt]
+        if self._file.evidence.is_usual and prompts and not all(map(is_task, prompts)):
             for key in unread:
-                if key.name not in _TAGS and key in self._values and self._names_skills(key):
+                if (
+                    key.name not in TAGS
+                    and key in self._file.values
+                    and self._file.names_skills(key)
+                ):
                     return f"{key.name!r} does not say whether its skills must fire"
-            if self._evidence.is_about_triggers:
+            if self._file.evidence.is_about_triggers:
                 return "no label says yes or no, or names a skill of the project"
-        if self._evidence.is_usual and self._subject() and any(c.context.said for c in labelled):
+        if (
+            self._file.evidence.is_usual
+            and self._file.subject()
+            and any(c.context.said for c in labelled)
+        ):
             return "nothing says that its positives are about triggering"
         return ""
 
-    def _settled(self, labels: _Labels) -> dict[str, Any]:
-        """What a no and a null are about depends on the rest of the file."""
-        if labels.said is False:
-            self._settle_no(labels)
-        elif labels.include or (labels.said and labels.either):
-            self._settle_names(labels)
-        elif labels.said is None and labels.winner_key:
-            labels.either = []
-            if self._null_is_a_no(labels.skill):
-                labels.said = False
-            elif not labels.exclude:
-                labels.exclude = [NOTHING]
-        return vars(labels) | {"should_trigger": labels.said}
-
-    def _settle_names(self, labels: _Labels) -> None:
-        if labels.said is None and labels.negated_by:
-            subject = self._subject(labels.skill or self._field)
-            if not subject or subject in map(self._resolve, labels.include):
-                labels.fault = f"{labels.negated_by!r} may negate its label; add `should_trigger`"
-        labels.said = None
-
-    def _settle_no(self, labels: _Labels) -> None:
-        """A skill named beside a no is the one that it is about, or the one that should win."""
-        name = labels.skill or self.skill
-        subject = self._subject(name)
-        is_sure = bool(labels.winner_key and labels.winner_key.is_sure)
-        named = [each for each in labels.include if is_sure or self._is_skill(each)]
-        named = [x for x in named + labels.instead if not subject or self._resolve(x) != subject]
-        labels.include, labels.either = named, labels.either if named else []
-        is_also_affirmed = len(self._affirmed) > 1 and not self._affirmed.isdisjoint(named)
-        if labels.no_means_nothing:
-            labels.said, labels.exclude = None, [NOTHING]
-        elif is_sure and named and labels.answers and not (name or subject):
-            labels.said, labels.include, labels.exclude = None, [], labels.exclude + named
-        elif is_sure and named and not name and (is_also_affirmed or not subject):
-            labels.fault = f"does not say whether {named[0]} must fire or must not; add `skill`"
-        elif not (name or subject) and (labels.exclude or self._winners):
-            labels.said, labels.exclude = None, labels.exclude or ([] if named else [NOTHING])
-
-    def _null_is_a_no(self, skill: str) -> bool:
-        """In one skill's own file it means "not this one", and in the catalog's "none at all"."""
-        subject = self._subject(skill or self._field)
-        if not subject or len(self._names.rivals([subject]).skills) == 1:
-            return False
-        own = self._winners[subject.name]
-        return bool(skill) or self._winners.total() - own <= 2 * own
-
-    def _subject(self, name: str = "") -> Skill | None:
-        """The skill of that name, or else the one that the file's place ties it to."""
-        if name:
-            return self._resolve(name)
-        tie = self._names.tie(self._document.file)
-        return tie[0] if tie else None
-
-    def _resolve(self, name: str) -> Skill | None:
-        if name not in self._skills:
-            self._skills[name] = self._names.find(name, self._document.file)
-        return self._skills[name]
-
-    def _is_skill(self, name: str) -> bool:
-        return len(name) < 200 and name.count(" ") < 4 and self._resolve(name) is not None
-
     def _error(self, cause: str) -> InputError:
-        return InputError(self._document.file, cause)
-
-
-def _negates(key: Key, value: bool) -> bool:
-    if key.role == "no":
-        return value
-    return not value and (key.role == "yes" or key.name.endswith("match"))
+        return InputError(self._file.document.file, cause)
 
 
 def _is_live(candidate: Candidate) -> bool:
@@ -384,13 +148,3 @@ def _is_live(candidate: Candidate) -> bool:
         value and (key.role == "turns" or (key.name == "environment" and type(value) is dict))
         for key, value in candidate.pairs
     )
-
-
-def _is_task(candidate: Candidate) -> bool:
-    """It says what the agent should do or answer, so it needs no label."""
-    return any(
-        key.name not in _DESCRIPTIVE
-        and key.role != "subject"
-        and (isinstance(value, dict | list) or key.name.startswith(("expected_", "ground_")))
-        for key, value in candidate.pairs
-    ) or bool(candidate.prompt and candidate.prompt[0].name == "task")

@@ -1,0 +1,112 @@
+"""What a file's path and words suggest. Most files are ruled out so, with no parsing."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ues.evals.triggers import formats
+from ues.evals.triggers.labelling import ABOUT_TRIGGERS
+from ues.evals.triggers.vocabulary import PROMPTS
+from ues.files import read_bytes
+from ues.skills.skill import ENTRYPOINT
+
+USUAL_FOLDER = re.compile(r"(.*[._-])?evals?|evals[._-].*|evaluations?|activation")
+_USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
+_OF_TESTS = re.compile(r"test|eval|cases|corpus|queries|prompts")
+OF_CASES = re.compile(f"{_OF_TESTS.pattern}|{ABOUT_TRIGGERS.pattern}")
+_CASES_BY_NAME = re.compile(
+    r"skillseal|eval_set|(eval|train|validation)_queries"
+    r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
+)
+_TEMPLATE = re.compile(r"_?template|.*[._-](template|schema)")
+SAVED_RUN = re.compile(r"result|baseline|report")
+_PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
+_LABEL_WORDS = ("expect", "skill", "trigger", "activat", "fire", "invo", "clude", "rout", "label")
+_LABEL_KEYS = tuple(rf"{word}[\w-]{{0,24}}" for word in (*_LABEL_WORDS, "positive", "gold"))
+_LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(trigger|activate|fire|invoke|load)")
+
+
+class Place(NamedTuple):
+    """What a file's path alone suggests."""
+
+    is_usual: bool = False
+    is_among_evals: bool = False
+    """JSON or YAML right in a usual folder, and so no input of a task."""
+    is_named_as_cases: bool = False
+    is_about_triggers: bool = False
+    is_look_alike: bool = False
+    task_keys: tuple[str, ...] = ()
+    """A file that is no cases, but has one of these, holds prompts that were not run."""
+
+    @classmethod
+    def of(cls, parts: tuple[str, ...]) -> "Place":
+        if parts[-1].endswith(".md") and not OF_CASES.search("/".join(parts).lower()):
+            return cls(is_look_alike=True)  # as most files are, so this is told first
+        *folders, name = map(str.lower, parts)
+        stem, parent = name.rpartition(".")[0], folders[-1] if folders else ""
+        in_usual = any(map(USUAL_FOLDER.fullmatch, folders))
+        is_about = bool(ABOUT_TRIGGERS.search(f"{parent}/{stem}")) and not SAVED_RUN.search(stem)
+        is_about &= in_usual or bool(_OF_TESTS.search("/".join([*folders, stem])))
+        is_data = name.endswith(formats.SUFFIXES)
+        is_template = _TEMPLATE.fullmatch(stem) or parent in ("_template", "templates")
+        if is_template or folders[:2] == [".github", "workflows"] or name == ENTRYPOINT.lower():
+            return cls(is_look_alike=True)
+        in_triggers = in_usual and "triggers" in (stem, parent) and is_about
+        is_named = is_data and (in_triggers or bool(_CASES_BY_NAME.fullmatch(stem)))
+        is_among_evals = parent in ("eval", "evals", "evaluations", "activation") and is_data
+        is_among_evals &= not name.endswith(formats.TABLE_SUFFIXES)
+        is_usual = in_usual or is_named or (is_data and bool(_USUAL_NAME.fullmatch(stem)))
+        task_keys = PROMPTS if is_usual else PROMPTS[:1] if "tasks" in folders else ()
+        is_prose = name.endswith(".md") and not (is_usual or is_about or "tests" in folders)
+        return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
+
+
+class Words:
+    """Whether a file seems to have a key. Most files are ruled out so, with no parsing."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    @cached_property
+    def _text(self) -> bytes:
+        # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
+        text = read_bytes(self._file).replace(b"\0", b"").removeprefix(BOM_UTF8).lower()
+        if self._file.suffix.lower() not in formats.TABLE_SUFFIXES or not text.strip():
+            return text
+        cells = re.split(r"[,;|\t\r\n\"]", text[:4096].decode("ascii", "ignore"))
+        return "".join(f" {formats.column_key(cell)}:" for cell in cells).encode()
+
+    @property
+    def is_blank(self) -> bool:
+        return not self._text or self._text.isspace()
+
+    @property
+    def is_yaml_stream(self) -> bool:
+        return b"\n---" in self._text
+
+    def has_key(self, endings: Iterable[str]) -> bool:
+        return any(_key_pattern(word).search(self._text) for word in endings)
+
+    @property
+    def may_be_cases(self) -> bool:
+        if b"should" in self._text and _LIST_OF_PROMPTS.search(self._text):
+            return True
+        return self.has_key(_PROMPT_KEYS) and (b"skill-" in self._text or self.has_key(_LABEL_KEYS))
+
+    @property
+    def has_markdown_label(self) -> bool:
+        head = self._text.partition(b"\n---")[0] if self._text.startswith(b"---") else b""
+        is_in_head = re.search(rb"\n(should|expect)[\w-]*:", head)
+        return bool(
+            is_in_head or re.search(rb"(# +|\*\*)should (not )?(trigger|activate|fire)", self._text)
+        )
+
+
+@cache
+def _key_pattern(ending: str) -> re.Pattern[bytes]:
+    """The word comes first in the pattern, which lets `re` skip to it quickly."""
+    word = ending.replace("_", "[_-]?") + ("(?<!\\wq)" if ending == "q" else "")
+    return re.compile(rf"""{word}(?:_text|_prompts)?["']?\s*:""".encode())
