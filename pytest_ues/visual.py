@@ -37,6 +37,8 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
     project = project_of(request.config)
     owner = owner_of(project, request.node.path, _test_name(request.node))
     baselines = Baselines(project, owner, update=request.config.getoption("ues_update"))
+    parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+    baselines.is_parametrized = bool(parameters.keys() - {"browser_name"})
     request.node.stash[BASELINES] = baselines
 
     def browser() -> "Browser":
@@ -46,7 +48,23 @@ def ues_visual(request: pytest.FixtureRequest) -> "Visual":
         start: Callable[[], Browser] = request.getfixturevalue("_ues_chromium")
         return start()
 
-    return Visual(baselines, browser, BrowserSettings.of(project))
+    settings = BrowserSettings.of(project)
+    if request.config.getoption("tracing", "off") != "off":
+        settings = settings.model_copy(update={"trace": True})
+    if "page" in request.fixturenames and _has_playwright_plugin(request.config):
+        _follow(request.getfixturevalue("page"), settings.timeout_ms)
+    return Visual(baselines, browser, settings)
+
+
+def _follow(page: object, timeout_ms: int) -> None:
+    """From before the test loads anything, so that no request or timer of the page is missed."""
+    from playwright.sync_api import Page
+
+    from ues.browser.probe import browser_name
+    from ues.browser.settling import Settler
+
+    if isinstance(page, Page) and browser_name(page) == "chromium":
+        Settler.of(page, timeout_ms)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

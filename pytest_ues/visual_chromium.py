@@ -49,9 +49,12 @@ def _ues_chromium(
     playwright: "Playwright", browser_type_launch_args: dict[str, Any], pytestconfig: pytest.Config
 ) -> Iterator[Launch]:
     """Not pytest-playwright's `browser`: the guard on origins holds for a whole browser."""
+    from ues.browser.launch import browsing
+
     options = browser_type_launch_args
     start = cache(partial(_launch, pytestconfig, playwright.chromium.launch, options, **options))
-    yield start
+    with browsing(playwright):
+        yield start
     if start.cache_info().currsize:
         start().close()
 

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from ues import UesError
-from ues.browser.inspection import draft_spec, inspect_page
+from ues.browser.drafting import draft_elements
+from ues.browser.inspection import inspect_page
 from ues.browser.session import open_page
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
@@ -56,7 +57,10 @@ def test_a_draft_has_states_but_not_the_focus(visual, real_browser, html):
     form = """<h1 id=top>Form</h1><button id=add {} aria-expanded={}>Add</button>
       <input id=agree type=checkbox {}><input id=mail {}>"""
     with opened(real_browser, html(form.format("", "false", "", "autofocus"))) as page:
-        draft = draft_spec(page, Viewport(**SMALL)) | {"pixels": False, "waitMs": 0}
+        draft = {"elements": draft_elements(page).elements, "viewport": SMALL} | {
+            "pixels": False,
+            "waitMs": 0,
+        }
     assert draft["elements"][0]["state"] == {"level": 1}
     changed = html(form.format("disabled", "true", "checked", "readonly"))
     assert keys(visual().check(draft, changed)) == [
@@ -107,7 +111,7 @@ def test_a_page_that_throws_fails_and_gives_no_baseline_or_draft(
     assert not (tmp_path / "baselines").exists()
     with opened(real_browser, page) as crashed:
         with pytest.raises(UesError, match=fenced):
-            draft_spec(crashed, Viewport(**SMALL))
+            draft_elements(crashed)
         assert inspect_page(crashed).report().model_dump(mode="json")["notes"] == [
             "uncaught Error: boom"
         ]

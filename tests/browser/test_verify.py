@@ -8,10 +8,12 @@ import pytest
 from PIL import Image
 
 from ues import UesError, bundled, compare_images
-from ues.browser.inspection import draft_spec, inspect_page
+from ues.browser.drafting import draft_elements
+from ues.browser.inspection import inspect_page
 from ues.browser.screenshots import Screenshotter
 from ues.browser.session import open_page
 from ues.browser.settings import BrowserSettings
+from ues.browser.settling import Settler
 from ues.browser.site import Site
 from ues.visual.spec import Viewport
 
@@ -25,6 +27,12 @@ def spec(*elements, **more):
 
 def keys(verification):
     return [finding.key for finding in verification.findings]
+
+
+def settled_shot(page):
+    settler = Settler.of(page, 5000)
+    settler.settle()
+    return Screenshotter(page, settler).stable().png
 
 
 @pytest.fixture(scope="module")
@@ -183,11 +191,12 @@ def test_a_draft_passes_on_its_page_and_fails_on_a_changed_one(visual, real_brow
     with open_page(
         real_browser, Site.of(PAGES / "shop.html"), Viewport(), BrowserSettings()
     ) as opened:
-        draft = draft_spec(opened, Viewport()) | {"pixels": False, "waitMs": 0}
+        draft = {"elements": draft_elements(opened).elements} | {"pixels": False, "waitMs": 0}
     assert [element["id"] for element in draft["elements"]] == [
         "heading-kettle-shop",
         "menu",
         "photo",
+        "text-email",
         "email",
         "buy",
         "save",
@@ -236,8 +245,8 @@ def test_a_page_that_never_settles_gets_no_baseline(visual, tab, tmp_path):
     tab.set_content(
         "<p id=n></p><script>setInterval(() => n.textContent = performance.now(), 1)</script>"
     )
-    with pytest.raises(AssertionError, match="keeps changing"):
-        visual(update=True).assert_matches(tab)
+    with pytest.raises(UesError, match="did not settle: the text in #n keeps changing"):
+        visual(update=True, timeout_ms=2500).assert_matches(tab)
     tab.goto("about:blank")
     assert not (tmp_path / "baselines").exists()
 
@@ -245,7 +254,7 @@ def test_a_page_that_never_settles_gets_no_baseline(visual, tab, tmp_path):
 def test_the_quick_capture_has_the_pixels_of_playwrights(tab):
     tab.goto((PAGES / "catalogue.html").as_uri())
     tab.evaluate("scrollTo(0, 500)")
-    quick, usual = Screenshotter.on(tab, 5000).stable().png, tab.screenshot()
+    quick, usual = settled_shot(tab), tab.screenshot()
     assert quick != usual
     assert compare_images(quick, usual, threshold=0).passed
 
@@ -255,12 +264,7 @@ def test_a_transition_is_ended_before_the_first_shot(tab):
     tab.evaluate(
         "getComputedStyle(document.body).background; document.body.style.background = 'black'"
     )
-    assert (
-        np.asarray(
-            Image.open(io.BytesIO(Screenshotter.on(tab, 5000).stable().png)).convert("RGB")
-        ).max()
-        == 0
-    )
+    assert np.asarray(Image.open(io.BytesIO(settled_shot(tab))).convert("RGB")).max() == 0
 
 
 def test_the_reused_tab_remembers_nothing(visual, serve):
@@ -313,7 +317,6 @@ STILL_SHOWN = [
     "clip-path: inset(0 round 50%)",
     "clip-path: inset(-100px); height: 0",
     "clip-path: inset(0 0 70px); scale: 0.5",
-    "clip-path: circle(at 0 0)",
     "clip-path: circle(50px at 0 0)",
     "clip-path: polygon(0 0, 100% 0, min(50%, 40px) 100%)",
     "clip-path: inset(0); overflow: auto; height: 10px",
@@ -337,7 +340,7 @@ def test_an_app_is_drafted_accepted_and_laid_out_once_its_data_has_come(
       setTimeout(async () => main.innerHTML = await (await fetch("/data")).text(), 300)</script>"""
     home = serve({"/": (200, app), "/data": (200, "<button>Buy</button>")})
     with open_page(real_browser, Site.of(home.url), Viewport(**SMALL), BrowserSettings()) as opened:
-        draft = draft_spec(opened, Viewport(**SMALL))
+        draft = {"elements": draft_elements(opened).elements}
     assert [element["name"] for element in draft["elements"]] == ["Shop", "Buy"]
     visual(update=True).assert_matches(home.url, viewport=(300, 200))
     visual().assert_matches(home.url, viewport=(300, 200))

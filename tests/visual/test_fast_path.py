@@ -28,7 +28,9 @@ def by_pillow(expected, actual, threshold):
     one, other = (
         np.asarray(Image.open(io.BytesIO(png)).convert("RGBA"), int) for png in (expected, actual)
     )
-    return abs(one - other).max(axis=2) > threshold
+    distance = abs(one - other)
+    distance[(one[..., 3] == 0) | (other[..., 3] == 0), :3] = 0
+    return distance.max(axis=2) > threshold
 
 
 @settings(max_examples=400)

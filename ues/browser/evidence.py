@@ -45,6 +45,8 @@ class ElementReport(Record):
     box: JsonBox
     visible: bool
     state: Omittable[dict[str, Any]]
+    obstacle: Omittable[dict[str, str | None]] = None
+    stand_in: Omittable[str] = None
     tag: Omittable[str] = None
     text: Omittable[str] = None
     value: Omittable[str] = None
@@ -60,9 +62,10 @@ class ElementReport(Record):
     @classmethod
     def of(cls, index: int, element: Element, quote: Quote, *, full: bool) -> "ElementReport":
         state = {name: on for name, on in element.state.items() if on or name not in FLAGS}
-        details: dict[str, Any] = {}
+        details: dict[str, Any] = {"stand_in": element.stand_in}
+        obstacle = element.obstacle if element.shown else None
         if full:
-            details = {name: getattr(element, name) or None for name in _DETAILS}
+            details |= {name: getattr(element, name) or None for name in _DETAILS}
             details |= {"text": quote(element.text), "value": quote(element.value)}
         return cls(
             index=index,
@@ -73,6 +76,7 @@ class ElementReport(Record):
             box=element.box,
             visible=element.visible,
             state=state if state or full else None,
+            obstacle=obstacle and {"kind": obstacle.kind, "by": quote(obstacle.by)},
             parent=element.parent if full else None,
             **details,
         )
@@ -83,7 +87,8 @@ class ElementReport(Record):
         words += [f"{key}={json.dumps(value)}" for key, value in ids.items() if value]
         words.append(str(self.box))
         words += [f"{name}={json.dumps(on)}" for name, on in (self.state or {}).items()]
-        return " ".join(words if self.visible else [*words, "hidden"])
+        words += [" by ".join(filter(None, self.obstacle.values()))] if self.obstacle else []
+        return " ".join(words if self.visible or self.stand_in else [*words, "hidden"])
 
 
 class InspectionReport(Record):

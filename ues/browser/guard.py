@@ -63,6 +63,12 @@ class Guard:
         }
         return listening(page, listeners)
 
+    def watching_errors(self, page: Page) -> AbstractContextManager[None]:
+        """For a caller's page: those since it was loaded count too."""
+        for error in page.page_errors(filter="since-navigation"):
+            self._note_error(error)
+        return listening(page, {"pageerror": self._note_error})
+
     def _decide(self, session: CDPSession, event: dict[str, Any]) -> None:
         url, method = event["request"]["url"], event["request"]["method"]
         navigation = event["resourceType"] == "Document"

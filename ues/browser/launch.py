@@ -1,6 +1,7 @@
 """Finds Chromium and starts it."""
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,16 @@ from ues.browser.settings import BrowserSettings
 from ues.errors import UesError, needs_extra
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser
+    from playwright.sync_api import Browser, Playwright
 
 ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 NO_BROWSER = (
     "no Chromium was found: run `playwright install chromium`, or install your system's "
     "(`apt-get install chromium`), or set browser.executable"
 )
+
+DEVICES: dict[str, dict[str, Any]] = {}
+"""Playwright's own list, which only a running Playwright can give."""
 
 
 def require_playwright() -> None:
@@ -56,9 +60,21 @@ def chromium(settings: BrowserSettings) -> Iterator["Browser"]:
 
     with (
         sync_playwright() as playwright,
+        browsing(playwright),
         launch_chromium(playwright.chromium.launch, settings) as browser,
     ):
         yield browser
+
+
+@contextmanager
+def browsing(playwright: "Playwright") -> Iterator[None]:
+    """The time in which pages are opened. Dev servers that were started for them end with it."""
+    DEVICES.update(playwright.devices)
+    try:
+        yield
+    finally:
+        if dev_server := sys.modules.get("ues.browser.dev_server"):
+            dev_server.stop_servers()
 
 
 def first_line(error: Exception) -> str:

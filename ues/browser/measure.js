@@ -1,6 +1,8 @@
 // Where an element lies and what cuts it. Rectangles are {left, top, right, bottom} on the screen.
 
 const EVERYWHERE = { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity };
+const BY_TEXT = "text=";
+const MAX_TEXT = 10000;
 const PLAIN_NAME = /^[A-Za-z][\w-]{0,39}$/;
 
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
@@ -17,6 +19,33 @@ const combine = (first, last) => (one, other) => ({
 });
 const intersection = combine(Math.max, Math.min);
 const union = combine(Math.min, Math.max);
+
+const areaOf = (rect) => (isEmpty(rect) ? 0 : (rect.right - rect.left) * (rect.bottom - rect.top));
+const screenRect = () => ({ left: 0, top: 0, right: innerWidth, bottom: innerHeight });
+const isCut = (overflow) => ["hidden", "clip"].includes(overflow);
+
+function* selfAndAncestors(element) {
+  for (let at = element; at; at = parentOf(at)) yield at;
+}
+
+const holds = (outer, inner) => selfAndAncestors(inner).some((one) => one === outer);
+const textOf = (element) => collapseSpaces(element.innerText ?? element.textContent);
+
+// The element whose `overflow` is that of the viewport.
+function overflowOwner() {
+  const root = document.documentElement;
+  return getComputedStyle(root).overflow === "visible" ? (document.body ?? root) : root;
+}
+
+// What scrolling the page can bring onto the screen.
+function pageRoom() {
+  const { overflowX, overflowY } = getComputedStyle(overflowOwner());
+  const room = { ...EVERYWHERE, top: -scrollY, left: -scrollX };
+  if (getComputedStyle(document.documentElement).direction === "rtl") room.left = -Infinity;
+  if (isCut(overflowX)) Object.assign(room, { left: 0, right: innerWidth });
+  if (isCut(overflowY)) Object.assign(room, { top: 0, bottom: innerHeight });
+  return room;
+}
 
 function onPage({ left, top, right, bottom }) {
   const round = (number) => Math.round(number * 100) / 100;
@@ -95,8 +124,10 @@ class Survey {
   #clips = new Map();
   #paintAreas = new Map();
   #paths = new Map();
+  #texts;
 
-  constructor() {
+  // Without `whole`, it can only measure the elements that it is given.
+  constructor(whole = true) {
     const walk = (root) => {
       for (const element of root.querySelectorAll("*")) {
         this.elements.push(element);
@@ -109,55 +140,76 @@ class Survey {
         }
       }
     };
-    walk(document);
+    if (whole) walk(document);
   }
 
+  // `A >>> B` is B in the shadow root of A, and `text=T` is the innermost elements with that text.
   select(selector) {
+    if (selector.startsWith(BY_TEXT)) return this.#withText(selector.slice(BY_TEXT.length));
     try {
-      return this.roots.flatMap((root) => [...root.querySelectorAll(selector)]);
+      let roots = this.roots;
+      let found = [];
+      for (const part of selector.split(">>>")) {
+        found = roots.flatMap((root) => [...root.querySelectorAll(part)]);
+        roots = found.map((one) => one.shadowRoot).filter(Boolean);
+      }
+      return found;
     } catch {
       throw `${JSON.stringify(selector)} is not a valid CSS selector`;
     }
+  }
+
+  #withText(text) {
+    this.#texts ??= Map.groupBy(
+      this.elements.filter((one) => one.textContent.length < MAX_TEXT && one.checkVisibility()),
+      textOf,
+    );
+    const all = this.#texts.get(text) ?? [];
+    return all.filter((one, at) => !(all[at + 1] && holds(one, all[at + 1])));
   }
 
   // A selector that matches this element alone.
   path(element) {
     if (!this.#paths.has(element)) {
       const unique = this.#names(element).find((name) => this.#uses.get(name) === 1);
-      const parent = element.parentElement ?? element.parentNode.host;
+      const { parentElement: parent, parentNode: { host } } = element;
       const tag = CSS.escape(element.localName);
-      if (unique || !parent || element === document.body) {
+      if (unique || !(parent || host) || element === document.body) {
         this.#paths.set(element, unique ?? tag);
       } else {
         let place = 1;
         for (let at = element; (at = at.previousElementSibling); ) place++;
-        this.#paths.set(element, `${this.path(parent)} > ${tag}:nth-child(${place})`);
+        const above = parent ? this.path(parent) : `${this.path(host)} >>> :host`;
+        this.#paths.set(element, `${above} > ${tag}:nth-child(${place})`);
       }
     }
     return this.#paths.get(element);
   }
 
-  // `shown` is what its ancestors leave in view now; `reachable` is what scrolling could show.
+  // `shown` is what its ancestors leave in view now, and `reachable` what scrolling them could show.
+  // `usable` is the part of that which the page, too, can scroll to.
   clipAround(element) {
     const { position } = getComputedStyle(element);
     // No scrolling brings a closed drawer into view. With an offset parent, it does scroll along.
     if (position === "fixed" && !element.offsetParent) {
-      const reachable = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
-      return { shown: EVERYWHERE, reachable };
+      return { shown: EVERYWHERE, reachable: screenRect(), usable: screenRect() };
     }
-    let holder = position === "fixed" ? null : parentOf(element);
+    const floats = position === "fixed" || element.matches(":modal, :popover-open");
+    let holder = floats ? null : parentOf(element);
     while (position === "absolute" && holder && !this.#holdsAbsolute(holder)) {
       holder = parentOf(holder);
     }
-    return holder ? this.clipInside(holder) : { shown: EVERYWHERE, reachable: EVERYWHERE };
+    if (holder) return this.clipInside(holder);
+    return { shown: EVERYWHERE, reachable: EVERYWHERE, usable: pageRoom() };
   }
 
   clipInside(element) {
     if (!this.#clips.has(element)) {
-      let { shown, reachable } = this.clipAround(element);
+      const clip = { ...this.clipAround(element) };
       const style = getComputedStyle(element);
       const isPage = element === document.documentElement || element === document.body;
-      if (!isPage && !["inline", "contents"].includes(style.display)) {
+      const clipsItself = !isPage || (element === document.body && element !== overflowOwner());
+      if (clipsItself && !["inline", "contents"].includes(style.display)) {
         const rect = element.getBoundingClientRect();
         const axes = [
           [style.overflowX, "left", "right"],
@@ -165,28 +217,37 @@ class Survey {
         ];
         for (const [overflow, start, end] of axes.filter(([value]) => value !== "visible")) {
           const limit = { ...EVERYWHERE, [start]: rect[start], [end]: rect[end] };
-          const scrolls = ["auto", "scroll"].includes(overflow);
-          shown = intersection(shown, limit);
-          reachable =
-            scrolls && !isEmpty(intersection(reachable, rect))
-              ? { ...reachable, [start]: -Infinity, [end]: Infinity }
-              : intersection(reachable, limit);
+          const inside = (room) =>
+            !isCut(overflow) && !isEmpty(intersection(room, rect))
+              ? { ...room, [start]: -Infinity, [end]: Infinity }
+              : intersection(room, limit);
+          clip.usable = inside(clip.usable);
+          if (isPage) continue;
+          clip.shown = intersection(clip.shown, limit);
+          clip.reachable = inside(clip.reachable);
         }
       }
-      this.#clips.set(element, { shown, reachable });
+      this.#clips.set(element, clip);
     }
     return this.#clips.get(element);
   }
 
+  // The part of an element that a user can get to see.
+  usablePart(element) {
+    const limits = [this.clipAround(element).usable, this.#painted(element).own];
+    return limits.reduce(intersection, element.getBoundingClientRect());
+  }
+
+  // The part that is on the screen now.
+  partOnScreen(element) {
+    const limits = [this.clipAround(element).shown, screenRect()];
+    return limits.reduce(intersection, this.usablePart(element));
+  }
+
   isVisible(element) {
-    const page = { ...EVERYWHERE, top: -scrollY, left: -scrollX };
-    if (getComputedStyle(document.documentElement).direction === "rtl") page.left = -Infinity;
-    const room = [page, this.clipAround(element).reachable, this.#painted(element).own].reduce(
-      intersection,
-    );
     return (
       element.checkVisibility({ opacityProperty: true, visibilityProperty: true }) &&
-      !isEmpty(intersection(element.getBoundingClientRect(), room))
+      !isEmpty(this.usablePart(element))
     );
   }
 

@@ -10,13 +10,16 @@ from ues.errors import InputError, location
 from ues.files import read_bytes
 from ues.visual.findings import PageFinding
 from ues.visual.pixels import compare_images, require_fallible, require_readable
-from ues.visual.png import Png, Source
+from ues.visual.png import Png, Source, stamped, unstamped
 from ues.visual.verification import Checkpoint
 
 if TYPE_CHECKING:
     from playwright.sync_api import Locator
 
     from ues.browser.screenshots import Screenshotter
+
+WHOLE_PAGE = b"UES\0whole page"
+"""The stamp of a baseline whose further screens, if it has any, were written with it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class PixelCheck:
     """Keyword arguments of `compare_images`."""
     accept: Callable[[Path, bytes], None] | None = None
     """Given only when baselines may be written."""
+    stamp: bytes = b""
 
     def __post_init__(self) -> None:
         rule = self.options.get
@@ -42,17 +46,28 @@ class PixelCheck:
     ) -> None:
         # A new baseline is held to two equal shots, whatever the old one shows.
         known = None if self.accept else self._read()
-        png, previous = screenshotter.stable(part, masks=masks, full_page=full_page, expected=known)
+        plain = known and unstamped(known, self.stamp)
+        png, previous = screenshotter.stable(
+            part,
+            masks=masks,
+            full_page=full_page,
+            expected=plain,
+            may_be_masked=bool(checkpoint.screen_of),
+        )
         if previous:
             checkpoint.diff = compare_images(previous, png, threshold=0)
             problem = "the page keeps changing; the diff is between its last two screenshots"
             fix = "mask what keeps changing, or stop it"
             checkpoint.faults.append(PageFinding("pixels", "pixels", "unstable", problem, fix))
         else:
-            self._judge(checkpoint, Png.load(png, label="the screenshot"))
+            self._judge(
+                checkpoint,
+                Png.load(known if known and png == plain else png, label="the screenshot"),
+            )
         if checkpoint.diff is not None and not checkpoint.diff.passed:
             shot = screenshotter.locate(checkpoint.diff.actual, part, full_page=full_page)
-            checkpoint.landmarks = screenshotter.landmarks(shot, checkpoint.elements)
+            results = (checkpoint.screen_of or checkpoint).elements
+            checkpoint.landmarks = screenshotter.landmarks(shot, results)
 
     def of_image(self, checkpoint: Checkpoint, source: Source) -> None:
         """No browser vouches for this image, so it is decoded even if it equals the baseline."""
@@ -67,7 +82,9 @@ class PixelCheck:
             with suppress(InputError):
                 checkpoint.diff = compare_images(expected, actual, **self.options)
             if not checkpoint.diff:
-                self.accept(expected, actual.data)
+                self.accept(
+                    expected, stamped(actual.data, self.stamp) if self.stamp else actual.data
+                )
                 checkpoint.diff, checkpoint.accepted = None, expected
         elif isinstance(expected, Path) and not expected.exists():
             problem = f"there is no baseline {location(expected)}"

@@ -12,12 +12,14 @@ const STYLES = [
   "backgroundColor",
   "borderRadius",
 ];
-const MAX_TEXT = 10000;
 const MAX_LANDMARKS = 5000;
 
 let survey;
 let picked = [];
 let prose;
+let tour;
+// Those that were picked for their id or their name, and not by a query.
+let named = new Set();
 
 // Cutting a text short can split a surrogate pair.
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
@@ -45,7 +47,63 @@ function valueOf(element) {
 function nativeStates(element) {
   const marks = { disabled: ":disabled", required: ":required", readonly: "[readonly]" };
   const present = Object.keys(marks).filter((name) => element.matches(marks[name]));
-  return Object.fromEntries(present.map((name) => [name, true]));
+  const states = Object.fromEntries(present.map((name) => [name, true]));
+  if (element.matches("input:is([type=checkbox], [type=radio])") && !element.checkVisibility()) {
+    states.checked = element.checked;
+  }
+  return states;
+}
+
+const isPinned = (element) =>
+  selfAndAncestors(element).some((one) => /fixed|sticky/.test(getComputedStyle(one).position));
+
+function sourcesOf(element) {
+  const urls = getComputedStyle(element).backgroundImage.matchAll(/url\("(.*?)"\)/g);
+  const own = element.matches("img, video, iframe, embed, object")
+    ? [element.currentSrc || element.src, element.poster, element.data]
+    : [];
+  return [...own, ...urls.map(([, url]) => url)].filter((url) => url?.startsWith("http"));
+}
+
+const isBroken = (element) =>
+  element.matches("img") && Boolean(element.currentSrc) && element.complete && !element.naturalWidth;
+
+// The outermost boxes of text that are no part of an element that is listed anyway.
+function textBlocks(notable) {
+  const taken = new Set(notable.filter((one) => one.matches(`${CLICKED}, h1, h2, h3, h4, h5, h6`)));
+  const listed = new Set(notable);
+  return survey.elements.filter((element) => {
+    if (!ownText(element).length || element.matches("html, body, option") || !element.checkVisibility()) return false;
+    if (selfAndAncestors(element).some((one) => taken.has(one))) return false;
+    taken.add(element);
+    return !listed.has(element);
+  });
+}
+
+function describe(element, reach) {
+  const style = getComputedStyle(element);
+  const visible = survey.isVisible(element);
+  const standIn = reach.standIn(element);
+  const rect = element.getBoundingClientRect();
+  const box = onPage(rect);
+  return {
+    ...identify(element),
+    visible,
+    standIn: standIn && survey.path(standIn),
+    obstacle: visible || standIn ? reach.obstacle(standIn ?? element) : reach.whyHidden(element),
+    screenBox: { ...box, x: box.x - scrollX, y: box.y - scrollY },
+    onScreen: !isEmpty(survey.partOnScreen(standIn ?? element)),
+    pinned: isPinned(element),
+    sources: sourcesOf(element),
+    innerSources: [...element.querySelectorAll("img")].filter(isBroken).flatMap(sourcesOf),
+    loadFailure: isBroken(element) ? "its image did not load" : null,
+    named: named.has(element),
+    tag: element.localName,
+    text: textOf(element).slice(0, MAX_TEXT),
+    value: valueOf(element),
+    state: { focused: element === focused(), ...nativeStates(element) },
+    style: Object.fromEntries(STYLES.map((name) => [name, style[name]])),
+  };
 }
 
 function wordsOf(element) {
@@ -120,32 +178,57 @@ function peeksOut(rect, masks) {
 
 globalThis.uesProbe = {
   // One string crosses to Python many times faster than a tree of values.
-  inJson: (name, values) => JSON.stringify(uesProbe[name](...JSON.parse(values)), wellFormed),
+  inJson: async (name, values) =>
+    JSON.stringify((await uesProbe[name](...JSON.parse(values))) ?? null, wellFormed),
   document: () => document,
   picked: () => picked,
   focus: () => focused() && new Survey().path(focused()),
   view: () => ({ x: scrollX, y: scrollY, width: innerWidth, height: innerHeight }),
   title: () => document.title,
   scale: () => devicePixelRatio,
+  isErrorPage: () => location.protocol === "chrome-error:",
   takesText: () => focused()?.matches(":read-write, select, iframe") ?? false,
 
-  // Resolves once no node has come or gone, and nothing has been fetched, for `quietMs`.
-  async quiet(quietMs, longestMs) {
-    let busy = true;
-    const watchers = [MutationObserver, PerformanceObserver].map(
-      (Watcher) => new Watcher(() => (busy = true)),
-    );
-    watchers[0].observe(document, { childList: true, subtree: true });
-    watchers[1].observe({ type: "resource" });
-    for (let left = longestMs; busy && left > 0; left -= quietMs) {
-      busy = false;
-      await new Promise((resolve) => setTimeout(resolve, Math.min(quietMs, left)));
-    }
-    for (const watcher of watchers) watcher.disconnect();
+  nextFrame,
+  scrollAsAsked,
+  scrollToElement: (path) => new Tour().show(path),
+  startTour: () => void (tour = new Tour()),
+  onTour: (name, ...values) => (tour ??= new Tour())[name](...values),
+
+  // Picks the frames of this document, and says where the content of each lies.
+  pickFrames() {
+    survey = new Survey();
+    picked = survey.select("iframe, frame");
+    return picked.map((frame) => {
+      const { x, y } = onPage(frame.getBoundingClientRect());
+      const { paddingLeft, paddingTop } = getComputedStyle(frame);
+      const [left, top] = [frame.clientLeft + parseFloat(paddingLeft), frame.clientTop + parseFloat(paddingTop)];
+      return {
+        selector: survey.path(frame),
+        box: { x: x + left, y: y + top, width: frame.clientWidth, height: frame.clientHeight },
+        visible: survey.isVisible(frame),
+        onScreen: !isEmpty(survey.partOnScreen(frame)),
+        pinned: isPinned(frame),
+      };
+    });
+  },
+  pickedAt: (index) => picked[index],
+
+  isSelected(selector, path) {
+    const all = new Survey();
+    return all.select(selector).some((element) => all.path(element) === path);
+  },
+
+  // What lies over each of `spots` of a frame.
+  frameObstacles(path, spots) {
+    const all = new Survey();
+    const reach = new Reach(all);
+    const [frame] = all.select(path);
+    return reach.during(() => spots.map((spot) => (frame && spot ? reach.obstacle(frame, spot) : null)));
   },
 
   pick(element) {
-    if (element instanceof Element && !picked.includes(element)) picked.push(element);
+    if (element instanceof Element) named.add(element);
   },
 
   // Returns the ids that nothing has.
@@ -153,9 +236,9 @@ globalThis.uesProbe = {
     survey = new Survey();
     const wanted = new Set(ids);
     const namesOf = (element) => ["id", "data-testid"].map((name) => element.getAttribute(name));
-    const named = survey.elements.filter((one) => namesOf(one).some((name) => wanted.has(name)));
-    picked = [...new Set([...named, ...selectors.flatMap((one) => survey.select(one))])];
-    const present = new Set(named.flatMap(namesOf));
+    named = new Set(survey.elements.filter((one) => namesOf(one).some((name) => wanted.has(name))));
+    picked = selectors.flatMap((one) => survey.select(one));
+    const present = new Set([...named].flatMap(namesOf));
     return ids.filter((id) => !present.has(id));
   },
 
@@ -168,41 +251,37 @@ globalThis.uesProbe = {
   },
 
   // Returns how many there are. Past the limit, the visible ones are kept.
-  pickNotable(selector, words, limit) {
+  pickNotable(selector, words, limit, withText) {
     survey = new Survey();
+    named = new Set();
     const sought = collapseSpaces(words).toLowerCase();
-    const all = survey
-      .select(selector ?? NOTABLE)
-      .filter((element) => !sought || wordsOf(element).toLowerCase().includes(sought));
+    const notable = survey.select(selector ?? NOTABLE);
+    const all = [...notable, ...(withText ? textBlocks(notable) : [])].filter(
+      (element) => !sought || wordsOf(element).toLowerCase().includes(sought),
+    );
     const kept = new Set();
     for (const keeps of [(element) => survey.isVisible(element), () => true]) {
       for (const element of all) if (kept.size < limit && keeps(element)) kept.add(element);
     }
-    picked = all.filter((element) => kept.has(element));
+    picked = [...kept];
     return all.length;
   },
 
-  describePicked: () =>
-    picked.map((element) => {
-      const style = getComputedStyle(element);
-      return {
-        ...identify(element),
-        visible: survey.isVisible(element),
-        tag: element.localName,
-        text: collapseSpaces(element.innerText ?? element.textContent).slice(0, MAX_TEXT),
-        value: valueOf(element),
-        state: { focused: element === focused(), ...nativeStates(element) },
-        style: Object.fromEntries(STYLES.map((name) => [name, style[name]])),
-      };
-    }),
+  // In the order of the document.
+  describePicked() {
+    const chosen = new Set([...picked, ...named]);
+    picked = survey.elements.filter((element) => chosen.has(element));
+    const reach = new Reach(survey);
+    return picked.length ? reach.during(() => picked.map((element) => describe(element, reach))) : [];
+  },
 
   // Picks the controls that are small enough for their role to matter.
   layout(ignore, touchSize, limit) {
     survey = new Survey();
     const ignored = new Set(ignore.flatMap((selector) => survey.select(selector)));
     const { clientWidth: width, scrollWidth } = document.scrollingElement ?? document.body;
-    const isCut = (element) => /hidden|clip/.test(getComputedStyle(element).overflowX);
-    const held = [document.documentElement, document.body].some((one) => one && isCut(one));
+    const cuts = (element) => element && isCut(getComputedStyle(element).overflowX);
+    const held = [document.documentElement, document.body].some(cuts);
     const screen = { width, scrolls: scrollWidth > width && !held };
     prose = new Map();
     const entries = [];

@@ -1,26 +1,22 @@
-"""Measures a page through Chromium's own protocol, out of reach of the page's scripts."""
+"""Measures a page and its frames through Chromium's own protocol."""
 
-import json
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
-from importlib.resources import files
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
-from playwright.sync_api import Error, Frame, Page, Request
+from playwright.sync_api import CDPSession, Error, Frame, FrameLocator, Locator, Page
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
+from ues.browser.frames import INSIDE, FrameProbe, Owner, result_of
 from ues.errors import UesError
 from ues.visual.box import Box
-from ues.visual.capture import MAX_BOXES, Capture, Element, collapse_spaces, read_element, role_name
-from ues.visual.spec import ElementSpec, State
+from ues.visual.capture import MAX_BOXES, Capture, Element
+from ues.visual.spec import ElementSpec
 
-_TOKENS = {"true": True, "false": False, "mixed": "mixed"}
+T = TypeVar("T")
 _NAVIGATION_RETRIES = 3
-_POLL_MS = 50
-_QUIET_MS = 500
-_LONGEST_WAIT_MS = 3000
 
 
 class Probe:
@@ -28,150 +24,166 @@ class Probe:
         if browser_name(page) != "chromium":
             raise UesError("roles and names are read from Chromium, and this page is not in it")
         self.page = page
-        self._timeout_ms = timeout_ms
+        self.timeout_ms = timeout_ms
         self._session = page.context.new_cdp_session(page)
-        self._world: int | None = None
-        self._in_flight: set[Request] = set()
+        self._frame_sessions: dict[str, CDPSession] = {}
+        """Those of the frames that run in a process of their own."""
         page.on("framenavigated", self._forget_world)
 
     @cached_property
     def frame_id(self) -> str:
         return str(self.send("Page.getFrameTree")["frameTree"]["frame"]["id"])
 
+    @cached_property
+    def main(self) -> FrameProbe:
+        return FrameProbe(self.send, self.frame_id)
+
     def send(self, method: str, **parameters: Any) -> dict[str, Any]:
-        try:
-            return self._session.send(method, parameters, timeout=self._timeout_ms)
-        except PlaywrightTimeoutError:
-            raise UesError(f"the page did not answer within {self._timeout_ms} ms") from None
+        return self._send(self._session, method, **parameters)
 
-    def settle(self) -> bool:
-        """Run `settle.js`. It measures nothing, so it can spare the cost of an isolated world."""
-        script = {"expression": _source("settle.js"), "awaitPromise": True}
-        reply = self._retried(lambda: self.send("Runtime.evaluate", **script)["result"])
-        return reply.get("value") is True
-
-    def wait_for_content(self) -> None:
-        """An app fetches and renders its data after it has loaded.
-
-        A page that polls, streams or keeps rendering is taken as it is when the time is up.
-        """
-        longest = min(_LONGEST_WAIT_MS, self._timeout_ms / 2)
-        times = [{"value": _QUIET_MS}, {"value": longest}]
-        deadline = time.monotonic() + longest / 1000
-        while True:
-            self._retried(lambda: self._call("quiet", times, awaitPromise=True))
-            if not self._in_flight or time.monotonic() >= deadline:
-                break
-            while self._in_flight and time.monotonic() < deadline:
-                self.page.wait_for_timeout(_POLL_MS)
-        with suppress(PlaywrightTimeoutError):
-            self.page.wait_for_load_state("networkidle", timeout=longest)
-
-    @contextmanager
-    def following_requests(self) -> Iterator[None]:
-        """`wait_for_content` then waits for them, as `networkidle` comes only once a document."""
-
-        def started(request: Request) -> None:
-            self._in_flight.add(request)
-
-        def ended(request: Request) -> None:
-            self._in_flight.discard(request)
-
-        listeners = {"request": started, "requestfinished": ended, "requestfailed": ended}
-        with listening(self.page, listeners):
-            yield
+    def evaluate(self, expression: str) -> Any:
+        """Run a script among the page's own, which could change its result."""
+        ask = partial(self.send, "Runtime.evaluate", expression=expression, returnByValue=True)
+        return result_of(self._retried(ask)).get("value")
 
     def call(self, function: str, *arguments: object) -> Any:
-        """Run a function of `probe.js`."""
-        values = [{"value": function}, {"value": json.dumps(arguments)}]
-        return json.loads(self._retried(lambda: self._call("inJson", values))["value"])
+        """Run a function of `probe.js` in the main frame."""
+        return self._retried(lambda: self.main.call(function, *arguments))
+
+    def next_frame(self) -> None:
+        self.call("nextFrame")
+
+    def frames(self) -> Iterator[FrameProbe]:
+        """The main frame, then the others. Those are looked up only if they are asked for."""
+        frames = [self.main]
+        for frame in frames:
+            yield frame
+            if len(self.page.frames) > 1:
+                inner = (self._frame(frame_id, owner) for frame_id, owner in frame.owners())
+                frames += filter(None, inner)
 
     def find(self, wanted: Sequence[ElementSpec]) -> Capture:
-        """Every element that could be one of `wanted`."""
-        selectors = [one.selector for one in wanted if one.selector]
-        by_id = [one for one in wanted if not one.selector]
-        missing = set(self.call("pickNamed", selectors, [one.id for one in by_id]))
-        by_name = [one for one in by_id if one.id in missing and one.role and one.name]
-        for role in dict.fromkeys(role_name(one.role) for one in by_name):
-            self._pick_by_name(role, {collapse_spaces(one.name or "") for one in by_name})
-        return Capture(self.describe_picked(), selected=self.call("selected", selectors))
+        """The matches of each of `wanted`. Frames are searched for what the page itself lacks."""
+        located: dict[str, list[Element]] = {one.id: [] for one in wanted}
+        self.call("view")  # gets past a navigation
+        for frame in self.frames():
+            capture = frame.find(wanted)
+            for one in wanted:
+                located[one.id] += self._on_screen(capture.matches(one))
+            if not frame.owner and not (wanted := [one for one in wanted if not located[one.id]]):
+                break
+        return Capture([one for found in located.values() for one in found], located=located)
 
-    def describe_picked(self) -> list[Element]:
-        entries: list[dict[str, Any]] = self.call("describePicked")
-        self._add_semantics(entries)
-        return [read_element(entry) for entry in entries]
+    def notable(
+        self, selector: str | None, words: str, limit: int, *, with_text: bool
+    ) -> tuple[list[Element], int]:
+        """At most `limit` elements worth listing, and how many there are."""
+        elements: list[Element] = []
+        total = 0
+        for frame in self.frames():
+            found, count = frame.notable(
+                selector, words, limit - len(elements), with_text=with_text
+            )
+            elements += self._on_screen(found)
+            total += count
+        return elements, total
 
     def layout(self, ignore: Sequence[str], touch_size: float) -> list[Element]:
         """What a person sees: text, controls, images, and boxes that make the page scroll."""
-        entries: list[dict[str, Any]] = self.call("layout", list(ignore), touch_size, MAX_BOXES)
-        self._add_semantics([entry for entry in entries if entry["picked"]])
-        return [read_element(entry) for entry in entries]
+        elements: list[Element] = []
+        for frame in self.frames():
+            if not frame.owner:
+                elements += frame.layout(ignore, touch_size, MAX_BOXES)
+                continue
+            selector = frame.prefix.removesuffix(f" {INSIDE} ")
+            places = (at for at, one in enumerate(elements) if one.selector == selector)
+            if (holder := next(places, None)) is not None:
+                inner = frame.layout(ignore, touch_size, MAX_BOXES - len(elements))
+                elements += _inside(inner, elements[holder], holder, len(elements))
+        return elements
 
-    def landmarks(self, regions_of: Box) -> list[Element]:
-        return [read_element(entry) for entry in self.call("landmarks", regions_of._asdict())]
+    def landmarks(self, area: Box) -> list[Element]:
+        return [element for frame in self.frames() for element in frame.landmarks(area)]
 
-    def _retried(self, ask: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    def frame_of(self, selector: str) -> tuple[FrameProbe, str]:
+        """The frame of a measured element, and the element's selector in it."""
+        frames = self.frames() if INSIDE in selector else [self.main]
+        holders = [frame for frame in frames if selector.startswith(frame.prefix)]
+        return holders[-1], selector.removeprefix(holders[-1].prefix)
+
+    def _on_screen(self, elements: list[Element]) -> list[Element]:
+        """The elements of frames get their place in the viewport."""
+        if all(element.screen_box for element in elements):
+            return elements
+        view = Box(**self.call("view"))
+        return [replace(one, screen_box=one.box.in_image(view, 1)) for one in elements]
+
+    def _frame(self, frame_id: str, owner: Owner) -> FrameProbe | None:
+        """None for a frame that has no document, as one that was refused or has not loaded."""
+        for session in self._sessions_that_may_hold(frame_id):
+            frame = FrameProbe(partial(self._send, session), frame_id, owner)
+            with suppress(Error):
+                frame.world()
+                return None if frame.call("isErrorPage") else frame
+        return None
+
+    def _sessions_that_may_hold(self, frame_id: str) -> Iterator[CDPSession]:
+        yield self._session
+        yield from list(self._frame_sessions.values())
+        for frame in self.page.frames[1:]:
+            # Playwright refuses a frame that shares the process of its parent.
+            with suppress(Error):
+                session = self.page.context.new_cdp_session(frame)
+                root = self._send(session, "Page.getFrameTree")["frameTree"]["frame"]["id"]
+                self._frame_sessions[root] = session
+        if frame_id in self._frame_sessions:
+            yield self._frame_sessions[frame_id]
+
+    def _send(self, session: CDPSession, method: str, **parameters: Any) -> dict[str, Any]:
+        try:
+            return session.send(method, parameters, timeout=self.timeout_ms)
+        except PlaywrightTimeoutError:
+            raise UesError(f"the page did not answer within {self.timeout_ms} ms") from None
+
+    def _retried(self, ask: Callable[[], T]) -> T:
         """Asks again if the page has meanwhile gone to a new document."""
         for _ in range(_NAVIGATION_RETRIES):
             try:
                 return ask()
             except Error:
-                self._world = None
-                self.page.wait_for_load_state()
+                self.main.forget_world()
+                self.page.wait_for_load_state("domcontentloaded")
         return ask()
 
     def _forget_world(self, frame: Frame) -> None:
-        """A new process numbers its worlds afresh, so ours could come to mean the page's own."""
-        if frame is self.page.main_frame:
-            self._world = None
+        if frame is self.page.main_frame and "main" in vars(self):
+            self.main.forget_world()
 
-    def _add_semantics(self, entries: list[dict[str, Any]]) -> None:
-        """`entries` describe the picked elements, in their order."""
-        shallow = {"serialization": "deep", "maxDepth": 1}
-        picked = self._call("picked", [], serializationOptions=shallow)["deepSerializedValue"]
-        for entry, node in zip(entries, picked["value"], strict=True):
-            node_id = node["value"]["backendNodeId"]
-            tree = self.send(
-                "Accessibility.getPartialAXTree", backendNodeId=node_id, fetchRelatives=False
-            )
-            entry |= _semantics(tree["nodes"][0], entry.get("state", {}))
 
-    def _pick_by_name(self, role: str, names: set[str]) -> None:
-        document = self._call("document", [])["objectId"]
-        for node in self.send("Accessibility.queryAXTree", objectId=document, role=role)["nodes"]:
-            if (
-                not node["ignored"]
-                and collapse_spaces(node.get("name", {}).get("value", "")) in names
-            ):
-                place = {"backendNodeId": node["backendDOMNodeId"]}
-                found = self.send(
-                    "DOM.resolveNode", **place, executionContextId=self._isolated_world()
-                )
-                self._call("pick", [{"objectId": found["object"]["objectId"]}])
-
-    def _isolated_world(self) -> int:
-        if (world := self._world) is None:
-            made = self.send("Page.createIsolatedWorld", frameId=self.frame_id, worldName="ues")
-            world = self._world = int(made["executionContextId"])
-            # In one document this is always the same world, which keeps what it has picked.
-            body = _source("measure.js") + _source("probe.js")
-            script = f'Object.hasOwn(globalThis, "uesProbe") || (() => {{\n{body}}})()'
-            self.send("Runtime.evaluate", expression=script, contextId=world)
-        return world
-
-    def _call(self, function: str, arguments: list[Any], **options: Any) -> dict[str, Any]:
-        reply = self.send(
-            "Runtime.callFunctionOn",
-            functionDeclaration=f"(...values) => uesProbe.{function}(...values)",
-            executionContextId=self._isolated_world(),
-            arguments=arguments,
-            **options,
+def _inside(inner: list[Element], frame: Element, holder: int, first: int) -> Iterator[Element]:
+    """A frame scrolls its own content, so that is a layer of its own and overflows nothing."""
+    for element in inner:
+        left, right = max(element.box.x, frame.box.x), min(element.box.right, frame.box.right)
+        yield replace(
+            element,
+            box=element.box._replace(x=left, width=max(right - left, 0))
+            if element.box.right > frame.box.right
+            else element.box,
+            visible=element.visible and right > left,
+            parent=holder if element.parent is None else first + element.parent,
+            layer=hash((holder, element.layer)),
         )
-        if failure := reply.get("exceptionDetails"):
-            message = failure["exception"].get("description") or failure["exception"].get("value")
-            raise UesError(str(message).partition("\n")[0])
-        result: dict[str, Any] = reply["result"]
-        return result
+
+
+def locate(page: Page, selector: str) -> Locator:
+    """Playwright's locator for one of our selectors, which may lead through frames."""
+    scope: Page | Locator | FrameLocator = page
+    *outer, last = (part.strip() for part in selector.split(INSIDE))
+    for part in outer:
+        holder = scope.locator(part.replace(":host", ":scope", 1))
+        is_frame = holder.and_(scope.locator("iframe, frame")).count()
+        scope = holder.first.content_frame if is_frame else holder
+    return scope.locator(last.replace(":host", ":scope", 1))
 
 
 @contextmanager
@@ -188,23 +200,3 @@ def listening(page: Page, listeners: dict[Any, Any]) -> Iterator[None]:
 def browser_name(page: Page) -> str:
     browser = page.context.browser
     return browser.browser_type.name if browser else "chromium"
-
-
-def _semantics(node: dict[str, Any], from_dom: dict[str, object]) -> dict[str, Any]:
-    properties = {one["name"]: one["value"].get("value") for one in node.get("properties", ())}
-    state = {
-        # `invalid` may also name a kind of fault, such as spelling.
-        name: _TOKENS.get(value, True) if isinstance(value, str) else value
-        for name, value in properties.items()
-        if name in State.model_fields
-    }
-    return {
-        "role": node.get("role", {}).get("value"),
-        "name": collapse_spaces(node.get("name", {}).get("value", "")),
-        "state": state | from_dom,
-    }
-
-
-@cache
-def _source(name: str) -> str:
-    return files("ues.browser").joinpath(name).read_text("utf-8")

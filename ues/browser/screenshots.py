@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from playwright.sync_api import Locator, Page
 
-from ues.browser.probe import Probe, browser_name
+from ues.browser.frames import INSIDE
+from ues.browser.probe import browser_name, locate
+from ues.browser.settling import Settler
 from ues.errors import UesError
 from ues.visual.box import Box
 from ues.visual.elements import ElementResult
@@ -28,16 +30,12 @@ class StableScreenshot(NamedTuple):
 
 
 class Screenshotter:
-    def __init__(self, page: Page, probe: Probe | None, *, fresh: bool = False) -> None:
-        """A page is `fresh` if we loaded it, so that no caller has waited for its content."""
-        self._fresh = fresh
+    def __init__(self, page: Page, settler: Settler | None) -> None:
+        """Only Chromium has a `settler`, and the page has settled when a shot is asked for."""
         self._page = page
-        self._probe = probe
+        self._settler = settler
+        self._probe = settler and settler.probe
         self.browser = browser_name(page)
-
-    @classmethod
-    def on(cls, page: Page, timeout_ms: int) -> "Screenshotter":
-        return cls(page, Probe(page, timeout_ms) if browser_name(page) == "chromium" else None)
 
     def stable(
         self,
@@ -46,24 +44,36 @@ class Screenshotter:
         masks: Sequence[str | Locator] = (),
         full_page: bool = False,
         expected: bytes | None = None,
+        may_be_masked: bool = False,
     ) -> StableScreenshot:
         """Shoot until two shots are equal. The expected file counts as an earlier shot."""
-        hidden = [self._page.locator(mask) if isinstance(mask, str) else mask for mask in masks]
+        hidden = [locator for mask in masks for locator in self._located(mask)]
         shoot = partial(self._shoot, part, hidden, full_page=full_page)
         # The masks of a baseline were measured before it was written.
         if (previous := shoot()) == expected and not any(mask in _ROOTS for mask in masks):
             return StableScreenshot(previous, None)
-        if self._fresh and self._probe:
-            self._probe.wait_for_content()
-        self._require_something_unmasked(part, hidden, full_page=full_page)
+        if not may_be_masked:
+            self._require_something_unmasked(part, hidden, full_page=full_page)
         deadline = time.monotonic() + _STABLE_WITHIN_SECONDS
         shots = 1
-        while (png := shoot()) not in (previous, expected):
+        while True:
+            if self._settler:
+                self._settler.look()
+            if (png := shoot()) in (previous, expected):
+                return StableScreenshot(png, None)
             shots += 1
             if shots >= _MIN_SHOTS and time.monotonic() > deadline:
                 return StableScreenshot(png, previous)
             previous = png
-        return StableScreenshot(png, None)
+
+    def _located(self, mask: str | Locator) -> list[Locator]:
+        """As for elements, frames are searched for a selector that the page itself lacks."""
+        if not isinstance(mask, str):
+            return [mask]
+        own, frames = locate(self._page, mask), self._page.frames[1:]
+        if not frames or INSIDE in mask or own.count():
+            return [own]
+        return [frame.locator(mask) for frame in frames if frame.url]
 
     def locate(self, png: Png, part: Locator | None, *, full_page: bool) -> Screenshot | None:
         """Which part of the page a screenshot that was just taken shows."""
@@ -113,10 +123,9 @@ class Screenshotter:
             raise UesError("the masks cover all that is shown, which leaves nothing to compare")
 
     def _shoot(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
-        at_rest = self._probe is not None and self._probe.settle()
         if part:
             return part.screenshot(animations="disabled", mask=masks)
-        plain = at_rest and not (masks or full_page) and len(self._page.frames) == 1
+        plain = self._settler and self._settler.last.plain and not (masks or full_page)
         return (plain and self._quick_shot()) or self._page.screenshot(
             animations="disabled", mask=masks, full_page=full_page
         )

@@ -1,47 +1,61 @@
 """Opens a page in a clean tab that can reach only the allowed origins."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from http import HTTPStatus
+from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Browser, Error, Page, ViewportSize
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
+from ues.browser.emulation import Mocks, context_options, fix_clock
 from ues.browser.guard import Guard
 from ues.browser.launch import first_line
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
 from ues.browser.screenshots import Screenshotter
+from ues.browser.scrolling import load_lazy_content
 from ues.browser.settings import BrowserSettings
+from ues.browser.settling import Settler
 from ues.browser.site import LOOPBACK, Site
-from ues.errors import UesError
+from ues.errors import UesError, location
 from ues.visual.spec import Viewport
 
 # Chromium does not intercept WebSockets, but it proxies them, and nothing can listen on port 0.
 _DEAD_END = "http://127.0.0.1:0"
+_NEED_A_NEW_TAB = {"storage_state", "clock", "mocks", "trace"}
 
-_idle: dict[Browser, tuple[object, Probe]] = {}
+_idle: dict[Browser, tuple[object, Settler]] = {}
 
 
 @dataclass
 class PageSession:
-    probe: Probe
+    settler: Settler
     guard: Guard
     url: str | None = None
     """None for a page that the caller opened, which is never loaded again."""
     status: int | None = None
+    mocks: Mocks = field(default_factory=lambda: Mocks(()))
+    trace_file: Callable[[], Path] | None = None
+    """Given while a trace is recorded."""
 
     @property
     def page(self) -> Page:
-        return self.probe.page
+        return self.settler.page
+
+    @property
+    def probe(self) -> Probe:
+        return self.settler.probe
 
     def screenshotter(self) -> Screenshotter:
-        return Screenshotter(self.page, self.probe, fresh=self.url is not None)
+        return Screenshotter(self.page, self.settler)
 
     def wait_for_content(self) -> None:
-        """The caller has waited for that of its own page."""
-        if self.url is not None:
-            self.probe.wait_for_content()
+        """Until the page has settled, with what it loads as it is scrolled."""
+        self.settler.settle()
+        load_lazy_content(self.settler)
 
     def load(self) -> None:
         if self.url is None:
@@ -53,7 +67,11 @@ class PageSession:
                 advice = "name that origin with --allow-origin or browser.allowOrigins"
                 raise UesError(f"{self.url} leads to {origin}; to go there, {advice}") from None
             if "ERR_CONNECTION_REFUSED" in error.message:
-                raise UesError(f"nothing answers at {self.url}; start its server") from None
+                advice = "start its server, or give the command that does as `server`"
+                raise UesError(f"nothing answers at {self.url}; {advice}") from None
+            timed_out = isinstance(error, PlaywrightTimeoutError)
+            if timed_out and (awaited := self.settler.requests.awaited()):
+                raise self.settler.unanswered(awaited) from None
             raise
         self.status = response.status if response else None
 
@@ -68,6 +86,14 @@ class PageSession:
     def resize(self, viewport: Viewport) -> None:
         self.page.set_viewport_size(size_of(viewport))
 
+    def save_trace(self) -> Path | None:
+        """Ends the trace, if one is recorded, and returns its file."""
+        if not self.trace_file:
+            return None
+        file, self.trace_file = self.trace_file(), None
+        self.page.context.tracing.stop(path=file)
+        return file
+
 
 @contextmanager
 def open_page(
@@ -77,48 +103,68 @@ def open_page(
     settings: BrowserSettings,
     *,
     reuse: bool = False,
+    trace_file: Callable[[], Path] | None = None,
 ) -> Iterator[PageSession]:
-    """A page with no cookie, permission, download or service worker.
+    """A page with no permission, download or service worker, and no cookie but those given.
 
     The guard holds for the whole of `browser`, so nothing else may use it meanwhile. `reuse` is for
     a caller that only looks: the tab is then wiped and kept for the next such visit.
     """
+    if settings.server and (settings.server.url or not site.root):
+        from ues.browser.dev_server import ensure_running
+
+        ensure_running(settings.server, str(site.target))
+    mocks = Mocks(settings.mocks or ())
     with browser_errors(), site.url() as url:
         guard = Guard(Origins.of([url, *settings.allow_origins]), settings.allow_page_errors)
-        wipe = guard.origins if reuse else None
+        wipe = guard.origins if reuse and _NEED_A_NEW_TAB.isdisjoint(settings.given()) else None
         reachable = guard.origins.bypass_rules()
         if site.root:
             # A file's port is new each time, and with it in the rules no tab could be reused.
             reachable = [f"http://{LOOPBACK}", *Origins.of(settings.allow_origins).bypass_rules()]
         with (
             guard.intercepting(browser.new_browser_cdp_session()),
-            tab(browser, viewport, settings.timeout_ms, reachable, wipe) as probe,
-            guard.watching(probe.page),
+            _tab(browser, viewport, settings, reachable, wipe) as settler,
+            settler.visit(settings.background_requests),
+            guard.watching(settler.page),
         ):
-            session = PageSession(probe, guard, url)
-            session.load()
-            yield session
+            session = PageSession(settler, guard, url, mocks=mocks)
+            mocks.serve(session.page.context)
+            if settings.trace and trace_file:
+                session.page.context.tracing.start(screenshots=True, snapshots=True)
+                session.trace_file = trace_file
+            try:
+                with browser_errors():
+                    session.load()
+                    yield session
+            except UesError as error:
+                if file := session.save_trace():
+                    raise UesError(f"{error}; trace: {location(file)}") from error
+                raise
 
 
 @contextmanager
 def attach_to_page(
-    page: Page, viewport: Viewport | None, settings: BrowserSettings
+    page: Page, viewport: Viewport | None, settings: BrowserSettings, *, held: bool = True
 ) -> Iterator[PageSession]:
-    """The caller's own page, held to the origin that it is on, and given back at its own size."""
+    """The caller's own page, given back at its own size. If `held`, it stays on its origin."""
     here = [page.url] if origin_of(page.url) else []
-    guard = Guard(Origins.of([*here, *settings.allow_origins]))
+    guard = Guard(Origins.of([*here, *settings.allow_origins]), settings.allow_page_errors)
     size = page.viewport_size
-    with browser_errors():
-        session = PageSession(Probe(page, settings.timeout_ms), guard)
-        with guard.intercepting(page.context.new_cdp_session(page)):
-            try:
-                if viewport:
-                    session.resize(viewport)
-                yield session
-            finally:
-                with suppress(Error):
-                    if size:
-                        page.set_viewport_size(size)
+    with browser_errors(), ExitStack() as stack:
+        session = PageSession(Settler.of(page, settings.timeout_ms), guard)
+        stack.enter_context(guard.watching_errors(page))
+        stack.enter_context(session.settler.visit(settings.background_requests))
+        if held:
+            stack.enter_context(guard.intercepting(page.context.new_cdp_session(page)))
+        try:
+            if viewport:
+                session.resize(viewport)
+            yield session
+        finally:
+            with suppress(Error):
+                if viewport and size:
+                    page.set_viewport_size(size)
 
 
 @contextmanager
@@ -130,56 +176,59 @@ def browser_errors() -> Iterator[None]:
 
 
 @contextmanager
-def tab(
+def _tab(
     browser: Browser,
     viewport: Viewport,
-    timeout_ms: int,
+    settings: BrowserSettings,
     reachable: Sequence[str],
     wipe: Origins | None,
-) -> Iterator[Probe]:
+) -> Iterator[Settler]:
     """A tab that connects only to what the proxy bypass rules in `reachable` name.
 
     With `wipe`, the origins that the tab is held to, it is cleared of them and kept.
     """
-    kind = (viewport.device_scale_factor, timeout_ms, reachable)
-    probe = (_take_idle(browser, kind) if wipe else None) or _open(
-        browser, viewport, timeout_ms, reachable
+    options = context_options(settings, viewport)
+    kind = (options | {"viewport": None}, settings.timeout_ms, reachable)
+    settler = (_take_idle(browser, kind) if wipe else None) or _open(
+        browser, options, settings, reachable
     )
     is_kept = False
     try:
-        if probe.page.viewport_size != size_of(viewport):
-            probe.page.set_viewport_size(size_of(viewport))
-        yield probe
+        if settler.page.viewport_size != options["viewport"]:
+            settler.page.set_viewport_size(options["viewport"])
+        yield settler
         if wipe:
-            _wipe(probe, wipe)
-            _idle[browser], is_kept = (kind, probe), True
+            _wipe(settler.probe, wipe)
+            _idle[browser], is_kept = (kind, settler), True
     finally:
         if not is_kept:
-            probe.page.context.close()
+            settler.page.context.close()
 
 
 def size_of(viewport: Viewport) -> ViewportSize:
     return {"width": viewport.width, "height": viewport.height}
 
 
-def _take_idle(browser: Browser, wanted: object) -> Probe | None:
-    kind, probe = _idle.pop(browser, (None, None))
-    if probe and kind != wanted:
-        probe.page.context.close()
+def _take_idle(browser: Browser, wanted: object) -> Settler | None:
+    kind, settler = _idle.pop(browser, (None, None))
+    if settler and kind != wanted:
+        settler.page.context.close()
         return None
-    return probe
+    return settler
 
 
-def _open(browser: Browser, viewport: Viewport, timeout_ms: int, reachable: Sequence[str]) -> Probe:
+def _open(
+    browser: Browser, options: dict[str, Any], settings: BrowserSettings, reachable: Sequence[str]
+) -> Settler:
     context = browser.new_context(
-        viewport=size_of(viewport),
-        device_scale_factor=viewport.device_scale_factor,
+        **options,
         accept_downloads=False,
         service_workers="block",
         proxy={"server": _DEAD_END, "bypass": ",".join(["<-loopback>", *reachable])},
     )
-    context.set_default_timeout(timeout_ms)
-    return Probe(context.new_page(), timeout_ms)
+    context.set_default_timeout(settings.timeout_ms)
+    fix_clock(context, settings)
+    return Settler(context.new_page(), settings.timeout_ms, owned=True)
 
 
 def _wipe(probe: Probe, origins: Origins) -> None:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ues.records import Record
 from ues.settings import Project
+from ues.visual.environment import Environment
 
 MAX_TIMEOUT_MS = 120_000
 
 
-class BrowserSettings(Record):
+class BrowserSettings(Environment):
     executable: str | None = None
     allow_origins: list[str] = Field(default_factory=list)
     allow_page_errors: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
@@ -18,7 +18,7 @@ class BrowserSettings(Record):
 
     @classmethod
     def of(cls, project: Project) -> "BrowserSettings":
-        return project.section("browser", cls)
+        return project.section("browser", cls).resolved(project.root)
 
     def extended(self, origins: list[str], timeout_ms: int | None = None) -> "BrowserSettings":
         allowed = [*self.allow_origins, *origins]

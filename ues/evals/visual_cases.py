@@ -10,7 +10,7 @@ from ues.documents import Document
 from ues.evals.case import Case, ListedCase
 from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome
-from ues.evals.report.images import pinned
+from ues.evals.report.images import name_of, pinned
 from ues.files import read_bytes
 from ues.hashing import content_digest
 from ues.records import Record
@@ -18,13 +18,14 @@ from ues.visual.baselines import Baselines, owner_of
 from ues.visual.box import Box
 from ues.visual.capture import Capture
 from ues.visual.elements import check_capture
+from ues.visual.environment import Text
 from ues.visual.pixels import compare_images
 from ues.visual.png import Png
 from ues.visual.settings import VisualSettings
-from ues.visual.spec import PixelRule, Responsive, Text, VisualSpec
+from ues.visual.spec import PixelRule, Responsive, VisualSpec
 from ues.visual.verification import Checkpoint, Screenshot, Verification
 
-_EVIDENCE = {"layers", "findings", "screenshots"}
+_EVIDENCE = {"layers", "findings", "screenshots", "trace"}
 
 
 class Recorded(PixelRule):
@@ -124,6 +125,8 @@ def outcome_of(verification: Verification, catches: list[str], baselines: Baseli
         missed = [f"should have caught only {', '.join(catches)}"]
     message = "\n".join([*missed, verification.describe()])
     evidence = verification.report().model_dump(mode="json", include=_EVIDENCE)
+    if verification.trace:
+        evidence["trace"] = name_of(verification.trace, baselines.project.root)
     return Outcome("failed", message, pinned(evidence, baselines.project.root))
 
 

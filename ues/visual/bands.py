@@ -99,6 +99,9 @@ def _exceeding(one: Rows, other: Rows, channels: int, threshold: int) -> tuple[I
     """The rows where some pixel differs, and the mask of those rows. Overwrites `other`."""
     distance = np.maximum(one, other)
     distance -= np.minimum(one, other, out=other)
+    if channels == 4 and not (alpha := other[:, 4::4]).all():
+        for colour in (1, 2, 3):  # a colour that is fully transparent is no colour
+            distance[:, colour::4] *= alpha != 0
     changed = np.flatnonzero(distance.max(axis=1) > threshold)
     flags = distance[changed] > threshold
     # Shifted slices merge the channels far faster than a reduction along an axis of three.

@@ -15,7 +15,7 @@ from ues.visual.settings import VisualSettings
 
 _FAILURES = "visual-failures"
 _MAX_NAME_CHARS = 60
-_FAILURE_IMAGE = re.compile(r"\.(expected|actual|diff|(region|element)-\d+)\.png$")
+_FAILURE_FILE = re.compile(r"\.((expected|actual|diff|(region|element)-\d+)\.png|trace\.zip)$")
 _SAFE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]*")
 
 
@@ -46,28 +46,37 @@ class Baselines:
     update: bool = False
     used: list[Path] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
+    is_parametrized: bool = False
 
     def __post_init__(self) -> None:
         self.settings = VisualSettings.of(self.project)
         self._cleared = False
 
-    def claim(self, name: str, browser: str) -> Path:
-        """The file of a screenshot, which may not exist yet."""
+    def file(self, name: str, browser: str, owner: PurePosixPath | None = None) -> Path:
+        """The file of a screenshot, which may not exist yet. `owner` is by default this test."""
         folder = self.project.root / self.settings.baselines / f"{browser}-{sys.platform}"
-        file = folder / self.owner / f"{file_name(name)}.png"
+        return folder / (owner or self.owner) / f"{file_name(name)}.png"
+
+    def claim(self, name: str, browser: str) -> Path:
+        """The same, for a screenshot that this test takes."""
+        return self.use(self.file(name, browser))
+
+    def use(self, file: Path) -> Path:
         if file in self.used:
+            name = file.stem.partition("~")[0]
             raise UesError(f"two screenshots are called {name!r}, and would share {location(file)}")
         self.used.append(file)
         return file
 
-    def kept(self) -> list[Path]:
-        """This test's baselines, for every browser and platform."""
+    def kept(self, owner: PurePosixPath | None = None) -> list[Path]:
+        """This test's baselines, or those of `owner`, for every browser and platform."""
         browsers = (self.project.root / self.settings.baselines).glob("*")
-        return sorted(file for folder in browsers for file in (folder / self.owner).glob("*.png"))
+        folders = (folder / (owner or self.owner) for folder in browsers)
+        return sorted(file for folder in folders for file in folder.glob("*.png"))
 
     def accept(self, file: Path, screenshot: bytes) -> None:
         """The bytes stay as the browser wrote them, so that an unchanged page needs no decoding."""
-        if file in self.used:  # a name that we chose, in this test's own folder
+        if file in self.used:  # a name that we chose, in a folder of ours
             write_atomically(file, screenshot)
         else:
             from ues.visual.outputs import NAMED_BASELINE
@@ -82,8 +91,8 @@ class Baselines:
             own_part = f"{_FAILURES}/{self.owner}"
             if not self.settings.failures and cache_is_linked(self.project.root, own_part):
                 return
-            for stale in self.failure_folder.glob("*.png"):
-                if _FAILURE_IMAGE.search(stale.name):
+            for stale in self.failure_folder.glob("*"):
+                if _FAILURE_FILE.search(stale.name):
                     stale.unlink(missing_ok=True)
 
     def failure_stem(self, name: str) -> Path:

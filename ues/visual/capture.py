@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -22,6 +23,18 @@ MAX_LABEL_CHARS = 180
 PAGE = "page"
 FLAGS = ("focused", "disabled", "required", "invalid", "readonly")
 """States that are off unless they are given. An element may lack the others altogether."""
+
+ObstacleKind = Literal["covered", "clipped", "off-screen", "unclickable"]
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """What keeps a user from seeing or using an element."""
+
+    kind: ObstacleKind
+    by: str | None = None
+    """The page's own name for the element that is in the way."""
+    box: Box | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +65,24 @@ class Element:
     """A label that takes taps for the element."""
     clipped_text: float = 0
     """How many pixels of its text are cut off."""
+    obstacle: Obstacle | None = None
+    stand_in: str | None = None
+    """The selector of what a user sees and clicks in place of a hidden input, such as its label."""
+    screen_box: Box | None = None
+    """Its box from the top left of the viewport."""
+    on_screen: bool = True
+    """Some of its box is in the viewport, as the page is scrolled now."""
+    pinned: bool = False
+    """It is fixed or sticky, or inside an element that is."""
+    sources: Sequence[str] = ()
+    """The addresses that it shows, as an image, a frame or a background."""
+    inner_sources: Sequence[str] = ()
+    """Those of the images inside it."""
+    load_failure: Untrusted | None = None
+
+    @property
+    def shown(self) -> bool:
+        return self.visible or self.stand_in is not None
 
     @property
     def label(self) -> str:
@@ -70,6 +101,8 @@ class Capture:
     viewport: Viewport | None = None
     selected: dict[str, list[int]] = field(default_factory=dict)
     """The indexes of what each CSS selector matched, for selectors that were tried on the page."""
+    located: dict[str, list[Element]] = field(default_factory=dict)
+    """The matches of each id of a spec, if they were searched for on the page."""
     omitted: int = 0
     """How many more elements the page has, which `browser inspect` left out."""
     selective: bool = False
@@ -95,19 +128,31 @@ class Capture:
         return cls(elements, wrapper.viewport, omitted=wrapper.omitted, selective=selective)
 
     def find(self, wanted: ElementSpec) -> list[Element]:
-        """By selector; else by id or test id; else by role and name."""
-        if wanted.selector in self.selected:
-            return [self.elements[index] for index in self.selected[wanted.selector]]
+        """The one match that is meant, or else all that could be."""
+        found = self.matches(wanted)
+        if wanted.nth:
+            return found[wanted.nth - 1 : wanted.nth]
+        if wanted.find_by or not (wanted.selector or ("id", wanted.id) in self._index):
+            # Words are often repeated in a closed menu, which is not what they mean.
+            return [element for element in found if element.shown] or found[:1]
+        return found
+
+    def matches(self, wanted: ElementSpec) -> list[Element]:
+        """By selector or text; else by id or test id; else by role and name."""
+        if wanted.id in self.located:
+            return self.located[wanted.id]
+        if wanted.query in self.selected:
+            return [self.elements[index] for index in self.selected[wanted.query]]
         by = self._index
+        if wanted.find_by:
+            return by.get(("text", collapse_spaces(wanted.text or "")), [])
         return (
             by.get(("id", wanted.id))
             or by.get(("selector", wanted.selector))
             or [
                 element
                 for element in by.get(("name", wanted.name and collapse_spaces(wanted.name)), ())
-                if element.visible
-                and wanted.role
-                and role_name(element.role) == role_name(wanted.role)
+                if wanted.role and role_name(element.role) == role_name(wanted.role)
             ]
         )
 
@@ -115,9 +160,10 @@ class Capture:
     def _index(self) -> dict[tuple[str, str | None], list[Element]]:
         index: dict[tuple[str, str | None], list[Element]] = defaultdict(list)
         for element in self.elements:
-            name = collapse_spaces(element.name.reveal()) if element.name else None
             keys = {("id", element.id), ("id", element.test_id), ("selector", element.selector)}
-            for kind, value in (*keys, ("name", name)):
+            words = {"name": element.name, "text": element.text}
+            keys |= {(kind, collapse_spaces(one.reveal())) for kind, one in words.items() if one}
+            for kind, value in keys:
                 if value:
                     index[kind, value].append(element)
         return dict(index)
@@ -163,6 +209,15 @@ class _Sides(_Lenient):
         return Box(*(math.nan if side is None else side for side in sides))
 
 
+class _Obstacle(_Lenient):
+    kind: ObstacleKind
+    by: str | None = None
+    box: _Sides | None = None
+
+    def obstacle(self) -> Obstacle:
+        return Obstacle(self.kind, self.by, self.box and self.box.as_box())
+
+
 class _Entry(_Sides):
     box: _Sides | None = None
     id: str | None = None
@@ -182,9 +237,18 @@ class _Entry(_Sides):
     text_only: bool = False
     label_box: _Sides | None = None
     clipped_text: float = 0
+    obstacle: _Obstacle | None = None
+    stand_in: str | None = None
+    screen_box: _Sides | None = None
+    on_screen: bool = True
+    pinned: bool = False
+    sources: list[str] = Field(default_factory=list)
+    inner_sources: list[str] = Field(default_factory=list)
+    load_failure: str | None = None
 
     def element(self) -> Element:
         words = {"name": self.name, "text": self.text, "value": self.value}
+        words["load_failure"] = self.load_failure
         fields: dict[str, Any] = {
             key: Untrusted(text, PAGE) for key, text in words.items() if text is not None
         }
@@ -206,6 +270,13 @@ class _Entry(_Sides):
             text_only=self.text_only,
             label_box=self.label_box.as_box() if self.label_box else None,
             clipped_text=self.clipped_text,
+            obstacle=self.obstacle and self.obstacle.obstacle(),
+            stand_in=self.stand_in,
+            screen_box=self.screen_box and self.screen_box.as_box(),
+            on_screen=self.on_screen,
+            pinned=self.pinned,
+            sources=self.sources,
+            inner_sources=self.inner_sources,
             **fields,
         )
 

@@ -73,7 +73,9 @@ class Changes:
 def exceeding(one: Pixels, other: Pixels, threshold: int) -> Mask:
     """The pixels of two RGBA arrays where some channel differs by more than `threshold`."""
     distance = np.maximum(one, other)
-    distance -= np.minimum(one, other)
+    least = np.minimum(one, other)
+    distance -= least
+    distance[least[..., 3] == 0, :3] = 0  # a colour that is fully transparent is no colour
     # The four flags of a pixel, read as one number, are zero only if none is set.
     differs: Mask = (distance > threshold).view(np.uint32)[..., 0] != 0
     return differs

@@ -11,7 +11,7 @@ from ues.records import Record
 from ues.redaction import Redactor
 from ues.text import cut_end
 from ues.visual.box import Box
-from ues.visual.capture import PAGE, Capture, Element, collapse_spaces, role_name
+from ues.visual.capture import PAGE, Capture, Element, Obstacle, collapse_spaces, role_name
 from ues.visual.findings import (
     Internal,
     JsonBox,
@@ -22,10 +22,20 @@ from ues.visual.findings import (
     timestamp,
     verdict_of,
 )
-from ues.visual.geometry import Check, check_relation, check_sides
-from ues.visual.spec import ElementSpec, Measure, VisualSpec
+from ues.visual.geometry import Check, check_position, check_relation
+from ues.visual.spec import ElementSpec, Measure, State, VisualSpec
 
 MAX_QUOTED_CHARS = 180
+# What is wrong, and its fix.
+_OBSTACLES = {
+    "covered": ("is covered by {}", "remove what covers {0}, or raise {0} above it"),
+    "clipped": ("is cut off by {}", "give {} room in the box that clips it"),
+    "off-screen": ("lies off the screen, where no scrolling reaches", "move {} onto the screen"),
+    "unclickable": (
+        "takes no click: it is inert or has pointer-events: none",
+        "let {} take clicks",
+    ),
+}
 
 
 class ElementResult(Record):
@@ -122,20 +132,22 @@ def check_elements(
 
     def box_of(element_id: str) -> Box | None:
         found = capture.find(known[element_id])
-        return found[0].box if len(found) == 1 and found[0].visible else None
+        return found[0].box if len(found) == 1 and found[0].shown else None
 
     def checks(wanted: ElementSpec, element: Element) -> Iterator[Check]:
         if semantics:
+            yield from check_reach(wanted, element)
             yield from check_semantics(wanted, element)
-        yield from check_sides(wanted, element.box)
+        yield from check_position(wanted, element)
         for relation in wanted.relations or ():
             yield check_relation(wanted, relation, element.box, box_of(relation.other))
 
     results = []
     for wanted in elements:
-        found = capture.find(known[wanted.id])
+        sought = known[wanted.id]
+        found = capture.find(sought)
         element = found[0] if len(found) == 1 else None
-        if unusable := _unusable(wanted, found, capture):
+        if unusable := _unusable(wanted, sought, found, capture, semantics=semantics):
             reason, finding = unusable
             results.append(ElementResult.of(wanted, element, [(reason, finding)], reason))
         elif element:
@@ -144,40 +156,109 @@ def check_elements(
 
 
 def _unusable(
-    wanted: ElementSpec, found: list[Element], capture: Capture
+    wanted: ElementSpec,
+    sought: ElementSpec,
+    found: list[Element],
+    capture: Capture,
+    *,
+    semantics: bool,
 ) -> tuple[str, PageFinding | None] | None:
     """Why the matches are not the one element to measure, and whether that is a failure."""
 
-    def fails(reason: str, problem: str, fix: str) -> tuple[str, PageFinding]:
+    def fails(reason: str, problem: Untrusted | str, fix: str) -> tuple[str, PageFinding]:
         box = found[0].box if found and found[0].visible else None
         return reason, PageFinding("semantics", wanted.id, reason, problem, fix, box)
 
     should_show = wanted.state.visible if wanted.state else None
     if len(found) > 1:
         fix = f"give {wanted.id} a selector or an id that only it has"
-        return fails("ambiguous", f"{len(found)} elements match {_sought(wanted)}", fix)
+        return fails("ambiguous", f"{len(found)} elements match {_sought(sought)}", fix)
     if not found:
-        if wanted.required:
-            return fails("missing", f"nothing matches {_sought(wanted)}", f"add {wanted.id}")
-        if capture.omitted or (capture.selective and should_show is False):
-            problem = "is not in the capture, but that lists only a part of the page"
-            return fails("unknown", problem, f"check {wanted.id} with `ues visual verify`")
-        return "missing", None
+        reason, fault = _absence(wanted, sought, capture, semantics=semantics)
+        return fails(reason, *fault) if fault else (reason, None)
     if should_show is False:
         shown = fails("visible", "is visible, expected hidden", f"hide {wanted.id}")
         return shown if found[0].visible else None
-    if found[0].visible:
+    if found[0].shown:
         return None
     if not wanted.required and not should_show:
         return "hidden", None
-    return fails("hidden", "is on the page but not visible", f"show {wanted.id}")
+    problem: Untrusted | str = "is on the page but not visible"
+    if obstacle := found[0].obstacle:
+        problem = _described(obstacle, f"{problem}: it ")
+    return fails("hidden", problem, f"show {wanted.id}")
+
+
+def _absence(
+    wanted: ElementSpec, sought: ElementSpec, capture: Capture, *, semantics: bool
+) -> tuple[str, tuple[str, str] | None]:
+    """Why nothing matches, and the problem and its fix if that is a failure."""
+    if wanted.find_by and capture.selective:
+        is_asked_about = wanted.measures() or wanted.relations or semantics
+        problem = "is found by its text, and is not in the capture"
+        fix = f"add {wanted.id}, or capture with `inspect --full --with-text`"
+        return "unknown", (problem, fix) if is_asked_about else None
+    if wanted.required:
+        return "missing", (f"nothing matches {_sought(sought)}", f"add {wanted.id}")
+    if capture.omitted or (capture.selective and wanted.state and wanted.state.visible is False):
+        problem = "is not in the capture, but that lists only a part of the page"
+        return "unknown", (problem, f"check {wanted.id} with `ues visual verify`")
+    return "missing", None
+
+
+def _described(obstacle: Obstacle, start: str = "") -> Untrusted | str:
+    problem = start + _OBSTACLES[obstacle.kind][0].format(obstacle.by)
+    return Untrusted(problem, PAGE) if obstacle.by else problem
+
+
+def check_reach(wanted: ElementSpec, element: Element) -> Iterator[Check]:
+    """Whether a user can see and use an element that is shown. Only faults are listed."""
+
+    def fails(check: str, problem: Untrusted | str, fix: str) -> Check:
+        related = (
+            ((obstacle.by, obstacle.box),) if obstacle and obstacle.by and obstacle.box else ()
+        )
+        return check, PageFinding(
+            "semantics", wanted.id, check, problem, fix, element.box, related=related
+        )
+
+    state, obstacle = wanted.state or State(), element.obstacle
+    if state.visible is False:
+        return
+    if element.load_failure:
+        yield fails("request", element.load_failure, f"make what {wanted.id} shows load")
+    is_covered = obstacle is not None and obstacle.kind == "covered"
+    if state.covered:
+        if not is_covered:
+            yield fails("covered", "is not covered, expected covered", f"cover {wanted.id}")
+    elif obstacle:
+        # A menu's own backdrop may lie over the button that opened it.
+        is_excused = not wanted.required or (is_covered and state.expanded)
+        if not is_excused or state.visible or state.covered is False:
+            fix = _OBSTACLES[obstacle.kind][1].format(wanted.id)
+            yield fails(obstacle.kind, _described(obstacle), fix)
+    elif state.visible and _is_placed_on_screen(wanted) and _has_scrolled_away(element):
+        problem = "has scrolled off the screen; to mean its place on the page, set relativeTo"
+        yield fails("off-screen", problem, f"keep {wanted.id} on the screen")
+
+
+def _is_placed_on_screen(wanted: ElementSpec) -> bool:
+    return wanted.relative_to != "page" and not {"x", "y"}.isdisjoint(wanted.measures())
+
+
+def _has_scrolled_away(element: Element) -> bool:
+    """It lies above the viewport, which only scrolling brings about."""
+    return not element.on_screen and (element.screen_box or element.box).bottom <= 0
 
 
 def _sought(wanted: ElementSpec) -> str:
+    nth = f" (match {wanted.nth})" if wanted.nth else ""
+    if wanted.find_by:
+        return f"the text {_quoted(wanted.text)}{nth}"
     if wanted.selector:
-        return f"the selector {wanted.selector!r}"
+        return f"the selector {wanted.selector!r}{nth}"
     by_name = f", or a {wanted.role} named {wanted.name!r}" if wanted.role and wanted.name else ""
-    return f"the id or test id {wanted.id!r}{by_name}"
+    return f"the id or test id {wanted.id!r}{by_name}{nth}"
 
 
 def check_semantics(wanted: ElementSpec, element: Element) -> Iterator[Check]:
@@ -200,7 +281,7 @@ def check_semantics(wanted: ElementSpec, element: Element) -> Iterator[Check]:
             tidy = str if name == "value" else collapse_spaces
             holds = actual is not None and tidy(actual) == tidy(expected)
             yield check(name, expected, actual, holds=holds)
-    states = wanted.state.model_dump(exclude_none=True, exclude={"visible"}) if wanted.state else {}
+    states = (wanted.state or State()).model_dump(exclude_none=True, exclude={"visible", "covered"})
     for name, expected in states.items():
         state = element.state.get(name)
         yield check(name, expected, state, holds=state == expected)

@@ -39,6 +39,8 @@ class PageFinding:
     """The step or the viewport."""
     anchor: str = ""
     """The other element of a relation."""
+    related: tuple[tuple[str, Box], ...] = ()
+    """Other boxes that explain it, each with its name, such as that of a cover."""
 
     @property
     def key(self) -> str:

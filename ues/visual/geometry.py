@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pydantic.alias_generators import to_camel
 
 from ues.visual.box import Box, plain
+from ues.visual.capture import Element
 from ues.visual.findings import PageFinding
 from ues.visual.spec import ElementSpec, Measure, Relation
 
@@ -22,7 +23,19 @@ _FIXES = {
 }
 
 
-def check_sides(wanted: ElementSpec, box: Box) -> Iterator[Check]:
+def check_position(wanted: ElementSpec, element: Element) -> Iterator[Check]:
+    """By default, a fixed or sticky element may be measured from the viewport or from the page."""
+    on_page = list(check_sides(wanted, element.box, element.box))
+    from_viewport = wanted.relative_to == "viewport" or (
+        not wanted.relative_to and element.pinned and any(finding for _, finding in on_page)
+    )
+    if from_viewport:
+        yield from check_sides(wanted, element.screen_box or element.box, element.box)
+    else:
+        yield from on_page
+
+
+def check_sides(wanted: ElementSpec, box: Box, on_page: Box) -> Iterator[Check]:
     for side, measure in wanted.measures().items():
         tolerance = wanted.tolerance.position if side in ("x", "y") else wanted.tolerance.size
         actual: float = getattr(box, side)
@@ -32,7 +45,7 @@ def check_sides(wanted: ElementSpec, box: Box) -> Iterator[Check]:
             expected = _describe_measure(measure, tolerance)
             problem = f"{side} is {plain(actual)}, expected {expected} (off by {plain(miss):+} px)"
             fix = _fix(wanted, side, miss)
-            yield side, PageFinding("geometry", wanted.id, side, problem, fix, box)
+            yield side, PageFinding("geometry", wanted.id, side, problem, fix, on_page)
         else:
             yield side, None
 

@@ -122,6 +122,7 @@ def compare_images(
 ) -> PixelDiff:
     """A pixel differs when its R, G, B or A differs by more than `threshold`.
 
+    Where either pixel is fully transparent, only A counts.
     Each image is a path or the bytes of a PNG file. Pixels in the `ignore` boxes never differ.
     Equal files pass on their checksums, unless `inflate_equal` asks that they also decompress.
     """

@@ -41,7 +41,7 @@ _HEADER = struct.Struct(">IIBBBBB")
 _CHUNK_START = struct.Struct(">I4s")
 _CHECKSUM = struct.Struct(">I")
 _HEADER_END = len(SIGNATURE) + _CHUNK_START.size + _HEADER.size + _CHECKSUM.size
-_STAMP = (b"tEXt", b"Software\0UES")
+_STAMP = b"Software\0UES"
 _ORDER = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 # Deflate spends at least two bits on 258 bytes.
 _BEST_COMPRESSION = 1032
@@ -175,13 +175,17 @@ def assemble(
     return b"".join([SIGNATURE, *(_chunk(kind, body) for kind, body in chunks)])
 
 
-def stamped(data: bytes) -> bytes:
-    """A PNG file with a text chunk that names UES, so that a later command may replace it."""
-    return data[:_HEADER_END] + _chunk(*_STAMP) + data[_HEADER_END:]
+def stamped(data: bytes, text: bytes = _STAMP) -> bytes:
+    """A PNG file with a text chunk. The default names UES, so that a command may replace it."""
+    return data[:_HEADER_END] + _chunk(b"tEXt", text) + data[_HEADER_END:]
 
 
-def is_stamped(data: bytes) -> bool:
-    return data.startswith(SIGNATURE) and data.startswith(_chunk(*_STAMP), _HEADER_END)
+def unstamped(data: bytes, text: bytes) -> bytes:
+    return data.replace(_chunk(b"tEXt", text), b"", 1) if is_stamped(data, text) else data
+
+
+def is_stamped(data: bytes, text: bytes = _STAMP) -> bool:
+    return data.startswith(SIGNATURE) and data.startswith(_chunk(b"tEXt", text), _HEADER_END)
 
 
 def _chunk(kind: bytes, body: bytes | bytearray) -> bytes:

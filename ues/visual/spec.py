@@ -12,22 +12,29 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    PrivateAttr,
     model_validator,
 )
 
 from ues.documents import Document
 from ues.errors import InputError, suggestion
 from ues.records import Record, Steps
+from ues.visual.environment import Environment, Text, UrlPattern
 from ues.visual.pixels import DEFAULT_THRESHOLD
 from ues.visual.viewports import MATRIX, MAX_VIEWPORTS, MIN_TOUCH, OVERLAP_RATIO
 
 SIDES = ("x", "y", "width", "height")
 RELATIONS = ("left_of", "right_of", "above", "below", "inside", "aligned_with")
-ACTIONS = ("click", "hover", "type", "press")
+ACTIONS = ("click", "hover", "type", "press", "select", "scroll", "wait", "navigate")
 MAX_ELEMENTS = 5000
 MAX_LEVELS = 100
 MAX_STEPS = 100
 MAX_LISTED_ERRORS = 100
+MAX_WAIT_MS = 120_000
+PAGE_ENDS = ("top", "bottom")
+BY_TEXT = "text="
+"""Starts a query for the innermost elements that have the text after it."""
+_NEVER_CHECKED = ("description", "metadata", "region", "regions", "tokens", "json")
 
 
 def _number(value: object) -> float:
@@ -59,7 +66,6 @@ Length = Annotated[float, PlainValidator(_length, float), _AS_WRITTEN]
 _NumberOrRange = float | tuple[float, float]
 Measure = Annotated[_NumberOrRange, PlainValidator(_measure, _NumberOrRange), _AS_WRITTEN]
 """A number, give or take a tolerance, or an inclusive range with none."""
-Text = Annotated[str, Field(min_length=1)]
 
 
 class Viewport(Record):
@@ -87,6 +93,7 @@ class Tolerance(Record):
 
 class State(Record):
     visible: bool | None = None
+    covered: bool | None = None
     focused: bool | None = None
     disabled: bool | None = None
     required: bool | None = None
@@ -134,12 +141,15 @@ class ElementSpec(Geometry):
 
     id: Text
     selector: Text | None = None
-    role: str | None = None
+    find_by: Literal["text"] | None = None
+    nth: int | None = Field(default=None, ge=1)
+    role: Text | None = None
     name: str | None = None
     text: str | None = None
     value: str | None = None
     state: State | None = None
     expected: Geometry | None = None
+    relative_to: Literal["page", "viewport"] | None = None
     tolerance: Tolerance = Field(default_factory=Tolerance)
     relations: list[Relation] | None = None
     required: bool = True
@@ -149,8 +159,27 @@ class ElementSpec(Geometry):
 
     def with_locator_of(self, earlier: "ElementSpec | None") -> "ElementSpec":
         """What finds the element: a step need not repeat a selector, a role or a name."""
-        unset = [key for key in ("selector", "role", "name") if getattr(self, key) is None]
+        keys = ["role", "name"]
+        if not (self.selector or self.find_by):
+            keys += ["selector", "find_by", "nth", "text"]
+        unset = [key for key in keys if getattr(self, key) is None]
         return self.model_copy(update={key: getattr(earlier, key, None) for key in unset})
+
+    @property
+    def must_show(self) -> bool:
+        visible = self.state.visible if self.state else None
+        return self.required if visible is None else visible
+
+    @property
+    def query(self) -> str | None:
+        """What to search the page for, unless the element goes by its id, or role and name."""
+        return BY_TEXT + " ".join((self.text or "").split()) if self.find_by else self.selector
+
+    @model_validator(mode="after")
+    def _can_be_found(self) -> Self:
+        if self.find_by and (self.selector or not (self.text or "").strip()):
+            raise ValueError("findBy needs a text, and takes the place of a selector")
+        return self
 
     def measures(self) -> dict[str, Measure]:
         """The sides to check. One on the element wins over one inside `expected`."""
@@ -208,6 +237,39 @@ class Responsive(Record):
     model_config = ConfigDict(validate_default=True)
 
 
+class Awaited(Record):
+    """A request that must succeed, or the address that the page must reach."""
+
+    request: UrlPattern | None = None
+    url: UrlPattern | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if (self.request is None) == (self.url is None):
+            raise ValueError("give one of request and url")
+        return self
+
+
+def _number_or_id(value: object) -> int | str:
+    if isinstance(value, str) and value:
+        return value
+    return round(_length(value))
+
+
+def _awaited(value: object) -> int | str | Awaited:
+    if isinstance(value, dict | Awaited):
+        return Awaited.model_validate(value)
+    if isinstance(wanted := _number_or_id(value), int) and wanted > MAX_WAIT_MS:
+        raise ValueError(f"should be at most {MAX_WAIT_MS:,} ms")
+    return wanted
+
+
+_ScrollTo = Annotated[int | str, PlainValidator(_number_or_id, int | str), _AS_WRITTEN]
+_WaitFor = Annotated[
+    int | str | Awaited, PlainValidator(_awaited, int | str | Awaited), _AS_WRITTEN
+]
+
+
 class Step(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -216,10 +278,20 @@ class Step(Record):
     hover: Text | None = None
     type: str | None = None
     press: Text | None = None
+    select: str | Annotated[list[str], Field(min_length=1)] | None = None
+    scroll: _ScrollTo | None = None
+    """Pixels from the top, `top`, `bottom`, or an element to bring into view."""
+    wait: _WaitFor | None = None
+    """Milliseconds, an element to appear, a request or an address."""
+    navigate: Text | None = None
     into: Text | None = None
-    """The element to type into or press a key in; by default the one with the focus."""
+    """The element to type into, press a key in or select from; by default the one in focus."""
+    within: Text | None = None
+    """The element to scroll; by default the page."""
     elements: list[ElementSpec] = Field(default_factory=list, max_length=MAX_ELEMENTS)
     pixels: bool = False
+    settle: bool = True
+    """False checks the page while it is still busy, such as for a spinner."""
 
     @property
     def action(self) -> str:
@@ -227,14 +299,22 @@ class Step(Record):
 
     @property
     def target(self) -> str | None:
-        return self.click or self.hover or self.into
+        named = (self.wait, None if self.scroll in PAGE_ENDS else self.scroll)
+        element = next((one for one in named if isinstance(one, str)), None)
+        return self.click or self.hover or self.into or self.within or element
 
     @model_validator(mode="after")
     def _is_one_action(self) -> Self:
         if sum(getattr(self, action) is not None for action in ACTIONS) != 1:
-            raise ValueError("give one of click, hover, type and press")
-        if self.into and (self.click or self.hover):
-            raise ValueError("into goes with type or press")
+            raise ValueError(f"give one of {', '.join(ACTIONS[:-1])} and {ACTIONS[-1]}")
+        if self.into and self.action not in ("type", "press", "select"):
+            raise ValueError("into goes with type, press or select")
+        if self.action == "select" and not self.into:
+            raise ValueError("select needs into, the id of the list to select from")
+        if self.within and not (isinstance(self.scroll, int) or self.scroll in PAGE_ENDS):
+            raise ValueError("within goes with a scroll to a number, top or bottom")
+        if self.pixels and not self.settle:
+            raise ValueError("a screenshot needs a settled page; leave out pixels or settle")
         return self
 
 
@@ -243,7 +323,7 @@ def _switch(value: object) -> object:
     return ({} if value else None) if isinstance(value, bool) else value
 
 
-class VisualSpec(Record):
+class VisualSpec(Environment):
     schema_version: Literal[1] = 1
     name: str | None = None
     description: str | None = None
@@ -254,14 +334,23 @@ class VisualSpec(Record):
     )
     steps: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
     responsive: Annotated[Responsive | None, BeforeValidator(_switch, Responsive | bool)] = None
-    wait_ms: int = Field(default=2000, ge=0, le=120_000)
+    wait_ms: int = Field(default=2000, ge=0, le=MAX_WAIT_MS)
     regions: Any = None
     tokens: Any = None
     metadata: Any = None
 
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        """Its paths are taken from there, and its baselines are named after it."""
+        return self._file
+
     @classmethod
     def load(cls, file: Path) -> "VisualSpec":
-        return cls.of(Document.load(file))
+        spec = cls.of(Document.load(file))
+        spec._file = file
+        return spec
 
     @classmethod
     def of(cls, document: Document) -> "VisualSpec":
@@ -280,7 +369,10 @@ class VisualSpec(Record):
         return [step.id or f"step-{number}" for number, step in enumerate(self.steps, 1)]
 
     def faults(self, document: Document) -> Iterator[InputError]:
-        """Ids that repeat, and ids that name no element."""
+        """Empty values, ids that repeat, and ids that name no element."""
+        yield from _empty_values(document, document.data, ())
+        if self.device and "viewport" in self.model_fields_set:
+            yield document.error("a device has its own viewport; give one of the two", "device")
         known: set[str] = set()
         yield from _element_faults(document, self.elements, known, ("elements",))
         yield from _repeats(document, self.step_ids(), ("steps",))
@@ -288,6 +380,8 @@ class VisualSpec(Record):
             labels = [viewport.label for viewport in self.responsive.viewports]
             yield from _repeats(document, labels, ("responsive", "viewports"))
         for index, step in enumerate(self.steps):
+            if step.action in ("wait", "scroll"):
+                known.update(element.id for element in step.elements)
             if step.target and step.target not in known:
                 yield document.error(_unknown(step.target, known), "steps", index)
             if step.pixels and not self.pixels:
@@ -322,6 +416,17 @@ def spec_errors(document: Document) -> list[str]:
     if not spec.elements:
         errors.append(str(document.error("has no elements, and an empty spec never passes")))
     return errors
+
+
+def _empty_values(document: Document, value: object, place: Steps) -> Iterator[InputError]:
+    """An empty value would drop its check without a word."""
+    if value is None or (value == {} and place[-1:] == ("state",)):
+        hint = "in YAML, quote a text that starts with #"
+        yield document.error(f"has no value; give one or remove the key ({hint})", *place)
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _NEVER_CHECKED and (*place, key) != ("name",):
+                yield from _empty_values(document, inner, (*place, key))
 
 
 def _element_errors(document: Document) -> list[str]:

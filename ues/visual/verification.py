@@ -59,12 +59,19 @@ class Screenshot:
         return [(ids.get(one.label, one.label), self.place(one.box)) for one in seen]
 
 
+class NamedBox(Record):
+    name: str
+    box: JsonBox
+
+
 class FindingReport(Record):
     key: str
     layer: Layer
     problem: str
     fix: str
     box: JsonBox | None
+    boxes: list[NamedBox]
+    """The element that failed, then what explains it, in CSS pixels from the top of the page."""
     crop: Path | None
 
 
@@ -90,6 +97,7 @@ class VerificationReport(Record):
     repair_plan: RepairPlan
     checkpoints: list[CheckpointReport]
     notes: list[str]
+    trace: Omittable[Path] = None
     generated_at: str = Field(default_factory=timestamp)
 
 
@@ -98,6 +106,8 @@ class Checkpoint:
     """The page at one moment: after loading, after a step, or at another viewport."""
 
     scope: str = ""
+    screen_of: "Checkpoint | None" = None
+    """The same moment on its first screen, if this one only shows more of the page."""
     action: dict[str, Any] | None = None
     elements: list[ElementResult] = field(default_factory=list)
     layout: "LayoutReport | None" = None
@@ -192,6 +202,9 @@ class Verification:
     checkpoints: list[Checkpoint]
     notes: Sequence[Untrusted] = ()
     """What the page tried and was refused, and files that it could not load."""
+    trace: Path | None = None
+    remarks: Sequence[str] = ()
+    """What was left unchecked, in our own words."""
 
     @property
     def findings(self) -> list[PageFinding]:
@@ -243,6 +256,8 @@ class Verification:
         lines += [f"fix: {directive}" for directive in directives(findings)]
         for checkpoint in self.checkpoints:
             lines += checkpoint.describe_files()
+        lines += [f"note: {remark}" for remark in self.remarks]
+        lines += [f"trace: {location(self.trace)}"] if self.trace else []
         return "\n".join(lines)
 
     def report(self) -> VerificationReport:
@@ -253,6 +268,7 @@ class Verification:
                 problem=one.bare_problem,
                 fix=one.fix,
                 box=one.box,
+                boxes=_named_boxes(one),
                 crop=at.crops.get(one.key),
             )
             for at in self.checkpoints
@@ -271,5 +287,11 @@ class Verification:
             screenshots=screenshots,
             repair_plan=RepairPlan.of(self.findings),
             checkpoints=[checkpoint.report() for checkpoint in self.checkpoints],
-            notes=[note.reveal() for note in self.notes],
+            notes=[*(note.reveal() for note in self.notes), *self.remarks],
+            trace=self.trace,
         )
+
+
+def _named_boxes(finding: PageFinding) -> list[NamedBox]:
+    own = [(finding.subject, finding.box)] if finding.box and finding.layer != "pixels" else []
+    return [NamedBox(name=name, box=box) for name, box in (*own, *finding.related)]

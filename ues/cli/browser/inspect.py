@@ -11,10 +11,12 @@ from ues.browser.launch import chromium, require_playwright
 from ues.browser.settings import MAX_TIMEOUT_MS, BrowserSettings
 from ues.browser.site import Site
 from ues.cli.browser import allow_origin_option
+from ues.cli.browser.environment import environment_options
 from ues.cli.output import FILE, emit, json_option, root_argument
 from ues.files import CACHE_FOLDER
 from ues.outputs import check_output, write_output
 from ues.settings import Project
+from ues.visual.environment import Environment
 from ues.visual.outputs import ANY_IMAGE, IMAGE
 from ues.visual.png import stamped
 from ues.visual.spec import Viewport
@@ -26,6 +28,7 @@ from ues.visual.spec import Viewport
 @click.option("--selector", help="List what this CSS selector matches.")
 @click.option("--target", help="List only elements whose words contain this.")
 @click.option("--layout", is_flag=True, help="List every visible box in full, for `ui layout`.")
+@click.option("--with-text", is_flag=True, help="Also list blocks of running text.")
 @click.option("--screenshot", "chosen", type=FILE, help="A .png file inside DIR.")
 @click.option("--viewport-only", is_flag=True, help="Capture only the viewport.")
 @click.option("--width", type=click.IntRange(240, 7680), default=1440)
@@ -39,6 +42,7 @@ from ues.visual.spec import Viewport
 @click.option("--wait-ms", type=click.IntRange(0, 15_000), default=0, help="After loading.")
 @allow_origin_option
 @json_option
+@environment_options
 def command(
     *,
     url: str,
@@ -52,6 +56,7 @@ def command(
     timeout_ms: int | None,
     wait_ms: int,
     origins: list[str],
+    environment: Environment,
     as_json: bool,
     **sought: Any,
 ) -> None:
@@ -65,9 +70,11 @@ def command(
     kind = ANY_IMAGE if file.is_relative_to(root / CACHE_FOLDER) else IMAGE
     check_output(file, kind)
     settings = BrowserSettings.of(Project.find(root)).extended(origins, timeout_ms)
+    settings = settings.overridden_by(environment)
     viewport = Viewport(width=width, height=height)
     with chromium(settings) as browser, open_page(browser, site, viewport, settings) as session:
-        session.page.wait_for_timeout(wait_ms)
+        if wait_ms:
+            session.settler.let_time_pass(wait_ms)
         inspection = inspect_page(session, **sought)
         write_output(file, stamped(screenshot(session, viewport_only=viewport_only)), kind)
     inspection = replace(inspection, screenshot=file.relative_to(root).as_posix())

@@ -7,6 +7,7 @@ from ues.cli.lazy import LazyGroup
 COMMANDS = {
     "spec": "Validate a visual spec, or draft one from a page.",
     "verify": "Check a page in a browser: semantics, geometry and pixels.",
+    "stories": "Check each story of a Storybook build.",
     "geometry": "Check recorded boxes against a spec.",
     "compare": "Compare two PNG images.",
     "crop": "Cut a region out of a PNG image.",

@@ -7,11 +7,14 @@ import click
 from ues.browser.launch import chromium
 from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
+from ues.browser.spec_pixels import spec_owner
 from ues.browser.visual import Visual
 from ues.cli.browser import allow_origin_option
+from ues.cli.browser.environment import environment_options, trace_option
 from ues.cli.output import FILE, FOLDER, emit, json_option
 from ues.settings import Project
-from ues.visual.baselines import Baselines, owner_of
+from ues.visual.baselines import Baselines
+from ues.visual.environment import Environment
 from ues.visual.spec import Responsive, VisualSpec
 
 
@@ -25,7 +28,9 @@ from ues.visual.spec import Responsive, VisualSpec
 @click.option("--ues-update", "update", is_flag=True, help="Write the baselines.")
 @click.option("--root", type=FOLDER, help="What an HTML file may read; by default its own folder.")
 @allow_origin_option
+@trace_option
 @json_option
+@environment_options
 def command(
     *,
     spec_file: Path,
@@ -37,6 +42,7 @@ def command(
     update: bool,
     root: Path | None,
     origins: list[str],
+    environment: Environment,
     as_json: bool,
 ) -> None:
     """Check PAGE, a URL or an HTML file, against SPEC."""
@@ -47,13 +53,13 @@ def command(
         spec = spec.model_copy(update={"responsive": Responsive()})
     project, site = Project.find(), Site.of(page, root=root)
     expected = Site.of(reference, root=root) if reference else None
-    baselines = Baselines(
-        project, owner_of(project, spec_file, site.name(spec_file.parent)), update
-    )
+    baselines = Baselines(project, spec_owner(project, spec, site, environment), update)
     settings = BrowserSettings.of(project).extended(origins)
     with chromium(settings) as browser:
         visual = Visual(baselines, lambda: browser, settings)
-        verification = visual.check(spec, site, reference=expected, baseline=baseline)
+        verification = visual.check(
+            spec, site, reference=expected, baseline=baseline, **environment.given()
+        )
     verification.write_images(baselines.failure_stem)
     data = verification.report().model_dump(mode="json")
     emit(data, verification.describe, as_json=as_json, holds=verification.passed)

@@ -103,7 +103,8 @@ def browser_inspect(call: Call, given: Inspection) -> Result:
     from ues.browser.site import Site
     from ues.visual.spec import Viewport
 
-    settings = BrowserSettings.of(Project(call.root))
+    # This tool only looks, so it starts no program.
+    settings = BrowserSettings.of(Project(call.root)).model_copy(update={"server": None})
     site = Site.of(given.url, call.root)
     if isinstance(site.target, str):
         _require_allowed(site.target, settings.allow_origins)
