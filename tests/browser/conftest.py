@@ -1,7 +1,8 @@
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -47,12 +48,18 @@ def html(tmp_path):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.hits.append(f"{self.command} {self.path}")
-        status, content = self.server.routes.get(self.path, (200, "<h1 id=there>There</h1>"))
+        path, _, query = self.path.partition("?")
+        options = dict(parse_qsl(query))
+        # `?delay=S` answers late, and `?hold=S` keeps the answer open.
+        self.server.stopped.wait(float(options.get("delay", 0)))
+        status, content = self.server.routes.get(path, (200, "<h1 id=there>There</h1>"))
         self.send_response(status)
         redirects = 300 <= status < 400
         self.send_header(*(("Location", content) if redirects else ("Content-Type", "text/html")))
-        self.end_headers()
-        self.wfile.write(content.encode())
+        with suppress(OSError):
+            self.end_headers()
+            self.wfile.write(content.encode())
+        self.server.stopped.wait(float(options.get("hold", 0)))
 
     def do_POST(self):
         self.do_GET()
@@ -69,9 +76,17 @@ def serve():
         def start(routes=None):
             server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
             server.routes, server.hits = routes or {}, []
+            server.stopped = threading.Event()
             server.url = f"http://127.0.0.1:{server.server_port}"
             threading.Thread(target=server.serve_forever, args=[0.01]).start()
             stack.callback(server.shutdown)
+            stack.callback(server.stopped.set)
             return server
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def tab(real_browser):
+    with real_browser.new_page(viewport={"width": 300, "height": 200}) as opened:
+        yield opened

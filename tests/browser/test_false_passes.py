@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.browser.specs import SMALL, keys
 from ues import UesError
 from ues.browser.drafting import draft_elements
 from ues.browser.inspection import inspect_page
@@ -12,7 +13,6 @@ from ues.browser.settings import BrowserSettings
 from ues.browser.site import Site
 from ues.visual.spec import Viewport
 
-SMALL = {"width": 300, "height": 200}
 ADD = "<button id=add>Add</button><div id=box></div>"
 GONE = {"id": "gone", "selector": "ul", "required": False, "state": {"visible": False}}
 
@@ -20,10 +20,6 @@ GONE = {"id": "gone", "selector": "ul", "required": False, "state": {"visible": 
 def spec(*elements, **more):
     elements = [{"id": "add"}, *elements]
     return {"elements": elements, "pixels": False, "waitMs": 0, "viewport": SMALL, **more}
-
-
-def keys(verification):
-    return [finding.key for finding in verification.findings]
 
 
 def opened(browser, page):

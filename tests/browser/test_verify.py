@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.browser.specs import SMALL, keys, spec
 from ues import UesError, bundled, compare_images
 from ues.browser.drafting import draft_elements
 from ues.browser.inspection import inspect_page
@@ -18,27 +19,12 @@ from ues.browser.site import Site
 from ues.visual.spec import Viewport
 
 PAGES = bundled.FIXTURES / "pages"
-SMALL = {"width": 300, "height": 200}
-
-
-def spec(*elements, **more):
-    return {"elements": list(elements), "pixels": False, "waitMs": 0, "viewport": SMALL, **more}
-
-
-def keys(verification):
-    return [finding.key for finding in verification.findings]
 
 
 def settled_shot(page):
     settler = Settler.of(page, 5000)
     settler.settle()
     return Screenshotter(page, settler).stable().png
-
-
-@pytest.fixture(scope="module")
-def tab(real_browser):
-    with real_browser.new_page(viewport=SMALL) as opened:
-        yield opened
 
 
 def test_semantics_are_what_the_browser_computes(visual, tab):

@@ -76,7 +76,7 @@ class ElementReport(Record):
             box=element.box,
             visible=element.visible,
             state=state if state or full else None,
-            obstacle=obstacle and {"kind": obstacle.kind, "by": quote(obstacle.by)},
+            obstacle={"kind": obstacle.kind, "by": quote(obstacle.by)} if obstacle else None,
             parent=element.parent if full else None,
             **details,
         )

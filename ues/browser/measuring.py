@@ -29,7 +29,7 @@ def measure(settler: Settler, sought: Sequence[ElementSpec], must_show: Collecti
 def _revealed(
     settler: Settler, capture: Capture, sought: list[ElementSpec]
 ) -> dict[str, list[Element]]:
-    waiting = [(one, *capture.find(one)[:1]) for one in sought if _may_be_revealed(capture, one)]
+    waiting = [(one, capture.find(one)[0]) for one in sought if _may_be_revealed(capture, one)]
     located: dict[str, list[Element]] = {}
     if not waiting:
         return located

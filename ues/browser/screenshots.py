@@ -34,7 +34,7 @@ class Screenshotter:
         """Only Chromium has a `settler`, and the page has settled when a shot is asked for."""
         self._page = page
         self._settler = settler
-        self._probe = settler and settler.probe
+        self._probe = settler.probe if settler else None
         self.browser = browser_name(page)
 
     def stable(

@@ -68,7 +68,7 @@ class Settler:
         """That of a caller's page. The earlier it is first asked for, the more it knows."""
         if page not in _of_page:
             _of_page[page] = cls(page, timeout_ms, owned=False)
-            page.on("close", lambda _: _of_page.pop(page, None) and None)
+            page.on("close", _forget)
         _of_page[page].probe.timeout_ms = timeout_ms
         return _of_page[page]
 
@@ -207,3 +207,7 @@ class Settler:
                     root = frame.locator(":root")
                     values.append(root.evaluate(f"() => {expression}", timeout=1000))
         return values
+
+
+def _forget(page: Page) -> None:
+    del _of_page[page]

@@ -104,7 +104,7 @@ class Visual:
                 if session:
                     session.settler.masks = [mask for mask in on_page if isinstance(mask, str)]
                     _prepare(session, part, full_page=full_page)
-                camera = Screenshotter(page, session and session.settler)
+                camera = Screenshotter(page, session.settler if session else None)
                 check = PixelCheck(self.baselines.claim(name, camera.browser), options, accept)
                 check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
                 if session:

@@ -215,7 +215,7 @@ class _Obstacle(_Lenient):
     box: _Sides | None = None
 
     def obstacle(self) -> Obstacle:
-        return Obstacle(self.kind, self.by, self.box and self.box.as_box())
+        return Obstacle(self.kind, self.by, self.box.as_box() if self.box else None)
 
 
 class _Entry(_Sides):
@@ -270,9 +270,9 @@ class _Entry(_Sides):
             text_only=self.text_only,
             label_box=self.label_box.as_box() if self.label_box else None,
             clipped_text=self.clipped_text,
-            obstacle=self.obstacle and self.obstacle.obstacle(),
+            obstacle=self.obstacle.obstacle() if self.obstacle else None,
             stand_in=self.stand_in,
-            screen_box=self.screen_box and self.screen_box.as_box(),
+            screen_box=self.screen_box.as_box() if self.screen_box else None,
             on_screen=self.on_screen,
             pinned=self.pinned,
             sources=self.sources,

@@ -88,7 +88,13 @@ class GeometryReceipt(Record):
 def check_capture(spec: VisualSpec, capture: Capture, *, semantics: bool) -> GeometryReceipt:
     """Judge the elements that the spec wants at first, on a recorded capture."""
     known = {wanted.id: wanted for wanted in spec.elements}
-    results = check_elements(spec.elements, known, capture, semantics=semantics)
+    # Geometry alone has nothing to ask of an element that is only a text.
+    asked = [
+        one
+        for one in spec.elements
+        if semantics or not one.find_by or one.measures() or one.relations
+    ]
+    results = check_elements(asked, known, capture, semantics=semantics)
     findings = [finding for one in results for finding in one.findings]
     findings += unchecked(results)
     if capture.viewport and "viewport" in spec.model_fields_set:
@@ -147,7 +153,7 @@ def check_elements(
         sought = known[wanted.id]
         found = capture.find(sought)
         element = found[0] if len(found) == 1 else None
-        if unusable := _unusable(wanted, sought, found, capture, semantics=semantics):
+        if unusable := _unusable(wanted, sought, found, capture):
             reason, finding = unusable
             results.append(ElementResult.of(wanted, element, [(reason, finding)], reason))
         elif element:
@@ -156,12 +162,7 @@ def check_elements(
 
 
 def _unusable(
-    wanted: ElementSpec,
-    sought: ElementSpec,
-    found: list[Element],
-    capture: Capture,
-    *,
-    semantics: bool,
+    wanted: ElementSpec, sought: ElementSpec, found: list[Element], capture: Capture
 ) -> tuple[str, PageFinding | None] | None:
     """Why the matches are not the one element to measure, and whether that is a failure."""
 
@@ -174,7 +175,7 @@ def _unusable(
         fix = f"give {wanted.id} a selector or an id that only it has"
         return fails("ambiguous", f"{len(found)} elements match {_sought(sought)}", fix)
     if not found:
-        reason, fault = _absence(wanted, sought, capture, semantics=semantics)
+        reason, fault = _absence(wanted, sought, capture)
         return fails(reason, *fault) if fault else (reason, None)
     if should_show is False:
         shown = fails("visible", "is visible, expected hidden", f"hide {wanted.id}")
@@ -190,14 +191,13 @@ def _unusable(
 
 
 def _absence(
-    wanted: ElementSpec, sought: ElementSpec, capture: Capture, *, semantics: bool
+    wanted: ElementSpec, sought: ElementSpec, capture: Capture
 ) -> tuple[str, tuple[str, str] | None]:
     """Why nothing matches, and the problem and its fix if that is a failure."""
     if wanted.find_by and capture.selective:
-        is_asked_about = wanted.measures() or wanted.relations or semantics
         problem = "is found by its text, and is not in the capture"
         fix = f"add {wanted.id}, or capture with `inspect --full --with-text`"
-        return "unknown", (problem, fix) if is_asked_about else None
+        return "unknown", (problem, fix)
     if wanted.required:
         return "missing", (f"nothing matches {_sought(sought)}", f"add {wanted.id}")
     if capture.omitted or (capture.selective and wanted.state and wanted.state.visible is False):

@@ -420,7 +420,7 @@ def spec_errors(document: Document) -> list[str]:
 
 def _empty_values(document: Document, value: object, place: Steps) -> Iterator[InputError]:
     """An empty value would drop its check without a word."""
-    if value is None or (value == {} and place[-1:] == ("state",)):
+    if value is None:
         hint = "in YAML, quote a text that starts with #"
         yield document.error(f"has no value; give one or remove the key ({hint})", *place)
     elif isinstance(value, dict | list):
