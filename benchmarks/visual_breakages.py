@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -82,14 +83,15 @@ def serve(stack, dist):
     return f"http://127.0.0.1:{server.server_port}/"
 
 
-def run_peer(folder, sound, runs):
+def run_peer(folder, sound, runs, jobs):
     shutil.copy(APPS / "peer.spec.js", folder)
 
     def playwright(chosen, *options):
         listed = [run | {"steps": CHANGES[run["app"]]["steps"]} for run in chosen]
         (folder / "runs.json").write_text(json.dumps(listed))
         env = os.environ | {"RUNS": "runs.json", "CHROMIUM": shutil.which("chromium")}
-        command = ["npx", "playwright", "test", "peer.spec.js", "--workers=1", "--reporter=json"]
+        command = ["npx", "playwright", "test", "peer.spec.js", "--reporter=json"]
+        command += [f"--workers={jobs}", "--fully-parallel"]
         done = subprocess.run([*command, *options], cwd=folder, env=env, capture_output=True)
         [suite] = json.loads(done.stdout)["suites"]
         return {test["title"]: test["ok"] for test in suite["specs"]}
@@ -98,7 +100,7 @@ def run_peer(folder, sound, runs):
     yield from playwright(runs).items()
 
 
-def run_ues(folder, sound, runs):
+def run_ues(folder, sound, runs, jobs):
     from ues import Project, UesError
     from ues.browser.launch import chromium
     from ues.browser.settings import BrowserSettings
@@ -116,17 +118,25 @@ def run_ues(folder, sound, runs):
         ues("spec", file, "--from", run["url"], "--width=1280", "--height=720", "--text")
         file.write_text(json.dumps(with_steps(json.loads(file.read_text()), run["app"]), indent=1))
         ues("verify", file, run["url"], "--ues-update", "--text")
-    with chromium(BrowserSettings()) as browser:
-        for run in runs:
-            baselines = Baselines(Project(folder), Path("benchmark"))
-            visual = Visual(baselines, lambda: browser, BrowserSettings())
-            try:
-                findings = visual.check(folder / f"{run['app']}.json", run["url"]).findings
-                reasons = [finding.key for finding in findings]
-            except UesError as error:
-                reasons = [str(error)]
-            print(run["app"], run["name"], *reasons[:4], file=sys.stderr, flush=True)
-            yield f"{run['app']}/{run['name']}", not reasons
+
+    def check(browser, run):
+        baselines = Baselines(Project(folder), Path("benchmark"))
+        visual, started = Visual(baselines, lambda: browser, BrowserSettings()), time.monotonic()
+        try:
+            findings = visual.check(folder / f"{run['app']}.json", run["url"]).findings
+            reasons = [finding.key for finding in findings]
+        except UesError as error:
+            reasons = [str(error)]
+        name, seconds = f"{run['app']}/{run['name']}", f"{time.monotonic() - started:.0f} s"
+        print(name, seconds, *reasons[:4], file=sys.stderr, flush=True)
+        return name, not reasons
+
+    def work(queue):
+        with chromium(BrowserSettings()) as browser:
+            return [check(browser, run) for run in queue]
+
+    with ThreadPoolExecutor(jobs) as pool:
+        return [verdict for done in pool.map(work, [iter(runs)] * jobs) for verdict in done]
 
 
 def with_steps(spec, app):
@@ -155,6 +165,7 @@ def main():
     parser.add_argument("--tool", choices=["ues", "peer"])
     parser.add_argument("--only", default="", help="Only the changes whose name has this text.")
     parser.add_argument("--repeat", type=int)
+    parser.add_argument("--jobs", type=int, default=1, help="How many browsers work at once.")
     options = parser.parse_args()
     folder = options.folder
     if not (folder / "node_modules").exists():
@@ -177,7 +188,9 @@ def main():
                 if options.only in f"{app}/{name}"
             ]
         for tool in [options.tool] if options.tool else ["ues", "peer"]:
-            passed = dict({"ues": run_ues, "peer": run_peer}[tool](folder, sound, runs))
+            passed = dict(
+                {"ues": run_ues, "peer": run_peer}[tool](folder, sound, runs, options.jobs)
+            )
             if options.repeat:
                 print(f"{tool}: {len(passed) - sum(passed.values())} of {len(passed)} runs failed")
             else:

@@ -13,6 +13,7 @@ from playwright.sync_api import Error, Page, Request, Response
 from ues.redaction import redact
 from ues.visual.environment import matches_url
 
+NETWORK_CHANGED = "net::ERR_NETWORK_CHANGED"
 GRACE_SECONDS = 2.0
 """How long a request that may be a poll or a stream is waited for."""
 _REACTION_SECONDS = 0.15

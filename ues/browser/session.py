@@ -7,7 +7,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import Browser, Error, Page, ViewportSize
+from playwright.sync_api import Browser, Error, Page, Response, ViewportSize
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.browser.emulation import Mocks, context_options, fix_clock
@@ -15,6 +15,7 @@ from ues.browser.guard import Guard
 from ues.browser.launch import first_line
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
+from ues.browser.requests import NETWORK_CHANGED
 from ues.browser.screenshots import Screenshotter
 from ues.browser.scrolling import load_lazy_content
 from ues.browser.settings import BrowserSettings
@@ -25,6 +26,7 @@ from ues.visual.spec import Viewport
 
 # Chromium does not intercept WebSockets, but it proxies them, and nothing can listen on port 0.
 _DEAD_END = "http://127.0.0.1:0"
+_LOAD_RETRIES = 2
 _NEED_A_NEW_TAB = {"storage_state", "clock", "mocks", "trace"}
 
 _idle: dict[Browser, tuple[object, Settler]] = {}
@@ -61,7 +63,7 @@ class PageSession:
         if self.url is None:
             return
         try:
-            response = self.page.goto(self.url)
+            response = self._go(self.url)
         except Error as error:
             if origin := self.refused_navigation():
                 advice = "name that origin with --allow-origin or browser.allowOrigins"
@@ -74,6 +76,22 @@ class PageSession:
                 raise self.settler.unanswered(awaited) from None
             raise
         self.status = response.status if response else None
+
+    def _go(self, url: str) -> Response | None:
+        """Chromium drops its requests when a network comes or goes, as with each new container."""
+        requests = self.settler.requests
+        for _ in range(_LOAD_RETRIES):
+            try:
+                response = self.page.goto(url)
+                if NETWORK_CHANGED not in requests.failed.values():
+                    return response
+            except Error as error:
+                if NETWORK_CHANGED not in error.message:
+                    raise
+            self.page.goto("about:blank")
+            requests.forget()
+            self.guard.errors.clear()
+        return self.page.goto(url)
 
     def require_success(self) -> None:
         if self.status and self.status >= HTTPStatus.BAD_REQUEST:

@@ -11,7 +11,7 @@ from playwright.sync_api import Error, Page
 
 from ues.browser.frames import script
 from ues.browser.probe import Probe
-from ues.browser.requests import Requests, shown_url
+from ues.browser.requests import NETWORK_CHANGED, Requests, shown_url
 from ues.errors import UesError, first_few
 
 _QUIET_SECONDS = 0.1
@@ -137,6 +137,8 @@ class Settler:
         return self._unsettled(f"it waits for {first_few(awaited)}; {advice}")
 
     def _awaited(self, activity: Activity) -> list[str]:
+        if self._owned and NETWORK_CHANGED in self.requests.failed.values():
+            raise UesError("this machine's network changed while the page was loading; run again")
         return self.requests.awaited() or activity.loading
 
     def _wait(self) -> Activity:
