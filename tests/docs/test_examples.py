@@ -9,7 +9,7 @@ from tests.docs.manual import PAGES, Page
 from tests.docs.projects import lay_out
 from tests.docs.reader import reader_in
 
-IN_A_BROWSER = {"README.md", "browser.md", "visual.md"}
+IN_A_BROWSER = {"README.md", "browser.md", "verify-a-page.md", "visual.md"}
 WITH_EXAMPLES = [
     page for page in PAGES if any(block.commands() and not block.needs for block in page.blocks)
 ]
