@@ -46,8 +46,8 @@ class LiveSession:
                 run.journal.join(self._workerinput[_SHARED][1])
             elif not is_listing(option):
                 # With --tx the client may be on other machines only, and each trial checks there.
-                if run.has_tasks and set(getattr(option, "tx", ())) <= {"popen"}:
-                    run.require_sandbox()
+                if set(getattr(option, "tx", ())) <= {"popen"}:
+                    run.require_isolation()
                 self._earlier = run.journal.open(fresh=bool(option.ues_fresh))
                 self._is_open = True
                 run.budget.resume()

@@ -138,3 +138,5 @@ class CaseFormat:
     """Of the files to look at, in lower case."""
     is_certain: Callable[[CaseFile], bool] = lambda _: True
     """A stricter `matches` for the folders of skill authors, which hold other tools' files too."""
+    owns_folder: bool = False
+    """Whether all else in a matching file's folder is its material, and no case file."""

@@ -31,7 +31,11 @@ def read_cases(
     paths = sorted(_candidates(path, suffixes)) if path.is_dir() else [path]
     files = {each: CaseFile(each, options, skill_cases, planner) for each in paths}
     matched = {each: found for each in paths if (found := _format_of(files[each], formats))}
-    is_searched = path.is_dir() and is_authors_folder(path, options.project.root)
+    owned = {each.parent: each for each, found in matched.items() if found.owns_folder}
+    for each in list(matched) if owned else ():
+        if any(owned.get(folder, each) != each for folder in each.parents):
+            del matched[each]
+    is_searched = path.is_dir() and bool(owned or is_authors_folder(path, options.project.root))
     if is_searched and len(matched) < len(files):
         matched = {each: found for each, found in matched.items() if found.is_certain(files[each])}
     # A spec or a capture that a case names may lie beside it, and is no case file itself.
@@ -40,6 +44,7 @@ def read_cases(
         for each in matched
         for text in _strings(files[each].data)
     } - {folder for each in matched for folder in (each, *each.parents)}
+    material |= owned.keys()
     cases: list[Case] = []
     for each in paths:
         file = files.pop(each)  # its parsed data is freed before the next is read

@@ -52,6 +52,13 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
             read=lambda file: import_module("ues.evals.live.plugin_eval.cases").read_cases(file),
             suffixes=("prompt.md", "case.yaml"),
         ),
+        "harbor": CaseFormat(
+            matches=_is_harbor_task,
+            read=lambda file: import_module("ues.evals.live.harbor.trial").read_cases(file),
+            suffixes=("task.toml",),
+            is_certain=lambda file: bool(file.planner),
+            owns_folder=True,
+        ),
     }
 
 
@@ -70,6 +77,11 @@ def _is_plugin_eval(file: "CaseFile") -> bool:
         return False
     is_ours = file.path.name == CASE_FILE and file.data.keys() & {"tasks", "cases"}
     return not is_ours and (is_case(file.path) or is_case(file.path.with_name(PROMPT_FILE)))
+
+
+def _is_harbor_task(file: "CaseFile") -> bool:
+    beside = (file.path.with_name(name) for name in ("instruction.md", "environment", "steps"))
+    return file.path.name == "task.toml" and any(path.exists() for path in beside)
 
 
 def _is_other_kind(file: "CaseFile", key: str) -> bool:

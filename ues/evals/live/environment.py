@@ -20,6 +20,7 @@ from ues.evals.live.graders.command import interpreter, suite_path
 from ues.evals.live.suite_files import SuiteFiles, mentioned
 from ues.models.endpoint import VariableName
 from ues.records import StoredRecord
+from ues.sandbox.containers.image import Image
 
 PORT_VARIABLE = "UES_PORT"
 SUITE_VARIABLE = "UES_SUITE_DIR"
@@ -101,6 +102,8 @@ class Environment:
     max_turns: int | None = None
     instructions: str | None = None
     """Added to the agent's system prompt."""
+    image: Image | None = None
+    """Set-up, the agent and the graders each run in a container of it."""
 
     def definition(self) -> dict[str, object]:
         """What it adds to the task's digest."""
@@ -112,6 +115,7 @@ class Environment:
             "timeoutSeconds": self.timeout_seconds,
             "maxTurns": self.max_turns,
             "instructions": self.instructions,
+            "image": self.image and self.image.definition,
         }
 
     def require_fit(self, profile: Profile) -> None:

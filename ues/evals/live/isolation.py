@@ -9,12 +9,14 @@ from pathlib import Path
 
 from ues import bundled
 from ues.agents.agent import Access
-from ues.agents.confinement import ClientsOwnSandbox, named_paths, sandbox_for
+from ues.agents.confinement import ClientsOwnSandbox, container_for, named_paths, sandbox_for
 from ues.agents.profile import Profile
 from ues.evals.live.suite_files import SuiteFiles
 from ues.evals.live.task import Task
 from ues.files import CACHE_FOLDER
 from ues.sandbox.backend import Box, NoSandbox, Sandbox
+from ues.sandbox.containers.backend import ContainerSandbox
+from ues.sandbox.containers.image import Image
 from ues.sandbox.policy import Policy
 from ues.sandbox.selection import NoSandboxError, choose_sandbox
 from ues.skills.catalog import BUNDLED
@@ -34,12 +36,23 @@ class Isolation:
     def for_set_up(self, task: Task, policy: Policy) -> AbstractContextManager[Box]:
         """A service may run the agent's code, so it reaches only what the agent and it need."""
         assert task.environment.set_up
-        return self.like_agent(self._access(task, {}, task.environment.set_up.files), policy)
+        access = self._access(task, {}, task.environment.set_up.files)
+        return self.like_agent(replace(access, sandbox=self.container_of(task)), policy)
+
+    def container_of(self, task: Task) -> ContainerSandbox | None:
+        """With its image built; None if neither the task nor the profile names one."""
+        profile = self._profile
+        image = task.environment.image or (Image(profile.image) if profile.image else None)
+        return image and container_for(profile, image)
+
+    def pythons_of(self, task: Task) -> Mapping[str, str] | None:
+        """Those of its image, if it has one."""
+        return container.pythons() if (container := self.container_of(task)) else None
 
     def like_agent(self, access: Access, policy: Policy) -> AbstractContextManager[Box]:
         """Open the sandbox for a command that may reach what an agent with `access` can."""
         profile = self._profile
-        return self._sandbox.open(
+        return (access.sandbox or self._sandbox).open(
             replace(
                 policy,
                 read=(*policy.read, *access.read, *profile.read_paths),
@@ -75,7 +88,7 @@ class Isolation:
         profile, files = self._profile, task.suite_files
         outside = (path for path in files.excluded if set(files.closed).isdisjoint(path.parents))
         readable = (*files.readable, *filter(None, [task.fixture_folder]), *profile.read_paths)
-        return self._sandbox.open(
+        return (self.container_of(task) or self._sandbox).open(
             replace(
                 policy,
                 read=(*policy.read, *readable),
@@ -87,10 +100,11 @@ class Isolation:
             )
         )
 
-    def make_links_relative(self, workspace: Path, changed: list[str]) -> None:
+    def make_links_relative(self, task: Task, workspace: Path, changed: list[str]) -> None:
         """An absolute link into the workspace holds the path that the agent saw in its sandbox."""
         policy = Policy(workspace=workspace, home=workspace.with_name("home"), same_paths=True)
-        seen = self._sandbox.moved_folders(policy).get(workspace, workspace)
+        sandbox = self.container_of(task) or self._sandbox
+        seen = sandbox.moved_folders(policy).get(workspace, workspace)
         for link in (workspace / name for name in changed):
             is_own_link = os.path.islink(link) and link.parent.resolve() == link.parent  # noqa: PTH114
             if is_own_link and link.readlink().is_relative_to(seen):

@@ -58,6 +58,9 @@ class Planner:
             for trial in (modes if (number + index) % 2 else reversed(modes))
         ]
 
+    def skills_named(self, names: tuple[str, ...] | None, file: Path) -> Mapping[str, Path]:
+        return self._under_test(self._names, names, file)
+
     def can_grade(self, document: Document) -> bool:
         """Other tools' files of tasks look like ours, and skill-creator's need a judge."""
         if "tasks" not in document.data:
@@ -131,9 +134,17 @@ class Planner:
         if (others or task.plan) and (skills or live.live.mode == "baseline"):
             by_mode["baseline"] = others
         confine = partial(live.isolation.for_graders, task)
-        runner = CommandRunner(env=live.grader_env, editable=task.editable, confine=confine)
+        runner = CommandRunner(
+            env=live.grader_env,
+            editable=task.editable,
+            confine=confine,
+            pythons=partial(live.isolation.pythons_of, task),
+        )
         access = live.isolation.for_agent(task, skills)
-        live.has_tasks = True
+        if task.environment.image:
+            live.image = task.environment.image
+        elif not task.defect:
+            live.has_tasks = True
         stager = Stager(task, live)
         gradings = {
             len(each): Grading(task, each, runner, live.ask_judge, stager)
@@ -158,7 +169,8 @@ class Planner:
                 )
 
     def _skills(self, task: Task) -> Mapping[str, Path]:
-        skills = self._under_test(self._names, task.skills, task.document.file)
+        if (skills := task.skill_folders) is None:
+            skills = self.skills_named(task.skills, task.document.file)
         names = {folder: name for name, folder in skills.items()}
         for path in task.answers:
             for folder in filter(names.__contains__, path.parents):

@@ -31,6 +31,8 @@ from ues.evals.outcome import Source
 from ues.models.endpoint import EndpointSettings
 from ues.models.prices import Pricing
 from ues.redaction import Redactor
+from ues.sandbox.containers.image import Image
+from ues.sandbox.selection import choose_container
 
 
 class LiveRun:
@@ -58,6 +60,9 @@ class LiveRun:
         self.conditions = Conditions(profile, options.project.root)
         self.isolation = Isolation(profile, options.project.root)
         self.has_tasks = False
+        """Whether any task runs in the profile's sandbox."""
+        self.image: Image | None = None
+        """That of one of the tasks that run in a container."""
         self._is_checked = False
         self.store = EvidenceStore(options.project.root)
         self._agents: dict[str, Agent] = {}
@@ -87,6 +92,13 @@ class LiveRun:
     def resume_conditions(self) -> list[object]:
         """What a kept trial must share with this run, and only the worker's machine can tell."""
         return [self.agent.version()]
+
+    def require_isolation(self) -> None:
+        """Refuse a run whose tasks could not be confined, before it starts."""
+        if self.has_tasks:
+            self.require_sandbox()
+        if self.image:
+            choose_container(self.profile.sandbox, self.image)
 
     def require_sandbox(self) -> None:
         """Prove that the sandbox confines and that the client runs in it, before any spending."""

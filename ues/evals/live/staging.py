@@ -93,7 +93,7 @@ class Stager:
         task = self._task
         environment = task.environment.definition()
         key = [self._live.journal.run_id, task.fixture.digests, task.plan is None]
-        key += [environment["setup"], environment["env"]]
+        key += [environment["setup"], environment["env"], environment["image"]]
         folder = self._live.journal.set_ups / json_digest(key)[:24]
         folder.parent.mkdir(mode=0o700, exist_ok=True)
         verdict = folder.with_suffix(".txt")
@@ -173,6 +173,8 @@ class Stager:
 
     def _require_reach(self) -> None:
         profile, environment = self._live.profile, self._task.environment
+        if environment.image or profile.image:
+            raise UesError("setup starts a service, which the agent's container could not reach")
         if profile.network == "model":
             raise UesError('setup starts a service, which network = "model" would cut off')
         is_offline = profile.new_client().has_own_sandbox and "web" not in profile.capabilities

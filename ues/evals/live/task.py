@@ -1,6 +1,7 @@
 """A task for an agent, whichever kind of file it came from."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,8 @@ class Task(TaskContext):
     suite_files: SuiteFiles
     skills: tuple[str, ...] | None
     """Names of the skills under test; None is the whole catalog."""
+    skill_folders: Mapping[str, Path] | None = None
+    """In place of `skills`, for a task that brings its own."""
     category: str | None = None
     solution: Tree | None = None
     """Copied over the fixture, it passes the task's commands."""
@@ -77,7 +80,7 @@ class Task(TaskContext):
     def starting_point(self, fixture: Tree) -> str:
         """A digest of what the agent was asked and given. Its work answers no other task."""
         given = self.environment.definition() | self._later_inputs
-        names = ("setup", "env", "mcpServers", "instructions", *self._later_inputs)
+        names = ("setup", "env", "mcpServers", "instructions", "image", *self._later_inputs)
         later = [[name, given[name]] for name in names if given[name]]
         return json_digest([self.prompt, fixture.portable_digests, *later])
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -31,6 +31,7 @@ from ues.evals.live.task import Task, Text
 from ues.evals.live.workspace import Tree
 from ues.plugins import registered
 from ues.records import Record, Steps
+from ues.sandbox.containers.image import Image
 from ues.settings import Project
 from ues.workflow.plans.effort import kind_of
 from ues.workflow.plans.plan import PlanFile
@@ -78,6 +79,8 @@ class TaskEntry(Record):
     """A plan file of the suite. The trial runs it as `ues run` does."""
     category: str | None = None
     fixture: Annotated[Text | GitFixture | None, BeforeValidator(_as_fixture)] = None
+    image: Text | None = None
+    """A container image: its name, or the path to a Dockerfile or to its folder."""
     setup: Command | None = None
     """Run in the workspace before the agent. What it leaves running lasts for the trial."""
     setup_timeout_seconds: float = Field(default=600, gt=0)
@@ -107,6 +110,8 @@ class TaskEntry(Record):
             raise ValueError("the key 'prompt' is missing")
         if self.plan and (self.prompt or self.turns):
             raise ValueError("a plan holds the prompts, so the task takes no prompt and no turns")
+        if self.plan and self.image:
+            raise ValueError("a plan cannot run in a task's image")
         is_checked = self.checks or any(turn.checks for turn in self.turns)
         if not (self.grader or is_checked or self.expectations or self.plan):
             raise ValueError("nothing grades this task; give it a grader, checks or expectations")
@@ -156,6 +161,7 @@ class _Reader:
         self._file = document.file.resolve()
         self._skills = file.skills
         self._tree = cache(read_fixture)
+        self._images = cache(Image.named)
         self._shared: dict[SuiteFiles, SuiteFiles] = {}
         self._kinds: dict[str, type[Grader]] = registered("ues_graders")
         self._not_for_graders = {self._file} | {
@@ -206,6 +212,9 @@ class _Reader:
         environment = self._environment(
             entry, context, {self._file, *named, *filter(None, [solution])}
         )
+        if entry.image:
+            with self._blaming(*steps, "image"):
+                environment = replace(environment, image=self._image(entry.image, answers))
         for grader in graders:
             with self._blaming(*steps, "checks"):
                 _require_known_server(grader, environment)
@@ -239,6 +248,14 @@ class _Reader:
             server_files=files_of(servers, task, closed),
             timeout_seconds=entry.timeout_seconds,
         )
+
+    def _image(self, text: str, answers: Iterable[Path]) -> Image:
+        image = self._images(text, self._file.parent)
+        for path in answers if isinstance(image.source, Path) else ():
+            if path.is_relative_to(Path(image.source).parent):
+                cause = "which the agent must not see; give the Dockerfile a folder of its own"
+                raise UesError(f"the image's folder holds {path.name}, {cause}")
+        return image
 
     def _plan(self, name: str, steps: Steps) -> PlanFile:
         file = self._document.file.parent / name

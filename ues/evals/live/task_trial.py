@@ -63,10 +63,14 @@ class TaskTrial(Trial):
         if self.leaked_skill:
             cause = f"its workspace would hold {self.leaked_skill}, a part of a skill under test"
             raise UesError(f"this is no trial without skills: {cause}")
-        self.live.require_sandbox()
+        if not (self.grading.task.environment.image or self.grading.task.defect):
+            self.live.require_sandbox()
+        self.require_sound_grading()
+        self.live.conditions.require_same_skills(self.skills)
+
+    def require_sound_grading(self) -> None:
         if self.grading.defect:
             raise UesError(self.grading.defect)
-        self.live.conditions.require_same_skills(self.skills)
 
     @contextmanager
     def staged(self) -> Iterator[tuple["TaskTrial", Path]]:
@@ -86,9 +90,10 @@ class TaskTrial(Trial):
         """The request with all that the task adds to it."""
         task, env = self.grading.task, self.stage.env
         environment = task.environment
+        sandbox = self.access.sandbox or self.live.isolation.container_of(task)
         return replace(
             request,
-            access=replace(self.access, env={**self.access.env, **env}),
+            access=replace(self.access, env={**self.access.env, **env}, sandbox=sandbox),
             mcp_servers=environment.servers_for(task, {**self.live.grader_env, **env}),
             timeout_seconds=environment.timeout_seconds,
             max_turns=environment.max_turns,
@@ -105,9 +110,7 @@ class TaskTrial(Trial):
         if self.turns.failure:
             raise self.turns.failure
         try:
-            changed = stage.changes()
-            self.live.isolation.make_links_relative(workspace, changed)
-            files = SavedFiles.of(stage.start, workspace, changed, self.live.redact)
+            changed, files = self.collect_work()
         except (InputError, OSError) as error:
             reason = f"the agent left a workspace that cannot be read: {error}"
             return Assessment(Outcome("failed", reason))
@@ -122,6 +125,15 @@ class TaskTrial(Trial):
         return replace(
             assessment, files=files, turns=self.turns.saved, had_service=stage.has_service
         )
+
+    def collect_work(self) -> tuple[list[str], SavedFiles]:
+        """The files that the agent changed, by name and as they are saved."""
+        stage, changed = self.stage, self.stage.changes()
+        self.live.isolation.make_links_relative(self.grading.task, stage.workspace, changed)
+        return changed, SavedFiles.of(stage.start, stage.workspace, changed, self.live.redact)
+
+    def restore_work(self, files: SavedFiles) -> None:
+        files.apply_to(self.stage.workspace)
 
     def finish(self, earlier: Outcome) -> Outcome | None:
         try:
@@ -138,14 +150,14 @@ class TaskTrial(Trial):
             )
         if saved.files is None or not self._is_graded(saved.receipt):
             return earlier
-        if self.grading.defect:
-            raise UesError(self.grading.defect)
+        self.require_sound_grading()
         standing = self._grades_that_stand(saved)
         with self._staged(fresh_workspace) as trial:
             assert trial.turns
             trial.turns.restore(saved.turns)
             trial.turns.known, trial.turns.transcript = standing, saved.transcript
-            saved.files.apply_to(workspace := trial.stage.workspace)
+            trial.restore_work(saved.files)
+            workspace = trial.stage.workspace
             said = (saved.answer, saved.tool_uses, saved.receipt.skills_loaded, saved.is_answer_cut)
             assessment = trial._graded(Work(workspace, saved.files.changed, *said), saved.receipt)
         verdict, message = assessment.outcome, self.live.redact(assessment.outcome.message)

@@ -77,7 +77,7 @@ class Turns:
         """Returns the files as the turn left them."""
         live, stage, grading = self.live, self.stage, self.grading
         changed, lately = stage.changes(), stage.changes(before)
-        live.isolation.make_links_relative(stage.workspace, changed)
+        live.isolation.make_links_relative(grading.task, stage.workspace, changed)
         graders = [grader for grader in grading.graders if grader.turn == number]
         folder = self._new_folder() if graders else stage.workspace
         after = Tree.snapshot(stage.workspace, folder) if graders else Tree.of_workspace(folder)

@@ -28,7 +28,8 @@ _SCRIPTS = Path("/ues/run")
 _HOME_AND_TMP = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 _PYTHONS = """
 for name in python python3; do echo "$name $(command -v $name)"; done
-read -r first < "$(command -v pytest)" && echo "pytest ${first#??}"; :
+read -r first < "$(command -v pytest)" && echo "pytest ${first#??}"
+exit 0
 """
 _engine = cache(Engine)
 
@@ -264,4 +265,7 @@ def _is_root() -> bool:
 def _pythons(engine: Engine, image: LocalImage) -> dict[str, str]:
     options = (*engine.run_options(), "--network=none", "--entrypoint=/bin/sh")
     lines = engine.call("run", *options, image.id, "-c", _PYTHONS).splitlines()
-    return {words[0]: words[1] for words in map(str.split, lines) if len(words) == 2}
+    found = {words[0]: words[1] for words in map(str.split, lines) if len(words) == 2}
+    if "python" not in found.get("pytest", "") and "python3" in found:
+        found["pytest"] = found["python3"]
+    return found

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePath
 
 from ues.agents.clients.client import isolated_environment
@@ -26,6 +27,7 @@ _OUTPUT_BYTES_KEPT = 12_000
 _GUARDS = Path(__file__).with_name("guards")
 _PYTHON_GUARD = str(_GUARDS / "python_guard.py")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
+_WRAPPED = ("python", "python3", "pytest")
 _PYTEST = ("pytest", "py.test")
 _SCORE = re.compile(r'(?i)\s*(?:score\s*[:=]\s*(\S+)\s*$|{.*?"score"\s*:\s*([^\s,}]+))')
 _SCORES_KEPT = 3
@@ -66,6 +68,8 @@ class CommandRunner:
     editable: Sequence[str] = ()
     confine: Callable[[Policy], AbstractContextManager[Box]] = NoSandbox().open
     """Opens the sandbox, with what the task's graders may read added to the policy."""
+    pythons: Callable[[], Mapping[str, str] | None] = lambda: None
+    """In a container: the interpreter behind its `python`, `python3` and `pytest`."""
 
     def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
         protected = ProtectedFiles(work, command, self.editable)
@@ -88,8 +92,11 @@ class CommandRunner:
             _write_names(guard / "trusted", protected.trusted)
             _write_names(guard / "added", [n for n in added if n.endswith((".py", ".pyc", ".so"))])
             env = isolated_environment(home, dict(self.env))
-            words = _guarded(command, env.get("PATH", os.defpath))
-            env |= _guard_variables(env, guard) | {
+            guarded = partial(_guarded, path=env.get("PATH", os.defpath))
+            if (pythons := self.pythons()) is not None:
+                guarded = partial(_guarded_in_image, pythons=pythons)
+            words, is_local = guarded(command), pythons is None
+            env |= _guard_variables(env, guard, guarded) | {
                 "UES_EVAL_WORKSPACE": str(copy),
                 "UES_EVAL_TASK": work.task.id,
                 "PYTHONDONTWRITEBYTECODE": "1",
@@ -97,12 +104,12 @@ class CommandRunner:
             policy = Policy(
                 workspace=copy,
                 home=home,
-                read=(guard,),
+                read=(guard, _GUARDS),
                 write=(guard / "reports",),
-                programs=tuple(filter(Path.is_absolute, [Path(words[0])])),
+                programs=tuple(filter(Path.is_absolute, [Path(words[0])])) if is_local else (),
                 same_paths=True,
             )
-            if not (os.sep in words[0] or shutil.which(words[0], path=env["PATH"])):
+            if is_local and not (os.sep in words[0] or shutil.which(words[0], path=env["PATH"])):
                 raise UesError(f"the grader needs {words[0]}, which is not installed")
             with self.confine(policy) as box:
                 done = box.run(
@@ -142,6 +149,17 @@ def _guarded(command: Sequence[str], path: str) -> list[str]:
     return list(command)
 
 
+def _guarded_in_image(command: Sequence[str], pythons: Mapping[str, str]) -> list[str]:
+    """As `_guarded`. A script of the suite gets the image's Python in place of ours."""
+    program = "python3" if command[0] == sys.executable else command[0]
+    name = PurePath(program).name
+    if name in _PYTEST and "pytest" in pythons:
+        return [pythons["pytest"], _PYTHON_GUARD, "--pytest", *command[1:]]
+    if _PYTHON.fullmatch(name) and (program in pythons or program not in _WRAPPED):
+        return [pythons.get(program, program), _PYTHON_GUARD, *command[1:]]
+    return [program, *command[1:]]
+
+
 def _python_of(script: Path) -> str | None:
     """The interpreter of an installed command."""
     if script.is_absolute():
@@ -152,11 +170,13 @@ def _python_of(script: Path) -> str | None:
     return shutil.which("python", path=script.parent) if script.is_absolute() else None
 
 
-def _guard_variables(env: Mapping[str, str], guard: Path) -> dict[str, str]:
+def _guard_variables(
+    env: Mapping[str, str], guard: Path, guarded: Callable[[Sequence[str]], list[str]]
+) -> dict[str, str]:
     """Guards every Python and Node that the command starts, however deep in a script."""
     path = env.get("PATH", os.defpath)
-    for name in () if sys.platform == "win32" else ("python", "python3", "pytest"):
-        if (words := _guarded([name], path)) != [name]:
+    for name in () if sys.platform == "win32" else _WRAPPED:
+        if (words := guarded([name])) != [name]:
             wrapper = guard / "bin" / name
             wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
             wrapper.chmod(0o755)

@@ -1,0 +1,1 @@
+"""Runs tasks in the format of Harbor, as Terminal-Bench and SkillsBench write them."""
