@@ -14,7 +14,7 @@ MAX_ALIASED_VALUES = 1_000_000
 _MAX_OUTLINED_VALUES = 400_000
 _AS_INDENT = bytes.maketrans(b"\t\0?:-", b" " * 5)
 _DEEP_INDENT = b" " * 25
-_TEXT = "tag:yaml.org,2002:str"
+_TEXT, _LIST = "tag:yaml.org,2002:str", "tag:yaml.org,2002:seq"
 
 
 class _Loader(yaml.CSafeLoader):
@@ -26,6 +26,8 @@ class _Loader(yaml.CSafeLoader):
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         if node.tag == _TEXT and isinstance(node.value, str):
             return node.value  # most values, which the general way makes slow
+        if node.tag == _LIST and isinstance(node, yaml.SequenceNode):
+            return [self.construct_object(each, deep) for each in node.value]
         return super().construct_object(node, deep)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

@@ -134,7 +134,7 @@ class Finder:
     def search(self, files: list[Path]) -> Found:
         ignored = self._ignored(files)
         found = Found(ignored=sorted(ignored))
-        for file in (file for file in files if file not in ignored):
+        for file in (file for file in files if file.name != ENTRYPOINT and file not in ignored):
             try:
                 self._examine(file, found)
             except InputError as error:

@@ -133,6 +133,8 @@ def _checked_prompt(prompt: Any) -> str:
         raise EntryError(f"the prompt is past the limit of {MAX_PROMPT_CHARS:,} characters")
     if not (prompt := prompt.strip()):
         raise EntryError("the prompt is empty")
+    if prompt.isascii() and "\r" not in prompt:
+        return prompt
     # A prompt from a text file has the line ends of the checkout, which must not change its digest.
     return _whole_characters(prompt.replace("\r\n", "\n"))
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -88,7 +88,7 @@ class FileLabels:
         if document.file.name == "eval.yaml" and self.subject():
             self._label_validator_scenarios()
         winners = (self._resolve(name) for each in self.labels for name in each.include)
-        self._winners = Counter(skill.name for skill in winners if skill)
+        self._winners = [skill.name for skill in winners if skill]
         self._affirmed = {name for x in self.labels if x.said for name in x.include or [""]}
         self.skill = self.field or (min(self._affirmed) if len(self._affirmed) == 1 else "")
         """The file's own field, or else the one skill that all its yeses name."""
@@ -245,8 +245,11 @@ class FileLabels:
         subject = self.subject(skill or self.field)
         if not subject or len(self._names.rivals([subject]).skills) == 1:
             return False
-        own = self._winners[subject.name]
-        return bool(skill) or self._winners.total() - own <= 2 * own
+        return bool(skill) or self._wins.total() <= 3 * self._wins[subject.name]
+
+    @cached_property
+    def _wins(self) -> Counter[str]:
+        return Counter(self._winners)
 
     def subject(self, name: str = "") -> Skill | None:
         """The skill of that name, or else the one that the file's place ties it to."""

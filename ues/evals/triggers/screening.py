@@ -11,7 +11,6 @@ from ues.evals.triggers import formats
 from ues.evals.triggers.labelling import ABOUT_TRIGGERS
 from ues.evals.triggers.vocabulary import PROMPTS
 from ues.files import read_bytes
-from ues.skills.skill import ENTRYPOINT
 
 USUAL_FOLDER = re.compile(r"(.*[._-])?evals?|evals[._-].*|evaluations?|activation")
 _USUAL_NAME = re.compile(r"cases|triggers|(.*\.)?evals?")
@@ -52,7 +51,7 @@ class Place(NamedTuple):
         is_about &= in_usual or bool(_OF_TESTS.search("/".join([*folders, stem])))
         is_data = name.endswith(formats.SUFFIXES)
         is_template = _TEMPLATE.fullmatch(stem) or parent in ("_template", "templates")
-        if is_template or folders[:2] == [".github", "workflows"] or name == ENTRYPOINT.lower():
+        if is_template or folders[:2] == [".github", "workflows"]:
             return cls(is_look_alike=True)
         in_triggers = in_usual and "triggers" in (stem, parent) and is_about
         is_named = is_data and (in_triggers or bool(_CASES_BY_NAME.fullmatch(stem)))

@@ -13,6 +13,7 @@ _WRAPPER = re.compile(r"trajectory|config|inputs?|vars|meta(data)?|labels|routin
 _SPLIT = re.compile(r"(train|dev|val|validation|test|holdout|held_out)(_set|_queries)?")
 _RETIRED = {"retired", "disabled", "deprecated", "skip", "skipped", "archived"}
 _PROMPT_LISTS = {"prompts", "queries", "phrases", "utterances", "examples"}
+_PROMPT_HOLDERS = {*_PROMPT_LISTS, "inputs", "vars"}
 _LISTS = {*_PROMPT_LISTS, "cases", "evals", "tests"}
 _MOST_FIELDS = 50
 """An object with more is an index of something, and no case."""
@@ -63,14 +64,14 @@ class Search:
             (self._visit_children if is_index else self._visit_object)(node, steps, context)
 
     def _visit_object(self, node: dict[Any, Any], steps: Steps, context: Context) -> None:
+        is_listed = bool(steps) and isinstance(steps[-1], int)
+        if not (is_listed or any(map(_may_hold_a_prompt, node))):
+            self._visit_children(node, steps, context)
+            return
         pairs = list(_flatten(node))
         prompts = [pair for pair in pairs if pair[0].role == "prompt"]
         prompt = min(prompts, key=_rank) if prompts else None
         is_dialogue = any(key.role == "turns" for key, _ in pairs)
-        is_listed = bool(steps) and isinstance(steps[-1], int)
-        if not (prompt or is_dialogue or is_listed) and _PROMPT_LISTS.isdisjoint(node):
-            self._visit_children(node, steps, context)
-            return
         labels = [value for key, value in pairs if key.role in ("yes", "no", "either")]
         has_label = not all(map(self._is_list_of_cases, labels))
         others = [pair for pair in pairs if pair is not prompt]
@@ -134,6 +135,10 @@ class Search:
         """As opposed to a list of names."""
         first = value[0] if isinstance(value, list) and value else None
         return isinstance(first, dict) or (isinstance(first, str) and not self._is_skill(first))
+
+
+def _may_hold_a_prompt(name: object) -> bool:
+    return meaning(name).role in ("prompt", "turns") or name in _PROMPT_HOLDERS
 
 
 def _are_sentences(value: Any) -> bool:
