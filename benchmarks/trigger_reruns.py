@@ -4,7 +4,7 @@
 
 CATALOG holds `skills/` and a `triggers.json` in our shape; its first 60 skills are used. The rules
 are the product's own. The client is simulated, with the rates of recorded Claude Code runs: 12% of
-cases fail, two runs of a prompt differ 3.2% of the time, and on a bad day 28% of fires are lost.
+cases fail, two runs of a prompt differ 3.2% of the time, and on a bad day 30% of fires are lost.
 Which prompts an edit changes is drawn by their authors' labels, never by the router.
 """
 

@@ -90,6 +90,7 @@ def test_new_removed_and_untested_skills_are_named(author):
         "spare": ("body", True, 0),
         "zorp": ("added", False, 1),
     }
+    assert not changes(author.replay("evals/triggers.json", "--base=main"))["spare"]["lacksCases"]
     for form in ("text", "github", "markdown"):
         assert "No case should fire spare" in author.replay("--base=main", "--format", form).out
 

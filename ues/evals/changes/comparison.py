@@ -82,7 +82,10 @@ class Review:
         self._edits = {skill.id: (skill, edit) for skill, edit in _edits(base, catalog)}
         self._relisted = {name for name, (_, edit) in self._edits.items() if edit != "body"}
         every = _trigger_cases(selection.cases.values())
-        self._wanted = {each for case in every for each in self._ids(case, case.include)}
+        wanted = {each for case in every for each in self._ids(case, case.include)}
+        # If the user named case files, a skill's cases may be in the others.
+        has_all_cases = any(suite.path is None for suite in selection.suites)
+        self._untested = self._edits.keys() - wanted if has_all_cases else set()
 
     def measure_base(self, session: "Session", progress: Progress) -> None:
         """Run on the base's skills the cases that an edit may have won or lost, if none has."""
@@ -101,7 +104,7 @@ class Review:
                 edit=edit,
                 file=None if edit == "removed" else Path(location(skill.file)).as_posix(),
                 line=_description_line(skill),
-                lacks_cases=edit != "removed" and skill.invocable and name not in self._wanted,
+                lacks_cases=edit != "removed" and skill.invocable and name in self._untested,
             )
             for name, (skill, edit) in sorted(self._edits.items())
         }
@@ -120,7 +123,7 @@ class Review:
     def _involved(self, case: TriggerCase, *seen: Observation | None) -> set[str]:
         """The edited skills that the case names, or that fired for it."""
         fired = (name for each in seen for name in _loaded(each))
-        return self._relisted & self._ids(case, (*case.include, *case.exclude, *fired))
+        return self._relisted & self._ids(case, (*case.labels.named, *fired))
 
     def _ids(self, case: TriggerCase, names: Iterable[str]) -> set[str]:
         """A skill that was removed is known to the base alone."""
