@@ -23,7 +23,13 @@ _LONGEST_SECRET = 10_000
 
 def redact(text: str, limit: int | None = None) -> str:
     """Mask the secrets in one text. For many texts, make one `Redactor`."""
-    return Redactor(limit=limit)(text)
+    return _redactor_for(tuple(os.environ.items()))(text, limit)
+
+
+@lru_cache(maxsize=1)
+def _redactor_for(environment: tuple[tuple[str, str], ...]) -> "Redactor":
+    """Finding the credentials among the variables costs more than masking a message."""
+    return Redactor(dict(environment))
 
 
 class Redactor:
