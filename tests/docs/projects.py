@@ -45,6 +45,8 @@ PROJECTS = {
     "lint.md": skill("notes", "Posts release notes to #launch when a tag is pushed.", LINK)
     | MINUTES,
     "live.md": MINUTES | {"evals/fixtures/notes/monday.txt": "Ann will book the room.\n"},
+    "graders.md": MINUTES,
+    "tasks.md": MINUTES,
     "perception.md": {"docs/latency.png": SCREENSHOT},
     "pytest.md": SKILLS | CASES,
     "receipts.md": {"run.jsonl": "".join(json.dumps(event) + "\n" for event in STREAM)},

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 from ues.agents.scripted.script import Player, Script, Step
@@ -127,6 +128,9 @@ def real_verdicts(lab, claude, url, mode):
     words += ["--ablation", "none" if mode == "ues" else "with-without", "--json", report]
     env = {"ANTHROPIC_BASE_URL": url.removesuffix("/v1"), "ANTHROPIC_API_KEY": "dummy"}
     env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "TMPDIR": "/tmp"}
+    env["PATH"] = f"{os.environ['PATH']}:{lab.shared}"
+    if socat := shutil.which("socat", path=os.defpath):  # for its own sandbox
+        (lab.shared / "socat").symlink_to(socat)
     subprocess.run(
         [*words, "--allow-tools", "Write", "Bash"],
         env=os.environ | env,
@@ -137,6 +141,7 @@ def real_verdicts(lab, claude, url, mode):
     verdicts = {}
     for case in json.loads(report.read_text())["cases"]:
         for arm, [run] in case["arms"].items():
+            assert not run["error"] or "maximum number of turns" in run["error"], run["error"]
             key = (case["name"], "ues" if arm == "with" else "baseline")
             verdicts[key] = (run["passed"], round(run["score"], 6))
             verdicts |= {(*key, each["name"]): each["passed"] for each in run["graders"]}

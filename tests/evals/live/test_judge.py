@@ -63,6 +63,13 @@ def test_a_judge_that_refuses_one_piece_of_work_does_not_stop_the_run(lab, monke
     assert [outcome.status for outcome in outcomes] == ["error", "passed"]
 
 
+def test_a_client_judges_with_its_own_model_unless_one_is_named(lab, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_MODEL", "usual")
+    lab.tasks(JUDGED)
+    for name, model in (("agent:claude", "usual"), ("agent:claude:named", "named")):
+        assert lab.trials(judge=name)[0].live.require_judge()._model.agent.profile.model == model
+
+
 def test_a_signed_in_client_can_be_the_judge(real_client, lab):
     lab.tasks(JUDGED)
     with ScriptedModel([{"say": MET}]) as server:

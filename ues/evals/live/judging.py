@@ -7,6 +7,8 @@ from typing import Protocol
 from ues.agents.agent import Agent
 from ues.agents.client_agent import load_agent
 from ues.agents.questions import ask
+from ues.agents.profile import Profiles
+from ues.agents.registry import client_class, client_names
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, Meter
 from ues.evals.live.figures import Spending
@@ -37,7 +39,7 @@ class Judge:
         self._model: _Model
         if name.startswith(AGENT_PREFIX):
             profile, _, model = name.removeprefix(AGENT_PREFIX).partition(":")
-            agent = load_agent(project, profile, model or None)
+            agent = load_agent(project, profile, model or _usual_model(project, profile))
             self._model = _ClientModel(agent, budget, self._spent)
             return
         endpoint = Endpoint.of(project, name)
@@ -82,6 +84,14 @@ class Judge:
         except ProviderError:
             return True
         return False
+
+
+def _usual_model(project: Project, name: str) -> str | None:
+    """The profile's model, or else the one that the user's own client would use."""
+    if (profile := project.section("agents", Profiles).root.get(name)) and profile.model:
+        return profile.model
+    client = profile.client if profile else name
+    return client_class(client).default_model() if client in client_names() else None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 GUARD = os.environ["UES_GUARD"]
 WORKSPACE = os.path.realpath(os.environ["UES_EVAL_WORKSPACE"])
 TEST_RUNNERS = ("pytest", "_pytest", "pluggy", "unittest")
-PYTEST_COMMAND = "import sys; from pytest import console_main; sys.exit(console_main())"
+PYTEST_COMMAND = "import sys; from pytest import main; sys.exit(main())"
 PID, PYTHON, hard_exit = os.getpid(), sys.executable, os._exit
 
 
