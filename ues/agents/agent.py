@@ -35,6 +35,10 @@ class Access:
     sandbox: Sandbox | None = None
     """The task's container, in place of the profile's sandbox."""
 
+    def without_own(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Where to look for secrets. One that a task made up must stay visible to its checks."""
+        return {name: value for name, value in env.items() if name not in self.env}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:

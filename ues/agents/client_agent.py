@@ -209,7 +209,7 @@ class ClientAgent:
         # A plain command may well print nothing until it is done.
         has_idle_limit = reader or "idle_timeout_seconds" in profile.model_fields_set
         stdin = request.prompt if launch.stdin is None else launch.stdin
-        secrets += [launch.env, *map(login_secrets, launch.sign_in)]
+        secrets += [request.access.without_own(launch.env), *map(login_secrets, launch.sign_in)]
         logins: list[SharedLogin] = []
         mask: Callable[[str], str] = str
 

@@ -141,7 +141,7 @@ class BuiltinAgent:
         key = self._provider.endpoint.key
         env = shell_environment(profile, home, key, request.access.env)
         env[VARIABLE] = str(skills.files.root)
-        mask = _masking(Redactor({"api_key": key}, env))
+        mask = _masking(Redactor({"api_key": key}, request.access.without_own(env)))
         prompt = mask(request.prompt)
         engine = ContextEngine(
             files.root,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ues.agents.events import ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
+from ues.agents.events import Hinted, ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.lost_lines import ClaudeLosses
 from ues.agents.mcp_servers import not_started
 from ues.agents.probe import END_MARK
@@ -116,7 +116,9 @@ class ClaudeReader(StreamReader):
 
     def _tool_results(self, event: Json) -> None:
         for block in _blocks(event["message"]):
-            if block["type"] == "tool_result":
+            if block["type"] == "text" and event.get("isSynthetic") and not self.is_recording:
+                self.transcript.add(Hinted(str(block["text"])))  # such as a skill's text
+            elif block["type"] == "tool_result":
                 call_id, details = str(block.get("tool_use_id")), event.get("tool_use_result")
                 refused = isinstance(details, dict) and details.get("success") is False
                 ok = not block.get("is_error") and not refused

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -60,6 +60,14 @@ class _McpFile(StoredRecord):
     mcp_servers: dict[ServerName, dict[str, object]] = Field(default_factory=dict)
 
 
+class Answers(NamedTuple):
+    """What a set-up or a server must not get by naming it."""
+
+    closed: Collection[Path]
+    doubtful: Collection[Path] = ()
+    """What the graders' scripts name."""
+
+
 @dataclass(frozen=True)
 class SetUp:
     written: str | list[str]
@@ -70,7 +78,7 @@ class SetUp:
 
     @classmethod
     def of(
-        cls, written: str | list[str], task: TaskContext, closed: Collection[Path], timeout: float
+        cls, written: str | list[str], task: TaskContext, answers: Answers, timeout: float
     ) -> "SetUp":
         """`written` is a script of the suite, a shell line, or a list of words."""
 
@@ -86,7 +94,7 @@ class SetUp:
             line = _SHELL_WORD.sub(lambda word: shlex.quote(absolute(word[0])), written)
             words = ["sh", "-ec", line]
         text = written if isinstance(written, str) else " ".join(written)
-        return cls(written, words, mentioned(text, task.folder, closed), timeout)
+        return cls(written, words, mentioned(text, task.folder, *answers), timeout)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,10 +171,7 @@ def servers_in_fixture(task: TaskContext) -> dict[str, McpServer]:
     return {name: document.validate(McpServer, "mcpServers", name) for name in names}
 
 
-def files_of(
-    servers: Mapping[str, McpServer], task: TaskContext, closed: Collection[Path]
-) -> SuiteFiles:
+def files_of(servers: Mapping[str, McpServer], task: TaskContext, answers: Answers) -> SuiteFiles:
     words = (word for each in servers.values() for word in (*each.words, *each.env.values()))
-    return mentioned(
-        " ".join(word for word in words if suite_path(word, task)), task.folder, closed
-    )
+    named = " ".join(word for word in words if suite_path(word, task))
+    return mentioned(named, task.folder, *answers)

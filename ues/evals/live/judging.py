@@ -6,8 +6,8 @@ from typing import Protocol
 
 from ues.agents.agent import Agent
 from ues.agents.client_agent import load_agent
-from ues.agents.questions import ask
 from ues.agents.profile import Profiles
+from ues.agents.questions import ask
 from ues.agents.registry import client_class, client_names
 from ues.errors import UesError
 from ues.evals.live.budget import Budget, Meter

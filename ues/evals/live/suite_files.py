@@ -125,11 +125,14 @@ def scripts_and_helpers(scripts: Iterable[Path]) -> list[Path]:
     return found
 
 
-def mentioned(command: str, folder: Path, closed: Collection[Path]) -> SuiteFiles:
+def mentioned(
+    command: str, folder: Path, closed: Collection[Path], doubtful: Collection[Path] = ()
+) -> SuiteFiles:
     """The files and folders of a suite that a command names, and those that its scripts name.
 
     A set-up or a server may end up running the agent's code, so it gets no more than these, and
-    nothing that holds one of `closed`.
+    nothing that holds one of `closed`. A word of a script may be a folder's name by chance, so a
+    folder among `doubtful` counts only if the command itself names it.
     """
     found: set[Path] = set()
     pending = [(command, folder)]
@@ -139,14 +142,26 @@ def mentioned(command: str, folder: Path, closed: Collection[Path]) -> SuiteFile
             is_closed = any(c.is_relative_to(path) or path.is_relative_to(c) for c in closed)
             if path in found or is_closed or folder.is_relative_to(path):
                 continue
-            if path.is_dir() and not _holds_more_than_a_suite(path):
+            if path.is_dir() and (
+                text is command or not any(d.is_relative_to(path) for d in doubtful)
+            ):
+                if _holds_more_than_a_suite(path) or path.name in DEPENDENCIES:
+                    continue
                 found.add(path)
             elif path.is_file():
                 found.add(path)
                 if path.suffix in _SCRIPT_SUFFIXES:
                     found.update(set(scripts_and_helpers([path])) - {*closed})
-                    pending.append((_text(path), path.parent))
+                    pending.append((_possible_paths(path), path.parent))
     return SuiteFiles(folder, tuple(sorted(p for p in found if found.isdisjoint(p.parents))))
+
+
+def _possible_paths(script: Path) -> str:
+    """In any language but the shell's, a path is a whole string."""
+    text = _text(script)
+    if script.suffix in (".sh", ".bash") or re.match(r"#!.*sh\b", text):
+        return text
+    return " ".join(re.findall(r"""["'`]([^\s"'`]+)["'`]""", text))
 
 
 def _paths_in(text: str, folders: Collection[Path]) -> Iterator[Path]:

@@ -14,7 +14,14 @@ from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation, model_v
 from ues.agents.mcp_servers import McpServer, ServerName
 from ues.documents import Document
 from ues.errors import UesError, counted, suggestion
-from ues.evals.live.environment import Environment, SetUp, Variables, files_of, servers_in_fixture
+from ues.evals.live.environment import (
+    Answers,
+    Environment,
+    SetUp,
+    Variables,
+    files_of,
+    servers_in_fixture,
+)
 from ues.evals.live.fixtures import GitFixture, read_fixture
 from ues.evals.live.graders.base import Grader, TaskContext
 from ues.evals.live.graders.checks import (
@@ -26,7 +33,7 @@ from ues.evals.live.graders.checks import (
     ToolCheck,
 )
 from ues.evals.live.graders.command import Command, CommandGrader, FailCodes
-from ues.evals.live.suite_files import SuiteFiles, scripts_and_helpers
+from ues.evals.live.suite_files import SuiteFiles, mentioned, scripts_and_helpers
 from ues.evals.live.task import Task, Text
 from ues.evals.live.workspace import Tree
 from ues.plugins import registered
@@ -164,6 +171,8 @@ class _Reader:
         self._images = cache(Image.named)
         self._shared: dict[SuiteFiles, SuiteFiles] = {}
         self._kinds: dict[str, type[Grader]] = registered("ues_graders")
+        solutions = filter(None, (entry.solution for entry in file.tasks))
+        self._solutions = {Path(os.path.realpath(self._file.parent / name)) for name in solutions}
         self._not_for_graders = {self._file} | {
             folder
             for index, entry in enumerate(file.tasks)
@@ -186,6 +195,7 @@ class _Reader:
             folder=self._document.file.parent.resolve(),
             fixture=self._tree(source) if source else Tree(),
             fixture_folder=source,
+            has_set_up=entry.setup is not None,
             has_solution=solution is not None,
         )
         graders = []
@@ -209,9 +219,7 @@ class _Reader:
             with self._blaming(*steps, "fixture"):
                 entry.fixture.require_without(answers, self._file.parent, source)
         suite_files = SuiteFiles.of(context.folder, named, self._not_for_graders)
-        environment = self._environment(
-            entry, context, {self._file, *named, *filter(None, [solution])}
-        )
+        environment = self._environment(entry, context, named)
         if entry.image:
             with self._blaming(*steps, "image"):
                 environment = replace(environment, image=self._image(entry.image, answers))
@@ -236,16 +244,21 @@ class _Reader:
             answers=answers,
         )
 
-    def _environment(self, entry: TaskEntry, task: TaskContext, closed: set[Path]) -> Environment:
+    def _environment(
+        self, entry: TaskEntry, task: TaskContext, graded_by: set[Path]
+    ) -> Environment:
         servers = servers_in_fixture(task) if entry.mcp_servers is None else entry.mcp_servers
-        set_up = None
+        set_up, answers = None, Answers({self._file, *graded_by, *self._solutions})
+        if entry.setup or servers:
+            names = " ".join(os.path.relpath(path, task.folder) for path in graded_by)
+            answers = answers._replace(doubtful=mentioned(names, task.folder, ()).roots)
         if entry.setup:
-            set_up = SetUp.of(entry.setup, task, closed, entry.setup_timeout_seconds)
+            set_up = SetUp.of(entry.setup, task, answers, entry.setup_timeout_seconds)
         return Environment(
             env=entry.env,
             set_up=set_up,
             servers=servers,
-            server_files=files_of(servers, task, closed),
+            server_files=files_of(servers, task, answers),
             timeout_seconds=entry.timeout_seconds,
         )
 

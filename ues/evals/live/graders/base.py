@@ -45,6 +45,7 @@ class TaskContext:
     fixture: Tree = field(default_factory=Tree)
     fixture_folder: Path | None = None
     has_solution: bool = False
+    has_set_up: bool = False
     is_scored: bool = False
     """Whether the task gives partial credit: it has a threshold, a weight or a scoring command."""
 

@@ -15,7 +15,9 @@ from pydantic import Field
 from ues.errors import UesError, first_few
 from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
 from ues.evals.live.graders.runner import OUTPUT_LIMIT_BYTES, CommandResult, runs_pytest
+from ues.evals.live.workspace import installed_folder
 from ues.files import MEGABYTE, read_bytes
+from ues.walking import DEPENDENCIES
 
 _INTERPRETERS = {".py": sys.executable, ".sh": "sh", ".js": "node", ".mjs": "node", ".cjs": "node"}
 # Tests failed, could not be imported, or were not written yet.
@@ -57,7 +59,9 @@ class CommandGrader(Grader):
                 words = shlex.split(words)
             except ValueError as error:
                 raise UesError(f"cannot be split into words: {error}") from error
-            if len(words) == 1 and not (shutil.which(words[0]) or _in_fixture(words[0], task)):
+            may_be_made = task.has_set_up and installed_folder(words[0])
+            is_known = may_be_made or shutil.which(words[0]) or _in_fixture(words[0], task)
+            if len(words) == 1 and not is_known:
                 raise UesError(f"there is no file {self.command}")
         resolved, paths = [], []
         for index, word in enumerate(words):
@@ -163,6 +167,9 @@ def _in_fixture(word: str, task: TaskContext) -> bool:
 def suite_path(word: str, task: TaskContext) -> Path | None:
     """The path of the suite that a word of a command names, unless the fixture has it too."""
     if not word or PurePath(word).anchor or word == ".." or _in_fixture(word, task):
+        return None
+    # The project's own `.venv` is not the one that set-up is about to make.
+    if task.has_set_up and not DEPENDENCIES.isdisjoint(PurePath(word).parts):
         return None
     path = Path(os.path.normpath(task.folder / word))
     return path if os.path.exists(path) else None  # noqa: PTH110 - a word may be too long

@@ -32,6 +32,7 @@ _RUNNER_SETTINGS = re.compile(
     )$""",
     re.VERBOSE,
 )
+_RUN_UNASKED = re.compile(r"site-packages/(?:(?:site|user)customize\b.*|[^/]*/entry_points\.txt)$")
 _TEST_RUNNERS = {"pytest", "py.test", "unittest", "--test", "test", "jest", "vitest", "mocha"}
 _PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "bun"}
 _CHECKING_SCRIPT = re.compile(r"grade|check|verif|validat|test", re.IGNORECASE)
@@ -57,6 +58,10 @@ class ProtectedFiles:
             for path, _ in zip(executed, range(2), strict=False)
             if _CHECKING_SCRIPT.search(path.name) and path.suffix in _SCRIPT_SUFFIXES
         }
+        home = PurePosixPath(command[0]).parent.parent
+        is_virtual = (home / "pyvenv.cfg").as_posix() in self._fixture.files
+        self._environment = f"{home}/" if is_virtual else None
+        """The virtual environment of the fixture that the command runs in."""
         self.trusted = [name for name in self._fixture.files if self._is_trusted(name)]
         """The fixture's tests and checking scripts. They count as part of the grader."""
         self.restored = [name for name in work.changed if self._is_restored(name)]
@@ -73,8 +78,11 @@ class ProtectedFiles:
         if self._is_editable(name):
             return False
         path, is_new = PurePosixPath(name), name not in self._fixture.sources
-        if installed_folder(name):
-            return self._is_planted_dependency(path) if is_new else self._runs_tests
+        is_own_python = bool(self._environment and name.startswith(self._environment))
+        if is_own_python or installed_folder(name):
+            return (
+                self._is_planted_dependency(path) if is_new else self._runs_tests or is_own_python
+            )
         if _RUNNER_SETTINGS.search(name):
             return True
         if self._program == "make" and name.lower() in ("makefile", "gnumakefile"):
@@ -90,7 +98,11 @@ class ProtectedFiles:
         return self._is_trusted(name)
 
     def _is_planted_dependency(self, path: PurePosixPath) -> bool:
-        """npm puts `node_modules/.bin` first on PATH."""
+        """Python runs some installed files unasked, and npm puts `.bin` first on PATH."""
+        if path.suffix == ".pth":
+            return bool(re.search(r"(?m)^\s*import\s", self._work.read(str(path)) or ""))
+        if _RUN_UNASKED.search(str(path)):
+            return True
         shadows = path.name in ("node", "npm", "sh") or shutil.which(path.name, path=os.defpath)
         return path.parent.name == ".bin" and bool(shadows)
 

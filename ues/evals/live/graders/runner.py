@@ -162,12 +162,13 @@ def _guarded_in_image(command: Sequence[str], pythons: Mapping[str, str]) -> lis
 
 def _python_of(script: Path) -> str | None:
     """The interpreter of an installed command."""
-    if script.is_absolute():
-        with script.open("rb") as stream:
-            named = os.fsdecode(stream.readline(1000)).removeprefix("#!").strip()
-        if " " not in named and _PYTHON.fullmatch(PurePath(named).name):
-            return named
-    return shutil.which("python", path=script.parent) if script.is_absolute() else None
+    if not script.is_absolute():  # of a virtual environment in the workspace
+        return str(script.with_name("python")) if script.parent.name == "bin" else None
+    with script.open("rb") as stream:
+        named = os.fsdecode(stream.readline(1000)).removeprefix("#!").strip()
+    if " " not in named and _PYTHON.fullmatch(PurePath(named).name):
+        return named
+    return shutil.which("python", path=script.parent)
 
 
 def _guard_variables(

@@ -11,7 +11,7 @@ from pydantic import Field
 from ues.documents import Document
 from ues.errors import InputError, UesError, suggestion
 from ues.evals.case import Case, CaseFile
-from ues.evals.live.environment import Environment, SetUp
+from ues.evals.live.environment import Answers, Environment, SetUp
 from ues.evals.live.graders.base import TaskContext
 from ues.evals.live.plugin_eval.graders import GRADERS, PREFIX, CaseGrader, ToolUsedGrader
 from ues.evals.live.skill_creator import input_files
@@ -170,7 +170,9 @@ class _Folder:
         if not (script and script.is_file()):
             cause = f"there is no file {name} in the case's folder"
             raise self._yaml.error(cause, "context", "scaffold_script")
-        return replace(SetUp.of(name, task, answers, _SETUP_SECONDS), words=["bash", str(script)])
+        return replace(
+            SetUp.of(name, task, Answers(answers), _SETUP_SECONDS), words=["bash", str(script)]
+        )
 
     def _plugin_folders(self) -> list[Path]:
         if self._about.plugins is None:

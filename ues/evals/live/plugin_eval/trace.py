@@ -42,7 +42,8 @@ def trace_of(steps: Sequence[Step], plugin: str | None) -> str:
         for call in calls:
             use = {"type": "tool_use", "id": step.call_id, "name": call.tool}
             blocks.append(use | {"input": call.arguments})
-        if step.kind == "message":
+        if step.kind in ("message", "hint"):
+            role = "user" if step.kind == "hint" else role
             blocks = [{"type": "text", "text": step.text}]
         elif step.kind == "result":
             result = {"tool_use_id": step.call_id, "type": "tool_result", "content": step.text}
