@@ -15,6 +15,8 @@ import pytest
 from tests.git import git_in
 from ues import bundled
 from ues.agents.receipt import Receipt
+from ues.context.store import EvidenceStore
+from ues.evals.live.saved_trial import SavedTrial
 from ues.files import write_atomically
 
 UNPACKED = Path(__file__).parents[2] / ".ci" / "tools" / "sshd" / "usr" / "sbin"
@@ -230,7 +232,7 @@ def test_the_images_of_a_users_own_test_reach_the_controller(network):
     assert list(images_in(network.project).values()) == [picture("shop")]
 
 
-def test_receipts_reach_the_controller(network):
+def test_receipts_and_saved_trials_reach_the_controller(network):
     profile = {"executable": sys.executable, "args": ["-c", AGENT], "stream": "claude"}
     rows = [f"{key} = {json.dumps(value)}" for key, value in profile.items()]
     task = {"id": "t", "prompt": "Write out.txt", "checks": [{"file": "out.txt"}]}
@@ -240,6 +242,11 @@ def test_receipts_reach_the_controller(network):
     assert ran.code == 0, ran.out
     receipts = [Receipt.verified(case["evidence"]["receipt"]) for case in ran.summary["cases"]]
     assert [receipt.usage.total_tokens for receipt in receipts] == [140] * 4
+    store = EvidenceStore(network.project)
+    saved = [
+        SavedTrial.load(store, case["evidence"]["savedTrial"]) for case in ran.summary["cases"]
+    ]
+    assert [trial.files.changed for trial in saved] == [["out.txt"]] * 4
 
 
 def test_the_case_of_a_worker_that_dies_is_an_error(network):

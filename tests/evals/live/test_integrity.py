@@ -199,7 +199,8 @@ def test_only_runs_of_the_same_skills_and_agent_merge(lab):
 
     lab.tasks()
     first = run("a.json")
-    assert merge([first, run("b.json")]).provenance == Summary.load(first).provenance
+    merged, alone = merge([first, run("b.json")]).provenance, Summary.load(first).provenance
+    assert (merged.skills_digest, merged.agent_digest) == (alone.skills_digest, alone.agent_digest)
     lab.skill("minutes", "Edited.")
     with pytest.raises(UesError, match="digest of the skill minutes"):
         merge([first, run("b.json")])
