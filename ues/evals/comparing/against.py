@@ -125,7 +125,10 @@ class ReferenceArm:
         if past := self._past:
             is_named = isinstance(trial, TaskTrial) and trial.grading.task.skills is not None
             skills = past.skills(trial.skills, None if is_named else trial.file)
-            twin = replace(twin, skills=skills)
+            # A Harbor task keeps the skills in its image only in a trial with its very own.
+            has_own = isinstance(trial, TaskTrial) and trial.grading.task.skill_folders is not None
+            if not (has_own and past.digests(skills) == past.digests(trial.skills)):
+                twin = replace(twin, skills=skills)
         self.live.conditions.add_skills(twin.skills)
         if not isinstance(twin, TaskTrial):
             return twin
@@ -141,7 +144,7 @@ class ReferenceArm:
             access = replace(twin.access, hide=tuple(sorted(hidden)))
             fixture = past.fixture(twin.fixture, grading.task.fixture_folder)
             twin = replace(twin, access=access, fixture=fixture)
-        return twin if graders else None
+        return twin if graders or grading.task.plan else None
 
 
 class _Past:
@@ -205,12 +208,13 @@ class _Past:
             for skill in Names(self._catalog).rivals_near(self._then(near)).skills:
                 if skill.name not in self._todays_names:
                     skills.setdefault(skill.name, skill.folder.resolve())
-        for name in today.keys() | skills.keys():
-            folders = today.get(name), skills.get(name)
-            if None in folders or len({*map(self._digest, filter(None, folders))}) > 1:
-                self._changed.add(f"the skill {name}")
+        differing = self.digests(today).items() ^ self.digests(skills).items()
+        self._changed.update(f"the skill {name}" for name, _ in differing)
         self._given.update(today.values())
         return skills
+
+    def digests(self, skills: Mapping[str, Path]) -> dict[str, str]:
+        return {name: self._digest(folder) for name, folder in skills.items()}
 
     def fixture(self, today: Tree, folder: Path | None) -> Tree:
         """Today's fixture with the ref's instruction files. One that the ref lacks stays whole."""
