@@ -35,7 +35,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="NAME|PATH",
-        help="Run a suite: v11, skills, a folder under suites/, or a case file. Repeatable.",
+        help="Run a suite: skills for the project's own, a folder under suites/, a bundled suite "
+        "such as v11, or a case file or folder. Repeatable.",
     )
     add(
         "--ues-case",
@@ -49,7 +50,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="The catalog. By default it is found in the project. Repeatable.",
+        help="A folder of the skills under test. By default they are found in the project. "
+        "Repeatable.",
     )
     add(
         "--ues-router",
@@ -60,14 +62,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--ues-profile",
         choices=("v10", "v11"),
         default="v11",
-        help="v10 turns the V11 context features off. Default: v11.",
+        help="v10 turns all context features off. Default: v11.",
     )
     add(
         "--ues-without",
         action="append",
         default=[],
         metavar="FEATURE",
-        help="Turn one V11 context feature off. Repeatable.",
+        help="Turn one context feature off. Repeatable.",
     )
     add("--ues-model", metavar="ID", help="The model to call. None is called unless it is named.")
     add("--ues-summary", metavar="FILE", help="Write the JSON summary that ues-ablation reads.")
@@ -81,13 +83,14 @@ def _add_live_options(add: Callable[..., None]) -> None:
     add(
         "--ues-runs",
         metavar="N|auto",
-        help="Trials of each live case. auto adds trials until the verdict is settled. Default: 1.",
+        help="Trials of each live case, up to 1,000. auto adds trials until the verdict is "
+        "settled. Default: 1.",
     )
     add(
         "--ues-max-runs",
         type=int,
         metavar="N",
-        help="auto takes no more trials than --ues-runs N would. Default: 50.",
+        help="With --ues-runs auto: take no more trials than --ues-runs N would. Default: 50.",
     )
     add(
         "--ues-against",
@@ -107,11 +110,26 @@ def _add_live_options(add: Callable[..., None]) -> None:
         help="Run tasks with the skills (ues), without them (baseline), or both. Default: both, "
         "and ues with --ues-against.",
     )
-    add("--ues-judge", metavar="MODEL", help="The model that judges expectations in prose.")
+    add(
+        "--ues-judge",
+        metavar="MODEL",
+        help="Who judges expectations in prose: a model, or a signed-in client as "
+        "agent:PROFILE[:MODEL].",
+    )
     add("--ues-max-cost", type=float, metavar="USD", help="Stop the live run at this cost.")
     add("--ues-max-tokens", type=int, metavar="N", help="Stop the live run at this many tokens.")
-    add("--ues-fresh", action="store_true", default=None, help="Run every live case again.")
-    add("--ues-keep", action="store_true", default=None, help="Keep each trial's workspace.")
+    add(
+        "--ues-fresh",
+        action="store_true",
+        default=None,
+        help="Run every live case again: resume no stopped run, and reuse no verdict.",
+    )
+    add(
+        "--ues-keep",
+        action="store_true",
+        default=None,
+        help="Keep each trial's workspace, and name it in the failure.",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,9 @@
 """JSON Schemas of the files that users write, made from the models that read them."""
 
+import ast
+import inspect
+from functools import cache
+from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -92,14 +96,33 @@ MODELS: dict[str, type[BaseModel]] = {
 }
 
 
+@cache
+def _field_docstrings(model: type) -> dict[str, str]:
+    """Read here, since pydantic's `use_attribute_docstrings` would slow every start."""
+    if model is Settings or not model.__module__.startswith("ues."):
+        return {}
+    found = {
+        name: text for base in model.__bases__ for name, text in _field_docstrings(base).items()
+    }
+    definition: Any = ast.parse(inspect.getsource(model)).body[0]
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = " ".join(text.split())
+    return found
+
+
 class _ForEditors(GenerateJsonSchema):
-    """Without our docstrings, and without titles that only repeat a key."""
+    """Describes each key by its field's docstring, and has no titles that only repeat a key."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
         whole = super().model_schema(schema)
+        for name, text in _field_docstrings(schema["cls"]).items():
+            key = to_camel(name) if self.by_alias else name
+            whole.get("properties", {}).get(key, {})["description"] = text
         if not self.by_alias and "properties" in whole:  # settings take either spelling
             whole["properties"] |= {
                 to_camel(key): each for key, each in whole["properties"].items()

@@ -61,48 +61,70 @@ _BYPASS = re.compile(
 
 class Profile(Record):
     client: str
-    """The name of a built-in client, or of one that a plugin adds."""
+    """`opencode`, `claude`, `codex`, `hermes`, `builtin`, `command` or a plugin's. By default the
+    profile's name if that is a client's, else `command`."""
     executable: str | None = Field(default=None, min_length=1)
     """By default the client's name, on PATH. A relative path starts at the project."""
     args: tuple[str, ...] = ()
+    """More arguments for the client. `{project}` stands for the project's folder."""
     model: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    """If set, a run that names another is refused. OpenCode takes `provider/model[#variant]`."""
     workspace: Path | None = None
     """Runs may work only inside this folder."""
     timeout_seconds: float = Field(default=900, gt=0)
+    """The time limit of a whole run."""
     idle_timeout_seconds: float = Field(default=300, gt=0)
+    """No progress for this long ends the run as stalled."""
     output_limit_bytes: int = Field(default=256 * MEGABYTE, gt=0)
+    """For stdout and stderr together."""
     capabilities: tuple[Capability, ...] = ("edit", "shell", "subagents")
+    """What the agent may do. Reading and loading skills are always allowed. Codex needs `shell`."""
     base_url: BaseUrl | None = None
+    """A model server of your own. Your sign-in is then not used."""
     api_key_env: VariableName | None = None
+    """The name of the variable that holds the key for `base_url`."""
     env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set. Credentials are refused: name those in `pass_env`."""
     pass_env: tuple[VariableName, ...] = ()
+    """The names of your own variables to pass on."""
     trust_workspace: bool = False
-    """Whether a workspace may bring its own client settings, which can add hooks and tools."""
+    """Let the workspace bring client settings, such as `.claude/settings.json`. They can add hooks
+    and tools, so by default such a workspace is refused."""
     mcp_servers: tuple[str, ...] = ()
     """Globs of the names of the MCP servers that a task may bring. `trust_workspace` allows all."""
     sandbox: str = AUTO
-    """`auto`, a backend such as `bubblewrap`, or `none`."""
+    """`auto`, a backend such as `bubblewrap`, or `none` to run unconfined."""
     image: str | None = Field(default=None, pattern=r"^\w\S*$")
     """The name of a container image to run in, for tasks that name none."""
     read_paths: tuple[Path, ...] = ()
-    """Further files and folders that a run may read. A relative path starts at the project."""
+    """Further files and folders that a run may read. A relative path starts at the project, and
+    each must exist."""
     write_paths: tuple[Path, ...] = ()
+    """Further files and folders that a run may write."""
     network: Literal["open", "model"] = "open"
-    """`model` leaves only the model's address and `allow_urls` reachable."""
+    """`model` leaves only the model's address and `allow_urls` reachable. Graders then reach only
+    `allow_urls`."""
     allow_urls: tuple[BaseUrl, ...] = ()
+    """Further hosts and ports that stay reachable when the network is cut."""
     synthetic: bool = False
+    """Marks the results as those of a stand-in, not of a real model."""
     stream: str | None = None
-    """For a command that prints its events in the format of the client of this name."""
+    """Only for `command`: read its output in the format of `claude`, `opencode` or `codex`."""
     skills_folder: str | None = None
-    """Where a command looks for skills, within the workspace."""
+    """Only for `command`: where it looks for skills, within the workspace."""
     max_turns: int = Field(default=50, ge=1)
+    """Only for `builtin`: the model's replies in one attempt."""
     reengagements: int = Field(default=0, ge=0)
-    """How many fresh attempts follow one that uses up its turns."""
+    """Only for `builtin`: how many fresh attempts follow one that uses up its turns."""
     max_output_tokens: int | None = Field(default=None, ge=1)
-    """Of one reply, in place of the model tier's limit."""
+    """Only for `builtin`: the limit of one reply, reasoning included. By default it is the model
+    tier's, and grows when a model needs more."""
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    """Only for `builtin`: as near as the model allows. By default the provider's."""
     temperature: float | None = Field(default=None, ge=0, le=2)
+    """Only for `builtin`: from 0 to 2. By default the server's."""
     command_timeout_seconds: float = Field(default=120, gt=0)
+    """Only for `builtin`: for one shell command or search. The model is told, and goes on."""
 
     @property
     def digest(self) -> str:

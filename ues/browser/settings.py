@@ -12,9 +12,13 @@ MAX_TIMEOUT_MS = 120_000
 
 class BrowserSettings(Environment):
     executable: str | None = None
+    """The browser to start. By default Playwright's own, or else a Chromium on PATH."""
     allow_origins: list[str] = Field(default_factory=list)
+    """Origins that a page may reach, besides its own."""
     allow_page_errors: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
+    """An uncaught error whose name and message contain one of these does not fail a check."""
     timeout_ms: int = Field(default=30_000, ge=1, le=MAX_TIMEOUT_MS)
+    """The limit on each wait for the page."""
 
     @classmethod
     def of(cls, project: Project) -> "BrowserSettings":

@@ -17,13 +17,26 @@ from ues.redaction import Redactor
 @click.command()
 @click.argument("task")
 @root_argument
-@click.option("--budget", type=click.IntRange(0), metavar="CHARS", help="Room for excerpts' text.")
+@click.option(
+    "--budget",
+    type=click.IntRange(0),
+    metavar="CHARS",
+    help="Room for the excerpts' text. By default the task policy decides.",
+)
 @click.option("--explain", is_flag=True, help="Show where the budget went, and why.")
-@click.option("--file", "declared", multiple=True, metavar="PATH", help="A file known to matter.")
+@click.option(
+    "--file", "declared", multiple=True, metavar="PATH", help="A file or folder known to matter."
+)
 @click.option("--model", metavar="ID", help="Size the prompt for this model.")
 @click.option("--tier", type=click.Choice(list(TIERS)), help="The model's size, if not in its ID.")
-@click.option("--profile", type=click.Choice(PROFILES), default="v11", show_default=True)
-@click.option("--without", multiple=True, metavar="FEATURE", help="Turn a V11 feature off.")
+@click.option(
+    "--profile",
+    type=click.Choice(PROFILES),
+    default="v11",
+    show_default=True,
+    help="v10 turns all context features off.",
+)
+@click.option("--without", multiple=True, metavar="FEATURE", help="Turn one context feature off.")
 @json_option
 def command(
     task: str,

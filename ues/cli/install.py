@@ -16,6 +16,7 @@ client_option = click.option(
     type=click.Choice(list(HOSTS), case_sensitive=False),
     default="opencode",
     show_default=True,
+    help="The agent client.",
 )
 project_option = click.option(
     "--project",
@@ -25,7 +26,10 @@ project_option = click.option(
     help="Act on this project, or on DIR, instead of the user configuration.",
 )
 force_option = click.option(
-    "--force", is_flag=True, help="Continue even if the state file belongs to another package."
+    "--force",
+    is_flag=True,
+    help="Continue even if the state file is unreadable or another package's. Your edits are "
+    "still left alone.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="List the changes, and make none.")
 

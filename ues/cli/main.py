@@ -57,7 +57,7 @@ COMMANDS = {
     },
 }
 ALIASES = {"sync": "install", "uninstall": "remove"}
-# Commands of the original ocskill whose job is done another way.
+# Commands of the Node tool ocskill whose job is done another way.
 REPLACED = {
     "eval": "run: ues skills test",
     "eval-live": "run: pytest --ues-suite live --ues-agent NAME --ues-model ID",

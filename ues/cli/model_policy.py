@@ -14,7 +14,13 @@ from ues.routing.task_policy import recovery_stage, task_policy
 
 @click.command("model-policy")
 @click.argument("role")
-@click.option("--attempt", type=click.IntRange(min=1), default=1, show_default=True)
+@click.option(
+    "--attempt",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="Each retry rises one tier.",
+)
 @click.option("--text", "task", default="", help="The task, which may raise the tier and needs.")
 # The shared option's `--text` switch would collide with the task's.
 @click.option("--json/--no-json", "as_json", default=lambda: not sys.stdout.isatty())

@@ -74,16 +74,26 @@ def set_role(role: str, tier: Tier, as_json: bool) -> None:
 
 @command.command()
 @click.argument("model", type=checked_model_id)
-@click.option("--coding", **_SWITCH)
-@click.option("--reasoning", **_SWITCH)
-@click.option("--tool-calling", **_SWITCH)
-@click.option("--vision", **_SWITCH)
-@click.option("--browser", **_SWITCH)
-@click.option("--filesystem", **_SWITCH)
-@click.option("--long-context", **_SWITCH)
-@click.option("--cost", "cost_class", type=click.Choice(["low", "medium", "high"]))
-@click.option("--latency", "latency_class", type=click.Choice(["fast", "medium", "slow"]))
-@click.option("--quality", type=Number(0, 1))
+@click.option("--coding", **_SWITCH, help="Whether it can write code.")
+@click.option("--reasoning", **_SWITCH, help="Whether it can reason at length.")
+@click.option("--tool-calling", **_SWITCH, help="Whether it can call tools.")
+@click.option("--vision", **_SWITCH, help="Whether it can see images.")
+@click.option("--browser", **_SWITCH, help="Whether it can drive a browser.")
+@click.option("--filesystem", **_SWITCH, help="Whether it can work with files.")
+@click.option("--long-context", **_SWITCH, help="Whether it can take a whole repository.")
+@click.option(
+    "--cost",
+    "cost_class",
+    type=click.Choice(["low", "medium", "high"]),
+    help="A cheaper model is preferred.",
+)
+@click.option(
+    "--latency",
+    "latency_class",
+    type=click.Choice(["fast", "medium", "slow"]),
+    help="A faster model is preferred.",
+)
+@click.option("--quality", type=Number(0, 1), help="A better model is preferred.")
 @json_option
 def capability(model: str, as_json: bool, **flags: Any) -> None:
     """Declare what MODEL can do. A flag that is left out changes nothing."""

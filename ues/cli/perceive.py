@@ -16,7 +16,11 @@ from ues.settings import Project
 @click.argument("locator", required=False)
 @click.option("-q", "--question", "questions", multiple=True, help="A question. Repeatable.")
 @click.option("--modality", default="unknown", help=f"A hint: {', '.join(MODALITIES)}.")
-@click.option("--context", default="", help="Background for the model.")
+@click.option(
+    "--context",
+    default="",
+    help="Background for the model, which sees nothing else of the conversation.",
+)
 @click.option("--retry", is_flag=True, help="Retry once after a timeout or a network error.")
 @click.option("--dry-run", is_flag=True, help="Show the request without calling a model.")
 @click.option(

@@ -29,9 +29,19 @@ from ues.skills.catalog import Catalog
     "--model",
     help="The embedding model for --router semantic, or the chat model for --router model.",
 )
-@click.option("--max-skills", type=click.IntRange(min=1), default=MAX_SKILLS, show_default=True)
-@click.option("--explain", is_flag=True, help="Say why each of the best skills fired or did not.")
-@click.option("--why", "asked", metavar="SKILL", multiple=True, help="Explain this skill.")
+@click.option(
+    "--max-skills",
+    type=click.IntRange(min=1),
+    default=MAX_SKILLS,
+    show_default=True,
+    help="The most that fire.",
+)
+@click.option(
+    "--explain", is_flag=True, help="Say why each of the ten best skills fired or did not."
+)
+@click.option(
+    "--why", "asked", metavar="SKILL", multiple=True, help="Explain this skill, whatever its rank."
+)
 @json_option
 def command(
     prompt: str,

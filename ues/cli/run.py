@@ -20,17 +20,29 @@ _REASON_LINES = 12
 _REASONS_SHOWN = 20
 
 concurrency_option = click.option(
-    "--max-concurrent", type=click.IntRange(1, 16), default=4, show_default=True
+    "--max-concurrent",
+    type=click.IntRange(1, 16),
+    default=4,
+    show_default=True,
+    help="Tasks in a wave.",
 )
 
 
 @click.command(cls=Step)
 @click.argument("plan", type=FILE)
 @click.argument("root", metavar="[DIR]", type=FOLDER, required=False)
-@click.option("--agent", metavar="NAME", help="The profile that does the tasks.")
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="The profile that does the tasks. By default the setting workflow.agent.",
+)
 @click.option("--model", metavar="ID", help="For first attempts; retries follow the model policy.")
 @click.option("--slug", help="The work item; by default it is named after the goal.")
-@click.option("--approve", is_flag=True, help="Accept a plan that changed since it last ran.")
+@click.option(
+    "--approve",
+    is_flag=True,
+    help="Accept a plan that changed since it last ran. Unchanged tasks keep their records.",
+)
 @click.option(
     "--accept-edits",
     is_flag=True,
@@ -42,8 +54,18 @@ concurrency_option = click.option(
     type=click.IntRange(1, 20),
     help="For each task: by default 3, or 2 at high risk.",
 )
-@click.option("--timeout-ms", type=click.IntRange(1), help="The time limit of each agent session.")
-@click.option("--stall-ms", type=click.IntRange(1), help="How long an agent may make no progress.")
+@click.option(
+    "--timeout-ms",
+    type=click.IntRange(1),
+    help="The time limit of each agent session. By default the profile's, else 10 minutes, or "
+    "20 for long-horizon work.",
+)
+@click.option(
+    "--stall-ms",
+    type=click.IntRange(1),
+    help="How long an agent may make no progress, apart from its tools. By default the "
+    "profile's, else 60 s for OpenCode and 300 s for other clients.",
+)
 @json_option
 def command(
     *,

@@ -29,7 +29,7 @@ _REQUEST_LOG = OutputKind(
 def command(script: Path, port: int, record: Path | None, as_json: bool) -> None:
     """Serve SCRIPT (JSON or YAML) as a model on loopback, until Ctrl-C.
 
-    It speaks chat completions, Anthropic messages and OpenAI responses.
+    It speaks the APIs of OpenAI, Anthropic and Gemini.
     Every result that comes from it is marked synthetic.
     """
 

@@ -35,7 +35,13 @@ def put(file: Path, root: Path, kind: str, summary: str | None, as_json: bool) -
 @command.command()
 @click.argument("ref")
 @root_argument
-@click.option("--max", "max_bytes", type=click.IntRange(1), default=SLICE_BYTES, help="Bytes.")
+@click.option(
+    "--max",
+    "max_bytes",
+    type=click.IntRange(1),
+    default=SLICE_BYTES,
+    help="The most bytes to print.",
+)
 @click.option("--start", type=click.IntRange(0), default=0, help="The first byte.")
 @json_option
 def get(ref: str, root: Path, max_bytes: int, start: int, as_json: bool) -> None:
@@ -60,8 +66,19 @@ def status(root: Path, verify: bool, as_json: bool) -> None:
 
 @command.command()
 @root_argument
-@click.option("--max-entries", type=click.IntRange(0), default=MAX_ENTRIES)
-@click.option("--max-age-days", type=Number(0), default=MAX_AGE_DAYS, help="0 is no limit.")
+@click.option(
+    "--max-entries",
+    type=click.IntRange(0),
+    default=MAX_ENTRIES,
+    show_default=True,
+    help="How many records to keep. 0 keeps only those that are cited.",
+)
+@click.option(
+    "--max-age-days",
+    type=Number(0),
+    default=MAX_AGE_DAYS,
+    help="Remove older records. 0 is no limit.",
+)
 @json_option
 def gc(root: Path, max_entries: int, max_age_days: float, as_json: bool) -> None:
     """Remove old and damaged records, except those cited under .ues-work/."""

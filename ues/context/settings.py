@@ -9,8 +9,8 @@ from ues.records import Record
 
 class ContextSettings(Record):
     budget: int | None = Field(default=None, ge=MIN_TOTAL, le=MAX_TOTAL)
-    """In place of the task policy's evidence budget."""
+    """Characters of evidence, from 4,000 to 48,000, in place of the task policy's budget."""
     tier: TierName | None = None
-    """In place of the size in the model's name."""
+    """The model's size, in place of the size in its name."""
     facts: tuple[str, ...] | None = None
     """Files of project knowledge for the stable prefix, in place of AGENTS.md."""

@@ -26,11 +26,15 @@ from ues.records import Record
 
 class Contract(Record):
     id: str = Field(min_length=1)
+    """Unique in its file."""
     objective: str = Field(min_length=1)
+    """What the contract shows."""
     category: str | None = None
+    """A free label."""
     check: str | None = None
     """`file.py::function`, the file being relative to the case file."""
     required_files: list[str] = Field(default_factory=list)
+    """Paths from the project's root that must exist too. They prove nothing alone."""
 
 
 class ContractFile(Record):

@@ -43,12 +43,15 @@ class EndpointSettings(Record):
     """The settings section `endpoint`."""
 
     base_url: BaseUrl | None = None
+    """The server for a model whose name has no provider. `UES_BASE_URL` overrides it."""
     api_key_env: VariableName | None = None
     """The name of the variable that holds the key. A key itself is never a setting."""
     timeout_seconds: float = Field(default=300, gt=0)
+    """For one request."""
     retries: int = Field(default=2, ge=0, le=10)
+    """After a rate limit, a server fault, a timeout or a lost connection."""
     max_output_tokens: int | None = Field(default=None, ge=1)
-    """Of one reply with its reasoning, for the judge, the router and perception."""
+    """The limit of one reply with its reasoning, for the judge, the router and perception."""
 
 
 class Endpoint:

@@ -25,10 +25,13 @@ class Price(Record):
     """In US dollars for a million tokens."""
 
     input: Rate
+    """US dollars for a million input tokens."""
     output: Rate
+    """US dollars for a million output tokens."""
     cached_input: Rate | None = None
-    """By default the price of input, as is that of `cache_write`."""
+    """For input that is read from the cache. By default the price of input."""
     cache_write: Rate | None = None
+    """For input that is written to the cache. By default the price of input."""
 
 
 class Prices(RootModel[dict[str, Price]]):

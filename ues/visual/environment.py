@@ -81,15 +81,27 @@ class Environment(Record):
     """The keys that settings, specs, cases, flags and the fixture's arguments share."""
 
     storage_state: Path | None = None
+    """A login that Playwright saved: cookies and local storage."""
     clock: Annotated[str, PlainValidator(_moment, str)] | None = None
+    """A fixed date and time, in UTC unless it has a zone. Timers still run."""
     mocks: list[Mock] | None = None
+    """Answers to requests. Each has a `url` pattern, at most one of `json`, `body`, `file` and
+    `abort`, and optionally `method`, `status` and `headers`. The first match answers."""
     color_scheme: Literal["light", "dark"] | None = None
+    """The scheme that the page is told to prefer."""
     device: Text | None = None
+    """One of Playwright's, such as `Pixel 7`, in place of the viewport."""
     locale: Text | None = None
+    """Such as `de-DE`."""
     timezone: Text | None = None
+    """Such as `Europe/Berlin`."""
     background_requests: list[UrlPattern] | None = None
+    """Patterns of requests that are never waited for."""
     server: Annotated[Server, BeforeValidator(_server, Server | str)] | None = None
+    """A shell command to run if nothing answers at a local URL, or a table of `command`, `url`,
+    `cwd` and `timeoutMs` (60000). It is stopped afterwards, and xdist workers share it."""
     trace: bool | None = None
+    """Keep a Playwright trace of a failure. It holds cookies and typed text unmasked."""
 
     def given(self) -> dict[str, Any]:
         """The keys of the environment that have a value, without those of a subclass."""

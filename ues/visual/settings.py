@@ -6,8 +6,9 @@ from ues.visual.spec import PixelRule
 
 class VisualSettings(PixelRule):
     baselines: str = "baselines/screenshots"
+    """The folder of accepted screenshots."""
     failures: str | None = None
-    """Where failure images go; by default a folder that keeps itself out of git."""
+    """Where failure images go. By default `.ues-cache/visual-failures`."""
 
     @classmethod
     def of(cls, project: Project) -> "VisualSettings":

@@ -195,9 +195,13 @@ class ElementSpec(Geometry):
 
 class PixelRule(Record):
     threshold: int = Field(default=DEFAULT_THRESHOLD, ge=0, le=255)
+    """A pixel differs when its R, G, B or A differs by more than this."""
     max_diff_ratio: float = Field(default=0, ge=0, le=1)
+    """The share of pixels that may differ."""
     ignore_antialiasing: bool = False
+    """Forgive edges that moved by a pixel."""
     min_ssim: float | None = Field(default=None, ge=0, le=1)
+    """Also require this structural similarity, from 0 to 1."""
 
     def options(self, *overrides: "PixelRule") -> dict[str, Any]:
         """Keyword arguments of `compare_images`. An override counts for the keys that it gives."""

@@ -14,12 +14,19 @@ class HermesSettings(Record):
     executable: str = Field(default="hermes", min_length=1)
     """A relative path starts at the project."""
     model: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    """By default the one that you set Hermes up with."""
     base_url: BaseUrl | None = None
+    """A model server. With it, nothing of your own set-up is used."""
     api_key_env: VariableName | None = None
+    """The name of the variable that holds the key for `base_url`."""
     timeout_seconds: float = Field(default=600, gt=0)
+    """For one attempt."""
     max_turns: int = Field(default=60, ge=1)
+    """For one attempt."""
     synthetic: bool = False
+    """Marks the results as those of a stand-in."""
     sandbox: str = "auto"
+    """As in a profile."""
     read_paths: tuple[Path, ...] = ()
     """What else Hermes may read in the sandbox. A relative path starts at the project."""
 
@@ -36,9 +43,11 @@ class WorkflowSettings(Record):
     agent: str | None = None
     """The profile that runs tasks when none is named."""
     check_timeout_seconds: float = Field(default=1800, gt=0)
+    """For each check of a plan."""
     linked: tuple[str, ...] = ()
     """Ignored paths of which a worktree gets a copy, besides the dependency folders."""
     hermes: HermesSettings = Field(default_factory=HermesSettings)
+    """The settings of `ues hermes`."""
 
     @field_validator("linked")
     @classmethod

@@ -15,7 +15,11 @@ _OPTIONS = (
     click.option("--storage-state", type=FILE, help="A login that Playwright saved."),
     click.option("--clock", metavar="TIME", help="Fix the date, as 2030-01-31T09:00:00Z."),
     click.option("--mocks", type=FILE, help="A JSON or YAML list of mocked requests."),
-    click.option("--color-scheme", type=click.Choice(["light", "dark"])),
+    click.option(
+        "--color-scheme",
+        type=click.Choice(["light", "dark"]),
+        help="The scheme that the page is told to prefer.",
+    ),
     click.option("--device", metavar="NAME", help="One of Playwright's, such as 'Pixel 7'."),
     click.option("--locale", metavar="TAG", help="Such as de-DE."),
     click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin."),

@@ -29,17 +29,48 @@ from ues.visual.spec import Viewport
 @click.option("--target", help="List only elements whose words contain this.")
 @click.option("--layout", is_flag=True, help="List every visible box in full, for `ui layout`.")
 @click.option("--with-text", is_flag=True, help="Also list blocks of running text.")
-@click.option("--screenshot", "chosen", type=FILE, help="A .png file inside DIR.")
-@click.option("--viewport-only", is_flag=True, help="Capture only the viewport.")
-@click.option("--width", type=click.IntRange(240, 7680), default=1440)
-@click.option("--height", type=click.IntRange(240, 4320), default=900)
-@click.option("--max-elements", type=click.IntRange(1, 250), default=DEFAULT_MAX_ELEMENTS)
+@click.option(
+    "--screenshot",
+    "chosen",
+    type=FILE,
+    help="A .png file inside DIR. By default one under .ues-cache/browser-v1/.",
+)
+@click.option(
+    "--viewport-only",
+    is_flag=True,
+    help="Capture only the viewport, and not the page down to 20,000 px.",
+)
+@click.option(
+    "--width",
+    type=click.IntRange(240, 7680),
+    default=1440,
+    show_default=True,
+    help="Of the viewport.",
+)
+@click.option(
+    "--height",
+    type=click.IntRange(240, 4320),
+    default=900,
+    show_default=True,
+    help="Of the viewport.",
+)
+@click.option(
+    "--max-elements",
+    type=click.IntRange(1, 250),
+    default=DEFAULT_MAX_ELEMENTS,
+    show_default=True,
+    help="How many to measure.",
+)
 @click.option(
     "--limit", type=click.IntRange(1, 100), default=DEFAULT_LIMIT, help="How many to show."
 )
 @click.option("--full", is_flag=True, help="Show all that were measured, with text and style.")
-@click.option("--timeout-ms", type=click.IntRange(1, MAX_TIMEOUT_MS), help="[default: 30000]")
-@click.option("--wait-ms", type=click.IntRange(0, 15_000), default=0, help="After loading.")
+@click.option(
+    "--timeout-ms",
+    type=click.IntRange(1, MAX_TIMEOUT_MS),
+    help="The limit on each wait for the page. Default: 30000.",
+)
+@click.option("--wait-ms", type=click.IntRange(0, 15_000), default=0, help="A pause after loading.")
 @allow_origin_option
 @json_option
 @environment_options

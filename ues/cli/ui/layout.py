@@ -16,8 +16,20 @@ from ues.visual.viewports import MIN_TOUCH, OVERLAP_RATIO
 @click.argument("boxes", type=FILE)
 @click.option("--width", type=Number(1), help="Of the viewport; by default the file's.")
 @click.option("--height", type=Number(1), help="Of the viewport; by default the file's.")
-@click.option("--min-touch", type=Number(0), default=MIN_TOUCH, show_default=True)
-@click.option("--overlap-ratio", type=Number(0, 1), default=OVERLAP_RATIO, show_default=True)
+@click.option(
+    "--min-touch",
+    type=Number(0),
+    default=MIN_TOUCH,
+    show_default=True,
+    help="The smallest size of a control, in pixels.",
+)
+@click.option(
+    "--overlap-ratio",
+    type=Number(0, 1),
+    default=OVERLAP_RATIO,
+    show_default=True,
+    help="The share by which two boxes may overlap.",
+)
 @json_option
 def command(boxes: Path, as_json: bool, **options: Any) -> None:
     """Check the boxes in BOXES, such as `browser inspect` prints."""

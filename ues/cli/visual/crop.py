@@ -15,10 +15,14 @@ from ues.visual.raster import crop, encode
 @click.command("crop")
 @click.argument("image", type=FILE)
 @click.argument("output", type=FILE)
-@click.option("--x", type=Number(), default=0, show_default=True)
-@click.option("--y", type=Number(), default=0, show_default=True)
-@click.option("--width", type=Number(0, min_open=True), default=1, show_default=True)
-@click.option("--height", type=Number(0, min_open=True), default=1, show_default=True)
+@click.option("--x", type=Number(), default=0, show_default=True, help="The left edge, in pixels.")
+@click.option("--y", type=Number(), default=0, show_default=True, help="The top edge, in pixels.")
+@click.option(
+    "--width", type=Number(0, min_open=True), default=1, show_default=True, help="In pixels."
+)
+@click.option(
+    "--height", type=Number(0, min_open=True), default=1, show_default=True, help="In pixels."
+)
 @json_option
 def command(image: Path, output: Path, as_json: bool, **sides: float) -> None:
     """Write a region of IMAGE to OUTPUT as RGBA, clipped to the image."""

@@ -23,8 +23,20 @@ from ues.visual.environment import Environment
 @click.option("--include", multiple=True, metavar="PATTERN", help="Only these ids or tags.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these ids or tags.")
 @click.option("--mask", "masks", multiple=True, metavar="CSS", help="Leave this out of the pixels.")
-@click.option("--width", type=click.IntRange(240, 7680), default=1280)
-@click.option("--height", type=click.IntRange(240, 4320), default=720)
+@click.option(
+    "--width",
+    type=click.IntRange(240, 7680),
+    default=1280,
+    show_default=True,
+    help="Of the viewport.",
+)
+@click.option(
+    "--height",
+    type=click.IntRange(240, 4320),
+    default=720,
+    show_default=True,
+    help="Of the viewport.",
+)
 @click.option("--ues-update", "update", is_flag=True, help="Write the baselines.")
 @allow_origin_option
 @trace_option

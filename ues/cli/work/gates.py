@@ -14,7 +14,10 @@ from ues.workflow.items.item import WorkItem
 from ues.workflow.items.state import ReviewVerdict
 
 verdict_option = click.option(
-    "--verdict", type=click.Choice(get_args(ReviewVerdict), case_sensitive=False), required=True
+    "--verdict",
+    type=click.Choice(get_args(ReviewVerdict), case_sensitive=False),
+    required=True,
+    help="The reviewer's verdict.",
 )
 receipt_option = click.option(
     "--receipt-file", type=FILE, help="From gate-receipt. A strict plan needs one."
@@ -25,8 +28,8 @@ receipt_option = click.option(
 @verdict_option
 @evidence_option
 @click.option("--verifier", help="The name of the reviewer.")
-@click.option("--session-id")
-@click.option("--run-id")
+@click.option("--session-id", help="The reviewer's session, for the record.")
+@click.option("--run-id", help="The reviewer's run, for the record.")
 @report_option
 @click.option("--out", type=FILE, help="Also write the receipt here.")
 @json_option

@@ -70,7 +70,9 @@ def recover(slug: str, root: Path, force: bool, accept_lost_events: bool, as_jso
 
 
 @on_item()
-@click.option("--limit", type=click.IntRange(1), default=200)
+@click.option(
+    "--limit", type=click.IntRange(1), default=200, show_default=True, help="How many events."
+)
 @json_option
 def events(item: WorkItem, limit: int, as_json: bool) -> None:
     """Print the latest events, oldest first."""
@@ -80,7 +82,7 @@ def events(item: WorkItem, limit: int, as_json: bool) -> None:
 
 
 @on_item()
-@click.option("--text", required=True)
+@click.option("--text", required=True, help="The decision.")
 @plain_json_option
 def decision(item: WorkItem, text: str, as_json: bool) -> None:
     """Record a choice, which later executors are told."""
@@ -89,7 +91,7 @@ def decision(item: WorkItem, text: str, as_json: bool) -> None:
 
 
 @on_item()
-@click.option("--text", required=True)
+@click.option("--text", required=True, help="What blocks the work.")
 @plain_json_option
 def block(item: WorkItem, text: str, as_json: bool) -> None:
     """Record a blocker. No task starts, and the item does not close, until it is gone."""

@@ -15,7 +15,7 @@ lease_option = click.option(
     "--lease-ms",
     type=click.IntRange(1, leases.MAX_LEASE_MS),
     default=leases.LEASE_MS,
-    help=f"At least {leases.MIN_LEASE_MS} is granted.",
+    help="How long the lease lasts. At least 30000 is granted.",
 )
 
 
@@ -55,9 +55,9 @@ def heartbeat(item: WorkItem, task: str, run_id: str, lease_ms: int, as_json: bo
 
 @on_item("task")
 @run_id_option
-@click.option("--session-id", required=True)
-@click.option("--execution-dir")
-@click.option("--sandbox-dir")
+@click.option("--session-id", required=True, help="The client's id of the session.")
+@click.option("--execution-dir", help="Where it works, for the record.")
+@click.option("--sandbox-dir", help="Its sandbox, for the record.")
 @json_option
 def attach_session(item: WorkItem, task: str, as_json: bool, **given: str) -> None:
     """Note which agent session works on a task."""
@@ -112,7 +112,7 @@ def fail(item: WorkItem, task: str, run_id: str, reason: str, as_json: bool) -> 
 
 @on_item("task")
 @click.option("--force", is_flag=True, help="Even if its lease has not expired.")
-@click.option("--reason")
+@click.option("--reason", help="Why, for the record.")
 @json_option
 def recover_task(item: WorkItem, task: str, force: bool, reason: str | None, as_json: bool) -> None:
     """Free one running task."""
@@ -121,7 +121,7 @@ def recover_task(item: WorkItem, task: str, force: bool, reason: str | None, as_
 
 @on_item("task")
 @run_id_option
-@click.option("--reason", default="pre-compaction")
+@click.option("--reason", default="pre-compaction", show_default=True, help="Why, for the record.")
 @json_option
 def checkpoint(item: WorkItem, task: str, run_id: str, reason: str, as_json: bool) -> None:
     """Save the next action, before a context is compacted."""
@@ -131,7 +131,7 @@ def checkpoint(item: WorkItem, task: str, run_id: str, reason: str, as_json: boo
 
 @on_item("task")
 @run_id_option
-@click.option("--reason", default="")
+@click.option("--reason", default="", help="Why, for the record.")
 @json_option
 def checkpoint_resumed(item: WorkItem, task: str, run_id: str, reason: str, as_json: bool) -> None:
     """Note that work went on after the checkpoint."""

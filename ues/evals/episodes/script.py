@@ -99,12 +99,20 @@ class Attempt(Record):
 
 class Episode(Record):
     id: Fact
+    """Unique in its file."""
     task: Fact
+    """What the agent is asked."""
     repository: str
+    """The folder that the task is done in."""
     recording: str
+    """The file into which `ues record-episodes` writes what the tools printed."""
     tier: TierName = "large"
+    """The size of the model."""
     setup: tuple[Edit, ...] = ()
+    """Edits made before the task starts, such as planting a bug."""
     attempts: tuple[Attempt, ...] = Field(min_length=1)
+    """Each has `steps`, an `answer`, and a `check`: a command that must fail for every attempt but
+    the last, and whose output opens the next."""
 
     @model_validator(mode="after")
     def _needs_something(self) -> Self:

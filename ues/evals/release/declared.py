@@ -39,16 +39,27 @@ class DeclaredRun(Record):
     """A pytest run. Each key but `command` is the `--ues-` option of that name."""
 
     command: Command = "pytest"
+    """What comes before the options, such as `pytest -n 4`."""
     suite: list[str] = Field(default_factory=list)
+    """As `--ues-suite`."""
     skills: list[str] = Field(default_factory=list)
+    """As `--ues-skills`."""
     without: list[str] = Field(default_factory=list)
+    """As `--ues-without`."""
     profile: str | None = None
+    """As `--ues-profile`."""
     router: str | None = None
+    """As `--ues-router`."""
     agent: str | None = None
+    """As `--ues-agent`. A word in capitals stands for any."""
     model: str | None = None
+    """As `--ues-model`. A word in capitals, such as `MODEL`, stands for any."""
     judge: str | None = None
+    """As `--ues-judge`. A word in capitals stands for any."""
     against: str | None = None
+    """As `--ues-against`."""
     runs: Annotated[int, Field(ge=1)] | Literal["auto"] | None = None
+    """As `--ues-runs`. A summary with more trials counts too."""
 
     @model_validator(mode="after")
     def _has_options_as_keys(self) -> Self:

@@ -46,12 +46,20 @@ class Limits(Record):
 
 class Comparison(Record):
     reference: str
+    """A declared summary, `accepted` for the promoted baseline, or `against` for the candidate's
+    own reference arm."""
     candidate: str
+    """A declared summary."""
     first_reference: str | None = None
     """A committed summary that stands in for `accepted` until something has been promoted."""
     checks: list[Aspect] = Field(default=["pass-rate", "efficiency", "targets"], min_length=1)
+    """Which of the ablation gate's checks must pass."""
     limits: Limits = Field(default_factory=Limits)
+    """The limits of `ues-ablation` by name, such as `min_cacheable_ratio`. The tables `minimums`,
+    `maximums` and `max_ratios` limit any metric, and count as `targets`."""
     real_model: bool = False
+    """Both sides must have run a real model. `--collect` never runs those, since they cost
+    money."""
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -66,10 +74,15 @@ class Comparison(Record):
 
 class Gate(Record):
     name: str = Field(min_length=1)
+    """What the gate shows when it passes."""
     command: Command | None = None
+    """A command that must exit 0."""
     install: Annotated[list[Command], Field(min_length=1)] | None = None
+    """Commands that must pass after a fresh install of the commit."""
     cases: Annotated[dict[str, Patterns], Field(min_length=1)] | None = None
+    """By summary, patterns of the ids of cases that must pass."""
     ablation: Comparison | None = None
+    """A comparison of two summaries."""
 
     @model_validator(mode="after")
     def _of_one_kind(self) -> Self:
@@ -88,12 +101,17 @@ class Gate(Record):
 
 class ReleaseSettings(Record):
     evidence: str = "reports/release"
+    """The folder of evidence. Keep it out of git."""
     baseline: str = "baselines/accepted.json"
+    """The summary that `--promote` writes."""
     timeout_seconds: float = Field(default=3600, gt=0)
+    """For each command."""
     allow_untracked: list[str] = Field(default_factory=list)
     """Files and folders that are not in git, and that gates may use all the same."""
     summaries: dict[SummaryName, Run] = Field(default_factory=dict)
+    """The pytest runs that gates refer to, by name."""
     gates: list[Gate] = Field(default_factory=list)
+    """The gates, all of which must pass."""
 
     @model_validator(mode="after")
     def _summaries_are_declared(self) -> Self:
@@ -114,7 +132,7 @@ class ReleaseSettings(Record):
             raise UesError(
                 "no release gates are declared. Add a [[release.gates]] table to ues.toml, "
                 'such as: name = "Unit tests" and command = "pytest tests". '
-                "The manual's page docs/how-to/release.md has the other kinds of gate"
+                "The manual's page docs/reference/release-gates.md has the other kinds of gate"
             )
         return settings
 

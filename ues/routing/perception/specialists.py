@@ -18,9 +18,11 @@ GENERALIST = "media-perception"
 
 class Overlay(Record):
     modalities: tuple[Modality, ...] = Field(min_length=1)
+    """The kinds of media that this specialist takes."""
     model: ModelId | None = None
-    """Without one, the policy's model for the generalist."""
+    """By default the best model with vision in the model policy."""
     instructions: str = ""
+    """Added to what the model is told."""
 
 
 class PerceptionSettings(Record):

@@ -102,17 +102,31 @@ class _Annotatable(Record):
 
 class Task(_Annotatable):
     id: str
+    """Unique, whatever its letter case. Up to 200 letters and digits, and after the first also `.`,
+    `_` and `-`."""
     title: str = ""
+    """Must not be empty."""
     summary: str = ""
+    """What to do. A task without one gets a warning."""
     files: Annotated[TaskFiles, BeforeValidator(_all_written, TaskFiles | list[str] | str)] = Field(
         default_factory=TaskFiles
     )
+    """Lists under `create`, `modify`, `test`, `delete` and `read`, or a plain list of written
+    files. Paths stay inside the repository, and have up to 1,000 characters."""
     depends_on: Texts = Field((), validation_alias=AliasChoices("dependsOn", "dependencies"))
+    """The ids of the tasks that come first, with no cycle. Also spelt `dependencies`."""
     acceptance: Texts = ()
+    """What is true once the task is done. Must not be empty."""
     verification: Texts = ()
+    """Shell commands that prove it. Must not be empty."""
     risk: Risk = "medium"
+    """A high or critical risk gives a larger context budget and fewer attempts."""
     deterministic: bool | None = None
+    """Whether a command alone does the task. By default one that declares writes gets an agent, and
+    for any other its wording decides."""
     visual: VisualCheck | None = None
+    """A visual check that must pass too: `spec` and `page`, and optionally `baseline`, `reference`
+    and `pixels`."""
 
     @property
     def wording(self) -> str:
