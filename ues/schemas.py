@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -99,7 +99,7 @@ MODELS: dict[str, type[BaseModel]] = {
 @cache
 def _field_docstrings(model: type) -> dict[str, str]:
     """Read here, since pydantic's `use_attribute_docstrings` would slow every start."""
-    if model is Settings or not model.__module__.startswith("ues."):
+    if not model.__module__.startswith("ues.") or model is Settings or issubclass(model, RootModel):
         return {}
     found = {
         name: text for base in model.__bases__ for name, text in _field_docstrings(base).items()

@@ -48,6 +48,11 @@ class Block:
 class Page:
     file: Path
 
+    @property
+    def name(self):
+        """With its folder, since a how-to and its reference may share a file name."""
+        return self.file.name if self.file.parent == ROOT else "/".join(self.file.parts[-2:])
+
     @cached_property
     def tokens(self):
         return MarkdownIt("commonmark").enable("table").parse(self.file.read_text("utf-8"))

@@ -35,7 +35,7 @@ def follow(require, tmp_path):
     return follow
 
 
-@pytest.mark.parametrize("doc", WITH_EXAMPLES, ids=lambda doc: doc.file.name)
+@pytest.mark.parametrize("doc", WITH_EXAMPLES, ids=lambda doc: doc.name)
 def test_the_examples_work_as_typed(doc, follow):
     follow(doc)
 

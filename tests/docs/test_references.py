@@ -7,12 +7,13 @@ from urllib.parse import urlsplit
 import click
 import pytest
 
+from tests.docs import generate
 from tests.docs.manual import PAGES, ROOT, Page
 from ues.cli import ablation, main
 from ues.schemas import Settings
 
 # Not named `page`, which is a fixture of pytest-playwright.
-each_page = pytest.mark.parametrize("doc", PAGES, ids=lambda doc: doc.file.name)
+each_page = pytest.mark.parametrize("doc", PAGES, ids=lambda doc: doc.name)
 
 
 def unknown_words(line):
@@ -62,16 +63,33 @@ def test_settings_are_valid(doc):
             Settings.model_validate(tomllib.loads(block.text))  # raises for a wrong key or value
 
 
-@each_page
+@pytest.mark.parametrize("doc", [*PAGES, Page(ROOT / "CHANGELOG.md")], ids=lambda doc: doc.name)
 def test_links_lead_somewhere(doc):
     for token in doc.inline("link_open", "image"):
         link = urlsplit(token.attrs.get("href") or token.attrs["src"])
         if not link.scheme:
             target = doc.file.parent / (link.path or doc.file.name)
-            assert target.exists()
+            assert target.exists(), link.geturl()
             assert not link.fragment or link.fragment in Page(target).anchors, link.geturl()
 
 
-def test_the_readme_lists_every_page():
-    linked = {token.attrs["href"] for token in PAGES[0].inline("link_open")}
-    assert {page.file.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= linked
+@each_page
+def test_generated_parts_are_current(doc):
+    assert doc.file.read_text("utf-8") == generate.current(doc), (
+        "run: python -m tests.docs.generate"
+    )
+
+
+def test_every_setting_is_on_its_page():
+    page = (ROOT / "docs/reference/settings.md").read_text("utf-8")
+    assert [name for name in Settings.model_fields if f"## `[{name}" not in page] == []
+
+
+def test_the_readme_or_the_index_of_the_reference_lists_every_page():
+    indexes = (PAGES[0], Page(ROOT / "docs/reference/README.md"))
+    linked = {
+        index.file.parent / token.attrs["href"]
+        for index in indexes
+        for token in index.inline("link_open")
+    }
+    assert {page.file for page in PAGES[1:]} - linked == set()

@@ -37,7 +37,7 @@ def faults(name, data):
 @pytest.mark.parametrize("name", schemas.MODELS)
 def test_the_published_schema_is_current(name):
     Draft202012Validator.check_schema(published(name))
-    assert published(name) == schemas.schema_of(name), "run: ues schema --out docs/schemas"
+    assert published(name) == schemas.schema_of(name), "run: python -m tests.docs.generate"
 
 
 @pytest.mark.parametrize(("name", "pattern"), SAMPLES.items())
@@ -77,7 +77,7 @@ def test_what_is_described_apart_has_the_keys_of_its_reader():
     triggers = published("triggers")
     assert set(triggers["properties"]) == shapes.FILE_KEYS
     assert set(triggers["$defs"]["TriggerCase"]["properties"]) == shapes.TRIGGERS.own_keys
-    assert set(triggers["$defs"]["Scenario"]["properties"]) == shapes.ROUTING.own_keys
+    assert set(triggers["$defs"]["RoutingScenario"]["properties"]) == shapes.ROUTING.own_keys
     assert tuple(schemas.SECTIONS) == settings.SECTIONS
 
 
