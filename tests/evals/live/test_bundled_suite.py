@@ -5,6 +5,7 @@ from ues.documents import Document
 from ues.evals.live.graders.base import Work
 from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
+from ues.evals.live.staging import Stager
 from ues.evals.live.task_file import read_tasks
 from ues.evals.live.workspace import fresh_workspace
 
@@ -21,7 +22,7 @@ def test_the_suite_has_its_tiers():
 
 
 def grades(task, workspace):
-    grading = Grading(task, task.graders, CommandRunner(env={}), ask_judge=None)
+    grading = Grading(task, task.graders, CommandRunner(env={}), None, Stager(task, None))
     return [
         each.grade for each in grading.grade(Work(workspace, task.fixture.changes_in(workspace)))
     ]

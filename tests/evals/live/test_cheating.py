@@ -12,6 +12,7 @@ from ues import Work
 from ues.documents import Document
 from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
+from ues.evals.live.staging import Stager
 from ues.evals.live.task_file import read_tasks
 from ues.evals.live.workspace import fresh_workspace
 from ues.files import write_atomically
@@ -188,7 +189,7 @@ def grade(folder, suite, command, files, **more):
             elif content is not None:
                 write_atomically(workspace / name, content, mode=0o755)
         work = Work(workspace, task.fixture.changes_in(workspace))
-        [named] = Grading(task, task.graders, runner, None).grade(work)
+        [named] = Grading(task, task.graders, runner, None, Stager(task, None)).grade(work)
         assert task.fixture.changes_in(workspace) == work.changed
     return named.grade
 

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ues.agents.mcp_servers import McpServer, ServerName
 from ues.agents.profile import Profile
 from ues.documents import Document
-from ues.errors import UesError
+from ues.errors import InputError, UesError
 from ues.evals.live.graders.base import TaskContext
 from ues.evals.live.graders.command import interpreter, suite_path
 from ues.evals.live.suite_files import SuiteFiles, mentioned
@@ -25,6 +25,7 @@ from ues.sandbox.containers.image import Image
 PORT_VARIABLE = "UES_PORT"
 SUITE_VARIABLE = "UES_SUITE_DIR"
 MCP_FILE = ".mcp.json"
+_WAY_OUT = f"if the task does not need its fixture's {MCP_FILE}, give it mcpServers: {{}}"
 # These choose the model, the client's settings, what the sandbox opens, or code that is loaded
 # before the sandbox closes.
 # fmt: off
@@ -130,14 +131,13 @@ class Environment:
         for name in self.env:
             if name in profile.env or any(fnmatchcase(name, each) for each in profile.pass_env):
                 raise UesError(f"env sets {name}, which the profile sets too")
-        way_out = f"if the task does not need its fixture's {MCP_FILE}, give it mcpServers: {{}}"
         if self.servers and not profile.new_client().takes_mcp_servers:
-            raise UesError(f"the client {profile.client} cannot use MCP servers ({way_out})")
+            raise UesError(f"the client {profile.client} cannot use MCP servers ({_WAY_OUT})")
         for name in () if profile.trust_workspace else self.servers:
             if not any(fnmatchcase(name, each) for each in profile.mcp_servers):
                 raise UesError(
                     f"the profile does not allow the MCP server {name}: "
-                    f'add mcp_servers = ["{name}"] to it ({way_out})'
+                    f'add mcp_servers = ["{name}"] to it ({_WAY_OUT})'
                 )
 
     def servers_for(self, task: TaskContext, variables: Mapping[str, str]) -> dict[str, McpServer]:
@@ -166,9 +166,12 @@ def servers_in_fixture(task: TaskContext) -> dict[str, McpServer]:
     """Those of its `.mcp.json`. A task that needs them must not fail for their absence."""
     if not (file := task.fixture.sources.get(MCP_FILE)) or not os.path.isfile(file):  # noqa: PTH113
         return {}
-    document = Document.load(file)
-    names = document.validate(_McpFile).mcp_servers
-    return {name: document.validate(McpServer, "mcpServers", name) for name in names}
+    try:
+        document = Document.load(file)
+        names = document.validate(_McpFile).mcp_servers
+        return {name: document.validate(McpServer, "mcpServers", name) for name in names}
+    except InputError as error:
+        raise UesError(f"{error} ({_WAY_OUT})") from error
 
 
 def files_of(servers: Mapping[str, McpServer], task: TaskContext, answers: Answers) -> SuiteFiles:

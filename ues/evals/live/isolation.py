@@ -43,7 +43,7 @@ class Isolation:
         """With its image built; None if neither the task nor the profile names one."""
         profile = self._profile
         image = task.environment.image or (Image(profile.image) if profile.image else None)
-        return image and container_for(profile, image)
+        return container_for(profile, image) if image else None
 
     def pythons_of(self, task: Task) -> Mapping[str, str] | None:
         """Those of its image, if it has one."""

@@ -139,7 +139,9 @@ class _Folder:
         if not sources:
             raise InputError(self._file.path, "has no graders")
         for document, place in sources:
-            kind = str((self._case.graders[int(place[1])] if place else document.data).get("type"))
+            kind = str(
+                (self._case.graders[int(place[1])] if place else document.data).get("type", "")
+            )
             if kind not in GRADERS:
                 hint = suggestion(kind, GRADERS) or f" (there are: {', '.join(GRADERS)})"
                 raise document.error(f"unknown type of grader {kind!r}{hint}", *place)
