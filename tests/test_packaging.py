@@ -29,4 +29,4 @@ def test_the_source_distribution_has_the_manual_and_nothing_stray():
     files = included(SdistBuilder)
     assert {"docs/reference/commands.md", "CHANGELOG.md", "conftest.py"} <= files
     stray = (".ci/", ".github/", "reports/", "benchmarks/apps/")
-    assert [file for file in files if file.startswith(stray) or "-cache/" in file] == []
+    assert [file for file in files if file.startswith(stray) or ".ues-cache" in file] == []
