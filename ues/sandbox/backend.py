@@ -13,6 +13,8 @@ from ues.process import Finished, run_process
 from ues.records import Record
 from ues.sandbox.policy import Policy
 
+_NAME_GOES_ON = re.compile(r"[\w.-]")
+
 
 class SandboxUsed(Record):
     """How a run was confined."""
@@ -84,7 +86,10 @@ class Box:
 
     def _translate(self, text: str) -> str:
         for outside, inside in self.moved.items():
-            text = re.sub(rf"{re.escape(str(outside))}(?![\w.-])", inside.as_posix(), text)
+            # No pattern of the path itself, which would be compiled anew for each trial.
+            text, *parts = text.split(old := str(outside))
+            for part in parts:
+                text += (old if _NAME_GOES_ON.match(part) else inside.as_posix()) + part
         return text
 
 

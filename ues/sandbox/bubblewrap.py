@@ -11,7 +11,6 @@ from ues.process import LaunchError
 from ues.sandbox.backend import Box, Sandbox
 from ues.sandbox.network import LISTENER, Gateway
 from ues.sandbox.policy import Permission, Policy, Rules
-from ues.sandbox.toolchains import links_on_the_way
 
 _TMP = Path("/tmp")
 _NOBODY = "65534"
@@ -78,21 +77,18 @@ class _MountedBox(Box):
             real = outside.resolve()
             mounts[inside] = (real, rules.permission(real))
             for path, permission in rules.by_path.items():
-                if path.is_relative_to(real):
+                if str(path).startswith(f"{real}/"):
                     mounts[inside / path.relative_to(real)] = (path, permission)
-        links = {
-            link: target
-            for path in (*rules.granted, self.policy.workspace, self.policy.home)
-            for link, target in links_on_the_way(path).items()
-            if rules.permission(link) == "deny"
-        }
+        links = {link: to for link, to in rules.links.items() if rules.permission(link) == "deny"}
         words = ["--proc", "/proc", "--dev", "/dev"]
         empty = []
         if rules.permission(_TMP) == "deny":
             mounts.pop(_TMP, None)
             words += ["--bind", str(self.policy.tmp), str(_TMP)]
             # Mount points must not lie in a folder that an earlier command could have rearranged.
-            below = (path for path in (*mounts, *links) if _TMP in path.parents[1:])
+            below = (
+                path for path in (*mounts, *links) if path.parts[1:2] == ("tmp",) and path.parts[3:]
+            )
             empty = sorted({Path(*path.parts[:3]) for path in below} - mounts.keys())
             words += [word for folder in empty for word in ("--tmpfs", str(folder))]
         for place, (source, permission) in sorted(mounts.items()):

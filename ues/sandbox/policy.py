@@ -4,10 +4,11 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from ues.sandbox.toolchains import SYSTEM_SECRETS, toolchain_paths
+from ues.sandbox.toolchains import SYSTEM_SECRETS, links_on_the_way, toolchain_paths
 
 Permission = Literal["read", "write", "deny"]
 
@@ -42,51 +43,75 @@ class Policy:
 
 
 class Rules:
-    """The permission of each real path. The deepest rule wins, and no rule means `deny`."""
+    """The permission of each real path. The deepest rule wins, and no rule means `deny`.
+
+    Made for each command, so it works on strings: pathlib would be most of a trial's overhead.
+    """
 
     def __init__(
         self, policy: Policy, env: Mapping[str, str], toolchains: list[Path] | None = None
     ) -> None:
         """`toolchains` replaces those of this machine."""
-        workspace, home, tmp = _real((policy.workspace, policy.home, policy.tmp))
+        workspace, home, tmp = own = _real((policy.workspace, policy.home, policy.tmp))
         private = _real((*policy.private, Path.home(), Path(tempfile.gettempdir())))
-        hidden: list[Path] = []
-        for path in _real((*policy.hide, *SYSTEM_SECRETS)):
+        hidden: list[str] = []
+        for path in (*_real(policy.hide), *_lasting(SYSTEM_SECRETS)[0]):
             # A suite may be the whole project, whose toolchain and agent script must still run.
-            is_whole_project = any(folder.is_relative_to(path) for folder in private)
+            is_whole_project = any(folder.startswith(path) for folder in private)
             (private if is_whole_project else hidden).append(path)
         # A user without a home has `/` for one, and what lies in the workspace is the agent's.
-        private = [p for p in private if p.name and not p.is_relative_to(workspace)]
+        private = [p for p in private if p.count(os.sep) > 1 and not p.startswith(workspace)]
         if toolchains is None:
-            toolchains = toolchain_paths(env, policy.programs, frozenset(private))
+            toolchains = toolchain_paths(env, policy.programs, frozenset(map(Path, private)))
         self.granted = [*toolchains, *policy.read, *policy.write]
         """As they were named, which may be through links."""
-        rules: dict[Path, Permission] = dict.fromkeys(_real(toolchains), "read")
+        read, write = _real(policy.read), _real(policy.write)
+        # What is granted anyway, such as a grader's own programs, differs in each trial.
+        others = (path for path in toolchains if not _closed(str(path)).startswith((*read, *own)))
+        real_toolchains, links = _lasting(tuple(others))
+        self.links = links | _links((*policy.read, *policy.write, policy.workspace, policy.home))
+        """Those on the way to what is granted, with their targets."""
+        rules: dict[str, Permission] = dict.fromkeys(real_toolchains, "read")
         rules |= dict.fromkeys(private, "deny")
-        rules |= dict.fromkeys(_real(policy.read), "read")
-        rules |= dict.fromkeys(_real(policy.write), "write")
-        rules = {p: rule for p, rule in rules.items() if not _is_in(p, hidden)}
+        rules |= dict.fromkeys(read, "read")
+        rules |= dict.fromkeys(write, "write")
+        rules = {p: rule for p, rule in rules.items() if not p.startswith(tuple(hidden))}
         rules |= dict.fromkeys(hidden, "deny")
         # A toolchain in the workspace, such as node_modules, is as writable as the rest of it.
-        explicit = {*hidden, *_real((*policy.read, *policy.write))}
-        own = (workspace, home, tmp)
-        rules = {p: rule for p, rule in rules.items() if p in explicit or not _is_in(p, own)}
+        explicit = {*hidden, *read, *write}
+        rules = {p: r for p, r in rules.items() if p in explicit or not p.startswith(tuple(own))}
         rules |= {workspace: "write" if policy.writable_workspace else "read"}
         rules |= {home: "write", tmp: "write"}
-        self.by_path: dict[Path, Permission] = {}
-        """Parents first, and without the rules that change nothing."""
+        self._rules: dict[str, Permission] = {}
         for path in sorted(rules):
-            if rules[path] != self.permission(path) and os.path.exists(path):  # noqa: PTH110
-                self.by_path[path] = rules[path]
+            if rules[path] != self._permission(path) and os.path.exists(path[:-1] or path):  # noqa: PTH110
+                self._rules[path] = rules[path]
+        self.by_path = {Path(path): rule for path, rule in self._rules.items()}
+        """Parents first, and without the rules that change nothing."""
 
     def permission(self, path: Path) -> Permission:
-        rules = self.by_path
-        return next((rules[p] for p in (path, *path.parents) if p in rules), "deny")
+        return self._permission(_closed(str(path)))
+
+    def _permission(self, path: str) -> Permission:
+        while path and path not in self._rules:
+            path = path[: path.rfind(os.sep, 0, -1) + 1]
+        return self._rules.get(path, "deny")
 
 
-def _real(paths: Iterable[Path]) -> list[Path]:
-    return [Path(os.path.realpath(path)) for path in paths]
+def _closed(path: str) -> str:
+    """With a separator at its end, so that `startswith` tells what lies inside it."""
+    return path.rstrip(os.sep) + os.sep
 
 
-def _is_in(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
+def _real(paths: Iterable[Path]) -> list[str]:
+    return [_closed(os.path.realpath(path)) for path in paths]
+
+
+def _links(paths: Iterable[Path]) -> dict[Path, Path]:
+    return {link: target for path in paths for link, target in links_on_the_way(path).items()}
+
+
+@lru_cache(maxsize=32)
+def _lasting(paths: tuple[Path, ...]) -> tuple[list[str], dict[Path, Path]]:
+    """For paths that are the same in every trial: where they lead, and through which links."""
+    return _real(paths), _links(paths)

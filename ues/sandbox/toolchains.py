@@ -41,19 +41,12 @@ def toolchain_paths(
     env: Mapping[str, str], programs: Iterable[Path], private: frozenset[Path]
 ) -> list[Path]:
     """The system's folders, our own Python, the toolchains on PATH and those of `programs`."""
-    paths = [*map(Path, (*_SYSTEM, *(_MACOS if sys.platform == "darwin" else ())))]
-    # pytest loads our plugin wherever it runs, and a checkout lies outside the environment.
-    paths += [
-        Path(sys.prefix),
-        Path(sys.base_prefix),
-        OUR_PACKAGES / "ues",
-        OUR_PACKAGES / "pytest_ues",
-    ]
+    paths = [*_system_and_ours(private)]
     paths += [Path(env[name]) for name in _VARIABLES_THAT_NAME_PATHS if env.get(name)]
     for folder in filter(Path.is_absolute, map(Path, env.get("PATH", "").split(os.pathsep))):
         with suppress(OSError):
             paths += _folder_on_path(folder, folder.stat().st_mtime_ns, private)
-    for program in (Path(sys.executable), *programs):
+    for program in programs:
         paths += _program(program, private)
     return [path for path in dict.fromkeys(paths) if path.is_absolute() and path.name]
 
@@ -84,6 +77,14 @@ def links_on_the_way(path: Path) -> dict[Path, Path]:
         rest = [*target.parts[target.is_absolute() :], *rest]
         here = Path(target.anchor) if target.is_absolute() else here.parent
     return links
+
+
+@lru_cache(maxsize=32)
+def _system_and_ours(private: frozenset[Path]) -> tuple[Path, ...]:
+    system = (*_SYSTEM, *(_MACOS if sys.platform == "darwin" else ()), sys.prefix, sys.base_prefix)
+    # pytest loads our plugin wherever it runs, and a checkout lies outside the environment.
+    ours = (OUR_PACKAGES / "ues", OUR_PACKAGES / "pytest_ues")
+    return (*map(Path, system), *ours, *_program(Path(sys.executable), private))
 
 
 @lru_cache(maxsize=256)

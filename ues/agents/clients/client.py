@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -191,11 +191,9 @@ def repository_folders(workspace: Path) -> list[Path]:
 
 def variables(*patterns: str, source: Mapping[str, str] | None = None) -> dict[str, str]:
     """The variables whose names fit a pattern, from `source` or else our own environment."""
-    return {
-        name: value
-        for name, value in (os.environ if source is None else source).items()
-        if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
-    }
+    source = os.environ if source is None else source
+    fits = re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE).match
+    return {name: source[name] for name in source if fits(name)}
 
 
 def isolated_environment(home: Path, wanted: dict[str, str]) -> dict[str, str]:

@@ -20,7 +20,7 @@ from ues.hosts.opencode import shim
 from ues.hosts.router_config import read_config
 from ues.models.policy import load_policy
 from ues.process import run_process
-from ues.sandbox.selection import WITHOUT_A_SANDBOX, candidates, problem_with
+from ues.sandbox.selection import WITHOUT_A_SANDBOX, candidates, container_engines, problem_with
 from ues.settings import Project
 from ues.skills.hosts import HOSTS
 
@@ -47,6 +47,7 @@ def diagnose(project: Project, sections: Mapping[str, Any]) -> list[Check]:
         Check("ues", "ok", f"{version(PACKAGE)} on Python {platform.python_version()}"),
         _git(),
         *_sandboxes(),
+        _containers(),
         *_extras(),
         _readable("settings", lambda: _settings(project, sections)),
         _readable("model policy", lambda: "on" if load_policy().enabled else "off"),
@@ -76,6 +77,13 @@ def _sandboxes() -> Iterator[Check]:
         "and so does a client that has a sandbox of its own"
     )
     yield Check("sandbox", "warning", detail, WITHOUT_A_SANDBOX)
+
+
+def _containers() -> Check:
+    engines, use = container_engines().values(), "for tasks that name an image, and Harbor's"
+    if working := next((each for each in engines if not problem_with(each)), None):
+        return Check("containers", "ok", f"{working.name}, {use}")
+    return Check("containers", "absent", use, ", or ".join(each.cure for each in engines))
 
 
 def _extras() -> Iterator[Check]:
