@@ -68,7 +68,7 @@ def test_a_command_is_confined(repo, sandbox):
 
 
 @pytest.mark.usefixtures("script")
-@pytest.mark.parametrize("name", ["opencode2", "claude"])
+@pytest.mark.parametrize("name", ["opencode2", "claude", "codex"])
 def test_a_real_client_is_confined(bwrap, installed_client, repo, cli, name):
     if not shutil.which("bwrap"):
         Path(os.environ["PATH"], "bwrap").symlink_to(bwrap)
