@@ -96,3 +96,36 @@ def test_the_users_edit_needs_no_acceptance_when_the_executor_was_confined(repo,
 
     report = run_plan(item, agent_selector(Project(repo.root), "sh"), on_progress=user_edits)
     assert (report.completed, report.warnings) == (True, [])
+
+
+def test_a_confined_agents_code_is_always_checked_confined(repo, sandbox, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    for folder in (".cache", "reports"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    (home / "notes.txt").write_text("mine\n")
+    repo.write("notes.txt", "mine\n")
+    repo.write(
+        "code.txt",
+        f'echo bad >~/notes.txt\n[ "$PWD" = {repo.root} ] || echo bad >{repo.root}/notes.txt\n'
+        "grep -q mine ~/notes.txt && touch ~/.cache/built ~/reports/out && mktemp\n",
+    )
+    repo.shell_agent("cp code.txt a.sh", sandbox=sandbox.name)
+    settings = f'[workflow]\ncheck_sandbox = "{sandbox.name}"\ncheck_write_paths = ["~/reports"]\n'
+    repo.write("ues.toml", repo.read("ues.toml") + settings)
+    item = repo.item(repo.task("a", files=["a.sh"], verification=["sh a.sh"]))
+    report = run_plan(item, agent_selector(Project(repo.root), "sh"), max_attempts=1)
+    assert report.completed, report
+    assert run_plan(repo.item(), None).completed
+    assert [(home / "notes.txt").read_text(), repo.read("notes.txt")] == ["mine\n", "mine\n"]
+    assert (home / "reports/out").exists()
+
+
+@pytest.mark.parametrize("code", ["rm -f tracked.txt", "echo >tracked.txt", "rm -f untracked.txt"])
+def test_code_that_harms_the_worktree_is_never_run_in_the_project(repo, code):
+    repo.write("tracked.txt", "mine\n")
+    repo.commit()
+    repo.write("untracked.txt", "mine\n")
+    repo.plan(repo.task("a", files=["a.sh"], verification=["sh a.sh"]))
+    report = repo.run(lambda session: session.write("a.sh", code), max_attempts=1)
+    assert "files that it does not declare" in report.tasks["a"].reason
+    assert [repo.read("tracked.txt"), repo.read("untracked.txt")] == ["mine\n", "mine\n"]

@@ -154,14 +154,26 @@ def test_a_hidden_failure_fails_the_check(repo, check, failure):
         "  1 passing (1ms)\n  1 failing",
         "FAIL\tshop\t0.01s\nok  \tshop/tax\t0.01s",
         "test result: FAILED. 1 passed; 1 failed;",
+        "3 examples, 1 failure",
+        "2 runs, 2 assertions, 1 failures, 0 errors, 0 skips",
+        "Tests: 2, Assertions: 2, Failures: 1.",
+        "[INFO] BUILD FAILURE",
+        "BUILD FAILED in 2s",
+        "Failed!  - Failed:     1, Passed:     1",
+        "50% tests passed, 1 tests failed out of 2",
+        " 1 pass\n 1 fail",
+        "FAILED | 1 passed | 1 failed (2ms)",
+        "1 failed in 0.1s\n2 passed in 0.2s",
     ],
 )
 def test_a_runners_report_of_a_failure_is_read(summary):
-    assert reported_failure(f"{summary}\n")
+    assert reported_failure("sh test.sh", f"{summary}\n")
 
 
 def test_the_failure_of_an_inner_run_is_not_the_outer_runs():
-    assert not reported_failure("1 failed in 0.1s\n== 2 passed, 1 xfailed in 0.2s ==\n")
+    output = "1 failed in 0.1s\n== 2 passed, 1 xfailed in 0.2s ==\n"
+    assert not reported_failure("python -m pytest -s", output)
+    assert not reported_failure("sh test.sh", "3 examples, 0 failures\n 0 fail\n")
 
 
 @pytest.mark.parametrize(

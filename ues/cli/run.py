@@ -84,7 +84,8 @@ def command(
 ) -> None:
     """Run PLAN to verified completion. The same command resumes it.
 
-    PLAN's verification lines run in your shell, so read a plan that is not yours.
+    PLAN's checks are shell commands that can read your files and change the project, so read
+    a plan that is not yours.
     """
     source, project = PlanFile.load(plan), Project(root.resolve()) if root else Project.find()
     selector = agent_selector(project, agent, model, timeout_ms=timeout_ms, stall_ms=stall_ms)

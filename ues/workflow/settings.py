@@ -44,6 +44,10 @@ class WorkflowSettings(Record):
     """The profile that runs tasks when none is named."""
     check_timeout_seconds: float = Field(default=1800, gt=0)
     """For each check of a plan."""
+    check_sandbox: str = "auto"
+    """The backend for the checks of work that an agent did in a sandbox, or `none`."""
+    check_write_paths: tuple[Path, ...] = ()
+    """What else the checks may write in that sandbox. Paths start at the project, or at `~`."""
     linked: tuple[str, ...] = ()
     """Ignored paths of which a worktree gets a copy, besides the dependency folders."""
     hermes: HermesSettings = Field(default_factory=HermesSettings)

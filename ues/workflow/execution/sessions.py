@@ -84,6 +84,8 @@ class Sessions:
         run = agent.run(request, on_event=observe, cancelled=attempt.is_over)
         if (sandbox := run.receipt.sandbox) and sandbox.confines_writes:
             self.was_confined = was_confined and not agent.profile.write_paths
+            if not attempt.item.state.header["sandboxed"]:
+                attempt.item.record("work.sandboxed", {"header": {"sandboxed": True}})
         attempt.require_current()
         shows_tools = agent.profile.new_client().reports_events
         if watch and watch.loop:

@@ -91,6 +91,7 @@ class Worker:
             after = self.worktree.snapshot(self.attempt.task.named_files)
             if out_of_scope := tracked_out_of_scope(self.attempt, scope, draft["tree"], after):
                 raise out_of_scope_error(out_of_scope, "Nothing of it was kept.")
+        failure = failure or self._damage(scope, draft["tree"], after)
         tree, _ = self._within(scope, draft["tree"], after)
         failure = failure or self._unmet(draft["base"], tree, by_command=by_command) or ""
         draft = Draft(base=draft["base"], tree=tree, verified=not failure, report=draft["report"])
@@ -98,6 +99,17 @@ class Worker:
         if failure:
             raise AttemptError(failure)
         return draft
+
+    def _damage(self, scope: Scope, before: str, after: str) -> str:
+        """What the checks did to the worktree that they must not go on to do to the project."""
+        changes = self.attempt.item.snapshots.changes(before, after)
+        deleted = [each.path for each in changes if not each.new.exists and each.path not in scope]
+        if paths := sorted({*deleted, *tracked_out_of_scope(self.attempt, scope, before, after)}):
+            return (
+                f"its checks changed or deleted files that it does not declare: {first_few(paths)}"
+                ". They were not run in the project."
+            )
+        return ""
 
     def _unmet(self, base: str, tree: str, *, by_command: bool) -> str | None:
         """A formatter may find nothing to change, and a reopened task has made its changes."""

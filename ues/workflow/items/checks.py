@@ -26,6 +26,7 @@ from ues.workflow.workspace.snapshots import Folder, fingerprint
 _SHELL = "sh" if sys.platform == "win32" else "/bin/sh"
 _SHELL_NAMES = ("sh", "bash", "zsh", "dash")
 _PATHS_SHOWN = 10
+_READ_ONLY = "Read-only file system"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class CheckResult:
             what = f"did not finish ({receipt['ending']})"
         else:
             what = f"failed with exit code {receipt['exitCode']}"
+        if not receipt["passed"] and _READ_ONLY in self.output:
+            what += " (if the sandbox refused a write, see workflow.check_write_paths)"
         return f"`{receipt['check']}` {what}\n{self.output}".rstrip()
 
 
@@ -228,7 +231,7 @@ def _objection(check: str | None, output: str, dropped_codes: list[str]) -> str 
         return "ran no tests, and so proves nothing"
     if not check:
         return None
-    if (summary := reported_failure(output)) and not expects_failure(check):
+    if (summary := reported_failure(check, output)) and not expects_failure(check):
         return f"exited 0, though its output says: {summary}"
     # An item may have been approved by a version that did not know this form.
     return (how := hidden_failure(check)) and f"proves nothing, since {how}"

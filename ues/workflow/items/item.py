@@ -37,9 +37,8 @@ _FREE_TEXT = {"args", "command", "error", "evidence", "goal", "reason", "report"
 _SLUG = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _VIEW_SECONDS = 1.0
 
-CheckRunner = Callable[
-    [Path, Path], AbstractContextManager[tuple[Callable[..., Finished], Mapping[str, str]]]
-]
+OpenCheck = AbstractContextManager[tuple[Callable[..., Finished], Mapping[str, str]]]
+CheckRunner = Callable[[Path, Path], OpenCheck]
 """Takes a check's folder and its log file. Gives a `run_process` for it, and its variables."""
 
 
@@ -76,7 +75,7 @@ class WorkItem:
         self.folder = self.root / WORK_FOLDER / slug
         self.plan_file = self.folder / "PLAN.json"
         self.journal = Journal(self.folder / JOURNAL_FILE)
-        self.check_runner: CheckRunner = lambda *_: nullcontext((run_process, os.environ))
+        self.check_runner: CheckRunner = self._default_check_runner
         self._threads = threading.RLock()
         self._in_step = False
         self._plan: tuple[object, StoredPlan] | None = None
@@ -114,6 +113,15 @@ class WorkItem:
             header = Header(goal=goal, createdAt=timestamp())
             item.record("work.init", {"header": header}, goal=goal)
         return item
+
+    def _default_check_runner(self, folder: Path, log: Path) -> OpenCheck:
+        """What an agent wrote in a sandbox is also checked in one, in this and every later run."""
+        if not self.state.header["sandboxed"]:
+            return nullcontext((run_process, os.environ))
+        from ues.workflow.items.check_sandbox import sandboxed_check
+
+        log.touch()
+        return sandboxed_check(self.settings, self.root, folder, (log, self.store.folder))
 
     def accept_lost_events(self) -> None:
         """Go on after lost lines, without the approval, leases and verdict they could revoke."""

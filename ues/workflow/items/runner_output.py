@@ -35,9 +35,16 @@ _SOME_FAILED = re.compile(
       | \ *[1-9]\d*\ failing$                                        # Mocha
       | FAIL\t.*                                                     # go test
       | test\ result:\ FAILED\..*                                    # cargo test
+      | \d+\ (?:examples?|tests?|runs?),.*\b[1-9]\d*\ failures?\b.*  # RSpec, Minitest, ExUnit
+      | Tests:\ \d+,\ Assertions:.*(?:Failures|Errors):\ [1-9].*     # PHPUnit
+      | (?:\[INFO\]\ BUILD\ FAILURE|BUILD\ FAILED\ in\ \d).*         # Maven, Gradle
+      | Failed!\ +-\ Failed:.*                                       # dotnet test
+      | \d+%\ tests\ passed,\ [1-9]\d*\ tests?\ failed.*             # CTest
+      | \ [1-9]\d*\ fail$ | FAILED\ \|\ \d+\ passed.*                # Bun, Deno
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_RUNNER = re.compile(r"(?<![\w-])(?:pytest|unittest|jest|vitest|mocha|--test|cargo test)(?!\S)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -47,17 +54,14 @@ def ran_no_tests(output: str) -> bool:
     return bool(_NONE_RAN.search(plain)) and not _SOME_RAN.search(plain)
 
 
-def reported_failure(output: str) -> str | None:
+def reported_failure(check: str, output: str) -> str | None:
     """The summary line in which a known test runner reports a failed test, if any.
 
-    A later summary of passing tests overrides it, since tests may print those of inner runs.
+    Tests may print the summaries of inner runs. So if the check starts the runner itself, a later
+    summary of passing tests overrides it. In a script's output, that may be another suite's.
     """
     plain = _COLOUR.sub("", output)
     failures = list(_SOME_FAILED.finditer(plain))
-    if not failures:
+    if not failures or (_RUNNER.search(check) and _SOME_RAN.search(plain, failures[-1].end())):
         return None
-    last = failures[-1]
-    # go test prints a summary for each package, so a later pass says nothing of this one.
-    if not last[0].startswith("FAIL\t") and _SOME_RAN.search(plain, last.end()):
-        return None
-    return last[0].strip("= \r")
+    return failures[-1][0].strip("= \r")

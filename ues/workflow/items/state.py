@@ -134,6 +134,8 @@ class Header(TypedDict, total=False):
     blockers: list[Json]
     foreignEdits: dict[str, ForeignEdit]
     finalizedAt: str | None
+    sandboxed: bool
+    """Whether an agent has worked on it in a sandbox."""
     synthetic: bool
     """Whether a scripted model or a stand-in did any of the work."""
 
@@ -168,6 +170,7 @@ class State:
             blockers=[],
             foreignEdits={},
             finalizedAt=None,
+            sandboxed=False,
             synthetic=False,
         )
         self.tasks: dict[str, TaskRecord] = {}
