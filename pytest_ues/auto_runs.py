@@ -104,4 +104,4 @@ class AutoRuns:
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
         from pytest_ues.auto_scheduler import AutoScheduling
 
-        return AutoScheduling(self, config, log)
+        return AutoScheduling(self, PAUSE_ID, config, log)

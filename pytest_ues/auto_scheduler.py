@@ -1,19 +1,21 @@
 """Hands xdist's workers the trials of `--ues-runs auto`, one at a time."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from xdist.scheduler import LoadScheduling
 
-from pytest_ues.auto_runs import PAUSE_ID, AutoRuns
+if TYPE_CHECKING:
+    from pytest_ues.auto_runs import AutoRuns
 
 
 class AutoScheduling(LoadScheduling):  # type: ignore[misc]
     collection: list[str] | None
 
-    def __init__(self, auto: AutoRuns, config: pytest.Config, log: Any) -> None:
+    def __init__(self, auto: "AutoRuns", pause_id: str, config: pytest.Config, log: Any) -> None:
         super().__init__(config, log)
         self._auto = auto
+        self._pause_id = pause_id
         self._indexes: dict[str, int] = {}
 
     @property
@@ -34,7 +36,7 @@ class AutoScheduling(LoadScheduling):  # type: ignore[misc]
         for each in self.node2collection if self.collection else ():
             is_idle = each in self.node2pending and not (each.shutting_down or self._work_of(each))
             if is_idle and (case_id := self._auto.next_id()):
-                indexes = [self._indexes[case_id], self._indexes[PAUSE_ID]]
+                indexes = [self._indexes[case_id], self._indexes[self._pause_id]]
                 self.node2pending[each] += indexes
                 each.send_runtest_some(indexes)
 
@@ -45,4 +47,6 @@ class AutoScheduling(LoadScheduling):  # type: ignore[misc]
         return self.collection[work[0]] if work and self.collection else None
 
     def _work_of(self, node: Any) -> list[int]:
-        return [index for index in self.node2pending[node] if index != self._indexes[PAUSE_ID]]
+        return [
+            index for index in self.node2pending[node] if index != self._indexes[self._pause_id]
+        ]

@@ -8,10 +8,21 @@ import pytest
 
 from pytest_ues.items import CaseItem, FixtureCaseItem
 from pytest_ues.options import command_line
-from pytest_ues.plugin import KINDS
 from ues.errors import UesError, suggestion
 from ues.evals.metrics import registered_metrics
 from ues.evals.suites import PlannedCase, Selection
+
+KINDS = {
+    "browser": "a page checked in a real browser",
+    "contract": "a scenario that checks behaviour",
+    "episode": "a recorded task whose requests are built and measured",
+    "lint": "a skill checked for what keeps it from loading",
+    "live": "a task that a real agent works on",
+    "recall": "a skill's recall against its floor",
+    "routing": "a prompt and the skills that it must reach",
+    "trigger": "a prompt and the skills that must and must not fire",
+    "visual": "a recorded capture checked against a spec or an image",
+}
 
 
 class CaseFileCollector(pytest.Collector):

@@ -7,17 +7,6 @@ from importlib import import_module
 
 import pytest
 
-KINDS = {
-    "browser": "a page checked in a real browser",
-    "contract": "a scenario that checks behaviour",
-    "episode": "a recorded task whose requests are built and measured",
-    "lint": "a skill checked for what keeps it from loading",
-    "live": "a task that a real agent works on",
-    "recall": "a skill's recall against its floor",
-    "routing": "a prompt and the skills that it must reach",
-    "trigger": "a prompt and the skills that must and must not fire",
-    "visual": "a recorded capture checked against a spec or an image",
-}
 NEEDS = {
     "suite": ("summary", "report", "case", "runs", "against", "mode", "judge"),
     "agent": (
@@ -154,8 +143,6 @@ def pytest_configure(config: pytest.Config) -> None:
     if (option.ues_suite or option.ues_agent) and not option.help:
         from pytest_ues.wiring import register
 
-        for kind, meaning in KINDS.items():
-            config.addinivalue_line("markers", f"ues_{kind}: {meaning}")
         register(config)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_ues.collection import SuiteCollection
+from pytest_ues.collection import KINDS, SuiteCollection
 from pytest_ues.options import run_options
 from pytest_ues.outputs import Outputs
 from pytest_ues.recorder import Recorder
@@ -33,6 +33,8 @@ class _LargeRun:
 
 
 def register(config: pytest.Config) -> None:
+    for kind, meaning in KINDS.items():
+        config.addinivalue_line("markers", f"ues_{kind}: {meaning}")
     is_controller = not hasattr(config, "workerinput")
     try:
         options, live, reference = run_options(config), None, None

@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from ues.evals.scenario import Scenario as Scenario
     from ues.evals.summary import Summary as Summary
     from ues.models.endpoint import Endpoint as Endpoint
-    from ues.models.endpoint import ToolRequest as ToolRequest
     from ues.models.endpoint_usage import Usage as Usage
+    from ues.models.reply import ToolRequest as ToolRequest
     from ues.plugins import hookimpl as hookimpl
     from ues.routing.perception.delegation import Perceiver as Perceiver
     from ues.routing.perception.handoff import Handoff as Handoff
@@ -92,8 +92,9 @@ _EXPORTS = {
     "ues.evals.provenance": ["Provenance"],
     "ues.evals.scenario": ["Scenario"],
     "ues.evals.summary": ["Summary"],
-    "ues.models.endpoint": ["Endpoint", "ToolRequest"],
+    "ues.models.endpoint": ["Endpoint"],
     "ues.models.endpoint_usage": ["Usage"],
+    "ues.models.reply": ["ToolRequest"],
     "ues.plugins": ["hookimpl"],
     "ues.routing.perception.delegation": ["Perceiver"],
     "ues.routing.perception.handoff": ["Handoff"],

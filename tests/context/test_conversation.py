@@ -14,7 +14,7 @@ from ues.context.sections import Section
 from ues.context.telemetry import Telemetry
 from ues.context.trust import Priority
 from ues.errors import InputError, UesError
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 from ues.routing.router import Router
 from ues.skills.catalog import Catalog
 from ues.skills.skill import Skill

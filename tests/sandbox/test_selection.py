@@ -10,7 +10,7 @@ from ues.sandbox.selection import NoSandboxError, choose_sandbox
 
 
 class Pretender(NoSandbox):
-    name, confines, cure = "pretender", True, "use another"
+    name, confines, fix = "pretender", True, "use another"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the test start needs /bin/sh")

@@ -139,6 +139,8 @@ def test_equal_files_that_no_decoder_reads_neither_pass_nor_become_a_baseline(
     cli, write, make_png, rows, colour
 ):
     bad = write("bad.png", make_png(4, 4, rows, colour=colour, extra={b"PLTE": bytes(3)}))
+    with pytest.raises(UesError, match="is a damaged PNG"):
+        compare_images(bad, bad)
     done = cli("visual", "compare", bad, bad)
     assert (done.code, "is a damaged PNG" in done.err) == (2, True)
     check = PixelCheck(bad.with_name("baseline.png"), {}, accept=write_atomically)

@@ -119,7 +119,7 @@ class Agent(Protocol):
     def check(self, *, read_only: bool = False) -> SandboxUsed:
         """Prove, without calling a model, that the sandbox confines and the client runs in it.
 
-        Raises `UesError` with the cure. `read_only`: only probes and questions will be run.
+        Raises `UesError` with the fix. `read_only`: only probes and questions will be run.
         """
         return NoSandbox().used(cuts_network=False)
 

@@ -29,7 +29,7 @@ from ues.agents.stream import StreamReader
 from ues.agents.transcript import Failure, Transcript
 from ues.agents.workspace_checks import leaks, require_fit
 from ues.errors import counted
-from ues.models.endpoint import SCRIPTED_HEADER
+from ues.models.endpoint_failure import SCRIPTED_HEADER
 from ues.models.prices import Pricing
 from ues.process import Finished, LaunchError
 from ues.redaction import Redactor

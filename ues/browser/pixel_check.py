@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ues.errors import InputError, location
 from ues.files import read_bytes
 from ues.visual.findings import PageFinding
-from ues.visual.pixels import compare_images, require_fallible, require_readable
+from ues.visual.pixels import PixelDiff, compare_images, require_fallible, require_readable
 from ues.visual.png import Png, Source, stamped, unstamped
 from ues.visual.verification import Checkpoint
 
@@ -80,7 +80,7 @@ class PixelCheck:
         # A page that fails its spec is no baseline, and one that passes needs no new one.
         if self.accept and isinstance(expected, Path) and not checkpoint.findings:
             with suppress(InputError):
-                checkpoint.diff = compare_images(expected, actual, **self.options)
+                checkpoint.diff = self._compare(actual)
             if not checkpoint.diff:
                 self.accept(
                     expected, stamped(actual.data, self.stamp) if self.stamp else actual.data
@@ -92,7 +92,11 @@ class PixelCheck:
             checkpoint.faults.append(PageFinding("pixels", "pixels", "baseline", problem, fix))
             checkpoint.unmatched = actual.data
         else:
-            checkpoint.diff = compare_images(expected, actual, **self.options)
+            checkpoint.diff = self._compare(actual)
+
+    def _compare(self, actual: Png) -> PixelDiff:
+        """`actual` is known to be sound: it came from the browser, or was decoded."""
+        return compare_images(self.expected, actual, inflate_equal=False, **self.options)
 
     def _read(self) -> bytes | None:
         if isinstance(self.expected, bytes):

@@ -111,7 +111,8 @@ class Settler:
 
         images = [url for state in states for url in state["images"]]
         loading = [shown_url(url) for url in images if not self.requests.is_background(url)]
-        loading += ["a font"] * bool(anywhere("fonts"))
+        if anywhere("fonts"):
+            loading.append("a font")
         self.last = Activity(
             asynchronous=bool(anywhere("asynchronous")),
             lazy=bool(anywhere("lazy")),

@@ -40,5 +40,5 @@ def command(agent: str | None, model: str | None, as_json: bool) -> None:
 
 
 def _describe(check: Check) -> str:
-    cure = f"; {check.cure}" if check.cure else ""
-    return f"{check.status:<8} {check.name}: {check.detail}{cure}"
+    fix = f"; {check.cure}" if check.cure else ""
+    return f"{check.status:<8} {check.name}: {check.detail}{fix}"

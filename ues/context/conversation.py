@@ -16,7 +16,7 @@ from ues.context.tools import FETCH, SKILL, tool_set
 from ues.context.transcript import Turn, as_text
 from ues.context.trust import Priority, Untrusted
 from ues.errors import InputError, UesError, suggestion
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 from ues.redaction import Redactor
 
 Listener = Callable[[dict[str, Any]], None]

@@ -1,4 +1,4 @@
-"""The prompt envelope: a stable prefix, a dynamic tail, and the original tool's telemetry."""
+"""The prompt envelope: a stable prefix, a dynamic tail, and their telemetry."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -14,7 +14,7 @@ from ues.context.transcript import Turn
 from ues.context.trust import Untrusted
 from ues.errors import UesError
 from ues.hashing import content_digest
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 
 FETCH_BYTES = 12_000
 _ENDING_CHARS = 120

@@ -105,7 +105,7 @@ class EvidenceStore:
         if record is None or record.size != len(data):
             raise _damaged(digest, "its description is missing or unreadable")
         start = min(start, len(data))
-        # The original tool calls every file text, so the bytes decide.
+        # ocskill calls every file text, so the bytes decide.
         if not (record.is_text and _is_text(data)):
             binary = replace(record, is_text=False)
             return EvidenceSlice(binary, start, data[start : start + max_bytes])

@@ -109,7 +109,7 @@ class VisualCase(ListedCase):
             if case.expected:
                 options = rule.options(*([spec.pixels] if spec and spec.pixels else []), case)
                 expected = folder / case.expected
-                checkpoint.diff = compare_images(expected, actual, inflate_equal=True, **options)
+                checkpoint.diff = compare_images(expected, actual, **options)
         return checkpoint
 
 

@@ -15,7 +15,7 @@ SCHEMA_VERSION = 1
 
 class RouterConfig(Record):
     schema_version: int = Field(default=SCHEMA_VERSION, exclude=True)
-    """Left out while it is 1, which is the original's file."""
+    """Left out while it is 1, which ocskill can also read."""
     enabled: bool = True
     max_skills: int = Field(default=4, ge=1, le=MAX_SKILLS)
     short_tools: bool = True
@@ -35,6 +35,6 @@ def read_config() -> RouterConfig:
 
 
 def write_config(config: RouterConfig) -> None:
-    # The original tool knows only the first two keys.
+    # ocskill knows only the first two keys.
     text = config.model_dump_json(indent=2, exclude={"short_tools"} if config.short_tools else None)
     write_atomically(config_file().resolve(), text + "\n")  # It may be a link into dotfiles.

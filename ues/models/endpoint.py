@@ -10,13 +10,10 @@ from pydantic import AfterValidator, Field
 
 from ues.errors import needs_extra
 from ues.models.dropped_context import ContextWatch, Messages
-from ues.models.endpoint_failure import SCRIPTED_HEADER as SCRIPTED_HEADER
 from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
 from ues.models.providers import checked_url, find_target
-from ues.models.reply import Reply as Reply
-from ues.models.reply import ToolRequest as ToolRequest
-from ues.models.reply import out_of_room
+from ues.models.reply import Reply, out_of_room
 from ues.records import Record
 from ues.settings import Project
 

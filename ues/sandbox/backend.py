@@ -99,7 +99,7 @@ class Sandbox(ABC):
     name: str
     platforms: tuple[str, ...] = ("linux", "darwin", "win32")
     """The values of `sys.platform` on which `auto` tries it. Empty: only when it is named."""
-    cure: str = ""
+    fix: str = ""
     """What to do if its test start fails."""
     limits: str = ""
     """What it leaves open, for `ues doctor`."""

@@ -19,7 +19,7 @@ _NOBODY = "65534"
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
     platforms = ("linux",)
-    cure = (
+    fix = (
         "install bubblewrap (apt install bubblewrap) and allow user namespaces (on Ubuntu 24.04 "
         "and GitHub's runners: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0)"
     )

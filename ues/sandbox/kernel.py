@@ -35,7 +35,7 @@ class _KernelSandbox(Sandbox):
 class Landlock(_KernelSandbox):
     name = "landlock"
     platforms = ("linux",)
-    cure = "use Linux 6.2 or later, with Landlock switched on"
+    fix = "use Linux 6.2 or later, with Landlock switched on"
     limits = (
         "a trial can still connect to Unix sockets, change the mode of files outside, and before "
         "Linux 6.12 signal your processes"
@@ -45,7 +45,7 @@ class Landlock(_KernelSandbox):
 class Seatbelt(_KernelSandbox):
     name = "seatbelt"
     platforms = ("darwin",)
-    cure = "run UES outside any other sandbox, since Seatbelt does not nest"
+    fix = "run UES outside any other sandbox, since Seatbelt does not nest"
 
 
 class _RestrictedBox(Box):

@@ -52,14 +52,14 @@ def candidates(name: str = AUTO) -> list[Sandbox]:
 
 
 def choose_sandbox(name: str = AUTO) -> Sandbox:
-    """The first backend that passes its test. Raises `NoSandboxError`, which names the cure."""
+    """The first backend that passes its test. Raises `NoSandboxError`, which names the fix."""
     if name == NONE:
         return NoSandbox()
     reasons = []
     for sandbox in candidates(name):
         if not (problem := problem_with(sandbox)):
             return sandbox
-        reasons.append(f"{sandbox.name}: {problem}; {sandbox.cure}.")
+        reasons.append(f"{sandbox.name}: {problem}; {sandbox.fix}.")
     cause = " ".join(reasons) or "UES has none for this system; on Windows, run it in WSL 2."
     raise NoSandboxError(
         f"no sandbox works here, so an agent could read the solutions and edit your files. {cause} "
@@ -79,7 +79,7 @@ def choose_container(
     for sandbox in [engines[name]] if name in engines else engines.values():
         if not (problem := problem_with(sandbox)):
             return sandbox.with_image(image, settings)
-        reasons.append(f"{sandbox.name}: {problem}; {sandbox.cure}.")
+        reasons.append(f"{sandbox.name}: {problem}; {sandbox.fix}.")
     raise NoSandboxError(f"the image {image} needs a container engine. {' '.join(reasons)}")
 
 

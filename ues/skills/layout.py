@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ues.ocskill import marks
 from ues.skills.hosts import HOSTS, HostName
 from ues.skills.manifests import Manifests, Plugin, read_manifests
 from ues.skills.reader import read_skill
 from ues.skills.skill import ENTRYPOINT, Role, Skill
 from ues.skills.walk import FIXTURE, SKILL_FOLDERS, LeftOut, Tree, ancestors
 
-ORIGINAL_FOLDER = "/global-config/skills"
 RESERVED_FOLDER = "synced"
 """Claude Code keeps this name, in a folder of skills, for its own use."""
 
@@ -40,9 +40,9 @@ class Place:
     """A host loads it from here, as opposed to an installer that may copy it."""
 
     @property
-    def is_original(self) -> bool:
+    def is_ocskill_layout(self) -> bool:
         """It lies in the layout of `ocskill`, whose stricter rules then hold."""
-        return self.container.endswith(ORIGINAL_FOLDER)
+        return self.container.endswith(marks.SKILLS_FOLDER)
 
 
 @dataclass
@@ -240,5 +240,7 @@ class _Classifier:
             missed_by=() if is_nested else tuple(missed_by),
             is_linked_for_codex="codex" in found_by and file.is_symlink(),
             in_plugin=bool(depths),
-            loaded=bool(reached_by or depths or was_named or container.endswith(ORIGINAL_FOLDER)),
+            loaded=bool(
+                reached_by or depths or was_named or container.endswith(marks.SKILLS_FOLDER)
+            ),
         )

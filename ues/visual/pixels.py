@@ -118,13 +118,14 @@ def compare_images(
     ignore: Sequence[Sequence[float]] = (),
     ignore_antialiasing: bool = False,
     min_ssim: float | None = None,
-    inflate_equal: bool = False,
+    inflate_equal: bool = True,
 ) -> PixelDiff:
-    """A pixel differs when its R, G, B or A differs by more than `threshold`.
+    """Compare two PNG images pixel by pixel.
 
+    A pixel differs when its R, G, B or A differs by more than `threshold`.
     Where either pixel is fully transparent, only A counts.
     Each image is a path or the bytes of a PNG file. Pixels in the `ignore` boxes never differ.
-    Equal files pass on their checksums, unless `inflate_equal` asks that they also decompress.
+    Equal files must still decompress; with `inflate_equal=False` they pass on their checksums.
     """
     _require_range("threshold", threshold, 255)
     _require_range("max_diff_ratio", max_diff_ratio, 1)

@@ -11,7 +11,7 @@ from ues.context.shortening import shorten
 from ues.context.store import DamagedEvidenceError, EvidenceStore
 from ues.errors import UesError
 from ues.evals.scenario import Scenario
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 from ues.routing.router import Router
 from ues.routing.task_policy import Signals
 from ues.skills.catalog import Catalog

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ues.evals.scenario import Scenario
-from ues.models.endpoint import Reply
 from ues.models.endpoint_failure import ProviderError, classify_failure
 from ues.models.policy import ModelPolicy
+from ues.models.reply import Reply
 from ues.routing.perception.delegation import Caller, Perceiver, choose
 from ues.routing.perception.handoff import Handoff
 from ues.routing.perception.report import Report

@@ -14,7 +14,7 @@ from ues.context.store import EvidenceStore
 from ues.context.trust import Priority, Untrusted
 from ues.evals.scenario import Scenario
 from ues.files import WORK_FOLDER
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 from ues.redaction import MASK, Redactor
 from ues.routing.router import Router
 from ues.skills.catalog import Catalog

@@ -1,7 +1,7 @@
 import pytest
 
 from ues.agents.builtin.replies import MAX_CALLS, move_in
-from ues.models.endpoint import Reply, ToolRequest
+from ues.models.reply import Reply, ToolRequest
 
 CALL = '{"name": "read", "arguments": {"path": "a"}}'
 

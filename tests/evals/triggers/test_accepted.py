@@ -146,7 +146,7 @@ def test_a_bundled_suite_neither_reads_nor_writes_the_baseline(repo):
 
 def test_lint_errors_are_accepted_one_by_one(repo, cli):
     file = repo.skill("mail", "")
-    assert "cure:" in new_failures(repo)["lint"]
+    assert "fix:" in new_failures(repo)["lint"]
     update(repo)
     assert new_failures(repo) == {}
     assert cli("skills", "lint").code == 0

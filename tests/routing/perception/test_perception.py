@@ -10,9 +10,9 @@ import pytest
 
 from ues.agents.scripted.server import ScriptedModel
 from ues.errors import UesError
-from ues.models.endpoint import Reply
 from ues.models.policy import update_policy
 from ues.models.policy_location import policy_file
+from ues.models.reply import Reply
 from ues.routing.perception import answer, delegation, media
 from ues.routing.perception.delegation import Perceiver
 from ues.routing.perception.handoff import Handoff, Locator

@@ -104,11 +104,11 @@ class Files:
 
     def _refuse_folder(self, path: str) -> None:
         if os.path.isdir(folder := self.locate(path)):  # noqa: PTH112 - takes any name
-            names = sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(folder))
+            names = sorted(f"{e.name}/" if e.is_dir() else e.name for e in os.scandir(folder))
             raise ToolError(f"{path} is a folder. It holds: {', '.join(names[:200]) or 'nothing'}")
 
     def _byte_order_mark(self, path: str) -> str:
-        return "\ufeff" * read_bytes(self.locate(path)).startswith(codecs.BOM_UTF8)
+        return "\ufeff" if read_bytes(self.locate(path)).startswith(codecs.BOM_UTF8) else ""
 
 
 def _lines_with(old: str, text: str) -> str:

@@ -42,7 +42,9 @@ class ToolLoop:
             if any(self._take_turn() for _ in range(self.profile.max_turns)):
                 return
         attempts = self.profile.reengagements + 1
-        raise LimitError("turn-limit", reason + f", in {attempts} attempts" * (attempts > 1))
+        raise LimitError(
+            "turn-limit", f"{reason}, in {attempts} attempts" if attempts > 1 else reason
+        )
 
     def _take_turn(self) -> bool:
         """Whether it was the last."""

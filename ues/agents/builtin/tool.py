@@ -32,7 +32,7 @@ class Tool:
 
 def signature(schema: dict[str, Any]) -> str:
     shape = schema["function"]["parameters"]
-    names = (name + "?" * (name not in shape["required"]) for name in shape["properties"])
+    names = (name if name in shape["required"] else f"{name}?" for name in shape["properties"])
     return f"{schema['function']['name']}({', '.join(names)})"
 
 

@@ -16,7 +16,7 @@ from ues.agents.skill_reads import names_installed_skill, skill_at, skills_print
 from ues.agents.transcript import Transcript
 from ues.context.tools import SKILL
 from ues.hashing import content_digest
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 
 SIDE_BY_SIDE = 8
 

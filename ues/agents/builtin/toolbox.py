@@ -13,7 +13,7 @@ from ues.agents.profile import Capability
 from ues.context.store import EvidenceStore
 from ues.context.tools import FETCH, SKILL, tool_schema, tool_set
 from ues.errors import InputError, UesError, suggestion
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 
 EXPLORE = "explore_tools"
 USE = "use_tool"

@@ -160,7 +160,7 @@ class Codex(Client):
         if done.exit_code != 0 or "started" not in done.stdout.text:
             raise LaunchError(
                 f"Codex's own sandbox cannot start here ({done.last_error_line}), so all its "
-                f"commands would fail; on Linux, {Bubblewrap.cure}"
+                f"commands would fail; on Linux, {Bubblewrap.fix}"
             )
 
     def reach(self, workspace: Path) -> list[Path]:

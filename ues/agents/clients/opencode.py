@@ -120,7 +120,7 @@ class OpenCode(Client):
         }
         # Without a title there is one more request, whose tokens never reach the stream.
         arguments = ["run", "--format", "json", "--title", "ues", *profile.args]
-        arguments += ["--agent", "ask"] * (instructions is not None)
+        arguments += [] if instructions is None else ["--agent", "ask"]
         if (conversation := context.request.conversation) and conversation.turn > 1:
             arguments += ["--session", str(conversation.id)]
         if major > 1:

@@ -21,7 +21,7 @@ from ues.agents.scripted.tools import Call, call_for
 from ues.agents.scripted.wire import Answer, encode, encode_error
 from ues.errors import UesError
 from ues.files import MEGABYTE
-from ues.models.endpoint import SCRIPTED_HEADER
+from ues.models.endpoint_failure import SCRIPTED_HEADER
 
 MAX_REQUEST_BYTES = 64 * MEGABYTE
 KEPT_REQUESTS = 1000

@@ -37,7 +37,7 @@ from ues.visual.pixels import DEFAULT_THRESHOLD, compare_images
 @json_option
 def command(expected: Path, actual: Path, images: Path | None, as_json: bool, **rule: Any) -> None:
     """Compare two PNG images pixel by pixel."""
-    diff = compare_images(expected, actual, inflate_equal=True, **rule)
+    diff = compare_images(expected, actual, **rule)
     data = json_data(diff.report())
     lines = [f"{data['verdict']}: {diff.describe()}"]
     if images and not diff.passed:

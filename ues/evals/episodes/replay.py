@@ -14,7 +14,7 @@ from ues.context.tools import FETCH
 from ues.context.trust import defuse
 from ues.errors import UesError
 from ues.evals.episodes.script import Episode, Recording, Step
-from ues.models.endpoint import ToolRequest
+from ues.models.reply import ToolRequest
 
 _LINES_AROUND = 20
 """What a call that is made again, narrowed to a lost fact, gives on either side of it."""

@@ -171,7 +171,8 @@ class Trial(Case):
             source="synthetic" if "synthetic" in (receipt.source, verdict.source) else "live",
         )
         said = run_fields(run, redact)
-        said["masked"] += ["transcript"] * (recorder.exact != recorder.steps)
+        if recorder.exact != recorder.steps:
+            said["masked"] += ["transcript"]
         trial = SavedTrial(
             case=self.id,
             task_file=str(self.file),

@@ -19,6 +19,7 @@ from ues.evals.triggers.naming import Names
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.shapes import BY_STRUCTURE, NOTHING
 from ues.skills.catalog import Catalog
+from ues.skills.hosts import HOSTS
 from ues.skills.skill import Skill
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Builder:
         self.ties: Counter[str] = Counter()
         """How many files were tied to their skill in each way."""
         self.unreachable: Counter[str] = Counter()
-        """How many cases want a skill that no prompt can fire."""
+        """How many cases want a skill that no prompt can fire, by the note that says why."""
         self._acceptance = acceptance
         self._options = options
         self._groups: dict[Catalog, RivalGroup] = {}
@@ -104,6 +105,20 @@ class Builder:
             )
         return cases
 
+    def why_hidden(self, skill: Skill) -> list[str]:
+        """A note for each judge of this run that no prompt can make fire the skill."""
+        label = self.names.label(skill)
+        replays = self.verdicts.replays if self.verdicts else []
+        clients = {replay.setup.client for replay in replays if replay.setup}
+        notes = [
+            f"{label} cannot trigger in {host.title}, which does not list it for the model"
+            for name, host in HOSTS.items()
+            if name in clients and skill.is_hidden_from(name)
+        ]
+        if not skill.invocable and not (clients and clients <= HOSTS.keys()):
+            return [f"{label} cannot trigger, since its author lets only people call it"]
+        return notes
+
     def group(self, rivals: Catalog) -> RivalGroup:
         if rivals not in self._groups:
             self._groups[rivals] = RivalGroup(
@@ -143,13 +158,14 @@ class _FileLabels:
             return f"{min(both)} is both included and excluded"
         named = wanted + unwanted + others or self._skills_of_the_file
         rivals = self._names.rivals(named) if named else self._names.rivals_near(self._file)
+        excluded = tuple(dict.fromkeys(skill.name for skill in unwanted))
         return _Meaning(
             tuple(dict.fromkeys(skill.name for skill in wanted)),
-            (NOTHING,) * (NOTHING in exclude) + tuple(dict.fromkeys(s.name for s in unwanted)),
+            (NOTHING, *excluded) if NOTHING in exclude else excluded,
             tuple(dict.fromkeys(skill.name for skill in others if skill not in wanted)),
             self._builder.group(rivals),
             how,
-            tuple(self._names.label(skill) for skill in wanted if not skill.invocable),
+            tuple(why for skill in wanted for why in self._builder.why_hidden(skill)),
         )
 
     @cached_property

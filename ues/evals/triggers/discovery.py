@@ -11,7 +11,7 @@ from ues.documents import Document
 from ues.errors import InputError
 from ues.evals.triggers import formats, plugin_evals, reading
 from ues.evals.triggers.fields import keys_of
-from ues.evals.triggers.labelling import Evidence
+from ues.evals.triggers.labelling import PathHints
 from ues.evals.triggers.naming import Names
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
@@ -79,35 +79,35 @@ class Finder:
 
     def read(self, file: Path) -> CaseFile:
         """A file that must be cases."""
-        found = self._read(file, Evidence(is_usual=True, is_about_triggers=True))
+        found = self._read(file, PathHints(is_usual=True, is_about_triggers=True))
         if not isinstance(found, CaseFile):
             raise InputError(file, _NO_CASES if found == "blank" else _NO_LABELS)
         return found
 
-    def _read(self, file: Path, evidence: Evidence) -> CaseFile | _NoCases:
+    def _read(self, file: Path, path_hints: PathHints) -> CaseFile | _NoCases:
         if self._mapped and (shape := self._mapped.get(file.resolve())):
-            return self._read_mapped(file, shape, evidence)
+            return self._read_mapped(file, shape, path_hints)
         if plugin_evals.is_case(file):
             document = plugin_evals.load(file, partial(self._names.shipped_near, file))
             return reading.read(document, PLUGIN_EVAL)
-        return self._recognise(formats.load(file), evidence)
+        return self._recognise(formats.load(file), path_hints)
 
-    def _read_mapped(self, file: Path, shape: Shape, evidence: Evidence) -> CaseFile | _NoCases:
+    def _read_mapped(self, file: Path, shape: Shape, path_hints: PathHints) -> CaseFile | _NoCases:
         """A glob often fits files of several shapes. Those that the mapping misses get a search."""
         document = formats.load(file, [keys_of(path)[0] for path in shape.prompt])
         case_file = reading.read(document, shape)
         if case_file.live_only or any(entry.prompt for entry in case_file.entries):
             return case_file
-        if (found := self._recognise(document, evidence)) == "other":
+        if (found := self._recognise(document, path_hints)) == "other":
             cause = f"has no prompts where the mapping of {shape.files!r} in cases.shapes says"
             raise InputError(file, f"{cause}; correct it, or narrow its `files`")
         return found
 
-    def _recognise(self, document: Document, evidence: Evidence) -> CaseFile | _NoCases:
-        shape = reading.own_shape(document.data, is_expected=evidence.is_usual)
-        if shape and not evidence.is_set_aside:
+    def _recognise(self, document: Document, path_hints: PathHints) -> CaseFile | _NoCases:
+        shape = reading.own_shape(document.data, is_expected=path_hints.is_usual)
+        if shape and not path_hints.is_set_aside:
             case_file = reading.read(document, shape)
-        elif (found := Recognition(document, self._names, evidence)).is_saved_run:
+        elif (found := Recognition(document, self._names, path_hints)).is_saved_run:
             return "results"
         elif found.holds_cases():
             case_file = reading.read_recognised(document, found)
@@ -160,8 +160,8 @@ class Finder:
         is_sure = place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file))
         if file.suffix.lower() == ".md" and not (is_sure or words.has_markdown_label):
             return
-        evidence = Evidence(place.is_usual, place.is_about_triggers, is_set_aside)
-        match self._try(file, place, words, evidence, is_sure=is_sure):
+        path_hints = PathHints(place.is_usual, place.is_about_triggers, is_set_aside)
+        match self._try(file, place, words, path_hints, is_sure=is_sure):
             case CaseFile() as case_file:
                 found.case_files.append(case_file)
             case "other" if place.is_named_as_cases:
@@ -176,11 +176,11 @@ class Finder:
                 found.unknown.append(file)
 
     def _try(
-        self, file: Path, place: Place, words: Words, evidence: Evidence, *, is_sure: bool
+        self, file: Path, place: Place, words: Words, path_hints: PathHints, *, is_sure: bool
     ) -> CaseFile | _NoCases:
         if is_sure or file.stem == "promptfooconfig":
             try:
-                return self._read(file, evidence)
+                return self._read(file, path_hints)
             except InputError:
                 if not words.is_blank:
                     raise
@@ -202,7 +202,7 @@ class Finder:
                 raise
             return "unreadable"
         if may_be_cases or file.stem in ("cases", "triggers", "eval"):
-            return self._recognise(document, evidence)
+            return self._recognise(document, path_hints)
         return "blank" if _is_empty(document.data) else "other"
 
 

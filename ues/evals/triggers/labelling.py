@@ -24,7 +24,7 @@ _NAMING = ("yes", "no", "either", "instead")
 _CHOICE = re.compile(r"\s+or\s+|\|")
 
 
-class Evidence(NamedTuple):
+class PathHints(NamedTuple):
     """What the path of a file suggests."""
 
     is_usual: bool
@@ -57,22 +57,22 @@ class _Labels:
 
 
 class FileLabels:
-    def __init__(self, document: Document, names: Names, evidence: Evidence) -> None:
-        self.document, self._names, self.evidence = document, names, evidence
+    def __init__(self, document: Document, names: Names, path_hints: PathHints) -> None:
+        self.document, self._names, self.path_hints = document, names, path_hints
         self._skills: dict[str, Skill | None] = {}
         self._is_table = document.file.suffix.lower() in (".csv", ".tsv")
         data = document.data
         try:
             search = Search(
-                data, self.is_skill, by_skill=evidence.is_usual and evidence.is_about_triggers
+                data, self.is_skill, by_skill=path_hints.is_usual and path_hints.is_about_triggers
             )
         except RecursionError:
             raise InputError(document.file, "is nested too deeply") from None
         self.candidates = search.candidates
         self.field = search.subject(data) if isinstance(data, dict) else ""
         top_keys = " ".join(str(each.steps[0]) for each in self.candidates[:1] if each.steps)
-        self.is_about_triggers = evidence.is_about_triggers or (
-            evidence.is_usual and bool(ABOUT_TRIGGERS.search(top_keys.lower()))
+        self.is_about_triggers = path_hints.is_about_triggers or (
+            path_hints.is_usual and bool(ABOUT_TRIGGERS.search(top_keys.lower()))
         )
         self.values: dict[Key, list[Any]] = defaultdict(list)
         for candidate in self.candidates:
@@ -191,7 +191,7 @@ class FileLabels:
         if any(labels.answers for labels in self.labels):
             return
         keys = [key for key in self.values if key.name.startswith("expect") and not key.role]
-        is_bare = self.evidence.is_usual and not any(map(is_task, self.candidates))
+        is_bare = self.path_hints.is_usual and not any(map(is_task, self.candidates))
         if not any(self.labels) and (is_bare or self.is_about_triggers):
             keys += [key for key in self.values if key.role == "subject"]
         if len(keys := [k for k in keys if any(self.values[k]) and self.names_skills(k)]) == 1:

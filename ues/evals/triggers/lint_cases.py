@@ -87,7 +87,7 @@ class LintCase(Case):
         new = [error for error in errors if not acceptance.accepted.has_finding(*error.key)]
         message = "\n".join(
             f"{error.issue}: {error.message} ({location(error.file, error.line)})\n"
-            f"cure:   {error.cure}"
+            f"fix:    {error.cure}"
             for error in new or errors
         )
         # A catalog with no skill at all is never something to get used to.

@@ -7,7 +7,7 @@ from typing import Any
 from ues.documents import Document
 from ues.errors import InputError
 from ues.evals.triggers.fields import Steps
-from ues.evals.triggers.labelling import TAGS, Evidence, FileLabels, is_task
+from ues.evals.triggers.labelling import TAGS, FileLabels, PathHints, is_task
 from ues.evals.triggers.naming import Names
 from ues.evals.triggers.structure import Candidate
 from ues.evals.triggers.vocabulary import PROMPTS, correction, meaning
@@ -20,8 +20,8 @@ _TELLING = re.compile(r"(^|should_|not?_)trigger|expected_skill|skill_(trigger|i
 
 
 class Recognition:
-    def __init__(self, document: Document, names: Names, evidence: Evidence) -> None:
-        self._file = FileLabels(document, names, evidence)
+    def __init__(self, document: Document, names: Names, path_hints: PathHints) -> None:
+        self._file = FileLabels(document, names, path_hints)
         self.skill = self._file.skill
 
     @property
@@ -40,9 +40,9 @@ class Recognition:
         labelled = self._file.labelled
         has_prompts = any(each.prompt or not isinstance(each.item, dict) for each in labelled)
         is_cases = (has_prompts or any(map(_is_live, labelled))) and self._is_about_skills(labelled)
-        if self._file.evidence.is_set_aside:
+        if self._file.path_hints.is_set_aside:
             return is_cases
-        is_checked = is_cases or (self._file.evidence.is_usual and bool(self._file.candidates))
+        is_checked = is_cases or (self._file.path_hints.is_usual and bool(self._file.candidates))
         for key in sorted(self._file.unread) if is_checked else ():
             if right := correction(key):
                 raise self._error(f"unknown key {key.name!r} (did you mean {right!r}?)")
@@ -80,14 +80,14 @@ class Recognition:
         """Alert rules and classifiers are tested with inputs and expectations too."""
         named = (name for each in self._file.labels for name in (*each.include, *each.exclude))
         subjects = (self._file.field, *{labels.skill for labels in self._file.labels})
-        if self._file.evidence.is_set_aside:
+        if self._file.path_hints.is_set_aside:
             names = [name for name in (*named, *subjects) if name]
             return sum(map(self._file.is_skill, names)) * 2 > len(names)
         if self._file.is_about_triggers:
             return True
         # A manifest lists keywords under `triggers` and `anti_triggers`.
         if not (
-            self._file.evidence.is_usual
+            self._file.path_hints.is_usual
             or self._file.read
             or any(c.context.is_sure for c in labelled)
         ):
@@ -105,7 +105,7 @@ class Recognition:
             str(x) for key in self._file.read if key.name in TAGS for x in self._file.values[key]
         }
         keys += [tag for tag in map(meaning, tags) if tag.is_about_firing]
-        if self._file.evidence.is_usual and keys:
+        if self._file.path_hints.is_usual and keys:
             return True
         is_plain = any(not c.prompt or c.prompt[0].name in PROMPTS[:4] for c in labelled)
         return is_plain and any(_TELLING.search(key.name) for key in keys)
@@ -121,7 +121,7 @@ class Recognition:
                 ):
                     return f"no key is known as the prompt (is it {key.name!r}?)"
         prompts = [each for each in self._file.candidates if each.prompt]
-        if self._file.evidence.is_usual and prompts and not all(map(is_task, prompts)):
+        if self._file.path_hints.is_usual and prompts and not all(map(is_task, prompts)):
             for key in unread:
                 if (
                     key.name not in TAGS
@@ -129,10 +129,10 @@ class Recognition:
                     and self._file.names_skills(key)
                 ):
                     return f"{key.name!r} does not say whether its skills must fire"
-            if self._file.evidence.is_about_triggers:
+            if self._file.path_hints.is_about_triggers:
                 return "no label says yes or no, or names a skill of the project"
         if (
-            self._file.evidence.is_usual
+            self._file.path_hints.is_usual
             and self._file.subject()
             and any(c.context.said for c in labelled)
         ):

@@ -132,9 +132,8 @@ class SkillCases:
         if self._unread_keys:
             notes.append(f"fields not read: {', '.join(sorted(self._unread_keys)):.300}")
         notes += [
-            f"{name} cannot trigger, since no host lists it for the model "
-            f"(disable-model-invocation), yet it is wanted by {counted(count, 'case')}"
-            for name, count in sorted(self._builder.unreachable.items())
+            f"{why}, yet it is wanted by {counted(count, 'case')}"
+            for why, count in sorted(self._builder.unreachable.items())
         ]
         notes += [
             f"not run: {counted(len(files), 'file')} {why}, such as {location(files[0])}"

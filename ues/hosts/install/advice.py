@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ues.agents.clients.client import read_user_json
+from ues.documents import Document
 from ues.errors import UesError, counted
 from ues.hosts.install.bundled_files import BundledFile
-from ues.hosts.install.plan import ORIGINAL_PLUGIN, Plan
+from ues.hosts.install.plan import Plan
 from ues.hosts.install.target import Target
 from ues.hosts.router_config import read_config
+from ues.ocskill import marks
 from ues.skills.catalog import Catalog
 from ues.skills.hosts import HOSTS
 from ues.skills.listing import listing
@@ -32,7 +33,7 @@ def warnings_for(target: Target, skills: list[BundledFile], plan: Plan) -> Itera
         except UesError as error:
             yield f"the plugin routes no prompt until this is fixed: {error}"
     changes = {change.file: change for change in plan.changes}
-    old_plugin = target.folder / ORIGINAL_PLUGIN / "index.js"
+    old_plugin = target.folder / marks.PLUGIN_FOLDER / "index.js"
     if old_plugin.exists() and old_plugin not in changes:
         yield f"{old_plugin} is a second router, and has no mark of ours: delete it yourself"
     instructions = target.instruction_files[0]
@@ -82,8 +83,8 @@ def _listing_overflow(target: Target, skills: list[BundledFile]) -> Iterator[str
 def _claude_variables(target: Target) -> dict[str, object]:
     variables: dict[str, object] = dict(os.environ)
     for folder in (Target("claude").folder, target.folder):
-        with suppress(UesError, TypeError, ValueError):  # Its settings are not ours to check.
-            variables.update(read_user_json(folder / "settings.json").get("env", {}))
+        with suppress(UesError, LookupError, TypeError, ValueError):  # not ours to check
+            variables.update(Document.load(folder / "settings.json").data["env"])
     return variables
 
 

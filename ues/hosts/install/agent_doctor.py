@@ -17,7 +17,7 @@ from ues.settings import Project
 
 _SKILL = "ues-doctor"
 _LONGEST_SECONDS = 120
-_CURES = {
+_FIXES = {
     "AUTH": "sign in to the client as usual, or name your key's variable in the profile's pass_env",
     "QUOTA": "check the account's credit",
 }
@@ -43,8 +43,8 @@ def diagnose_agent(project: Project, name: str, model: str | None) -> Iterator[C
     run = _load_a_skill(agent, code_word)
     receipt = run.receipt
     if receipt.error:
-        cure = _CURES.get(receipt.failure_class or "", "run the client by hand with this model")
-        yield Check("sign-in", "problem", receipt.error, cure)
+        fix = _FIXES.get(receipt.failure_class or "", "run the client by hand with this model")
+        yield Check("sign-in", "problem", receipt.error, fix)
         return
     spent = f", {receipt.usage.total_tokens:,} tokens" if receipt.usage else ""
     scripted = " (synthetic: no real model)" if receipt.source == "synthetic" else ""

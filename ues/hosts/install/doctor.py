@@ -66,7 +66,7 @@ def _sandboxes() -> Iterator[Check]:
     """The backend that trials will use, after each better one that does not work."""
     for sandbox in candidates():
         if problem := problem_with(sandbox):
-            yield Check(f"sandbox {sandbox.name}", "warning", problem, sandbox.cure)
+            yield Check(f"sandbox {sandbox.name}", "warning", problem, sandbox.fix)
             continue
         detail = "trials write only their workspace, and cannot read your project or your home"
         limits = f", but {sandbox.limits}" if sandbox.limits else ""
@@ -121,8 +121,8 @@ def _clients(project: Project) -> Iterator[Check]:
         elif installed:
             yield Check(host.title, "ok", found)
         else:
-            cure = f"run `ues install{Target(client).flags}`"
-            yield Check(host.title, "absent", f"{found}, without UES", cure)
+            fix = f"run `ues install{Target(client).flags}`"
+            yield Check(host.title, "absent", f"{found}, without UES", fix)
         if client == "opencode" and found and found.startswith("1.") and not shutil.which("rg"):
             detail = "OpenCode 1 needs it to load a skill offline"
             yield Check("rg", "warning", detail, "install ripgrep")
@@ -140,7 +140,7 @@ def _install(target: Target, project: Project) -> Iterator[Check]:
         yield Check(target.title, "ok", render.verdict(result))
         yield from _helper_process(target, project)
     else:
-        yield Check(target.title, "problem", render.verdict(result), render.cure(result))
+        yield Check(target.title, "problem", render.verdict(result), render.suggested_fix(result))
     for kept in result.plan.kept:
         yield Check(target.title, "warning", f"{kept.file} is left alone: {kept.reason}")
     for warning in result.warnings:

@@ -46,7 +46,7 @@ class WholeFile:
             raise SkipFileError("it was edited")
         if self.file.is_symlink():
             raise SkipFileError("it was made a link")
-        return Revision(wanted, backup=wrote == "original")
+        return Revision(wanted, backup=wrote == "ocskill")
 
 
 @dataclass(frozen=True)

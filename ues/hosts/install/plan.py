@@ -12,9 +12,9 @@ from ues.hosts.install.mcp_entry import ClaudeEntry, CodexEntry
 from ues.hosts.install.signatures import SkipFileError
 from ues.hosts.install.target import Target
 from ues.hosts.opencode import shim
+from ues.ocskill import marks
 from ues.skills.skill import ENTRYPOINT
 
-ORIGINAL_PLUGIN = "plugins/ues-router"
 _OWN_FILES = ("agents/ues-*", "commands/ues-*", f"{shim.FILE}*")
 
 
@@ -75,7 +75,7 @@ def _present(folder: Path) -> set[str]:
     skills = list(folder.glob("skills/ues-*/"))
     files = [path for pattern in _OWN_FILES for path in folder.glob(pattern)]
     # The Node tool keeps references and templates beside a skill, and its plugin is a folder.
-    for inner in (*skills, folder / ORIGINAL_PLUGIN):
+    for inner in (*skills, folder / marks.PLUGIN_FOLDER):
         files += [] if inner.is_symlink() else inner.rglob("*")
     found = [*filter(Path.is_file, files), *(skill / ENTRYPOINT for skill in skills)]
     return {path.relative_to(folder).as_posix().removesuffix(DRAFT_SUFFIX) for path in found}

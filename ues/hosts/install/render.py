@@ -88,7 +88,7 @@ def verdict(result: Result) -> str:
     return "out of sync: " + ", ".join(f"{counted(n, 'file')} {how}" for how, n in counts.items())
 
 
-def cure(result: Result) -> str:
+def suggested_fix(result: Result) -> str:
     command = f"run `ues install{result.target.flags}`"
     blocked = any(kept.wanted for kept in result.plan.kept)
     return f"fix or move what was left alone, then {command}" if blocked else command
@@ -101,7 +101,7 @@ def describe_status(result: Result) -> str:
         listed = result.plan.changes[:_LISTED_FILES]
         lines += [f"  {_STATUS_WORDS[each.action]}: {target.name_of(each.file)}" for each in listed]
         lines += _remarks(result)
-    return "\n".join(lines if result.in_sync else [*lines, cure(result)])
+    return "\n".join(lines if result.in_sync else [*lines, suggested_fix(result)])
 
 
 def _remarks(result: Result) -> list[str]:

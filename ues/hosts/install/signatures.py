@@ -8,15 +8,15 @@ import re
 from typing import Literal
 
 from ues.hashing import content_digest
+from ues.ocskill import marks
 
 MARK = "<!-- managed-by: opencode-agent-skill -->"
 """The Node tool's marker, kept so that each tool recognises the other's files."""
 DIGEST_SLOT = "ues-digest:" + "0" * 16
 
-Author = Literal["ours", "edited", "original", "foreign"]
+Author = Literal["ours", "edited", "ocskill", "foreign"]
 
 _DIGEST = re.compile(r"ues-digest:[0-9a-f]{16}")
-_ORIGINAL = re.compile(r"managed-by: (?:@laivannha0202/)?opencode-agent-skill(?![\w-])")
 
 
 class SkipFileError(Exception):
@@ -33,7 +33,7 @@ def signed(text: str, label: str) -> str:
 def author(text: str, label: str) -> Author:
     text = with_lf(text)
     if not _DIGEST.search(text):
-        return "original" if _ORIGINAL.search(text) else "foreign"
+        return "ocskill" if marks.MANAGED_BY.search(text) else "foreign"
     return "ours" if signed(_DIGEST.sub(DIGEST_SLOT, text, 1), label) == text else "edited"
 
 

@@ -6,11 +6,11 @@ from pydantic import ConfigDict
 
 from ues.documents import Document
 from ues.errors import InputError, NewerFormatError
+from ues.ocskill import marks
 from ues.records import Record
 
 PACKAGE = "pytest-ues"
 SCHEMA_VERSION = 1
-_ORIGINAL_PACKAGES = ("opencode-agent-skill", "@laivannha0202/opencode-agent-skill")
 
 
 class ForeignStateError(InputError):
@@ -48,7 +48,7 @@ def read_state(file: Path) -> State | None:
             raise InputError(file, "is not a file")
         document = Document.load(file)
         data = document.data if isinstance(document.data, dict) else {}
-        if data.get("package") in _ORIGINAL_PACKAGES:
+        if data.get("package") in marks.PACKAGES:
             return State(package=data["package"], version=str(data.get("version")))
         if data.get("package") != PACKAGE:
             raise InputError(file, f"belongs to the package {data.get('package')!r:.60}")

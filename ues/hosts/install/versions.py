@@ -3,21 +3,17 @@
 import os
 import re
 import shutil
-import tempfile
-from functools import cache
-from pathlib import Path
 
-from ues.agents.clients.client import isolated_environment
 from ues.errors import UesError
-from ues.process import LaunchError, run_process
-
-_TIMEOUT_SECONDS = 20
 
 
 def client_version(client: str) -> str | None:
     """None if it is not there, or does not say."""
-    executable = shutil.which(client)
-    return _ask_version(executable) if executable else None
+    if not (executable := shutil.which(client)):
+        return None
+    from ues.agents.clients.client import program_version
+
+    return program_version(executable)
 
 
 def opencode_major() -> int | None:
@@ -27,19 +23,3 @@ def opencode_major() -> int | None:
         return int(given)
     version = client_version("opencode")
     return max(int(version.partition(".")[0]), 1) if version else None
-
-
-@cache
-def _ask_version(executable: str) -> str | None:
-    # Even for --version, a client makes folders in its home.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        home = Path(scratch, "home")
-        home.mkdir()
-        env = isolated_environment(home, {"OPENCODE_DISABLE_MODELS_FETCH": "1"})
-        try:
-            command = [executable, "--version"]
-            done = run_process(command, cwd=home, env=env, timeout=_TIMEOUT_SECONDS)
-        except LaunchError:
-            return None
-    found = re.search(r"\d+\.\d+\.\d+", done.stdout.text)
-    return found[0] if found and done.exit_code == 0 else None

@@ -68,7 +68,7 @@ def visual_compare(call: Call, given: Comparison) -> Result:
 
     files = call.file(given.expected_file), call.file(given.actual_file)
     limits = given.chosen("threshold", "max_diff_ratio")
-    report = compare_images(*files, inflate_equal=True, **limits).report()
+    report = compare_images(*files, **limits).report()
     return {**json_data(report), **_warning(*files)}
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from ues.errors import UesError
-from ues.models.endpoint import Endpoint, EndpointSettings, Reply
+from ues.models.endpoint import Endpoint, EndpointSettings
 from ues.models.endpoint_failure import ProviderError
 from ues.models.endpoint_usage import Usage
 from ues.models.policy import ModelPolicy, load_policy
 from ues.models.providers import general_address
-from ues.models.reply import out_of_room
+from ues.models.reply import Reply, out_of_room
 from ues.redaction import holds_secret
 from ues.routing.perception.answer import INSTRUCTIONS, failure_of, grounded_answer
 from ues.routing.perception.handoff import CAPABILITY_CLASSES, Handoff, Modality

@@ -112,12 +112,12 @@ class ContainerSandbox(Sandbox):
 
 class Podman(ContainerSandbox):
     name = "podman"
-    cure = "install Podman (apt install podman), and check `podman info`"
+    fix = "install Podman (apt install podman), and check `podman info`"
 
 
 class Docker(ContainerSandbox):
     name = "docker"
-    cure = "install and start Docker, and check `docker info`"
+    fix = "install and start Docker, and check `docker info`"
 
 
 class ContainerBox(Box):

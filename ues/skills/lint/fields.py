@@ -16,7 +16,7 @@ from ues.skills.skill import Skill
 
 MAX_TOKENS = 5000
 """What the specification advises."""
-ORIGINAL_MAX_TOKENS = 1800
+OCSKILL_MAX_TOKENS = 1800
 MAX_COMPATIBILITY_CHARS = 500
 
 _SPECIFIED_KEYS = {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}

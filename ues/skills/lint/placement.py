@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ues.ocskill import marks
 from ues.skills.hosts import HOSTS, HostName
-from ues.skills.layout import ORIGINAL_FOLDER, RESERVED_FOLDER, Layout, Place, host_paths, loaders
+from ues.skills.layout import RESERVED_FOLDER, Layout, Place, host_paths, loaders
 from ues.skills.lint.rules import Problem
 from ues.skills.skill import ENTRYPOINT, Skill
 from ues.skills.walk import FIXTURE, SKILL_FOLDERS, ancestors
@@ -70,7 +71,7 @@ def _check_bare_folders(layout: Layout) -> Iterator[tuple[Path, Problem]]:
     parents = {folder.rpartition(os.sep)[0] for folder in tree.entrypoints}
     for folder, names in tree.folders.items():
         parent, _, name = folder.rpartition(os.sep)
-        is_strict = parent.replace(os.sep, "/").endswith(ORIGINAL_FOLDER)
+        is_strict = parent.replace(os.sep, "/").endswith(marks.SKILLS_FOLDER)
         if folder in holding_skills or not (is_strict or parent in parents):
             continue
         among_skills = parent.rpartition(os.sep)[2] in SKILL_FOLDERS and not (

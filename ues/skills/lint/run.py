@@ -108,20 +108,22 @@ class _Run:
         frontmatter, place = skill.frontmatter, self._places.get(skill.file)
         if frontmatter is None:
             return
-        is_original = place is not None and place.is_original
+        is_ocskill_layout = place is not None and place.is_ocskill_layout
         yield from fields.check_syntax(skill, frontmatter)
         yield from fields.check_comments(skill, frontmatter)
         if place:
             yield from placement.check_place(skill, place)
         if frontmatter.readable or skill.description:
             folder = None if self._is_root(skill, place) else skill.folder.name
-            yield from fields.check_name(skill, frontmatter, folder=folder, is_strict=is_original)
+            yield from fields.check_name(
+                skill, frontmatter, folder=folder, is_strict=is_ocskill_layout
+            )
             yield from fields.check_description(skill, frontmatter)
             yield from fields.check_other_keys(frontmatter)
         yield from safety.check_entrypoint(frontmatter)
         yield from safety.check_files(self._other_files.get(skill.file, ()))
         if skill.role != "fragment":
-            default = fields.ORIGINAL_MAX_TOKENS if is_original else fields.MAX_TOKENS
+            default = fields.OCSKILL_MAX_TOKENS if is_ocskill_layout else fields.MAX_TOKENS
             yield from fields.check_size(frontmatter, self._options.max_tokens or default)
             yield from self._links.check(frontmatter, [skill.folder, *self._roots])
 

@@ -190,7 +190,7 @@ class State:
         self.gate_receipts += changes.get("gateReceipts", ())
         for receipt in changes.get("receipts", ()):
             self.receipts.append(receipt)
-            # One that the original tool wrote was never compared with the plan.
+            # One that ocskill wrote was never compared with the plan.
             if receipt.get("check"):
                 self.receipts_of_run[receipt["runId"]].append(receipt)
 
