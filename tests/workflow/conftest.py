@@ -107,6 +107,13 @@ class Repo:
         self.write("ues.toml", "".join(["[agents.sh]\n", *rows]))
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Checks and shell agents run with the user's variables, so `~` must not be the real one."""
+    monkeypatch.setenv("HOME", str(folder := tmp_path_factory.mktemp("home")))
+    return folder
+
+
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(tmp_path / "config"))
