@@ -185,7 +185,7 @@ def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
         ending = f"exit {run.exit_code}" if run.ending == "exited" else run.ending
     elif ran_no_tests(output):
         ending = "exit 0, but no test ran"
-    elif failed := reported_failure(output):
+    elif failed := reported_failure(" ".join(step.command), output):
         ending = f"exit 0, but it reported {failed!r}"
     else:
         return None, output

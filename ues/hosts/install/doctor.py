@@ -83,7 +83,7 @@ def _containers() -> Check:
     engines, use = container_engines().values(), "for tasks that name an image, and Harbor's"
     if working := next((each for each in engines if not problem_with(each)), None):
         return Check("containers", "ok", f"{working.name}, {use}")
-    return Check("containers", "absent", use, ", or ".join(each.cure for each in engines))
+    return Check("containers", "absent", use, ", or ".join(each.fix for each in engines))
 
 
 def _extras() -> Iterator[Check]:
