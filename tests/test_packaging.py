@@ -1,11 +1,13 @@
 """What the wheel and the source distribution hold."""
 
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
+from markdown_it import MarkdownIt
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 
@@ -27,6 +29,23 @@ def test_no_template_or_data_file_is_left_out(builder, require):
 
 def test_the_source_distribution_has_the_manual_and_nothing_stray():
     files = included(SdistBuilder)
-    assert {"docs/reference/commands.md", "CHANGELOG.md", "conftest.py"} <= files
+    assert {"docs/reference/commands.md", "README.md", "CHANGELOG.md", "conftest.py"} <= files
     stray = (".ci/", ".github/", "reports/", "benchmarks/apps/")
     assert [file for file in files if file.startswith(stray) or ".ues-cache" in file] == []
+
+
+def links_on_the_index(urls):
+    config = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))
+    config["project"]["urls"] = urls
+    page = WheelBuilder(str(CHECKOUT), config=config).metadata.core.readme
+    assert page.startswith("# UES")
+    inline = (each for token in MarkdownIt().parse(page) for each in token.children or ())
+    return [target for each in inline if (target := each.attrGet("href") or each.attrGet("src"))]
+
+
+def test_the_page_on_an_index_has_no_relative_link():
+    assert [link for link in links_on_the_index({}) if "://" not in link] == []
+    links = links_on_the_index({"Repository": "https://example.test/ues"})
+    assert [link for link in links if "://" not in link] == []
+    version = WheelBuilder(str(CHECKOUT)).metadata.version
+    assert f"https://example.test/ues/blob/v{version}/docs/limits.md" in links
