@@ -93,3 +93,16 @@ def test_the_readme_or_the_index_of_the_reference_lists_every_page():
         for token in index.inline("link_open")
     }
     assert {page.file for page in PAGES[1:]} - linked == set()
+
+
+@each_page
+def test_a_file_to_save_is_named_above_its_block(doc):
+    """GitHub does not show the title of a block."""
+    text = doc.file.read_text("utf-8")
+    unnamed = [
+        block.title
+        for block in doc.blocks
+        if block.title
+        and f"{block.title.rpartition('/')[2]}`" not in text.partition(f'title="{block.title}"')[0]
+    ]
+    assert unnamed == []
