@@ -6,8 +6,6 @@ import click
 
 from ues.cli.output import FILE, emit, json_option
 from ues.errors import location
-from ues.evals.ablation.check import Rules
-from ues.evals.ablation.gate import ablate_own_arms
 from ues.evals.report.content import Report
 from ues.evals.report.destination import clear_report, publish
 from ues.evals.summary import Summary
@@ -26,7 +24,13 @@ def command(summary: Path, out: Path | None, as_json: bool) -> None:
     file = out or summary.with_suffix(".html")
     clear_report(file, inputs=[summary])
     run = Summary.load(summary)
-    report = Report(run, ablate_own_arms(run, Rules()) if run.against else None)
+    report = Report(run)
+    if run.against and run.tasks:
+        from ues.evals.ablation.check import Rules
+        from ues.evals.ablation.gate import ablate_own_arms
+
+        # The verdict that the run itself gave. The headline says if it was filtered.
+        report = Report(run, ablate_own_arms(run, Rules(allow_filtered=True)))
     publish(report, file, Project.find())
     title, reasons = report.headline.title, list(map(redact, report.headline.reasons))
     lines = [title, *(f"  - {reason}" for reason in reasons), f"report: {location(file)}"]

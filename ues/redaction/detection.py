@@ -51,6 +51,10 @@ _URL_SIGNATURE = re.compile(r"(?:sig|signature)=([\w%+/=-]{30,})")
 _VARIABLE = re.compile(r"\w*[a-zA-Z]{2}[._][a-zA-Z_][\w.]*|\$.*")
 _DJANGO_KEY = re.compile(r"django-insecure-[^\s\"']{40,}")
 _NAME_HINT = re.compile(r"secret|pass|pwd|token|key|auth|credential|cookie")
+# Every rule but those for tokens needs one of these. Most short texts have none, and one search
+# costs them less than trying each rule.
+_ANY_SETTING = re.compile(f"{_NAME_HINT.pattern}|://|bearer|basic|curl|mysql|sig|django-")
+_SHORT_TEXT = 200
 _NAME_START = re.compile(r"[\w-]{0,60}$")
 _ASSIGNMENT = re.compile(
     r"""(?P<rest>[\w-]{0,30})(?: provided)?(?:\\?["']\]?)?(?:: ?[&\w]{1,12}(?= ?= ?["'`]))?[ \t]*"""
@@ -95,6 +99,9 @@ def candidates(text: str) -> Iterator[Secret]:
     # A byte for each character, so that offsets in the copies hold for the text.
     plain = text if text.isascii() else text.encode("ascii", "replace").decode()
     lowered = plain.lower()
+    if len(text) < _SHORT_TEXT and not _ANY_SETTING.search(lowered):
+        yield from _tokens(plain, set())
+        return
     for pattern in (_PRIVATE_KEY, _PUTTY_KEY, _DJANGO_KEY):
         for found in pattern.finditer(plain):
             yield Secret(*found.span(), "private key")

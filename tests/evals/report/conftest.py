@@ -42,6 +42,21 @@ def data_in():
 
 
 @pytest.fixture
+def prompt(make_runs):
+    """The result of a trigger case. A string stands for a list of one-letter skills."""
+
+    def make(name, include, fired, misfired="", **more):
+        missed = [skill for skill in include if skill not in fired]
+        labels = {"include": include, "exclude": misfired, "fired": fired, "misfired": misfired}
+        evidence = {key: list(names) for key, names in labels.items()}
+        evidence |= {"missed": missed, "prompt": f"Ask {name}", **more}
+        fields = {"kind": "trigger", "evidence": evidence}
+        return make_runs(name, "F" if missed or misfired else "P", fields=fields)
+
+    return make
+
+
+@pytest.fixture
 def hostile():
     return HOSTILE
 
@@ -55,12 +70,28 @@ def saying(make_runs, make_summary):
         evidence = {
             **labels,
             **{key: [f"other {text}"] for key in ("fired", "misfired")},
+            "firedOutside": [f"outside {text}"],
+            "prompt": text,
             "answer": text,
             text: {text: [text]},
             "inputTokensBySection": {text: 5},
             "toolCalls": [{"name": text, "arguments": text, "ok": False}],
-            "findings": [{"key": text, "problem": text, "fix": text, "crop": text}],
-            "screenshots": [{"id": text, "images": {"actual": text}}],
+            "findings": [
+                {
+                    "key": text,
+                    "problem": text,
+                    "fix": text,
+                    "crop": text,
+                    "boxes": [{"name": text, "box": {}}],
+                }
+            ],
+            "screenshots": [
+                {
+                    "id": text,
+                    "images": {"actual": text},
+                    "regions": [{"box": {}, "elements": [text], "crop": text}],
+                }
+            ],
             "receipt": {
                 "usage": {"totalTokens": 9},
                 "usageCoverage": "COMPLETE",

@@ -9,6 +9,8 @@ from ues.evals.report.html import to_html
 from ues.evals.report.markdown import to_markdown
 from ues.settings import Project
 
+UNVERIFIED = {"fields": {"evidence": {"notVerified": "no verdict", "command": "ues skills test"}}}
+
 
 @pytest.mark.parametrize(
     ("trials", "run", "origin", "title", "tone"),
@@ -18,7 +20,13 @@ from ues.settings import Project
         ("PE", {}, {}, "ERRORS", "bad"),
         ("", {}, {}, "NOTHING MEASURED", "bad"),
         ("EE", {}, {}, "NOTHING MEASURED", "bad"),
-        ("PP", {"fields": {"mode": "baseline"}}, {}, "NOTHING MEASURED", "bad"),
+        ("PF", {"fields": {"mode": "baseline"}}, {}, "BASELINE ONLY", "warn"),
+        ("PE", {"fields": {"mode": "baseline"}}, {}, "ERRORS", "bad"),
+        ("EE", {"fields": {"mode": "baseline"}}, {}, "NOTHING MEASURED", "bad"),
+        ("PF", {"fields": {"mode": "baseline"}}, {"updated": True}, "NOT EVIDENCE", "bad"),
+        ("EE", UNVERIFIED, {}, "NOT VERIFIED", "bad"),
+        ("PE", UNVERIFIED, {}, "NOT VERIFIED", "bad"),
+        ("FE", UNVERIFIED, {}, "FAILED", "bad"),
         ("PP", {}, {"complete": False}, "INCOMPLETE", "bad"),
         ("PP", {}, {"updated": True}, "NOT EVIDENCE", "bad"),
         ("PP", {"totalTokens": -1}, {}, "NOT EVIDENCE", "bad"),
@@ -80,32 +88,83 @@ def test_a_gate_that_passes_on_weak_evidence_is_not_green(
     assert "+0.0 points, from -5.6 to +5.6" in body
 
 
-def test_the_matrix_tells_hits_from_wrong_and_harmless_fires(make_runs, make_summary, report_of):
-    def prompt(name, include, fired, misfired=""):
-        missed = [skill for skill in include if skill not in fired]
-        labels = {"include": include, "exclude": misfired, "fired": fired, "misfired": misfired}
-        evidence = {key: list(names) for key, names in labels.items()} | {"missed": missed}
-        fields = {"kind": "trigger", "evidence": evidence}
-        return make_runs(name, "F" if missed or misfired else "P", fields=fields)
-
-    prompts = [("a", "ac"), ("a", "bc"), ("a", "b"), ("b", "b"), ("", "c", "c")]
+def test_the_matrix_tells_hits_from_wrong_and_harmless_fires(
+    prompt, make_runs, make_summary, report_of
+):
+    prompts = [("a", "ac"), ("a", "bc"), ("a", "b"), ("b", "b"), ("", "c", "c"), ("a", "c")]
     runs = [prompt(str(number), *labels) for number, labels in enumerate(prompts)]
-    unjudged = make_runs("e", "E", fields={"kind": "trigger"})
-    confusion = report_of(make_summary("s.json", *runs, unjudged)).confusion
+    runs += [prompt("quiet", "b", ""), prompt("taken", "b", "", firedOutside=["x"])]
+    report = report_of(
+        make_summary("s.json", *runs, make_runs("e", "E", fields={"kind": "trigger"}))
+    )
+    confusion = report.confusion
+
+    def names(group):
+        return [report.cases[place].case for place in group.cases]
+
     cells = {
-        (row.skill, column): tuple(cell)
-        for row in confusion.rows
-        for column, cell in zip(confusion.columns, row.cells, strict=True)
-        if cell.prompts
+        (skill, column, fact): names(group)
+        for skill in confusion.rows
+        for column in confusion.columns
+        for fact, group in confusion.cell(skill, column)
     }
     assert cells == {
-        ("a", "a"): (1, "hit"),
-        ("a", "b"): (2, "wrong"),
-        ("a", "c"): (2, "unlabelled"),
-        ("b", "b"): (1, "hit"),
-        ("", "c"): (1, "wrong"),
+        ("a", "a", "hit"): ["0"],
+        ("a", "b", "wrong"): ["1", "2"],
+        ("a", "c", "wrong"): ["5"],
+        ("a", "c", "unlabelled"): ["1", "0"],
+        ("b", "b", "hit"): ["3"],
+        ("b", "x", "wrong"): ["taken"],
+        ("", "c", "wrong"): ["4"],
     }
-    assert [(row.skill, row.missed) for row in confusion.rows] == [("a", 2), ("b", 0), ("", 0)]
+    assert (confusion.rows, confusion.skills) == (["a", "b", ""], ["a", "b", "c"])
+    assert names(confusion.group("silent", "b")) == ["quiet"]
+    assert "| b | 3 | 2 | 1 | 0 |" in to_markdown(report)
+
+
+def test_recorded_verdicts_are_told_apart(prompt, make_runs, make_summary, report_of, tmp_path):
+    runs = [prompt("old", "a", "a", carried=True), prompt("some", "a", "", flaky=True)]
+    assert "Carried from before" in report_of(make_summary("a.json", runs[0])).headline.reasons[0]
+    fields = {"kind": "trigger", **UNVERIFIED["fields"]}
+    report = report_of(make_summary("b.json", *runs, make_runs("new", "E", fields=fields)))
+    assert report.headline.reasons[-1].endswith("Run: ues skills test")
+    assert "Of these: 1 flaky; 1 carried from before an edit." in to_markdown(report)
+    for text in (to_markdown(report), to_html(report, Project(tmp_path))):
+        assert "1 case not verified: new" in text
+        assert "Recall" not in text
+
+
+def test_tasks_that_ran_only_without_skills_are_no_pass(make_runs, make_summary, report_of):
+    baseline = make_runs("t", "PF", source="live", fields={"mode": "baseline"}, cost=0.0004)
+    report = report_of(make_summary("s.json", baseline, make_runs("lint")))
+    assert report.headline[:2] == ("BASELINE ONLY", "warn")
+    assert report.headline.reasons[0].startswith("Without skills, 1 of 2 trials passed.")
+    assert "| estimated cost, \\$ | 0.0004 | not measured |" in to_markdown(report)
+
+
+@pytest.mark.parametrize(("new_task", "title"), [("P", "PASS, FILTERED"), ("F", "FAILED")])
+def test_a_run_against_a_reference_has_the_verdict_of_pytest(
+    make_runs, make_summary, cli, tmp_path, new_task, title
+):
+    own = make_runs("t", "P" * 200, source="live")
+    before = [run | {"id": f"{run['id']}r", "mode": "reference"} for run in own]
+    against = {"ref": "main", "commit": None, "profile": "v11", "without": [], "tolerance": 0.6}
+    against |= {"skillDigests": {}, "agentDigest": ""}
+    origin = {"against": against, "design": "sequential", "filtered": True, "sandbox": "bubblewrap"}
+    runs = own, before, make_runs("new", new_task, source="live")
+    assert (
+        cli("report", make_summary("s.json", *runs, **origin), "-o", "r.md").json["verdict"]
+        == title
+    )
+    text = (tmp_path / "r.md").read_text(encoding="utf-8")
+    for part in ("live, reference |", "(sequential design)", "at main;", "sandbox bubblewrap"):
+        assert part in text
+
+
+def test_a_visual_failure_in_markdown_names_no_cached_file(real_run, report_of):
+    text = to_markdown(report_of(real_run / "s.json"))
+    assert "buy.x: " in text
+    assert (".ues-cache" in text, "untrusted" in text) == (False, False)
 
 
 def test_tokens_that_were_not_measured_are_not_zero(make_runs, make_summary, report_of):
@@ -129,9 +188,7 @@ def test_real_evidence_is_understood(real_run, report_of):
     assert len(report.spending.charts) == 3
 
 
-KEYS = st.sampled_from(
-    [*DrawnEvidence.__annotations__, "receipt", "routed", "skill", "usage", "images", "id"]
-)
+KEYS = st.sampled_from([*DrawnEvidence.__annotations__, "routed", "skill", "usage", "images", "id"])
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),

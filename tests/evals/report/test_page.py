@@ -1,9 +1,13 @@
 """The page in real Chromium, judged by our own visual checks."""
 
+import random
+import re
+from base64 import b64decode
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 
 import pytest
+from playwright.sync_api import expect
 
 from ues import UesError, compare_images
 from ues.browser.launch import chromium
@@ -14,6 +18,44 @@ from ues.settings import Project
 from ues.visual.baselines import Baselines
 
 SCREENS = {"viewports": ["mobile", "desktop"]}
+IMAGES = {"expected": "shop.png", "actual": "shop.shifted.png"}
+PLACE = """() => [
+    ...["search", "outcome"].map((id) => document.getElementById(id).value),
+    document.getElementById("count").textContent,
+    [...document.querySelectorAll(".case[open] .id")].map((id) => id.textContent),
+]"""
+# Browsers ignore a flood of history entries, and the list does not depend on them.
+CLICK_EVERY_COUNT = """() => {
+    history.pushState = history.replaceState = () => {};
+    return [...document.querySelectorAll("td a, .tile")].map((link) => {
+        link.click();
+        return [link, document.getElementById("count")].map((it) => parseInt(it.textContent));
+    });
+}"""
+BROKEN_WORDS = """() => [...document.querySelectorAll("th, td, dt")].flatMap((cell) => {
+    const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), broken = [];
+    for (let text; (text = texts.nextNode()); ) {
+        for (const word of text.data.matchAll(/\\b\\w{2,12}\\b/g)) {
+            const range = new Range();
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+})"""
+DRAWN_STAGE = """async () => {
+    const stage = document.querySelector(".canvas > svg").cloneNode(true), image = new Image();
+    const {width, height} = stage.viewBox.baseVal, canvas = document.createElement("canvas");
+    for (const node of [stage, canvas]) {
+        for (const pair of Object.entries({width, height})) node.setAttribute(...pair);
+    }
+    for (const node of stage.querySelectorAll("[style]")) node.removeAttribute("style");
+    image.src = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(stage))}`;
+    await image.decode();
+    canvas.getContext("2d").drawImage(image, 0, 0);
+    return canvas.toDataURL();
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +83,9 @@ def open_page(browser):
             page = context.new_page()
             page.on("console", lambda message: complaints.append(message.text))
             page.on("pageerror", complaints.append)
-            page.on("request", lambda it: it.url == file.as_uri() or complaints.append(it.url))
+            page.on(
+                "request", lambda it: it.url.startswith(file.as_uri()) or complaints.append(it.url)
+            )
             page.goto(file.as_uri())
             return page
 
@@ -86,8 +130,13 @@ def test_a_gate_with_long_hostile_text_keeps_its_layout(saying, hostile, page_of
 
 def test_hostile_text_is_shown_and_never_run(saying, hostile, page_of, open_page):
     page = open_page(page_of(*saying(hostile)))
-    assert page.locator(".case pre").first.text_content() == hostile
-    assert page.locator(".calls li").first.text_content() == f"{hostile}failed{hostile}"
+    page.locator("#matrix th a").first.click()
+    page.locator(".case > summary").first.click()
+    page.reload()
+    assert page.locator("#only b").text_content() == f"{hostile} wanted, and it did not fire"
+    assert page.locator(".prompt").text_content() == hostile
+    assert page.locator("pre.message").text_content() == hostile
+    assert page.locator(".steps li").text_content() == f"{hostile}failed{hostile}"
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
 
 
@@ -102,42 +151,112 @@ def test_it_follows_the_readers_colour_scheme(real_run, open_page):
     assert lightness == {"light": [False, True], "dark": [True, False]}
 
 
-def test_the_slider_moves_from_actual_to_expected_by_keyboard(real_run, open_page):
+def test_each_half_of_the_slider_shows_the_image_that_its_label_names(real_run, open_page):
     page = open_page(real_run / "r.html")
-    canvas, shots = page.locator(".stage > svg"), {}
-    for key in ("Home", "End"):
+    page.evaluate(
+        "document.querySelectorAll('.box, .box-name, .canvas line').forEach((it) => it.remove())"
+    )
+    images = {role: real_run / "evals/fixtures" / name for role, name in IMAGES.items()}
+    for key, role, other in (("Home", "actual", "expected"), ("End", "expected", "actual")):
         page.get_by_role("slider").press(key)
-        shots[key] = canvas.screenshot()
-    changed = compare_images(shots["Home"], shots["End"], threshold=16)
-    origin, outline = canvas.bounding_box(), page.locator(".stage .box").first.bounding_box()
-    x, y = outline["x"] - origin["x"], outline["y"] - origin["y"]
-    box = changed.bounds._make([x, y, outline["width"], outline["height"]])
-    outside = compare_images(shots["Home"], shots["End"], threshold=16, ignore=[box])
-    assert changed.different_pixels - outside.different_pixels > 100
-    captions = page.locator(".thumbnails figcaption").all_text_contents()
-    assert [caption.partition(":")[0] for caption in captions] == [
-        "expected",
-        "actual",
-        "diff",
-        "buy.x",
+        assert page.locator(".halves span:visible").all_text_contents() == [role]
+        drawn = b64decode(page.evaluate(DRAWN_STAGE).partition(",")[2])
+        assert compare_images(images[role], drawn, threshold=16).passed
+        assert not compare_images(images[other], drawn, threshold=16).passed
+
+
+def test_a_visual_failure_starts_with_what_failed_and_its_crops_enlarge(real_run, open_page):
+    page = open_page(real_run / "r.html")
+    assert page.locator(".body h3").all_text_contents() == [
+        "What failed",
+        "Screenshot: page",
+        "Details",
     ]
+    assert page.locator(".findings b").first.text_content() == "buy.x"
+    assert "buy" in page.locator(".box-name").first.text_content()
+    assert not re.search("untrusted|ues-cache|[.]png", page.locator("main").text_content())
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
+    crop = page.locator(".findings img").first
+    crop.click()
+    assert page.locator("dialog img").bounding_box()["width"] > 2 * crop.bounding_box()["width"]
+    page.keyboard.press("Escape")
+    assert page.locator("dialog").is_hidden()
 
 
-def test_ten_thousand_cases_are_searched_filtered_and_paged_by_keyboard(
+def test_no_table_breaks_a_word_on_a_narrow_screen(real_run, page_of, open_page):
+    for file in (real_run / "r.html", page_of(real_run / "s.json", real_run / "s.json")):
+        page = open_page(file)
+        page.set_viewport_size({"width": 320, "height": 640})
+        page.locator("#by-skill summary").click()
+        assert page.evaluate(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_every_count_leads_to_exactly_its_cases(
+    prompt, make_runs, make_summary, page_of, open_page
+):
+    chance, skills = random.Random(1), [f"s{number}" for number in range(40)]
+    runs = []
+    for number in range(600):
+        include, fired = (chance.sample(skills, chance.randrange(3)) for _ in range(2))
+        fired = sorted({*fired, *include[: chance.randrange(3)]})
+        misfired = [name for name in fired[:1] if name not in include and number % 2]
+        runs.append(prompt(f"p{number}", include, fired, misfired, flaky=number % 7 == 0))
+    baseline = [run | {"id": f"{run['id']}b", "mode": "baseline"} for run in make_runs("t", "PFF")]
+    page = open_page(page_of(make_summary("s.json", *runs, make_runs("t", "PPE"), baseline)))
+    counts = page.evaluate(CLICK_EVERY_COUNT)
+    assert len(counts) > 300
+    assert [pair for pair in counts if pair[0] != pair[1]] == []
+    assert re.search("Rows are cut: 16 of 40.*Columns are cut: 24 of 40", page.inner_text("#cut"))
+
+    first = page.locator("#matrix tbody tr").first
+    skill = first.locator("th").text_content()
+    missed = [run["evidence"] for [run] in runs if skill in run["evidence"]["missed"]]
+    silent = [labels for labels in missed if not labels["fired"]]
+    for cell, wanted in ((first.locator("th"), missed), (first.locator("td").nth(2), silent)):
+        cell.get_by_role("link").click()
+        assert {*page.locator(".asked").all_text_contents()} == {it["prompt"] for it in wanted}
+
+
+def test_twenty_thousand_cases_keep_their_place_in_the_address(
     make_runs, make_summary, page_of, open_page
 ):
     calls = {"evidence": {"toolCalls": [{"name": "Bash", "arguments": "rm Needle", "ok": True}]}}
-    runs = [make_runs(f"t{n}", "P" if n % 100 else "F") for n in range(9999)]
-    page = open_page(page_of(make_summary("s.json", *runs, make_runs("z", fields=calls))))
-    count, rows = page.locator("#count"), page.locator(".case")
-    assert count.text_content() == "10,000 of 10,000 match; the first 50 are listed"
-    page.get_by_role("button", name="100 failed").press("Enter")
-    page.get_by_role("button", name="Show more").press("Enter")
-    assert (count.text_content(), rows.count()) == ("100 of 10,000 match", 100)
-    page.keyboard.press("Enter")
-    assert rows.nth(50).get_attribute("open") is not None
-    page.get_by_label("Outcome").select_option("all")
+    runs = [make_runs(f"t{n}", "P" if n % 100 else "F") for n in range(19_999)]
+    file = page_of(make_summary("s.json", *runs, make_runs("z", fields=calls)))
+    page, places = open_page(file), []
+
+    def place():
+        return page.evaluate(PLACE)
+
+    assert place() == ["", "", "20,000 of 20,000 match; 1 to 50 are listed", []]
+    for action in (
+        lambda: page.get_by_role("link", name="200 failed").first.press("Enter"),
+        lambda: page.keyboard.type("/::T1"),
+        lambda: page.get_by_role("button", name="Next").press("Enter"),
+        lambda: page.locator(".case > summary").nth(30).press("Enter"),
+    ):
+        places.append(place())
+        action()
+    here, top = place(), page.evaluate("scrollY")
+    assert here[:3] == ["::T1", "failed", "111 of 20,000 match; 51 to 100 are listed"]
+    page.reload()
+    assert (place(), len(here[3])) == (here, 1)
+    page.wait_for_function("top => Math.abs(scrollY - top) < 2", arg=top)
+    page.get_by_role("button", name="Clear filters").click()
+    assert place() == places[0]
+    for earlier in (here, *reversed(places)):
+        page.go_back()
+        assert place() == earlier
+
     page.keyboard.type("/needle bash")
-    assert count.text_content() == "1 of 10,000 match"
-    assert page.locator(".calls code").text_content() == "rm Needle"
+    link = page.get_by_role("link", name="Link to this case").get_attribute("href")
+    page.goto("about:blank")
+    page.goto(file.as_uri() + link)
+    assert place()[2:] == [
+        "20,000 of 20,000 match; 19,951 to 20,000 are listed",
+        ["s/cases.json::z"],
+    ]
+    expect(page.get_by_text("rm Needle")).to_be_in_viewport()
+    page.goto(f"{file.as_uri()}#outcome=gone&case=lost&page=x")
+    assert place()[1:3] == ["gone", "0 of 20,000 match. The linked case is not among them: lost"]

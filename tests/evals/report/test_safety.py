@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ues import bundled
-from ues.evals.report import case_list
+from ues.evals.report import images as image_module
 from ues.evals.report.html import to_html
 from ues.evals.report.markdown import MAX_CHARS, to_markdown
 from ues.files import write_atomically
@@ -107,7 +107,7 @@ def test_only_this_runs_own_failure_images_are_embedded(embedding, tmp_path):
 
 def test_images_stop_at_the_limit(embedding, tmp_path, monkeypatch):
     write_atomically(tmp_path / "project" / FAILURES / "a.png", PNG)
-    monkeypatch.setattr(case_list, "MAX_EMBEDDED_BYTES", 0)
+    monkeypatch.setattr(image_module, "MAX_EMBEDDED_BYTES", 0)
     images, note = embedding(f"{FAILURES}/a.png")
     assert not images
     assert "already has 0 MB of images" in note

@@ -1,116 +1,136 @@
 """The cases as JSON, for the page's script to list. Every text in it is redacted."""
 
-import base64
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from ues.errors import UesError
 from ues.evals.metrics import metric_named
-from ues.evals.outcome import Outcome, count
-from ues.evals.report.content import STANDINGS, Report
-from ues.evals.report.evidence import DrawnEvidence, Screenshot, VisualFinding
+from ues.evals.outcome import DRAW_KEY, Outcome, count
+from ues.evals.report.content import MARKS, STANDINGS, Report, metric_label
+from ues.evals.report.evidence import LABELS, DrawnEvidence
+from ues.evals.report.groups import Group
 from ues.evals.report.headline import standing
-from ues.evals.report.images import read_pinned
+from ues.evals.report.images import EmbeddedImages
+from ues.evals.report.visual_failure import visual_parts
 from ues.evals.report.wording import spaced
-from ues.files import MEGABYTE
 from ues.redaction import MASK, is_credential
+from ues.sandbox.backend import SandboxUsed
 from ues.settings import Project
 
-MAX_EMBEDDED_BYTES = 48 * MEGABYTE
+if TYPE_CHECKING:
+    from ues.evals.report.trials import EmbeddedTrials
+
 MAX_DEPTH = 4
-_DRAWN = {"toolCalls", "findings", "screenshots", "imageHashes"}
-_LEFT_OUT = {"acceptable", "outsideFile", "receipt"}
-_OF_RECEIPT = ("agent", "model", "status", "failureClass", "usageCoverage", "skillsLoaded")
+_SKILLS = (*sorted(LABELS), "firedOutside")
+_VISUAL = frozenset({"findings", "screenshots", "imageHashes"})
+_DRAWN = {"prompt", "toolCalls", "notVerified", "notSaved", *MARKS, *_SKILLS, *_VISUAL}
+_NO_FACTS = _DRAWN | {"acceptable", "outsideFile", "receipt", "savedTrial", "caseId", DRAW_KEY}
+_OF_RECEIPT = (
+    *("agent", "clientVersion", "model", "status", "failureClass"),
+    *("usageCoverage", "costSource", "skillsLoaded"),
+)
+_ONLY_IF_ANY = ("toolCallsLeftOut", "cutShort", "mustPass")
 
 
 class CaseList:
     def __init__(self, report: Report, project: Project, redact: Callable[[str], str]) -> None:
         self._report = report
         self._project = project
-        self._redact = redact
-        self._images: dict[str, dict[str, Any]] = {}
-        self._room = MAX_EMBEDDED_BYTES
+        self._redact = redact = cache(redact)
+        self._fact_name = cache(lambda name: redact(spaced(name)))
+        self._metric_name = cache(lambda name: redact(metric_label(metric_named(name))))
+        self._images = EmbeddedImages(project)
+        self._groups: list[tuple[str, list[int]]] = []
+
+    def add_group(self, group: Group) -> int:
+        """Make a group one that the page can list, and return its number."""
+        self._groups.append((self._redact(group.label), group.cases))
+        return len(self._groups) - 1
 
     def page_data(self) -> dict[str, Any]:
-        cases = [self._case(result) for result in self._report.cases]
-        return {"cases": cases, "images": self._images, "standings": STANDINGS}
+        return {
+            "cases": [self._case(result) for result in self._report.cases],
+            "groups": self._groups,
+            "images": self._images.by_hash,
+            "standings": STANDINGS,
+            "arms": self._report.arms,
+        }
+
+    @cached_property
+    def _trials(self) -> "EmbeddedTrials":
+        from ues.evals.report.trials import EmbeddedTrials
+
+        return EmbeddedTrials(self._project)
 
     def _case(self, result: Outcome) -> dict[str, Any]:
         redact = self._redact
         evidence: DrawnEvidence = result.evidence  # type: ignore[assignment]
-        hashes = evidence.get("imageHashes", {})
-        is_compared = result.mode == "ues"
+        marks = [mark for mark in MARKS if result.evidence.get(mark)]
         parts = {
-            "id": redact(result.id),
             "suite": redact(result.suite),
             "kind": redact(result.kind),
+            "arm": result.mode,
             "standing": standing(result),
-            "synthetic": result.source == "synthetic",
-            "change": is_compared and self._report.changes.get(result.task),
+            "marks": [*marks, "synthetic"] if result.source == "synthetic" else marks,
+            "change": result.mode == "ues" and self._report.changes.get(result.task),
+            "prompt": redact(evidence.get("prompt", "")),
             "message": redact(result.message),
-            "facts": [(redact(name), redact(text)) for name, text in self._facts(result)],
-            "calls": [
+            "skills": {
+                key: list(map(redact, names))
+                for key in _SKILLS
+                if (names := result.evidence.get(key))
+            },
+            "facts": self._facts(result),
+            "metrics": {self._metric_name(name): value for name, value in result.metrics.items()},
+        }
+        if "savedTrial" in evidence or "receipt" in evidence:
+            parts |= self._saved_trial(evidence)
+        if "trial" not in parts:
+            parts["calls"] = [
                 (redact(call["name"]), redact(call["arguments"]), call["ok"])
                 for call in evidence.get("toolCalls", ())
-            ],
-            "findings": [self._finding(found, hashes) for found in evidence.get("findings", ())],
-            "shots": [self._shot(shot, hashes) for shot in evidence.get("screenshots", ())],
-        }
-        return {name: part for name, part in parts.items() if part or name == "id"}
+            ]
+        if not _VISUAL.isdisjoint(evidence):
+            parts |= visual_parts(result, self._images, redact)
+        return {"id": redact(result.id)} | {name: part for name, part in parts.items() if part}
 
-    def _facts(self, result: Outcome) -> Iterator[tuple[str, str]]:
+    def _saved_trial(self, evidence: DrawnEvidence) -> dict[str, Any]:
+        if "savedTrial" not in evidence:
+            return {"noTrial": self._redact(evidence.get("notSaved", "it was not saved"))}
+        try:
+            return {"trial": self._trials.add(evidence["savedTrial"])}
+        except UesError as error:
+            return {"noTrial": str(error)}
+
+    def _facts(self, result: Outcome) -> dict[str, str]:
         evidence, ablation = result.evidence, self._report.ablation
-        facts = {key: evidence[key] for key in evidence if key not in _DRAWN | _LEFT_OUT}
-        facts |= {key: evidence["receipt"].get(key) for key in _OF_RECEIPT if "receipt" in evidence}
-        facts |= {"judgedBy": result.judge, "mustPass": result.must_pass or None}
-        facts["toolCallsLeftOut"] = evidence.get("toolCallsLeftOut") or None
+        facts = {key: evidence[key] for key in evidence if key not in _NO_FACTS}
+        if receipt := evidence.get("receipt"):
+            facts |= {key: receipt[key] for key in _OF_RECEIPT if receipt.get(key)}
+            facts["sandbox"] = receipt.get("sandbox") and _sandbox(receipt["sandbox"])
+        facts |= {"judgedBy": result.judge, "mustPass": result.must_pass}
         if ablation and (before := ablation.reference.tasks.get(result.task)):
             facts["inTheReference"] = f"passed {count(before, 'passed')} of {len(before)}"
-        for name, value in facts.items():
-            if text := _as_text(value, name):
-                yield spaced(name), text
-        for name, value in result.metrics.items():
-            yield metric_named(name).label, "not measured" if value is None else _as_text(value)
-
-    def _finding(self, finding: VisualFinding, hashes: dict[str, str]) -> dict[str, Any]:
         return {
-            "key": self._redact(finding["key"]),
-            "fix": self._redact(finding["fix"]),
-            "crop": finding["crop"] and self._image(finding["crop"], hashes),
+            self._fact_name(name): self._redact(text)
+            for name, value in facts.items()
+            if (value or name not in _ONLY_IF_ANY) and (text := _as_text(value, name))
         }
 
-    def _shot(self, shot: Screenshot, hashes: dict[str, str]) -> dict[str, Any]:
-        named = shot["images"]
-        return {
-            "id": self._redact(shot["id"]),
-            "images": {
-                role: self._image(named[role], hashes)
-                for role in ("expected", "actual", "diff")
-                if role in named
-            },
-            "boxes": [
-                [region["box"].get(side) or 0 for side in ("x", "y", "width", "height")]
-                for region in shot.get("regions", ())
-            ],
-        }
 
-    def _image(self, name: str, hashes: dict[str, str]) -> dict[str, str]:
-        """Its key among the page's images, or why it is not there."""
-        sha256 = hashes.get(name, "")
-        try:
-            if sha256 not in self._images:
-                self._images[sha256] = self._embedded(name, sha256)
-        except UesError as error:
-            return {"missing": self._redact(f"{name} is not shown: {error}")}
-        return {"key": sha256}
+def _sandbox(stored: Any) -> Any:
+    try:
+        return _described_sandbox(orjson.dumps(stored))
+    except (TypeError, ValueError):
+        return stored
 
-    def _embedded(self, name: str, sha256: str) -> dict[str, Any]:
-        if self._room <= 0:
-            raise UesError(f"the report already has {MAX_EMBEDDED_BYTES // MEGABYTE} MB of images")
-        png = read_pinned(name, sha256, self._project)
-        self._room -= len(png)
-        size = {"width": int.from_bytes(png[16:20]), "height": int.from_bytes(png[20:24])}
-        return {"base64": base64.b64encode(png).decode(), **size}
+
+@cache
+def _described_sandbox(stored: bytes) -> str:
+    return str(SandboxUsed.model_validate_json(stored))
 
 
 def _as_text(value: Any, name: str = "", depth: int = 0) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from ues.agents.receipt import Receipt
 from ues.evals.metrics import LARGEST
 from ues.evals.outcome import Outcome
 from ues.evals.triggers.figures import PROMPT_KINDS
@@ -25,6 +24,7 @@ class ToolCall(TypedDict):
 class Region(TypedDict):
     box: Rectangle
     elements: list[str]
+    crop: NotRequired[str]
 
 
 class Screenshot(TypedDict):
@@ -33,11 +33,17 @@ class Screenshot(TypedDict):
     regions: NotRequired[list[Region]]
 
 
+class NamedBox(TypedDict):
+    name: str
+    box: Rectangle
+
+
 class VisualFinding(TypedDict):
     key: str
     problem: str
     fix: str
     crop: str | None
+    boxes: NotRequired[list[NamedBox]]
 
 
 class RouterOpinion(TypedDict):
@@ -46,12 +52,19 @@ class RouterOpinion(TypedDict):
 
 
 class DrawnEvidence(TypedDict, total=False):
+    prompt: str
     include: list[str]
     exclude: list[str]
     fired: list[str]
+    firedOutside: list[str]
     missed: list[str]
     misfired: list[str]
+    notVerified: str
+    command: str
     router: RouterOpinion | None
+    receipt: dict[str, Any]
+    savedTrial: str
+    notSaved: str
     inputTokensBySection: dict[str, Amount]
     toolCalls: list[ToolCall]
     findings: list[VisualFinding]
@@ -66,20 +79,9 @@ def with_known_evidence(result: Outcome) -> Outcome:
     """The outcome, with evidence of an unknown shape set aside to be shown as plain text."""
     try:
         _EVIDENCE.validate_python(result.evidence, strict=True)
-        if "receipt" not in result.evidence or _can_be_summed(result.evidence["receipt"]):
-            return result
-    except (ArithmeticError, LookupError, TypeError, ValueError):
-        pass
-    return replace(result, evidence={"evidence": result.evidence})
-
-
-def _can_be_summed(stored: Any) -> bool:
-    data = {**stored, "warnings": tuple(stored["warnings"])}
-    receipt = Receipt.model_validate(data, strict=True, by_name=False)
-    tokens = receipt.usage.total_tokens if receipt.usage else None
-    if tokens is None and receipt.usage_coverage != "UNAVAILABLE":
-        return False
-    return stored["usage"]["totalTokens"] == tokens and 0 <= (receipt.cost_usd or 0) <= LARGEST
+    except ValueError:
+        return replace(result, evidence={"evidence": result.evidence})
+    return result
 
 
 def is_labelled(result: Outcome) -> bool:

@@ -19,14 +19,21 @@ def to_html(report: Report, project: Project) -> str:
     """`project` is where the failure images are."""
     redact = Redactor(limit=MAX_TEXT_CHARS)
 
+    cases = CaseList(report, project, redact)
+
+    def data() -> Markup:
+        """Called at the end of the page, when its counts have added their groups."""
+        # With no `<` in it, the data can neither end its element nor open a comment.
+        return Markup(orjson.dumps(cases.page_data()).replace(b"<", rb"\u003c").decode())
+
     def finalize(value: Any) -> Any:
         return value if isinstance(value, Markup) else redact(str(value))
 
     environment = templates(finalize, autoescape=True)
     environment.filters |= {"share": _share, "offset": _offset}
-    style, script = _asset("report.css"), _asset("report.js")
-    # With no `<` in it, the data can neither end its element nor open a comment.
-    data = orjson.dumps(CaseList(report, project, redact).page_data()).replace(b"<", rb"\u003c")
+    environment.filters["group_number"] = cases.add_group
+    style = _asset("report.css") + _asset("cases.css")
+    script = "\n".join(_asset(f"{name}.js") for name in ("elements", "pictures", "case", "report"))
     policy = (
         f"default-src 'none'; img-src data:; style-src {_source(style)}; "
         f"script-src {_source(script)}; base-uri 'none'; form-action 'none'"
@@ -36,7 +43,7 @@ def to_html(report: Report, project: Project) -> str:
         policy=Markup(policy),
         style=Markup(style),
         script=Markup(script),
-        data=Markup(data.decode()),
+        data=data,
     )
 
 

@@ -4,11 +4,12 @@ The hash keeps a report from showing what a later run wrote in that place, and k
 from naming a file whose content its author does not have.
 """
 
+import base64
 import os
 from pathlib import Path
 from typing import Any
 
-from ues.errors import UesError, seen_from
+from ues.errors import InputError, UesError, seen_from
 from ues.files import CACHE_FOLDER, MEGABYTE, read_bytes
 from ues.hashing import content_digest
 from ues.paths import resolve_inside
@@ -16,6 +17,7 @@ from ues.settings import Project
 
 HASHES = "imageHashes"
 MAX_IMAGE_BYTES = 32 * MEGABYTE
+MAX_EMBEDDED_BYTES = 48 * MEGABYTE
 _PATH_KEYS = ("expected", "actual", "diff", "crop")
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -63,3 +65,28 @@ def read_pinned(name: str, sha256: str | None, project: Project) -> bytes:
     if content_digest(content) != sha256 or not content.startswith(_PNG_SIGNATURE):
         raise UesError("it is not the image that this run wrote")
     return content
+
+
+class EmbeddedImages:
+    """The images of a page, each once."""
+
+    def __init__(self, project: Project) -> None:
+        self.by_hash: dict[str, dict[str, Any]] = {}
+        self._project = project
+        self._room = MAX_EMBEDDED_BYTES
+
+    def add(self, name: str, sha256: str) -> dict[str, str]:
+        """Its key in `by_hash`, or why it is not there."""
+        if sha256 in self.by_hash:
+            return {"key": sha256}
+        if self._room <= 0:
+            limit = MAX_EMBEDDED_BYTES // MEGABYTE
+            return {"missing": f"the report already has {limit} MB of images"}
+        try:
+            png = read_pinned(name, sha256, self._project)
+        except UesError as error:
+            return {"missing": error.cause if isinstance(error, InputError) else str(error)}
+        self._room -= len(png)
+        size = {"width": int.from_bytes(png[16:20]), "height": int.from_bytes(png[20:24])}
+        self.by_hash[sha256] = {"base64": base64.b64encode(png).decode(), **size}
+        return {"key": sha256}

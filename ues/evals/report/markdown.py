@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ues.evals.report.content import Report
+from ues.evals.report.visual_failure import plain_message
 from ues.evals.report.wording import MAX_TEXT_CHARS, templates
 from ues.redaction import Redactor
 from ues.text import cut_end
@@ -36,7 +37,7 @@ def to_markdown(report: Report) -> str:
         return _Escaped(f"{fence}text\n{text}\n{fence}")
 
     environment = templates(finalize, autoescape=False)
-    environment.filters["block"] = block
+    environment.filters |= {"block": block, "plain_message": plain_message}
     template = environment.get_template("report.md")
     for most in (20, 5, 1):
         if len(text := template.render(report=report, most=most)) <= MAX_CHARS:

@@ -22,6 +22,7 @@ class Line(NamedTuple):
 class Chart:
     title: str
     lines: list[Line]
+    is_of_tasks: bool = False
 
     @cached_property
     def top(self) -> float:
@@ -61,7 +62,11 @@ def spending_of(sides: Mapping[str, Sequence[Outcome]]) -> Spending | None:
             "Input, by part of the request",
             _largest([_by_part(rows, parts) for rows in groups], MAX_PARTS),
         ),
-        Chart("The costliest tasks", _largest([_by_task(rows) for rows in groups], MAX_TASKS)),
+        Chart(
+            "The costliest tasks",
+            _largest([_by_task(rows) for rows in groups], MAX_TASKS),
+            is_of_tasks=True,
+        ),
     ]
     bases = sorted({run.token_basis for rows in groups for run in rows if run.token_basis})
     return Spending(list(runs), " and ".join(bases), [chart for chart in charts if chart.lines])

@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ues.errors import counted
-from ues.evals.ablation.output import figure
 from ues.evals.report.content import STANDINGS
 from ues.evals.triggers.figures import fires_text, percent, precision_text
 
@@ -28,7 +27,7 @@ def templates(finalize: Callable[[Any], Any], *, autoescape: bool) -> Environmen
     )
     environment.filters |= {
         "counted": counted,
-        "figure": lambda value: "not measured" if value is None else figure(value),
+        "figure": figure,
         "percent": percent,
         "precision_text": precision_text,
         "fires_text": fires_text,
@@ -37,6 +36,13 @@ def templates(finalize: Callable[[Any], Any], *, autoescape: bool) -> Environmen
     }
     environment.globals["STANDINGS"] = STANDINGS
     return environment
+
+
+def figure(value: float | None) -> str:
+    """With enough digits to tell a small cost from none."""
+    if value is None:
+        return "not measured"
+    return format(value, ",.0f" if value >= 100 else ".2g" if 0 < value < 0.01 else ".3f")
 
 
 @cache

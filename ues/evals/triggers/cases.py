@@ -124,6 +124,7 @@ class TriggerCase(Case):
         stand_ins = [name for name in self.either if name in seen.fired]
         is_replaced = stand_ins and not all(name in seen.fired for name in self.include)
         evidence: dict[str, Any] = {
+            "prompt": self.prompt,
             "include": labels(stand_ins[:1] if is_replaced else self.include),
             "exclude": labels(self.exclude),
             "fired": labels(seen.fired),
@@ -139,7 +140,7 @@ class TriggerCase(Case):
             if known and not acceptance.updating:
                 evidence["wasAccepted"] = True
             return Outcome("passed", evidence=evidence, judge=judge, source=source)
-        evidence |= {"prompt": self.prompt, "acceptable": acceptance.applies}
+        evidence["acceptable"] = acceptance.applies
         is_flaky = evidence.get("flaky", False)
         refusal = objection(known, self.digest(), shown, is_flaky=is_flaky) if known else ""
         accepted = acceptance.updating or bool(known and not refusal)

@@ -94,6 +94,16 @@ def _steals(rows: list["Outcome"]) -> list[dict[str, Any]]:
     return [{"by": rival, "from": owner, "prompts": count} for (rival, owner), count in ranked]
 
 
+def worst_first(skills: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """The skills that have cases, those with the most misses and misfires first."""
+    wrong = {
+        name: skill["includes"] - skill["hits"] + skill["excludedFires"]
+        for name, skill in skills.items()
+        if skill["includes"] or skill["excludes"] or skill["excludedFires"]
+    }
+    return sorted(wrong, key=lambda name: -wrong[name])
+
+
 def percent(rate: float | None) -> str:
     """Rounded down, so that only a perfect rate shows as 100%."""
     return "undefined" if rate is None else f"{int(rate * 1000) / 10:g}%"

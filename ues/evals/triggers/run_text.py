@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ues.errors import counted, location
 from ues.evals.triggers.cases import TriggerCase
-from ues.evals.triggers.figures import digest, not_verified, percent, precision_text
+from ues.evals.triggers.figures import digest, not_verified, percent, precision_text, worst_first
 from ues.evals.triggers.run import SHOWN_OF_MANY, Run, is_blocking
 from ues.evals.verdicts.options import VERDICT_FILE
 from ues.text import cut_end
@@ -112,12 +112,7 @@ def _table(run: Run) -> str:
     if not figures or figures.get("notVerified"):
         return ""
     skills = figures["skills"]
-    wrong = {
-        name: skill["includes"] - skill["hits"] + skill["excludedFires"]
-        for name, skill in skills.items()
-        if skill["includes"] or skill["excludes"] or skill["excludedFires"]
-    }
-    names = sorted(wrong, key=lambda name: -wrong[name])
+    names = worst_first(skills)
     shown = names if run.explain_all else names[:SKILLS_SHOWN]
     if not shown:
         return ""

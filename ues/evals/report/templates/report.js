@@ -1,165 +1,187 @@
-"use strict";
-// Lists the cases. Whatever comes from a run is put into the page as text, never as markup.
+// The list of cases. The address holds all of its state, and the controls and rows follow it.
 
 const PAGE = 50;
-const { cases, images, standings } = JSON.parse(byId("data").textContent);
-const filters = {
+const FILTERS = {
   outcome: (item) => [item.standing, item.change],
+  arm: (item) => [item.arm],
   kind: (item) => [item.kind],
   suite: (item) => [item.suite],
 };
-let matches = [];
+const CONTROLS = ["search", ...Object.keys(FILTERS)];
+const OPTION_NAMES = { outcome: standings, arm: arms };
+let state, matches, page;
 
-function byId(id) {
-  return document.getElementById(id);
+function matching() {
+  const words = (state.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const chosen = Object.keys(FILTERS).map((id) => [id, state.get(id)]).filter(([, value]) => value);
+  const only = state.get("only");
+  const places = only && (groups.find(([label]) => label === only)?.[1] ?? []);
+  return (places ? places.map((place) => cases[place]) : cases).filter((item) =>
+    chosen.every(([id, value]) => FILTERS[id](item).includes(value)) &&
+    words.every((word) => (item.text ??= searchText(item)).includes(word)));
 }
 
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat(2)) if (child) node.append(child);
-  return node;
+// Unless the address names the open cases, one that stands alone is open.
+function openIds() {
+  if (state.has("case")) return state.getAll("case").filter(Boolean);
+  const bad = matches.filter(({ standing }) => standing !== "passed" && standing !== "accepted");
+  const alone = [matches, bad].find((items) => items.length === 1);
+  return alone && !state.has("page") ? [alone[0].id] : [];
 }
 
-function html(tag, attributes, ...children) {
-  return filled(document.createElement(tag), attributes, children);
+function remember({ replace = false } = {}) {
+  const url = `${location.href.split("#")[0]}${String(state) && `#${state}`}`;
+  history[replace || url === location.href ? "replaceState" : "pushState"]({}, "", url);
 }
 
-function svg(tag, attributes, ...children) {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-}
-
-function tag(text, tone) {
-  return html("span", { class: `tag ${tone}` }, text);
-}
-
-function address(image) {
-  return `data:image/png;base64,${image.base64}`;
-}
-
-function picture(caption, { key, missing }) {
-  if (missing) return html("p", { class: "note" }, missing);
-  const image = html("img", { src: address(images[key]), alt: caption });
-  return html("figure", {}, html("figcaption", {}, caption), image);
-}
-
-// Expected on the left of the slider and actual on its right, under the boxes that changed.
-function stage(shot) {
-  const [expected, actual] = ["expected", "actual"].map((role) => images[shot.images[role]?.key]);
-  if (!expected || !actual) return null;
-  const width = Math.max(expected.width, actual.width);
-  const height = Math.max(expected.height, actual.height);
-  const layer = (image) =>
-    svg("image", { href: address(image), width: image.width, height: image.height });
-  const left = svg("svg", { height }, svg("rect", { class: "backdrop", width, height }), layer(expected));
-  const edge = svg("line", { y2: height });
-  const boxes = shot.boxes.map(([x, y, width, height]) =>
-    svg("rect", { class: "box", x: x - 2, y: y - 2, width: width + 4, height: height + 4 }));
-  const label = `Expected and actual, with ${boxes.length} changed regions outlined`;
-  const canvas = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-    layer(actual), left, edge, boxes);
-  const slider = html("input", { type: "range", "aria-label": "Share of the expected image" });
-  const slide = () => {
-    const x = (width * slider.value) / 100;
-    left.style.width = `${x}px`;
-    filled(left, { width: x }, []);
-    filled(edge, { x1: x, x2: x }, []);
+function listed(item, isOpen) {
+  const details = row(item);
+  const open = () => {
+    if (details.childElementCount === 1) details.append(body(item));
+    details.open = true;
   };
-  slider.addEventListener("input", slide);
-  slide();
-  const ends = html("p", { class: "note" }, html("span", {}, "← expected"), html("span", {}, "actual →"));
-  const holder = html("div", { class: "stage" }, ends, slider, canvas);
-  holder.style.maxWidth = `min(56rem, ${Math.max(width, 320)}px)`;
-  return holder;
-}
-
-function screenshot(shot) {
-  const thumbnails = Object.entries(shot.images).map(([role, image]) => picture(role, image));
-  return [
-    html("h3", {}, `Screenshot: ${shot.id}`),
-    stage(shot),
-    html("div", { class: "thumbnails" }, thumbnails),
-  ];
-}
-
-function toolCalls(calls) {
-  const call = ([name, input, ok]) =>
-    html("li", {}, html("b", {}, name), !ok && tag(ok === null ? "no result" : "failed", "bad"),
-      html("code", {}, input));
-  return [html("h3", {}, "Tool calls"), html("ol", { class: "calls" }, calls.map(call))];
-}
-
-function body({ message, facts = [], calls, findings = [], shots = [] }) {
-  const crops = findings.filter((finding) => finding.crop);
-  return html("div", { class: "body" },
-    shots.map(screenshot),
-    crops.length && html("div", { class: "thumbnails" },
-      crops.map((finding) => picture(`${finding.key}: ${finding.fix}`, finding.crop))),
-    message && html("pre", { tabindex: 0 }, message),
-    calls && toolCalls(calls),
-    html("dl", {}, facts.map(([name, text]) => [html("dt", {}, name), html("dd", {}, text)])));
-}
-
-function row(item, index) {
-  const summary = html("summary", {},
-    tag(standings[item.standing], item.standing),
-    item.change && tag(item.change, item.change === "newly broken" ? "bad" : "passed"),
-    item.synthetic && tag("synthetic", "warn"),
-    item.id,
-    html("small", {}, item.kind));
-  const details = html("details", { class: "case" }, summary);
-  details.addEventListener("toggle", () => details.append(body(item)), { once: true });
-  const isFirstOfKind = matches.findIndex(({ kind }) => kind === item.kind) === index;
-  details.open = matches.length === 1 || (item.standing !== "passed" && isFirstOfKind);
+  if (isOpen) open();
+  details.firstChild.addEventListener("click", (event) => {
+    event.preventDefault();
+    const ids = openIds().filter((id) => id !== item.id);
+    if (details.open) details.open = false;
+    else open();
+    if (details.open) ids.push(item.id);
+    state.delete("case");
+    if (page) state.set("page", page + 1);
+    for (const id of ids.length ? ids : openIds().length ? [""] : []) state.append("case", id);
+    remember();
+  });
   return details;
 }
 
-function searchText(item) {
-  const facts = (item.facts ?? []).map(([, text]) => text);
-  const calls = (item.calls ?? []).map(([name, input]) => `${name} ${input}`);
-  return [item.id, item.message, ...facts, ...calls].join("\n").toLowerCase();
+function option(id, value) {
+  const names = OPTION_NAMES[id] ?? {};
+  return html("option", { value }, Object.hasOwn(names, value) ? names[value] : value || "all");
 }
 
-function showMore() {
-  const list = byId("list");
-  const start = list.childElementCount;
-  list.append(...matches.slice(start, start + PAGE).map((item, index) => row(item, start + index)));
-  const shown = list.childElementCount;
-  const number = (count) => count.toLocaleString("en");
-  const first = shown < matches.length ? `; the first ${number(shown)} are listed` : "";
-  byId("count").textContent = `${number(matches.length)} of ${number(cases.length)} match${first}`;
-  byId("more").hidden = shown === matches.length;
-  return list.children[start];
+function showControls() {
+  for (const id of CONTROLS) {
+    const control = byId(id);
+    const value = state.get(id) ?? "";
+    if (control.options) {
+      // An address from another report may name a value that no case has.
+      if (![...control.options].some((each) => each.value === value)) control.append(option(id, value));
+      control.parentNode.hidden = id === "arm" && !value && !Object.keys(arms).length;
+    }
+    if (control.value !== value) control.value = value;
+  }
+  byId("only").hidden = !state.get("only");
+  byId("only").firstChild.textContent = state.get("only");
+  byId("clear").disabled = ![...CONTROLS, "only"].some((id) => state.get(id));
 }
 
-function refresh() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = Object.keys(filters).map((id) => [id, byId(id).value]).filter(([, value]) => value);
-  matches = cases.filter((item) =>
-    chosen.every(([id, value]) => filters[id](item).includes(value)) &&
-    words.every((word) => (item.text ??= searchText(item)).includes(word)));
-  byId("list").replaceChildren();
-  showMore();
+function show() {
+  showControls();
+  matches = matching();
+  const ids = openIds();
+  const lastPage = Math.max(Math.ceil(matches.length / PAGE) - 1, 0);
+  const linked = matches.findIndex(({ id }) => id === ids[0]);
+  const asked = linked < 0 ? (parseInt(state.get("page")) || 1) - 1 : Math.floor(linked / PAGE);
+  page = Math.min(Math.max(asked, 0), lastPage);
+  const shown = matches.slice(page * PAGE, (page + 1) * PAGE);
+  byId("list").replaceChildren(...shown.map((item) => listed(item, ids.includes(item.id))));
+  const range = lastPage ? `; ${number(page * PAGE + 1)} to ${number(page * PAGE + shown.length)} are listed` : "";
+  const absent = ids.length && linked < 0 ? `. The linked case is not among them: ${ids[0]}` : "";
+  byId("count").textContent = `${number(matches.length)} of ${number(cases.length)} match${range}${absent}`;
+  byId("pages").hidden = !lastPage;
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = page === lastPage;
 }
 
-for (const [id, valuesOf] of Object.entries(filters)) {
-  const option = (value) => html("option", { value }, (id === "outcome" && standings[value]) || value);
+function change(values, options) {
+  for (const [name, value] of Object.entries({ case: "", page: "", ...values })) {
+    if (value) state.set(name, value);
+    else state.delete(name);
+  }
+  remember(options);
+  show();
+}
+
+function goToList() {
+  byId("cases").scrollIntoView();
+  (byId("list").querySelector("summary") ?? byId("search")).focus({ preventScroll: true });
+}
+
+// On Back and on reload the browser restores the scroll position. A new address has none yet.
+function followAddress() {
+  state = new URLSearchParams(location.hash.slice(1));
+  show();
+  if (history.state) return;
+  history.replaceState({}, "");
+  const open = state.get("case") && byId("list").querySelector(".case[open]");
+  if (open) open.scrollIntoView();
+  else if ([...state.values()].some(Boolean)) byId("cases").scrollIntoView();
+}
+
+function isPlainClick(event) {
+  return !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+}
+
+for (const [id, valuesOf] of Object.entries(FILTERS)) {
   const values = [...new Set(cases.flatMap(valuesOf))].filter(Boolean);
-  filled(byId(id), {}, [html("option", { value: "" }, "all"), values.map(option)]);
+  filled(byId(id), {}, ["", ...values].map((value) => option(id, value)));
+  byId(id).addEventListener("change", () => change({ [id]: byId(id).value }));
 }
-byId("filters").addEventListener("input", refresh);
-byId("more").addEventListener("click", () => showMore().firstChild.focus());
-for (const button of document.querySelectorAll("[data-search], [data-outcome]")) {
-  button.addEventListener("click", () => {
-    for (const id of ["search", ...Object.keys(filters)]) byId(id).value = button.dataset[id] ?? "";
-    refresh();
-    byId("list").querySelector("summary")?.focus({ preventScroll: true });
-    byId("cases").scrollIntoView();
+// One search is one step of the history, however many keys it took.
+let isTyping = false;
+byId("search").addEventListener("input", () => {
+  change({ search: byId("search").value }, { replace: isTyping });
+  isTyping = true;
+});
+byId("search").addEventListener("blur", () => (isTyping = false));
+byId("only").addEventListener("click", () => {
+  change({ only: "" });
+  goToList();
+});
+byId("clear").addEventListener("click", () => {
+  change(Object.fromEntries([...CONTROLS, "only"].map((id) => [id, ""])));
+  goToList();
+});
+for (const [id, move] of [["previous", -1], ["next", 1]]) {
+  byId(id).addEventListener("click", () => {
+    change({ page: page + move && page + move + 1 });
+    goToList();
   });
 }
+for (const link of document.querySelectorAll("a.to-cases")) {
+  const { group, ...filters } = link.dataset;
+  const wanted = String(new URLSearchParams(group ? { only: groups[group][0] } : filters));
+  link.href = `#${wanted}`;
+  if (group) link.title = groups[group][0];
+  link.addEventListener("click", (event) => {
+    if (!isPlainClick(event)) return;
+    event.preventDefault();
+    state = new URLSearchParams(wanted);
+    change({});
+    goToList();
+  });
+}
+// Going to a section must not drop the filters from the address.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    const section = byId(link.hash.slice(1));
+    section.scrollIntoView();
+    filled(section, { tabindex: -1 }, []).focus({ preventScroll: true });
+  });
+}
+byId("enlarged").addEventListener("click", (event) => {
+  if (event.target !== byId("enlarged-image")) byId("enlarged").close();
+});
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== byId("search")) {
     event.preventDefault();
     byId("search").focus();
   }
 });
-refresh();
+addEventListener("popstate", () => {
+  isTyping = false;
+  followAddress();
+});
+followAddress();
