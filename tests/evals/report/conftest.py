@@ -3,10 +3,13 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
-from ues import bundled
+from ues import UesError, bundled
+from ues.browser.launch import chromium
+from ues.browser.settings import BrowserSettings
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate
 from ues.evals.report.content import Report
@@ -106,7 +109,7 @@ def saying(make_runs, make_summary):
             make_summary(
                 f"{trials}.json",
                 make_runs(text, trials, suite=text, source="live", fields=fields, totalTokens=9),
-                make_runs("b", trials, source="live", fields={"kind": text}),
+                make_runs("b", trials, source="live", fields={"kind": text, "message": text}),
                 **origin,
             )
             for trials in ("PP", "FF")
@@ -141,3 +144,32 @@ def real_run(tmp_path_factory):
         command = [sys.executable, "-m", "pytest", "-p", "no:playwright", *options]
         assert subprocess.run(command, cwd=root).returncode == 1
     return root
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    with ExitStack() as stack:
+        try:
+            yield stack.enter_context(chromium(BrowserSettings()))
+        except UesError as error:
+            require(False, str(error))
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file with no network, and fails if it asks for anything or logs anything."""
+    complaints = []
+    with browser.new_context(offline=True) as context:
+
+        def open_file(file):
+            page = context.new_page()
+            page.on("console", lambda message: complaints.append(message.text))
+            page.on("pageerror", complaints.append)
+            page.on(
+                "request", lambda it: it.url.startswith(file.as_uri()) or complaints.append(it.url)
+            )
+            page.goto(file.as_uri())
+            return page
+
+        yield open_file
+    assert complaints == []

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from ues.evals.report.evidence import DrawnEvidence
 from ues.evals.report.html import to_html
 from ues.evals.report.markdown import to_markdown
+from ues.files import write_atomically
 from ues.settings import Project
 
 UNVERIFIED = {"fields": {"evidence": {"notVerified": "no verdict", "command": "ues skills test"}}}
@@ -122,6 +124,23 @@ def test_the_matrix_tells_hits_from_wrong_and_harmless_fires(
     assert "| b | 3 | 2 | 1 | 0 |" in to_markdown(report)
 
 
+def test_the_matrix_has_the_order_of_the_terminals_table(cli, report_of, tmp_path):
+    cases = []
+    for name, misses in (("apples", 1), ("bread", 3), ("cheese", 2)):
+        skill = f"---\nname: {name}\ndescription: Use to order {name}.\n---\nOrder it.\n"
+        write_atomically(tmp_path / f"skills/{name}/SKILL.md", skill)
+        prompts = [f"Order {name}", *(f"Sing song {name[0]}{n}" for n in range(misses))]
+        cases += [{"prompt": text, "include": [name]} for text in prompts]
+    write_atomically(tmp_path / "evals/triggers.json", json.dumps({"cases": cases}))
+    (tmp_path / "ues.toml").write_text('[router]\nkind = "lexical"')
+    cli("-p", "no:playwright", "--ues-suite=skills", "--ues-summary=s.json", script="pytest")
+    report = report_of(tmp_path / "s.json")
+    table = re.findall(r"(?m)^(\w+) +\d", cli("skills", "test", "--text").out)
+    assert report.confusion.rows == table == ["bread", "cheese", "apples"]
+    asked = {row.evidence["prompt"] for row in report.cases if row.kind == "trigger"}
+    assert asked == {case["prompt"] for case in cases}
+
+
 def test_recorded_verdicts_are_told_apart(prompt, make_runs, make_summary, report_of, tmp_path):
     runs = [prompt("old", "a", "a", carried=True), prompt("some", "a", "", flaky=True)]
     assert "Carried from before" in report_of(make_summary("a.json", runs[0])).headline.reasons[0]
@@ -148,7 +167,7 @@ def test_a_run_against_a_reference_has_the_verdict_of_pytest(
 ):
     own = make_runs("t", "P" * 200, source="live")
     before = [run | {"id": f"{run['id']}r", "mode": "reference"} for run in own]
-    against = {"ref": "main", "commit": None, "profile": "v11", "without": [], "tolerance": 0.6}
+    against = {"ref": "main", "commit": None, "profile": "v11", "without": [], "tolerance": 0.2}
     against |= {"skillDigests": {}, "agentDigest": ""}
     origin = {"against": against, "design": "sequential", "filtered": True, "sandbox": "bubblewrap"}
     runs = own, before, make_runs("new", new_task, source="live")

@@ -3,14 +3,13 @@
 import random
 import re
 from base64 import b64decode
-from contextlib import ExitStack
 from pathlib import PurePosixPath
 
 import pytest
 from playwright.sync_api import expect
 
-from ues import UesError, compare_images
-from ues.browser.launch import chromium
+from tests.evals.report.scripts import BROKEN_WORDS, CLICK_EVERY_COUNT, PLACE
+from ues import compare_images
 from ues.browser.settings import BrowserSettings
 from ues.browser.visual import Visual
 from ues.evals.report.html import to_html
@@ -19,31 +18,6 @@ from ues.visual.baselines import Baselines
 
 SCREENS = {"viewports": ["mobile", "desktop"]}
 IMAGES = {"expected": "shop.png", "actual": "shop.shifted.png"}
-PLACE = """() => [
-    ...["search", "outcome"].map((id) => document.getElementById(id).value),
-    document.getElementById("count").textContent,
-    [...document.querySelectorAll(".case[open] .id")].map((id) => id.textContent),
-]"""
-# Browsers ignore a flood of history entries, and the list does not depend on them.
-CLICK_EVERY_COUNT = """() => {
-    history.pushState = history.replaceState = () => {};
-    return [...document.querySelectorAll("td a, .tile")].map((link) => {
-        link.click();
-        return [link, document.getElementById("count")].map((it) => parseInt(it.textContent));
-    });
-}"""
-BROKEN_WORDS = """() => [...document.querySelectorAll("th, td, dt")].flatMap((cell) => {
-    const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), broken = [];
-    for (let text; (text = texts.nextNode()); ) {
-        for (const word of text.data.matchAll(/\\b\\w{2,12}\\b/g)) {
-            const range = new Range();
-            range.setStart(text, word.index);
-            range.setEnd(text, word.index + word[0].length);
-            if (range.getClientRects().length > 1) broken.push(word[0]);
-        }
-    }
-    return broken;
-})"""
 DRAWN_STAGE = """async () => {
     const stage = document.querySelector(".canvas > svg").cloneNode(true), image = new Image();
     const {width, height} = stage.viewBox.baseVal, canvas = document.createElement("canvas");
@@ -51,46 +25,18 @@ DRAWN_STAGE = """async () => {
         for (const pair of Object.entries({width, height})) node.setAttribute(...pair);
     }
     for (const node of stage.querySelectorAll("[style]")) node.removeAttribute("style");
-    image.src = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(stage))}`;
+    const source = new XMLSerializer().serializeToString(stage);
+    image.src = `data:image/svg+xml,${encodeURIComponent(source)}`;
     await image.decode();
     canvas.getContext("2d").drawImage(image, 0, 0);
     return canvas.toDataURL();
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser(require):
-    with ExitStack() as stack:
-        try:
-            yield stack.enter_context(chromium(BrowserSettings()))
-        except UesError as error:
-            require(False, str(error))
-
-
 @pytest.fixture
 def visual(browser, tmp_path):
     baselines = Baselines(Project(tmp_path), PurePosixPath("test"))
     return Visual(baselines, lambda: browser, BrowserSettings())
-
-
-@pytest.fixture
-def open_page(browser):
-    """Opens a file with no network, and fails if it asks for anything or logs anything."""
-    complaints = []
-    with browser.new_context(offline=True) as context:
-
-        def open_file(file):
-            page = context.new_page()
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("pageerror", complaints.append)
-            page.on(
-                "request", lambda it: it.url.startswith(file.as_uri()) or complaints.append(it.url)
-            )
-            page.goto(file.as_uri())
-            return page
-
-        yield open_file
-    assert complaints == []
 
 
 @pytest.fixture
@@ -135,8 +81,11 @@ def test_hostile_text_is_shown_and_never_run(saying, hostile, page_of, open_page
     page.reload()
     assert page.locator("#only b").text_content() == f"{hostile} wanted, and it did not fire"
     assert page.locator(".prompt").text_content() == hostile
-    assert page.locator("pre.message").text_content() == hostile
+    assert page.locator(".findings .text").text_content() == f"{hostile} {hostile}"
     assert page.locator(".steps li").text_content() == f"{hostile}failed{hostile}"
+    page.get_by_role("button", name="Clear filters").click()
+    page.locator(".case > summary", has_text="::b").first.click()
+    assert page.locator("pre.message").text_content() == hostile
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
 
 
@@ -174,7 +123,7 @@ def test_a_visual_failure_starts_with_what_failed_and_its_crops_enlarge(real_run
     ]
     assert page.locator(".findings b").first.text_content() == "buy.x"
     assert "buy" in page.locator(".box-name").first.text_content()
-    assert not re.search("untrusted|ues-cache|[.]png", page.locator("main").text_content())
+    assert not re.search("untrusted|ues-cache|[.]png", page.locator(".case[open]").text_content())
     assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
     crop = page.locator(".findings img").first
     crop.click()
@@ -260,3 +209,15 @@ def test_twenty_thousand_cases_keep_their_place_in_the_address(
     expect(page.get_by_text("rm Needle")).to_be_in_viewport()
     page.goto(f"{file.as_uri()}#outcome=gone&case=lost&page=x")
     assert place()[1:3] == ["gone", "0 of 20,000 match. The linked case is not among them: lost"]
+
+
+def test_skills_whose_names_are_masked_alike_keep_their_own_cases(
+    prompt, make_summary, page_of, open_page, monkeypatch
+):
+    skills = ["first-skill", "first-skill", "other-skill"]
+    file = make_summary("s.json", *(prompt(f"p{n}", [name], []) for n, name in enumerate(skills)))
+    monkeypatch.setenv("A_PASSWORD", skills[0])
+    monkeypatch.setenv("B_PASSWORD", skills[2])
+    page = open_page(page_of(file))
+    assert page.locator("#matrix tbody th").all_text_contents() == ["[redacted]"] * 2
+    assert [pair for pair in page.evaluate(CLICK_EVERY_COUNT) if pair[0] != pair[1]] == []

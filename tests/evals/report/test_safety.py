@@ -38,7 +38,7 @@ def test_text_adds_no_markup_to_html(saying, report_of, hostile, tmp_path):
     def elements(text):
         return re.findall(r"<[!/\w]+", to_html(report_of(*saying(text)), Project(tmp_path)))
 
-    assert elements(hostile) == elements("plain")
+    assert elements(hostile) == elements("a plain text, which also sorts before the other names")
 
 
 @pytest.mark.parametrize("secret", ['own "value" 12345', "sk-ant-api03-Zq81xLw0Ab"])

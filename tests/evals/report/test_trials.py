@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.evals.report.test_page import browser, open_page  # noqa: F401
 from ues import EvidenceStore
 from ues.agents.scripted.script import Script
 from ues.agents.scripted.server import ScriptedModel
@@ -20,11 +19,11 @@ SAMPLE = json.loads(
 PROMPT = "Raise the price of tea to 4 in prices.txt, and keep the <b>rest</b>."
 
 
-def test_a_real_clients_trial_is_shown_prompt_first(open_page, installed_client, cli, tmp_path):  # noqa: F811
+def test_a_real_clients_trial_is_shown_prompt_first(open_page, installed_client, cli, tmp_path):
     checks = [{"file": "prices.txt", "contains": text} for text in ("tea 4", "coffee 5")]
     task = {"id": "tea", "prompt": PROMPT, "fixture": "shop", "checks": checks}
     for name, text in {
-        "skills/prices/SKILL.md": "---\nname: prices\ndescription: Use to change prices.\n---\nGo.\n",
+        "skills/prices/SKILL.md": "---\nname: prices\ndescription: Use for prices.\n---\nGo.\n",
         "evals/shop/prices.txt": "tea 3\ncoffee 5\n",
         "evals/tasks.json": json.dumps({"tasks": [task]}),
     }.items():

@@ -43,17 +43,21 @@ class CaseList:
         self._fact_name = cache(lambda name: redact(spaced(name)))
         self._metric_name = cache(lambda name: redact(metric_label(metric_named(name))))
         self._images = EmbeddedImages(project)
-        self._groups: list[tuple[str, list[int]]] = []
+        self._groups: dict[str, tuple[int, list[int]]] = {}
 
     def add_group(self, group: Group) -> int:
         """Make a group one that the page can list, and return its number."""
-        self._groups.append((self._redact(group.label), group.cases))
-        return len(self._groups) - 1
+        label, copy = self._redact(group.label), 1
+        # The address names a group by its label, and masking can make two labels the same.
+        while self._groups.setdefault(label, (len(self._groups), group.cases))[1] != group.cases:
+            copy += 1
+            label = f"{self._redact(group.label)} ({copy})"
+        return self._groups[label][0]
 
     def page_data(self) -> dict[str, Any]:
         return {
             "cases": [self._case(result) for result in self._report.cases],
-            "groups": self._groups,
+            "groups": [(label, cases) for label, (_, cases) in self._groups.items()],
             "images": self._images.by_hash,
             "standings": STANDINGS,
             "arms": self._report.arms,
@@ -84,7 +88,10 @@ class CaseList:
                 if (names := result.evidence.get(key))
             },
             "facts": self._facts(result),
-            "metrics": {self._metric_name(name): value for name, value in result.metrics.items()},
+            "metrics": {
+                self._metric_name(name): None if value is None else float(value)
+                for name, value in result.metrics.items()
+            },
         }
         if "savedTrial" in evidence or "receipt" in evidence:
             parts |= self._saved_trial(evidence)

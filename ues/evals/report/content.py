@@ -188,6 +188,8 @@ class Report:
         if not self.ablation:
             return {"run": _origin(self.run)}
         sides = {"reference": self.ablation.reference, "candidate": self.run}
+        if self.ablation.reference.arm == "reference":  # both arms are of one run
+            return {name: _origin(side) for name, side in sides.items()}
         return {name: {"file": side.file.name} | _origin(side) for name, side in sides.items()}
 
 
@@ -206,7 +208,7 @@ def _origin(run: Summary) -> dict[str, str]:
         "sandbox": origin.sandbox,
         "design": "sequential" if run.is_sequential else None,
         "regraded": "yes" if origin.regraded else None,
-        "judged by": ", ".join(origin.judges),
+        "judged by": "; ".join(origin.judges),
         "commit": f"{commit} with changes" if commit and origin.uncommitted_changes else commit,
         "UES": origin.ues_version,
     }

@@ -42,7 +42,9 @@ def figure(value: float | None) -> str:
     """With enough digits to tell a small cost from none."""
     if value is None:
         return "not measured"
-    return format(value, ",.0f" if value >= 100 else ".2g" if 0 < value < 0.01 else ".3f")
+    if value > 1:
+        return format(value, ",.0f" if value >= 100 else ".4g")
+    return format(value, ".2g" if 0 < value < 0.01 else ".3f")
 
 
 @cache

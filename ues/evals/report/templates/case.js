@@ -1,5 +1,6 @@
 // One case: its row in the list, and what it shows when it is open.
 
+const ROW_CHARS = 200;
 const SPEAKERS = { message: "Agent", prompt: "User", hint: "Harness", result: "Result" };
 const DIFF_LINES = [[/^(\+\+\+ |--- |diff )/, "file"], [/^@@/, "hunk"], [/^\+/, "added"], [/^-/, "removed"]];
 
@@ -81,8 +82,9 @@ function body(item) {
     link);
 }
 
-function firstLine(text) {
-  return text.trim().slice(0, 400).split("\n")[0];
+function shortened(text) {
+  const letters = [...text.trim().slice(0, 2 * ROW_CHARS + 1)];
+  return letters.slice(0, ROW_CHARS).join("") + (letters.length > ROW_CHARS ? "…" : "");
 }
 
 function row(item) {
@@ -90,7 +92,7 @@ function row(item) {
   const isOtherArm = item.arm !== "ues" && item.standing !== "error";
   const problem = item.findings ? `${item.findings[0].key}: ${item.findings[0].problem}` : item.message;
   const fired = item.skills && `fired: ${skillFacts(item.skills)[2][1]}`;
-  const outcome = [problem && firstLine(problem), fired].filter(Boolean).join(" · ");
+  const outcome = [problem && shortened(problem.trim().split("\n")[0]), fired].filter(Boolean).join(" · ");
   return html("details", { class: "case" }, html("summary", {},
     html("span", { class: "tags" },
       tag(standings[item.standing], isOtherArm ? "plain" : item.standing),
@@ -99,7 +101,7 @@ function row(item) {
       (item.marks ?? []).map((mark) => tag(mark, mark === "carried" ? "plain" : "warn")),
       score > 0 && score < 1 && tag(`score ${number(score)}`, "plain"),
       html("span", { class: "id" }, item.id)),
-    item.prompt && html("span", { class: "asked" }, item.prompt.slice(0, 400)),
+    item.prompt && html("span", { class: "asked" }, shortened(item.prompt)),
     outcome && html("span", { class: "outcome" }, outcome)));
 }
 
