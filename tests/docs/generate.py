@@ -17,9 +17,13 @@ from pytest_ues.plugin import pytest_addoption
 from tests.docs.manual import PAGES, ROOT
 from ues import schemas
 from ues.cli import ablation, main
+from ues.visual.environment import Environment
 
 PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "table"}
+NUMBER = re.compile(r"(INTEGER|FLOAT)( RANGE)?$")
+ENVIRONMENT = Environment.model_fields.keys() - {"trace"}
+"""The flags that every command that opens a page has."""
 schema_of = cache(schemas.schema_of)
 
 
@@ -61,10 +65,18 @@ def _describe(command, path):
     if isinstance(command, click.Group):
         below = (_command(command, path, name) for name in command.list_commands(context))
         return "\n\n".join([f"### `{path}`", text, *below])
-    rows = [
-        (f"`{each.get_help_record(context)[0]}`", _option_meaning(path, each))
+    options = [
+        each
         for each in command.params
         if isinstance(each, click.Option) and not each.hidden and each.opts != ["--json"]
+    ]
+    shared = ENVIRONMENT if {each.name for each in options} >= ENVIRONMENT else set()
+    if shared:
+        text += " It also takes the flags of [the environment](browser.md#the-environment)."
+    rows = [
+        (f"`{NUMBER.sub('N', each.get_help_record(context)[0])}`", _option_meaning(path, each))
+        for each in options
+        if each.name not in shared
     ]
     usage = " ".join([path, *command.collect_usage_pieces(context)[1:]])
     level = "####" if path.count(" ") > 1 else "###"

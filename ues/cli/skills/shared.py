@@ -81,7 +81,7 @@ def limit_options(
             "--max-cost",
             metavar="USD",
             type=Number(min=0, min_open=True),
-            help="Stop at this cost, as the client reports it.",
+            help="Stop at this estimated cost.",
         ),
     ]
 
