@@ -63,7 +63,7 @@ def trigger(number, chance):
         "message": f"{wanted} did not fire\nprompt: {prompt}" * len(missed),
         "token_basis": None,
         "metrics": {},
-        "evidence": labels | {"missed": missed, "misfired": []},
+        "evidence": labels | {"missed": missed, "misfired": [], "prompt": prompt},
     }
 
 

@@ -73,7 +73,7 @@ class CaseList:
         redact = self._redact
         evidence: DrawnEvidence = result.evidence  # type: ignore[assignment]
         marks = [mark for mark in MARKS if result.evidence.get(mark)]
-        parts = {
+        parts: dict[str, Any] = {
             "suite": redact(result.suite),
             "kind": redact(result.kind),
             "arm": result.mode,

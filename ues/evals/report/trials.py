@@ -69,11 +69,11 @@ class EmbeddedTrials:
             steps[MAX_STEPS // 2 : -MAX_STEPS // 2] = [{"kind": "gap", "count": extra}]
         if saved.steps_left_out:
             steps.append({"kind": "gap", "count": saved.steps_left_out})
-        for step in steps:
-            if step["kind"] == "call":
-                step["text"] = _readable(step["text"])
-            texts = (key for key in ("name", "text", "result") if step.get(key))
-            step.update({key: self._text(step[key]) for key in texts})
+        for shown in steps:
+            if shown["kind"] == "call":
+                shown["text"] = _readable(shown["text"])
+            texts = (key for key in ("name", "text", "result") if shown.get(key))
+            shown.update({key: self._text(shown[key]) for key in texts})
             self._room -= 60  # its keys
         return steps
 
