@@ -1,5 +1,6 @@
 """`ues report`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -21,6 +22,7 @@ from ues.settings import Project
 @json_option
 def command(summary: Path, out: Path | None, as_json: bool) -> None:
     """Write a report of the run in SUMMARY. It exits 0 whatever the run's verdict."""
+    gc.disable()  # a large summary is millions of objects to scan, and none of them is garbage
     file = out or summary.with_suffix(".html")
     clear_report(file, inputs=[summary])
     run = Summary.load(summary)

@@ -75,7 +75,8 @@ class Redactor:
 
     def _mask(self, text: str) -> str:
         text = self.mask_known(text)
-        return _with_masks(text, merged(candidates(text)))
+        found = list(candidates(text))
+        return _with_masks(text, merged(found)) if found else text
 
     def mask_likely(self, text: str) -> str:
         """Mask known credentials and likely secrets, for text that a model must still work from."""

@@ -64,10 +64,10 @@ def credentials_in(data: object) -> Iterator[str]:
 
 def looks_random(value: str) -> bool:
     """Whether letters, digits and capitals alternate more than they do in a name."""
-    if len(value) < 16:
+    if len(value) < 16 or (alternations := len(_ALTERNATION.findall(value))) < 3:
         return False
     for part in re.findall(r"[^\W_]{10,}", value):
         if len(_ALTERNATION.findall(part)) >= max(3, len(part) // 12):
             return True
     # Base64url has dashes and underscores anywhere.
-    return len(_ALTERNATION.findall(value)) >= max(5, len(value) // 10)
+    return alternations >= max(5, len(value) // 10)
