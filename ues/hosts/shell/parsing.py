@@ -16,6 +16,8 @@ MAX_LINE_CHARS = 200_000
 MAX_COMMANDS = 2_000
 MAX_DEPTH = 16
 MAX_PIPED = 64
+_MAX_VALUE_CHARS = 1_000
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _PIPES_AND_REDIRECTS = ("pipeline", "redirected_statement", "heredoc_redirect")
 _GROUPS = ("subshell", "compound_statement")
 _PRINTERS = ("echo", "printf")
@@ -31,7 +33,7 @@ class Command:
     program: str
     """Without its folder."""
     arguments: Sequence[str]
-    """Without their quotes. Variables are left as they were written."""
+    """Without their quotes. A variable from outside the line is left as it was written."""
     stdin: Callable[[], str]
     """The text that the command line itself feeds it."""
 
@@ -46,11 +48,33 @@ def commands(line: str, depth: int = 0) -> Iterator[Command]:
 
 
 def _commands_in(root: Node, depth: int) -> Iterator[Command]:
-    nodes = [node for node in descendants(root) if node.type == "command"]
-    if len(nodes) > MAX_COMMANDS:
+    nodes = [node for node in descendants(root) if node.type in ("command", "variable_assignment")]
+    if sum(node.type == "command" for node in nodes) > MAX_COMMANDS:
         raise UnreadableError(f"a command line has more than {MAX_COMMANDS:,} commands")
+    variables: dict[str, str] = {}
     for node in nodes:
-        yield from _unwrapped(_words(node), node, depth)
+        if node.type == "variable_assignment":
+            name, value = map(node.child_by_field_name, ("name", "value"))
+            if name and value:
+                variables[text_of(name)] = _unquoted(value)[:_MAX_VALUE_CHARS]
+            continue
+        # Both readings count, since an assignment may lie in a branch that is not taken.
+        yield from _unwrapped(words := _words(node), node, depth)
+        if variables and (expanded := _expanded_words(node, variables)) != words:
+            yield from _unwrapped(expanded, node, depth + 1)
+
+
+def _expanded_words(command: Node, variables: dict[str, str]) -> list[str]:
+    """Its words, with the values that the line itself gave to variables."""
+    words: list[str] = []
+    for node in _word_nodes(command):
+        written, word = text_of(node), _unquoted(node)
+        if not written.startswith("'"):
+            word = _VARIABLE.sub(lambda found: variables.get(found[1] or found[2], found[0]), word)
+        words += word.split() if _VARIABLE.fullmatch(written) else [word]
+    if sum(map(len, words)) > MAX_LINE_CHARS:
+        raise UnreadableError(f"a command expands to more than {MAX_LINE_CHARS:,} characters")
+    return words
 
 
 def _unwrapped(words: Sequence[str], node: Node, depth: int) -> Iterator[Command]:
@@ -77,6 +101,8 @@ def _unwrapped(words: Sequence[str], node: Node, depth: int) -> Iterator[Command
 
 
 def _program(word: str) -> str:
+    if variable := _VARIABLE.fullmatch(word):  # By custom, `$GIT` holds git.
+        word = variable[1] or variable[2]
     return re.sub(r"\.(exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1].lower())
 
 
@@ -85,6 +111,10 @@ def _first_nonempty(own: Callable[[], str], inherited: Callable[[], str]) -> str
 
 
 def _words(command: Node) -> list[str]:
+    return [_unquoted(node) for node in _word_nodes(command)]
+
+
+def _word_nodes(command: Node) -> list[Node]:
     nodes = command.children_by_field_name("name") + command.children_by_field_name("argument")
     # In `git push 2>&1 --force` the grammar gives the last word to the redirection.
     statement = command
@@ -96,7 +126,7 @@ def _words(command: Node) -> list[str]:
         for redirect in parent.children_by_field_name("redirect"):
             nodes += redirect.children_by_field_name("destination")[1:]
             nodes += redirect.children_by_field_name("argument")
-    return [_unquoted(node) for node in nodes]
+    return nodes
 
 
 def _unquoted(node: Node) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
+from ues.hosts.shell.inline_code import inline_code, removes_a_tree, started_lines
 from ues.hosts.shell.parsing import Command, UnreadableError, commands
 from ues.hosts.shell.wrappers import operands
 
@@ -123,9 +124,18 @@ class _Arguments:
 def risk_of(line: str) -> Risk | None:
     """The class of the first risky command in a command line."""
     try:
-        return next(filter(None, map(_risk, commands(line))), None)
+        return next(filter(None, _risks(line)), None)
     except UnreadableError:
         return "unreadable"
+
+
+def _risks(line: str) -> Iterator[Risk | None]:
+    for command in commands(line):
+        yield _risk(command)
+        if removes_a_tree(code := inline_code(command)):
+            yield "destructive-files"
+        for started in started_lines(code):
+            yield from map(_risk, commands(started))
 
 
 def _risk(command: Command) -> Risk | None:
