@@ -201,6 +201,15 @@ def test_a_search_is_recorded_from_the_repository(own, require):
     assert attempt["outputs"][0] == "make.sh:1:gzip -dc log.gz\n"
 
 
+def test_a_recording_holds_no_secret_that_a_command_printed(own):
+    password = "kT9vX2mQ7wLp4Zr8"
+    (own.parent / "repo" / "url.txt").write_text(f"postgres://app:{password}@db.internal/shop\n")
+    change(own, '"steps": [', '"steps": [{"bash": {"command": "cat url.txt"}}, ')
+    assert record(own).returncode == 0
+    [attempt] = json.loads(own.with_name("log.json").read_text())["attempts"]
+    assert attempt["outputs"][0] == "postgres://[redacted]@db.internal/shop\n"
+
+
 def test_a_recording_of_other_files_is_an_error(own):
     change(own.parent / "repo" / "make.sh", "-dc", "-t")
     outcome = cases(own)[0].judge()

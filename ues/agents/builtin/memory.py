@@ -26,7 +26,7 @@ class Memory:
 
     def listing(self) -> str:
         topics = self.topics()
-        more = ", ..." * (len(topics) > _LISTED_TOPICS)
+        more = ", ..." if len(topics) > _LISTED_TOPICS else ""
         return f"Topics in memory: {', '.join(topics[:_LISTED_TOPICS]) or 'none'}{more}."
 
     def read(self, topic: str) -> str:

@@ -104,7 +104,7 @@ def _execute(command: str, root: Path) -> tuple[int, str]:
     names = {str(root): "/repo", sys.prefix: "/venv", sysconfig.get_path("stdlib"): "/python"}
     for path, name in names.items():
         output = output.replace(path, name)
-    return finished.exit_code, Redactor().mask_known(output)  # a recording gets committed
+    return finished.exit_code, Redactor().mask_likely(output)  # a recording gets committed
 
 
 def _with_exit_code(code: int, output: str) -> str:
