@@ -1,7 +1,8 @@
 """Gathers outcomes from reports, so that a summary is the same under any number of workers."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -20,6 +21,20 @@ if TYPE_CHECKING:
     from ues.evals.summary import Summary
 
 _RAN_TO_THE_END = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+_MODULES = "ues_modules"
+
+
+class WorkerImports:
+    """Tells the controller which modules of the project an xdist worker imported."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from ues.evals.untracked_inputs import imported_modules
+
+        worker: Any = session.config
+        worker.workeroutput[_MODULES] = imported_modules(self._root)
 
 
 class Recorder:
@@ -43,6 +58,7 @@ class Recorder:
             from ues.evals.untracked_inputs import untracked_inputs
 
             self._untracked = untracked_inputs(selection)
+        self._workers_modules: set[str] = set()
         self._selected: set[str] = set()
         self._results: dict[str, Outcome] = {}
         self.closing_notes: list[str] = []
@@ -57,6 +73,10 @@ class Recorder:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self._select(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._workers_modules.update(getattr(node, "workeroutput", {}).get(_MODULES, ()))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         planned = self._selection.cases.get(report.nodeid)
@@ -105,9 +125,11 @@ class Recorder:
     def _all_untracked(self) -> list[str]:
         if not (self._outputs.summary and self._at_start[0]):
             return []
-        from ues.evals.untracked_inputs import untracked_imports
+        from ues.evals.untracked_inputs import imported_modules, not_in_git
 
-        return sorted({*self._untracked, *untracked_imports(self._selection.options.project.root)})
+        root = self._selection.options.project.root
+        modules = {*self._workers_modules, *imported_modules(root)}
+        return sorted({*self._untracked, *not_in_git(root, modules)})
 
     def _summary(self, *, complete: bool, filtered: bool) -> "Summary":
         from ues.evals.provenance import provenance_of

@@ -9,7 +9,7 @@ import pytest
 from pytest_ues.collection import KINDS, SuiteCollection
 from pytest_ues.options import run_options
 from pytest_ues.outputs import Outputs
-from pytest_ues.recorder import Recorder
+from pytest_ues.recorder import Recorder, WorkerImports
 from pytest_ues.terminal import Terminal
 from ues.errors import UesError
 from ues.evals.options import RunOptions
@@ -88,3 +88,5 @@ def _register_suites(
             from pytest_ues.verdicts import VerdictRecording
 
             config.pluginmanager.register(VerdictRecording(config, selection, recorder, live))
+    elif config.option.ues_summary:
+        config.pluginmanager.register(WorkerImports(options.project.root))

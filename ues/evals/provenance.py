@@ -83,7 +83,7 @@ class Provenance(StoredRecord):
     parts: dict[str, list[str]] = Field(default={}, exclude_if=_is_empty)
     """For each suite that was named only in part, the files or folders of it that ran."""
     untracked: list[str] = Field(default=[], exclude_if=_is_empty)
-    """The run's case files, skills, settings and imported modules that were not in git."""
+    """The run's cases, material, skills, settings and imported modules that were not in git."""
     options: GivenOptions = Field(
         default_factory=GivenOptions, exclude_if=lambda given: given == GivenOptions()
     )

@@ -566,6 +566,26 @@ def test_an_editable_install_is_imported_from_the_checkout(repository, monkeypat
     assert collected(repository).status == "passed"
 
 
+def test_a_command_cannot_import_an_ignored_module_from_the_project(repository):
+    # As the .pth file of an editable install does.
+    script = f"import sys\nsys.path.append({str(repository.root)!r})\nimport rates"
+    files = {"build.py": script, ".gitignore": "reports\nrates.py"}
+    repository.commit({"ues.toml": command_gate("sh -c 'python build.py'"), **files})
+    (repository.root / "rates.py").write_text("")
+    found = collected(repository)
+    assert (found.status, "imported rates.py, not in git" in found.evidence) == ("failed", True)
+    allowed = command_gate("python build.py", "allow_untracked = ['rates.py']")
+    repository.commit({"ues.toml": allowed})
+    assert collected(repository).status == "passed"
+
+
+def test_a_projects_own_sitecustomize_still_runs(repository, monkeypatch):
+    gate = command_gate("python -c 'import sys; sys.customized'")
+    repository.commit({"ues.toml": gate, "src/sitecustomize.py": "import sys; sys.customized = 1"})
+    monkeypatch.syspath_prepend(repository.root / "src")
+    assert collected(repository).status == "passed"
+
+
 def test_the_checkout_has_dependencies_and_submodules_and_is_clean(repository, tmp_path_factory):
     library = Repository(tmp_path_factory.mktemp("library"))
     library.commit({"data": "1"})
@@ -644,11 +664,33 @@ def test_a_suites_linked_folder_is_part_of_it(two_files, repository):
     assert two_files("--ues-suite=mine").evidence.startswith("3 cases")
 
 
-def test_a_summary_remembers_an_ignored_module_that_it_imported(two_files, repository):
-    checks = "import rates\ndef a(s): s.check(rates.VAT == 19, 'ok')"
+@pytest.mark.parametrize("workers", ["", "-n1"])
+def test_a_summary_remembers_an_ignored_module_that_it_imported(two_files, repository, workers):
+    checks = "def a(s): s.check(__import__('rates').VAT == 19, 'ok')"
     repository.commit({"suites/mine/checks.py": checks, ".gitignore": "reports\nrates.py"})
     (repository.root / "rates.py").write_text("VAT = 19")
-    assert "used rates.py, not in git" in two_files("--ues-suite=mine -o pythonpath=.").evidence
+    found = two_files(f"--ues-suite=mine -o pythonpath=. {workers}")
+    assert "used rates.py, not in git" in found.evidence
+
+
+@pytest.mark.usefixtures("two_files")
+def test_a_collected_summary_remembers_what_a_child_process_imported(repository):
+    child = f"subprocess.call([sys.executable, '-c', 'import rates'], cwd={str(repository.root)!r})"
+    checks = f"import subprocess, sys\ndef a(s): s.equal({child}, 0, 'ok')"
+    repository.commit({"suites/mine/checks.py": checks, ".gitignore": "reports\nrates.py"})
+    (repository.root / "rates.py").write_text("")
+    assert "used rates.py, not in git" in collected(repository).evidence
+
+
+def test_a_summary_remembers_material_outside_the_cases_folder(two_files, repository):
+    task = {"id": "a", "objective": "o", "check": "checks.py::a"}
+    tasks = json.dumps({"tasks": [task | {"objective": "It reads ../../data/rates.csv, too"}]})
+    repository.commit(
+        {"suites/mine/easy.json": tasks, "data/a": "", ".gitignore": "reports\n*.csv"}
+    )
+    for name in ("rates.csv", "other.csv"):
+        (repository.root / "data" / name).write_text("19")
+    assert "used data/rates.csv, not in git" in two_files("--ues-suite=mine").evidence
 
 
 def test_a_reference_of_one_file_does_not_cover_its_suite(cli, make_summary, make_runs):

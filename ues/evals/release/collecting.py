@@ -16,6 +16,9 @@ from ues.evals.provenance import git_state_since
 from ues.evals.release.checkout import Checkout, clean_checkout
 from ues.evals.release.evidence import EvidenceFolder, MissingEvidenceError, RunRecord
 from ues.evals.release.settings import Gate
+from ues.evals.summary import Summary
+from ues.evals.untracked_inputs import not_in_git, project_modules
+from ues.git import split_paths
 from ues.outputs import SUMMARY, backup_note, clear_output, json_kind, write_output
 from ues.process import LaunchError, run_process
 from ues.redaction import redact
@@ -26,6 +29,7 @@ from ues.workflow.items.runner_output import ran_no_tests, reported_failure
 _OUTPUT_BYTES_KEPT = 16_000
 _RUN_RECORD = json_kind("record of a run", lambda data: {"account", "status"} <= data.keys())
 _OWN_SCRIPTS = Path(sysconfig.get_path("scripts"))
+_STARTUP = Path(__file__).with_name("startup")
 # Each can make a failing test run exit 0, and none is part of the commit.
 _NOT_INHERITED = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONOPTIMIZE")
 
@@ -73,11 +77,21 @@ def _write_summary(name: str, evidence: EvidenceFolder, checkout: Checkout, log:
         log(backup_note(file, backup))
     step = _Step(label, shlex.split(run.command_line(str(file))), evidence.root)
     # An agent's run stays in the project, where it can be resumed and its trials are kept.
-    failure, output = _run(step if run.agent else _inside(checkout, step), evidence)
+    failure, output, imported = _run(step if run.agent else _inside(checkout, step), evidence)
+    if imported and file.exists():
+        _add_untracked(file, imported)
     if failure and not file.exists():
         log(f"{failure}\n{output}")
     if failure and checkout.left_out and not run.agent:
         log(_left_out(checkout))
+
+
+def _add_untracked(file: Path, imported: list[str]) -> None:
+    """The gate then refuses the summary, as it does when the run itself notices such a module."""
+    summary = Summary.load(file)
+    if origin := summary.provenance:
+        origin = origin.model_copy(update={"untracked": sorted({*origin.untracked, *imported})})
+        summary.model_copy(update={"provenance": origin}).write(file)
 
 
 def _inside(checkout: Checkout, step: _Step) -> _Step:
@@ -113,7 +127,9 @@ def _record(gate: Gate, evidence: EvidenceFolder, checkout: Checkout, log: _Log)
     with tempfile.TemporaryDirectory(prefix="ues-release-") as scratch:
         for step in _steps(gate, evidence, checkout, Path(scratch)):
             log(step.label)
-            failure, output = _run(step, evidence)
+            failure, output, imported = _run(step, evidence)
+            if imported and not failure:
+                failure = f"{step.label}: exit 0, but it imported {first_few(imported)}, not in git"
             if failure:
                 break
     if failure and gate.command and checkout.left_out:
@@ -157,16 +173,31 @@ def _steps(
             yield _Step(f"{source}: {command}", words, work, scripts=scripts)
 
 
-def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str]:
-    """What went wrong, if anything, and the output."""
+def _run(step: _Step, evidence: EvidenceFolder) -> tuple[str | None, str, list[str]]:
+    """What went wrong, if anything; the output; and the modules it imported that are not in git.
+
+    An editable install reaches those in the project even from a clean checkout.
+    """
+    with tempfile.TemporaryDirectory(prefix="ues-imports-", ignore_cleanup_errors=True) as logs:
+        failure, output = _run_command(step, evidence, _environment(step, evidence, logs))
+        files = [file for log in Path(logs).iterdir() for file in split_paths(log.read_bytes())]
+    untracked = not_in_git(evidence.root, project_modules(evidence.root, files))
+    return failure, output, evidence.not_allowed(untracked)
+
+
+def _environment(step: _Step, evidence: EvidenceFolder, import_logs: str) -> dict[str, str]:
     path = os.pathsep.join([str(step.scripts), os.environ.get("PATH", "")])
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-    environment["PATH"] = path
-    if step.folder != evidence.root:
-        # The caller's could supply what the checkout or the install lacks.
-        environment.pop("PYTHONPATH", None)
-    if step.python_path:
-        environment["PYTHONPATH"] = os.pathsep.join(step.python_path)
+    # Outside the project, the caller's could supply what the checkout or the install lacks.
+    inherited = os.environ.get("PYTHONPATH") if step.folder == evidence.root else None
+    python_path = os.pathsep.join(filter(None, [str(_STARTUP), *step.python_path, inherited]))
+    return environment | {"PATH": path, "PYTHONPATH": python_path, "UES_IMPORT_LOG": import_logs}
+
+
+def _run_command(
+    step: _Step, evidence: EvidenceFolder, environment: dict[str, str]
+) -> tuple[str | None, str]:
+    path = environment["PATH"]
     program, *arguments = step.command
     local = step.folder / program
     found = str(local) if "/" in program else shutil.which(program, path=path) or program

@@ -74,10 +74,10 @@ class EvidenceFolder:
         """How the working tree differs from the commit, which is all that evidence is about."""
         if self.is_dirty:
             yield "tracked files have uncommitted changes, which no evidence covers"
-        if code := self._not_allowed(untracked_code(self.root)):
+        if code := self.not_allowed(untracked_code(self.root)):
             yield f"tests could import code that is not in git: commit or ignore {first_few(code)}"
 
-    def _not_allowed(self, untracked: list[str]) -> list[str]:
+    def not_allowed(self, untracked: list[str]) -> list[str]:
         allowed = [self.settings.evidence, *self.settings.allow_untracked]
         return [name for name in untracked if not any(map(Path(name).is_relative_to, allowed))]
 
@@ -139,7 +139,7 @@ class EvidenceFolder:
                 "has trigger verdicts that are carried or synthetic; record them all in a real "
                 "client with `ues skills test --agent NAME --fresh`, and commit them",
             )
-        if untracked := self._not_allowed(origin.untracked):
+        if untracked := self.not_allowed(origin.untracked):
             raise InputError(file, f"is of a run that used {first_few(untracked)}, not in git")
         for mismatch in self.settings.summaries[name].mismatches(summary, origin, self.project):
             raise InputError(file, mismatch)
