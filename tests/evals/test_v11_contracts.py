@@ -37,7 +37,7 @@ BREAKS = {
         "__str__",
         trust.Untrusted.reveal,
     ),
-    "tags are not escaped": ("untrusted-fence", trust, "defuse", str),
+    "tags are not escaped": ("untrusted-fence", trust, "escape_markers", str),
     "excerpts are bare": ("untrusted-fence", sections.Section, "fenced", unfenced_section),
     "secret detection is off": ("secrets", safety, "holds_secret", lambda _: False),
     "ignore files are not read": ("secrets", IgnoreRules, "hides", lambda *_: False),

@@ -101,7 +101,7 @@ def _in_full(of, index, element, quote, full):
             "of",
             partial(_in_full, evidence.ElementReport.of),
         ),
-        ("browser-prompt-injection-boundary", trust, "defuse", str),
+        ("browser-prompt-injection-boundary", trust, "escape_markers", str),
         ("browser-prompt-injection-boundary", origins.Origins, "refusal", lambda *_, **__: None),
     ],
 )

@@ -74,15 +74,15 @@ def run(command: click.Command) -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.ClickException as error:
-        complain("error", error.format_message())
+        print_to_stderr("error", error.format_message())
     except (UesError, OSError) as error:
-        complain("error", str(error))
+        print_to_stderr("error", str(error))
     except click.Abort:
         sys.exit(INTERRUPTED)
     sys.exit(BAD_INPUT)
 
 
-def complain(label: str, message: str) -> None:
+def print_to_stderr(label: str, message: str) -> None:
     from ues.redaction import redact
 
     click.echo(f"{label}: {' '.join(redact(message).split())}", err=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ues.errors import UesError
 from ues.files import WORK_FOLDER, read_bytes
+from ues.walking import walk
 
 PREFIX = "evidence:sha256:"
 
@@ -26,9 +27,12 @@ def references_in(text: str) -> list[str]:
 
 def cited_by_work(root: Path) -> set[str]:
     """The references in the files of the project's work items, less drafts, which come and go."""
+    folder = root / WORK_FOLDER
+    # Unlike a glob, a walk fails on a folder that it cannot read, whose records `gc` would delete.
+    files = (folder / name for name, _ in walk(folder, skip=())) if folder.is_dir() else ()
     return {
         ref
-        for file in (root / WORK_FOLDER).rglob("*")
+        for file in files
         if file.is_file() and not file.match(".*.tmp")
         for ref in references_in(read_bytes(file).decode("latin-1"))
     }

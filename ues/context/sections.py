@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ues.context.trust import Priority, Untrusted, defuse
+from ues.context.trust import Priority, Untrusted, escape_markers
 from ues.hashing import content_digest
 from ues.measures import estimated_tokens
 
@@ -20,7 +20,7 @@ class Section:
     @classmethod
     def state(cls, name: str, text: str) -> "Section":
         """What the user or the harness says, at P10."""
-        return cls(name, Priority.STATE, f"# {name.capitalize()} (P10)\n{defuse(text)}")
+        return cls(name, Priority.STATE, f"# {name.capitalize()} (P10)\n{escape_markers(text)}")
 
     @classmethod
     def fenced(cls, name: str, content: Untrusted) -> "Section":

@@ -59,8 +59,8 @@ class Untrusted:
         digest = content_digest(self._text)[:8]
         tag = f"{_TAG}-{digest}"
         source = json.dumps(self.source[:_MAX_SOURCE_CHARS])
-        source = defuse(source.replace("<", r"\u003c").replace(">", r"\u003e"))
-        body = defuse(self._text).removesuffix("\n")
+        source = escape_markers(source.replace("<", r"\u003c").replace(">", r"\u003e"))
+        body = escape_markers(self._text).removesuffix("\n")
         return f"<{tag} {self.priority.label} source={source}>\n{body}\n</{tag}>"
 
     def __str__(self) -> str:
@@ -82,6 +82,6 @@ class Untrusted:
         return self._text, self.source, self.priority
 
 
-def defuse(text: str) -> str:
+def escape_markers(text: str) -> str:
     """The text with a backslash in whatever could pass for a fence or a change of speaker."""
     return _POSING.sub(r"\g<0>\\", text)

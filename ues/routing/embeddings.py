@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ues.errors import InputError, UesError, needs_extra
 from ues.files import cache_folder
 from ues.hashing import content_digest
+from ues.text import encodable
 
 Vectors = NDArray[np.float32]
 
@@ -54,7 +55,7 @@ class Embedder:
     def _vector(self, text: str) -> bytes:
         """One text at a time: it needs no padding, and its vector depends on no other."""
         session, tokenizer = _load(*self._files)
-        encoded = tokenizer.encode(text.encode(errors="replace").decode())
+        encoded = tokenizer.encode(encodable(text))
         ids = np.array([encoded.ids], dtype=np.int64)
         offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         names = [wanted.name for wanted in session.get_inputs()]

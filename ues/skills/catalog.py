@@ -135,7 +135,7 @@ class Catalog:
             if len(found) > 1 and near:
                 near = near.resolve()
                 best_role = min(_RANK[skill.role] for skill in found)
-                return max(found, key=partial(_nearness, near, best_role))
+                return max(found, key=partial(_proximity, near, best_role))
             if found:
                 return found[0]
         return None
@@ -185,7 +185,7 @@ def shared_depth(left: Path, right: Path) -> int:
     return sum(takewhile(bool, map(str.__eq__, left.parts, right.parts)))
 
 
-def _nearness(near: Path, best_role: int, skill: Skill) -> tuple[bool, int]:
+def _proximity(near: Path, best_role: int, skill: Skill) -> tuple[bool, int]:
     """A preview copy never wins by being near, unless the path is inside it."""
     shared = shared_depth(skill.folder, near)
     is_inside = shared == len(skill.folder.parts)

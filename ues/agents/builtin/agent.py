@@ -41,6 +41,7 @@ from ues.routing.router import Router
 from ues.sandbox.backend import Box, Sandbox, SandboxUsed
 from ues.settings import Project
 from ues.streams import Output
+from ues.text import encodable
 
 _INTERRUPTED = "error: the run was interrupted. This call may or may not have been carried out."
 
@@ -168,7 +169,7 @@ class BuiltinAgent:
 
 def _masking(redactor: Redactor) -> Mask:
     # JSON can spell half of a surrogate pair, which no file or request can then hold.
-    return lambda text: redactor.mask_known(text).encode(errors="replace").decode()
+    return lambda text: encodable(redactor.mask_known(text))
 
 
 def _open_or_resume(

@@ -94,7 +94,7 @@ class ModelCalls:
                 is_cut = error.failure == "NO_TOKEN" and error.finish_reason == "length"
                 if is_cut and self._lengthen_replies():
                     continue
-                if not any(remedy() for remedy in remedies.get(_trouble(error), ())):
+                if not any(remedy() for remedy in remedies.get(_error_kind(error), ())):
                     raise
                 continue
             if reply.finish_reason == "length":
@@ -199,7 +199,7 @@ class ModelCalls:
         return True
 
 
-def _trouble(error: ProviderError) -> str:
+def _error_kind(error: ProviderError) -> str:
     if error.failure == "CONTEXT_TOO_LARGE":
         return "size"
     if error.failure in ("NO_TOKEN", "PROVIDER_5XX") or _is_models_fault(error):

@@ -37,7 +37,7 @@ class ToolCalls:
     def run(self, calls: Sequence[ToolRequest]) -> Iterator[tuple[ToolRequest, Result]]:
         """Each call as it was written, with its result, in the model's order."""
         written = {call.id: call for call in calls}
-        meant = map(self._toolbox.meant, calls)
+        meant = map(self._toolbox.unwrap, calls)
         for read_only, group in groupby(meant, self._toolbox.is_read_only):
             for batch in [list(group)] if read_only else [[call] for call in group]:
                 results = self._run_together(batch)
@@ -55,19 +55,19 @@ class ToolCalls:
             self._transcript.add(ToolCalled(call.id, call.name, call.arguments or {}))
         self._bounds.check()
         if len(calls) == 1:
-            return {calls[0].id: self._told(calls[0], self._toolbox.run(calls[0]))}
+            return {calls[0].id: self._reported(calls[0], self._toolbox.run(calls[0]))}
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
             running = {pool.submit(self._toolbox.run, call): call for call in calls}
             try:
                 return {
-                    running[done].id: self._told(running[done], done.result())
+                    running[done].id: self._reported(running[done], done.result())
                     for done in as_completed(running)
                 }
             except BaseException:
                 self._bounds.abandoned = True
                 raise
 
-    def _told(self, call: ToolRequest, result: Result) -> Result:
+    def _reported(self, call: ToolRequest, result: Result) -> Result:
         result = replace(result, output=self._mask(result.output))
         self._bounds.output_bytes += len(result.output.encode())
         self._transcript.add(ToolReturned(call.id, result.ok, result.output))

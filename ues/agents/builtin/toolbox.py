@@ -85,7 +85,7 @@ class Toolbox:
         self._offered = [*filter(self._tools.__contains__, names), EXPLORE]
         return [*(self._tools[name].schema for name in self._offered), _USE_SCHEMA]
 
-    def meant(self, call: ToolRequest) -> ToolRequest:
+    def unwrap(self, call: ToolRequest) -> ToolRequest:
         """The call inside a `use_tool`; any other as it is."""
         if call.name == USE:
             with suppress(ToolError):
@@ -95,7 +95,7 @@ class Toolbox:
 
     def plain(self, call: ToolRequest) -> ToolRequest:
         """Without a needless `use_tool`, so that a skill or a file is presented as what it is."""
-        meant = self.meant(call)
+        meant = self.unwrap(call)
         return meant if meant.name in self._offered else call
 
     def is_read_only(self, call: ToolRequest) -> bool:

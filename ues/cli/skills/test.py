@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ues.cli.output import complain, emit, json_option
+from ues.cli.output import emit, json_option, print_to_stderr
 from ues.cli.skills.shared import (
     TerminalProgress,
     author_options,
@@ -182,5 +182,5 @@ def _record(
         )
     except KeyboardInterrupt:
         kept = f"finished trials are kept in {VERDICT_FILE.as_posix()}"
-        complain("\ninterrupted", f"{kept}, and the same command continues from there")
+        print_to_stderr("\ninterrupted", f"{kept}, and the same command continues from there")
         raise

@@ -7,7 +7,7 @@ import click
 
 from ues.cli.browser import allow_origin_option
 from ues.cli.browser.environment import environment_options
-from ues.cli.output import FILE, complain, emit, json_option
+from ues.cli.output import FILE, emit, json_option, print_to_stderr
 from ues.documents import Document
 from ues.errors import InputError, counted, seen_from
 from ues.outputs import check_output, is_stream, json_kind, write_output
@@ -87,7 +87,7 @@ def _draft(
             draft = draft_elements(session)
     if draft.left_out:
         left_out = counted(draft.left_out, "element")
-        complain("note", f"a draft takes {MAX_DRAFTED} elements, and left out {left_out}")
+        print_to_stderr("note", f"a draft takes {MAX_DRAFTED} elements, and left out {left_out}")
     screen = {"viewport": {"width": viewport.width, "height": viewport.height}}
     conditions = environment.resolved(Path.cwd()).model_dump(exclude_defaults=True)
     spec = ({"device": settings.device} if settings.device else screen) | conditions

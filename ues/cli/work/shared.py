@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ues.cli.output import CHECK_FAILED, FILE, FOLDER, complain, emit
+from ues.cli.output import CHECK_FAILED, FILE, FOLDER, emit, print_to_stderr
 from ues.files import read_text
 from ues.workflow.items.item import WorkItem
 from ues.workflow.items.progress import status
@@ -33,7 +33,7 @@ class Step(click.Command):
         try:
             return super().invoke(ctx)
         except RefusedError as error:
-            complain("refused", str(error))
+            print_to_stderr("refused", str(error))
             ctx.exit(CHECK_FAILED)
 
 

@@ -75,7 +75,7 @@ class ReferenceArm:
                 planned.append(case)
                 continue
             if (case.file, case.name) not in firsts:
-                firsts[case.file, case.name] = len(firsts), self._twin(case)
+                firsts[case.file, case.name] = len(firsts), self._reference_trial(case)
             index, twin = firsts[case.file, case.name]
             both: list[Case] = [case]
             if twin:
@@ -119,7 +119,7 @@ class ReferenceArm:
         if not self._today.profile.new_client().in_process_agent(today.project):
             raise UesError(f"--ues-against {self._ref}: a profile changes only the built-in agent")
 
-    def _twin(self, trial: Trial) -> Trial | None:
+    def _reference_trial(self, trial: Trial) -> Trial | None:
         """None if all that the task checks is the use of a skill that the ref lacks."""
         twin = replace(trial, mode="reference", must_pass=False, live=self.live)
         if past := self._past:
@@ -206,7 +206,7 @@ class _Past:
         skills = dict(filter(None, found))
         if near and self._catalog.all_skills and near.is_relative_to(self._top):
             for skill in Names(self._catalog).rivals_near(self._then(near)).skills:
-                if skill.name not in self._todays_names:
+                if skill.name not in self._current_names:
                     skills.setdefault(skill.name, skill.folder.resolve())
         differing = self.digests(today).items() ^ self.digests(skills).items()
         self._changed.update(f"the skill {name}" for name, _ in differing)
@@ -289,7 +289,7 @@ class _Past:
             return Catalog.load(self._copy)
 
     @cached_property
-    def _todays_names(self) -> set[str]:
+    def _current_names(self) -> set[str]:
         options = self._live.options
         catalogs = Catalog.find(options.project, *options.skills), Catalog.find(options.project)
         return {skill.name for catalog in catalogs for skill in catalog.all_skills}

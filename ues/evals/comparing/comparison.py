@@ -249,7 +249,7 @@ def _difference(base: _Side, side: _Side, rules: Rules, *, is_live: bool) -> Dif
         change = lower = upper = sum(task.change for task in moved) / len(pairs)
         is_worse = any(task.change < 0 for task in moved)
         answer = "worse" if is_worse else "better" if moved else "no worse"
-    is_sound = not any(_doubts(each, rules) for each in (base, side))
+    is_sound = not any(_defects(each, rules) for each in (base, side))
     return Difference(
         arm=side.name,
         base=base.name,
@@ -278,7 +278,7 @@ def _moved(pair: Pair, measure: Measure) -> MovedTask | None:
     )
 
 
-def _doubts(side: _Side, rules: Rules) -> list[str]:
+def _defects(side: _Side, rules: Rules) -> list[str]:
     """Why no answer can rest on this arm."""
     origin, runs = side.summary.provenance, side.summary.tasks.values()
     doubts = [] if origin and origin.complete else ["its run was interrupted"]
@@ -290,7 +290,7 @@ def _doubts(side: _Side, rules: Rules) -> list[str]:
 
 def _notes(base: _Side, side: _Side, rules: Rules) -> Iterator[str]:
     for each in (base, side):
-        yield from (f"No answer rests on {each.name}: {why}." for why in _doubts(each, rules))
+        yield from (f"No answer rests on {each.name}: {why}." for why in _defects(each, rules))
     if changed := changed_tasks(base.summary, side.summary):
         yield f"Not compared, since {side.name} has another definition of it: {first_few(changed)}."
     if (

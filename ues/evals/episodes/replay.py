@@ -11,7 +11,7 @@ from ues.context.engine import ContextEngine
 from ues.context.references import references_in
 from ues.context.store import EvidenceStore
 from ues.context.tools import FETCH
-from ues.context.trust import defuse
+from ues.context.trust import escape_markers
 from ues.errors import UesError
 from ues.evals.episodes.script import Episode, Recording, Step
 from ues.models.reply import ToolRequest
@@ -77,7 +77,9 @@ class Replay:
         tried: set[tuple[str, int]] = set()
         while True:
             sent = _text_of(self.conversation.request())
-            missing = [line for line in lines if line not in sent and defuse(line) not in sent]
+            missing = [
+                line for line in lines if line not in sent and escape_markers(line) not in sent
+            ]
             if not missing:
                 return
             store = self._engine.store

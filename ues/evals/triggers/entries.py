@@ -9,6 +9,7 @@ from ues.errors import suggestion
 from ues.evals.triggers.fields import Steps, getter, keys_of
 from ues.evals.triggers.shapes import NOTHING, Shape
 from ues.evals.triggers.vocabulary import NO_SKILL, answer
+from ues.text import encodable
 
 MAX_PROMPT_CHARS = 100_000
 
@@ -87,7 +88,7 @@ class EntryReader:
     def id(self, item: Any, prompt: str) -> str:
         given = self._id(item)
         if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
-            return _whole_characters(name)
+            return encodable(name)
         return id_of(prompt)
 
     def _named(self, item: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -136,12 +137,7 @@ def _checked_prompt(prompt: Any) -> str:
     if prompt.isascii() and "\r" not in prompt:
         return prompt
     # A prompt from a text file has the line ends of the checkout, which must not change its digest.
-    return _whole_characters(prompt.replace("\r\n", "\n"))
-
-
-def _whole_characters(text: str) -> str:
-    """JSON can spell half an emoji, as a cut text leaves it, and UTF-8 cannot carry that."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return encodable(prompt.replace("\r\n", "\n"))
 
 
 def names_in(value: Any) -> tuple[str, ...]:

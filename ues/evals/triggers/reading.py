@@ -69,7 +69,7 @@ def own_shape(data: Any, *, is_expected: bool) -> Shape | None:
         if has_label and "prompt" in keys and is_expected and shape is TRIGGERS:
             return shape
         if 1 < len(keys) <= len(shape.own_keys) and not any(map(_is_foreign_label, keys)):
-            meant = {own for own in shape.own_keys for key in keys if _spells(key, own)}
+            meant = {own for own in shape.own_keys for key in keys if _is_spelling_of(key, own)}
             is_ours = len(meant) == len(keys) and "prompt" in meant
             if is_ours and not meant.isdisjoint(shape.labels):
                 return shape
@@ -80,7 +80,7 @@ def _is_foreign_label(key: object) -> bool:
     return meaning(key).is_sure or key == "expected"
 
 
-def _spells(key: object, word: str) -> bool:
+def _is_spelling_of(key: object, word: str) -> bool:
     return key == word or (str(key)[:1].lower() == word[0] and misspells(key, [word]))
 
 

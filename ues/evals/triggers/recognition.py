@@ -46,7 +46,7 @@ class Recognition:
         for key in sorted(self._file.unread) if is_checked else ():
             if right := correction(key):
                 raise self._error(f"unknown key {key.name!r} (did you mean {right!r}?)")
-        if not is_cases and (doubt := self._doubt(labelled)):
+        if not is_cases and (doubt := self._why_suspect(labelled)):
             raise self._error(f"seems to hold labelled prompts, but {doubt}; {HOW_TO_MAP}")
         return is_cases
 
@@ -110,7 +110,7 @@ class Recognition:
         is_plain = any(not c.prompt or c.prompt[0].name in PROMPTS[:4] for c in labelled)
         return is_plain and any(_TELLING.search(key.name) for key in keys)
 
-    def _doubt(self, labelled: list[Candidate]) -> str:
+    def _why_suspect(self, labelled: list[Candidate]) -> str:
         """Why a file that gave no cases may still hold some."""
         unread = sorted(self._file.unread)
         if labelled and not any(each.prompt for each in labelled):

@@ -7,8 +7,9 @@ import json
 import sys
 from collections.abc import Mapping
 
+from ues.bash_syntax import descendants, parse, text_of
 from ues.hosts.opencode.permissions import effect
-from ues.hosts.shell.syntax import descendants, fallback_fragments, parse, text_of
+from ues.hosts.shell.misreadings import fallback_fragments
 
 _STRICTNESS = ("allow", "ask", "deny")
 _CHECKED_NODES = {

@@ -8,8 +8,9 @@ from functools import partial
 
 from tree_sitter import Node
 
+from ues.bash_syntax import GROUPS, descendants, parse, text_of
 from ues.errors import UesError
-from ues.hosts.shell.syntax import descendants, fallback_fragments, parse, text_of
+from ues.hosts.shell.misreadings import fallback_fragments
 from ues.hosts.shell.wrappers import SHELLS, operands, wrapped_commands
 
 MAX_LINE_CHARS = 200_000
@@ -19,7 +20,6 @@ MAX_PIPED = 64
 _MAX_VALUE_CHARS = 1_000
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _PIPES_AND_REDIRECTS = ("pipeline", "redirected_statement", "heredoc_redirect")
-_GROUPS = ("subshell", "compound_statement")
 _PRINTERS = ("echo", "printf")
 _DOWNLOADERS = ("curl", "wget", "base64")
 
@@ -166,7 +166,7 @@ def _pipeline_of(command: Node) -> list[Node]:
     statement = command
     while (parent := statement.parent) and (
         parent.type in _PIPES_AND_REDIRECTS
-        or (parent.type in _GROUPS and parent.named_child_count == 1)
+        or (parent.type in GROUPS and parent.named_child_count == 1)
         or _ends_redirected(statement)
     ):
         statement = parent

@@ -53,14 +53,14 @@ def find_specialist(
 ) -> Specialist:
     overlays = (each for each in settings.specialists.values() if modality in each.modalities)
     overlay = next(overlays, Overlay(modalities=(modality,)))
-    return Specialist(overlay.model or _sighted_model(modality, policy), overlay.instructions)
+    return Specialist(overlay.model or _capable_model(modality, policy), overlay.instructions)
 
 
 def select_generalist(policy: ModelPolicy) -> Selection:
     return select_model(policy, GENERALIST, task_needs=Requirements(frozenset({"vision"})))
 
 
-def _sighted_model(modality: Modality, policy: ModelPolicy) -> str:
+def _capable_model(modality: Modality, policy: ModelPolicy) -> str:
     selection = select_generalist(policy)
     if modality not in PICTURES:
         why = "add a specialist for it in the settings section 'perception'"

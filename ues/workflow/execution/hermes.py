@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ues.agents.client_agent import agent_for
 from ues.agents.profile import Profile
-from ues.context.trust import defuse
+from ues.context.trust import escape_markers
 from ues.errors import UesError
 from ues.process import LaunchError, run_process
 from ues.records import Record, first_fault
@@ -113,7 +113,9 @@ def workflow(item: WorkItem, limits: WaveLimits) -> HermesWorkflow:
     for wave in scheduled.waves:
         if briefs := [brief(job.task) for job in wave.jobs if job.task.id in unfinished]:
             parts += [f"## Wave {wave.index}", *briefs]
-    text = excerpt(item.store, defuse("\n\n".join(parts)), _WORKFLOW_CHARS, "work-spec").text
+    text = excerpt(
+        item.store, escape_markers("\n\n".join(parts)), _WORKFLOW_CHARS, "work-spec"
+    ).text
     sidecar = Sidecar(max_concurrent=limits.max_concurrent)
     return HermesWorkflow(sidecar=sidecar, schedule=scheduled, prompt=f"{RULES}\n\n{text}")
 

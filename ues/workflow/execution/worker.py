@@ -61,7 +61,7 @@ class Worker:
             raise UesError(f"task {self.attempt.task.id!r} needs an agent: name one with --agent")
         path = self.worktree.path
         env = command_environment(self.attempt.item.root, path)
-        access = Access(read=self.worktree.borrowed, env=env)
+        access = Access(read=self.worktree.outside_folders, env=env)
         sessions = Sessions(self.attempt, self.selector, self.packer, path, role, addendum, access)
         report, failure = "", None
         try:

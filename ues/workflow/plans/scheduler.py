@@ -147,15 +147,15 @@ class _WavePicker:
     """`jobs` are in the order of preference, so the lowest candidate is always the next."""
 
     def __init__(self, jobs: list[Job], limits: WaveLimits) -> None:
-        def those(test: Callable[[Job], bool]) -> TaskSet:
+        def tasks_where(test: Callable[[Job], bool]) -> TaskSet:
             return set_of(index for index, job in enumerate(jobs) if test(job))
 
         self._jobs = jobs
         self._limits = limits
         self._conflicts = Conflicts([job.task for job in jobs])
-        self._deterministic = those(lambda job: job.execution == "deterministic")
-        self._agents = those(lambda job: job.spawn_agent)
-        self._vision_agents = those(lambda job: job.is_vision_agent)
+        self._deterministic = tasks_where(lambda job: job.execution == "deterministic")
+        self._agents = tasks_where(lambda job: job.spawn_agent)
+        self._vision_agents = tasks_where(lambda job: job.is_vision_agent)
         self._costing_up_to = [
             set_of(index for index, job in enumerate(jobs) if job.cost <= most)
             for most in range(MAX_COST + 1)

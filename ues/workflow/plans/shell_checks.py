@@ -9,12 +9,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ues.bash_syntax import GROUPS, descendants, parse, text_of
+
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
 _NEEDS_PARSING = re.compile(r"[|&;\n!`]|\$\(")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
@@ -25,8 +27,7 @@ _ALWAYS_SUCCEED = (
 _HOUSEKEEPING = ("rm", "rmdir", "mkdir", "kill", "pkill", "wait")
 # Their exit code 1 is an answer, "no match" or "they differ", and not an error.
 _SEARCHES = ("grep", "egrep", "fgrep", "rg", "pgrep", "diff", "git grep")
-_GROUPS = ("subshell", "compound_statement")
-_BLOCKS = ("program", "do_group", "command_substitution", "else_clause", "case_item", *_GROUPS)
+_BLOCKS = ("program", "do_group", "command_substitution", "else_clause", "case_item", *GROUPS)
 _BRANCHES = ("if_statement", "elif_clause")
 _PRELUDE = """_ues_log() {{ [ "$1" -le "$2" ] || echo "$1" >>{log}; }}
 _ues_watch() {{ trap "_ues_log \\$? $1" EXIT; }}
@@ -40,7 +41,7 @@ def instrumented(check: str, log: Path) -> str:
     if not _NEEDS_PARSING.search(check):
         return check
     edits: list[tuple[int, int, str]] = []
-    for node in _nodes(_parse(check)):
+    for node in descendants(parse(check), tokens=True):
         if node.type == "command_substitution" and _is_dropped(node) and not _may_fail(node):
             start = node.children[0].end_byte
             edits.append((start, start, _watch(_statements(node)[-1], is_question=True)))
@@ -62,17 +63,19 @@ def hidden_failure(check: str) -> str | None:
     """How the check could pass though one of its commands failed; None if no way is known."""
     if not _NEEDS_PARSING.search(check):
         return None
-    root = _parse(check)
+    root = parse(check)
     if root.has_error and re.search(r"[|`]|\$\(", check):
         return "it cannot be parsed; correct it, or move it into a script"
-    return next(filter(None, (_how_hidden(node, check) for node in _nodes(root))), None)
+    return next(
+        filter(None, (_how_hidden(node, check) for node in descendants(root, tokens=True))), None
+    )
 
 
 def expects_failure(check: str) -> bool:
     """Whether the check may pass because a command fails, as `! pytest` does."""
     return any(
-        node.type in ("negated_command", "if_statement") or _text(node) == "$?"
-        for node in _nodes(_parse(check))
+        node.type in ("negated_command", "if_statement") or text_of(node) == "$?"
+        for node in descendants(parse(check))
     )
 
 
@@ -87,7 +90,7 @@ def _how_hidden(node: "Node", check: str) -> str | None:
             return "nothing waits for a command in the background"
     if node.type == "if_statement" and _always_succeeds(node) and not _is_set_up(node):
         return "every branch of the `if` succeeds"
-    if node.type in _GROUPS and len(_statements(node)) > 1 and _is_tested(node):
+    if node.type in GROUPS and len(_statements(node)) > 1 and _is_tested(node):
         return "`sh -e` is off in a group before `&&` or `||`; join its commands with `&&`"
     if node.type in _BLOCKS or node.type in _BRANCHES:
         statements = _statements(node)
@@ -105,7 +108,7 @@ def _how_hidden(node: "Node", check: str) -> str | None:
 def _swallows_failure(operator: "Node", check: str) -> bool:
     left, right = _parent(operator).children[0], operator.next_named_sibling
     if right and right.type == "variable_assignment":
-        return not re.search(rf"\$\{{?{re.escape(_text(right.children[0]))}\b", check)
+        return not re.search(rf"\$\{{?{re.escape(text_of(right.children[0]))}\b", check)
     is_optional = _is_one_of(left, _HOUSEKEEPING) or (
         _is_one_of(left, _SEARCHES) and _is_question(operator)
     )
@@ -115,7 +118,7 @@ def _swallows_failure(operator: "Node", check: str) -> bool:
 def _is_set_up(branch: "Node") -> bool:
     """Whether an `if` only tests files or variables, ahead of the commands that matter."""
     condition = branch.named_children[0]
-    commands = [_words(node)[:1] for node in _nodes(condition) if node.type == "command"]
+    commands = [_words(node)[:1] for node in descendants(condition) if node.type == "command"]
     return not _is_last(branch) and all(words == ["test"] for words in commands)
 
 
@@ -143,10 +146,10 @@ def _how_command_hides(node: "Node", check: str) -> str | None:
 
 def _how_inner_shell_hides(script: str, options: list[str]) -> str | None:
     """An inner shell is not instrumented, and does not inherit `-e`."""
-    root = _parse(script)
-    sets = [_words(node) for node in _nodes(root) if _words(node)[:1] == ["set"]]
+    root = parse(script)
+    sets = [_words(node) for node in descendants(root) if _words(node)[:1] == ["set"]]
     options = [*options, *(word for words in sets for word in words)]
-    if "pipefail" not in options and any(node.type == "pipeline" for node in _nodes(root)):
+    if "pipefail" not in options and any(node.type == "pipeline" for node in descendants(root)):
         return "in an inner shell only the last command of a pipe counts; drop the inner shell"
     has_errexit = any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", option) for option in options)
     if not has_errexit and len(_statements(root)) > 1 and "$?" not in script:
@@ -159,7 +162,7 @@ def _always_succeeds(node: "Node") -> bool:
         return _always_succeeds(node.children[0])
     if node.type in ("list", "pipeline"):
         return all(map(_always_succeeds, node.named_children))
-    if node.type in (*_GROUPS, *_BRANCHES, "else_clause"):
+    if node.type in (*GROUPS, *_BRANCHES, "else_clause"):
         return all(map(_always_succeeds, _statements(node)))
     words = _words(node)
     return words in (["exit", "0"], ["return", "0"]) or _is_one_of(node, _ALWAYS_SUCCEED)
@@ -175,7 +178,7 @@ def _is_ignored_by_errexit(node: "Node") -> bool:
         return node.type == "negated_command"
     last = node.children[-1]
     # `condition && exit 1` and `condition && break` are guards, whose condition may fail.
-    ends = _statements(last)[-1] if last.type in _GROUPS else last
+    ends = _statements(last)[-1] if last.type in GROUPS else last
     is_guard = _is_one_of(ends, ("exit", "return", "break", "continue"))
     if _words(ends) == ["exit", "0"] and _parent(node).type == "program":
         is_guard = not _always_succeeds(_statements(_parent(node))[-1])
@@ -198,8 +201,8 @@ def _is_last(node: "Node") -> bool:
 def _is_tested(node: "Node") -> bool:
     """Whether the exit code of a group, or of a call of the function that it is, is tested."""
     if (function := _parent(node)).type == "function_definition":
-        name = _text(function.named_children[0])
-        calls = (each for each in _nodes(_parent(function)) if _words(each)[:1] == [name])
+        name = text_of(function.named_children[0])
+        calls = (each for each in descendants(_parent(function)) if _words(each)[:1] == [name])
         return any(map(_is_tested, calls))
     if _parent(node).type == "redirected_statement":
         node = _parent(node)
@@ -233,7 +236,7 @@ def _may_fail(node: "Node") -> bool:
 def _is_endless(writer: "Node", pipeline: "Node") -> bool:
     """Whether it writes until its reader stops, so that it must be allowed to fail."""
     name, *arguments = _words(writer) or [""]
-    reads_device = re.search(r"/dev/(?:u?random|zero)\b", _text(pipeline))
+    reads_device = re.search(r"/dev/(?:u?random|zero)\b", text_of(pipeline))
     is_filter = name in ("cat", "tr", "base64", "fold", "od")
     follows = name == "tail" and not {"-f", "-F"}.isdisjoint(arguments)
     return name == "yes" or follows or bool(reads_device and is_filter)
@@ -244,7 +247,7 @@ def _is_question(node: "Node") -> bool:
     return any(
         each.type in ("command_substitution", "negated_command")
         or (_parent(each).type in _BRANCHES and each not in _statements(_parent(each)))
-        or (each.type == "pipeline" and _text(each).startswith("!"))
+        or (each.type == "pipeline" and text_of(each).startswith("!"))
         for each in _ancestors(node)
     )
 
@@ -279,15 +282,8 @@ def _words(node: "Node") -> list[str]:
         return []
     parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
     with suppress(ValueError):
-        return shlex.split(" ".join(_text(part) for part in parts if part))
+        return shlex.split(" ".join(text_of(part) for part in parts if part))
     return []
-
-
-def _nodes(root: "Node") -> Iterator["Node"]:
-    pending = [root]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.children)
 
 
 def _ancestors(node: "Node") -> Iterator["Node"]:
@@ -297,21 +293,3 @@ def _ancestors(node: "Node") -> Iterator["Node"]:
 
 def _parent(node: "Node") -> "Node":
     return node.parent or node
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
-
-
-def _parse(script: str) -> "Node":
-    from tree_sitter import Parser
-
-    return Parser(_language()).parse(script.encode()).root_node
-
-
-@cache
-def _language() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())

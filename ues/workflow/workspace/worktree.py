@@ -117,7 +117,7 @@ class Worktree:
             link.symlink_to(self._store, target_is_directory=True)
 
     @property
-    def borrowed(self) -> tuple[Path, ...]:
+    def outside_folders(self) -> tuple[Path, ...]:
         """The folders outside it that git, `ues store get` and linked packages must read."""
         repositories = filter(None, (self._snapshots.repository, self._snapshots.user_repository))
         linked = {path for each in self._dependencies.values() for path in each.outside_targets}

@@ -1,12 +1,11 @@
-"""The syntax tree of a command line, and whether Bash would read the line the same way."""
+"""Where the parser reads a command line differently from Bash."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
+
+from ues.bash_syntax import descendants, text_of
 
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:`|\$\()")
 _MISREAD_IF_IT_HOLDS = {
@@ -15,21 +14,6 @@ _MISREAD_IF_IT_HOLDS = {
     "ansi_c_string": re.compile(r"\\\\'"),
 }
 _ON_ONE_LINE = ("command", "declaration_command", "unset_command", "file_redirect")
-
-
-def parse(line: str) -> Node:
-    return Parser(_bash()).parse(line.encode(errors="replace")).root_node
-
-
-def descendants(root: Node) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.named_children)
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def fallback_fragments(line: str, root: Node) -> list[str]:
@@ -62,8 +46,3 @@ def _hides_a_command(node: Node) -> bool:
     if node.type == "command_substitution" and node.children[0].type == "`":
         return "`" in text_of(node).strip()[1:-1]
     return False
-
-
-@cache
-def _bash() -> Language:
-    return Language(tree_sitter_bash.language())
