@@ -18,9 +18,10 @@ def json_data(value: Any) -> Any:
         return json_time(value)
     if not is_dataclass(value):
         return str(value) if isinstance(value, PurePath) else value
+    kind: type = type(value)
     return {
         key: member if type(member) in (str, int) else json_data(member)
-        for name, key, is_optional in _keys(type(value))
+        for name, key, is_optional in _keys(kind)
         if (member := getattr(value, name)) is not None or not is_optional
     }
 

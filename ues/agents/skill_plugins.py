@@ -103,6 +103,5 @@ def _listed_folders(manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _referenced(copy: Path) -> set[str]:
-    entries = (entry for name, entry in walk(copy) if name.endswith((".md", ".json")))
-    files = (Path(entry.path) for entry in entries if entry.is_file())
+    files = (file for file in copy.rglob("*") if file.suffix in (".md", ".json") and file.is_file())
     return {name.decode() for file in files for name in _REFERENCE.findall(read_bytes(file))}

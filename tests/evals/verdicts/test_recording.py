@@ -41,6 +41,18 @@ def test_a_project_that_chose_a_router_keeps_it(author, chosen_by):
     assert author.replay(*options).json["triggers"]["judges"] == [judge]
 
 
+def test_a_skill_is_said_to_be_hidden_only_from_the_client_that_hides_it(author):
+    author.write("skills/kolam/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n")
+    author.write(
+        "skills/balam/SKILL.md",
+        "---\nname: balam\ndescription: balam\ndisable-model-invocation: true\n---\nBody.\n",
+    )
+    author.record()
+    text = author.replay("--text").out
+    assert "balam cannot trigger in Claude Code" in text
+    assert "kolam cannot trigger" not in text
+
+
 def test_each_prompt_runs_once_and_is_then_replayed(author):
     author.cases([{"prompt": "q0 balam", "exclude": ["kolam"]}], "evals/same-prompt.json")
     first = author.record()

@@ -110,7 +110,8 @@ class Review:
         }
         others = Tally()
         for case, before, after in self._pairs():
-            for tally in [edited[name] for name in self._involved(case, before, after)] or [others]:
+            involved: list[Tally] = [edited[name] for name in self._involved(case, before, after)]
+            for tally in involved or [others]:
                 _count(tally, case, before, after)
         return Changes(self._base.ref, self._base.commit, list(edited.values()), others)
 

@@ -127,7 +127,8 @@ def plan_reruns(
 def shortlist(router: Router, prompt: str) -> list[str]:
     """The skills that are most like a prompt. The wanted one is nearly always among them."""
     ranked = router.route(prompt).ranked[:SHORTLIST]
-    return [entry.name for entry in ranked if entry.score >= ranked[0].score * _SHORTLISTED_SCORE]
+    least = (ranked[0].score or 0) * _SHORTLISTED_SCORE if ranked else 0
+    return [entry.name for entry in ranked if (entry.score or 0) >= least]
 
 
 def _split(
