@@ -207,7 +207,7 @@ class _AgentsBox(Box):
     def bash(self, line: str) -> list[str]:
         return self._box.bash(line)
 
-    def run(self, command: Sequence[str | Path], **options: Any) -> Finished:  # type: ignore[override]
+    def run(self, command: Sequence[str | Path], **options: Any) -> Finished:
         marks = ("SKILL.md", ".claude-plugin")
         placed = {
             Path(name).parent for name, each in walk(self.policy.workspace) if each.name in marks
