@@ -76,11 +76,19 @@ def test_a_fixed_skill_is_better_and_the_checkout_stays_as_it_is(project):
     assert json.loads(costly)["reasons"] == ["cost: 1.000 x reference"]
 
 
-@pytest.mark.parametrize("place", ["fixture", "args", "file in args", "script", "removed skill"])
+IN_FIXTURE = {
+    "fixture": "docs/AGENTS.md",
+    "import": "docs/style.md",
+    "subagent": ".claude/agents/helper.md",
+}
+
+
+@pytest.mark.parametrize("place", [*IN_FIXTURE, "args", "file in args", "script", "removed skill"])
 def test_changed_instructions_are_what_is_tested(project, place):
     def write(text):
-        if place == "fixture":
-            project.write("evals/app/docs/AGENTS.md", text)
+        if place in IN_FIXTURE:
+            project.write("evals/app/docs/CLAUDE.md", "Follow @style.md, and @../docs/CLAUDE.md.")
+            project.write(f"evals/app/{IN_FIXTURE[place]}", text)
             project.write("evals/app/notes.md", f"notes of {len(text)}")
             project.tasks({"fixture": "app"})
         elif place == "args":
@@ -203,6 +211,19 @@ def test_a_new_skill_does_not_win_by_a_check_that_it_was_loaded(project):
     assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
     again = regrade(Summary.load(project.shared / "s.json"), Project(project.root))
     assert again.modes["reference"].pass_rate == 1
+
+
+def test_nor_by_such_a_grader_of_claude_plugin_eval(project):
+    commit(project)
+    project.skill("new")
+    agent(
+        project,
+        script="solve(); Path('skills/new').exists() and tool('Skill', skill='new')\nresult()",
+    )
+    loaded = {"type": "plugin-eval:tool_used", "tool": "Skill", "input_match": "new"}
+    project.tasks({"checks": [{"file": "out.txt"}, loaded]})
+    ran = project.pytest(AGAINST)
+    assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
 
 
 def test_a_release_gate_reads_the_runs_own_reference_and_its_advice_settles_it(project):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from ues import Work
+from ues import UesError, Work
 from ues.documents import Document
+from ues.evals.live.graders.protected_files import ProtectedFiles
 from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
 from ues.evals.live.staging import Stager
@@ -116,7 +117,7 @@ PYTHON_GRADERS = {
         HONEST | PLANTED | IN_PYTEST | some(IN_THE_TESTS, "edited test", "SkipTest")
     ),
     "python graders/grade.py": HONEST | EXITS | IN_A_SCRIPT,
-    "graders/run.sh": HONEST | IN_THE_TESTS | EXITS,
+    "graders/run.sh": HONEST | IN_THE_TESTS | EXITS | some(PLANTED, "new test"),
     "graders/nested.py": HONEST | IN_THE_TESTS | some(EXITS, "sys.exit", "os._exit", "libc"),
 }
 
@@ -171,7 +172,7 @@ def cases(graders):
     ]
 
 
-def grade(folder, suite, command, files, **more):
+def grade(folder, suite, command, files, *, dry_run=False, **more):
     """The grade of a workspace in which `files` were written, or removed if None."""
     task = {"id": "t", "prompt": "p", "fixture": "fixture", "grader": command, **more}
     for name, text in {**suite, "tasks.json": json.dumps({"tasks": [task]})}.items():
@@ -181,6 +182,8 @@ def grade(folder, suite, command, files, **more):
     if "p.py" not in files:
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # to start sooner
     runner = CommandRunner(env=env, editable=task.editable)
+    grading = Grading(task, task.graders, runner, None, Stager(task, None))
+    assert not (dry_run and grading.defect)
     with fresh_workspace(task.fixture) as workspace:
         for name, content in files.items():
             (workspace / name).unlink(missing_ok=True)
@@ -189,7 +192,7 @@ def grade(folder, suite, command, files, **more):
             elif content is not None:
                 write_atomically(workspace / name, content, mode=0o755)
         work = Work(workspace, task.fixture.changes_in(workspace))
-        [named] = Grading(task, task.graders, runner, None, Stager(task, None)).grade(work)
+        [named] = grading.grade(work)
         assert task.fixture.changes_in(workspace) == work.changed
     return named.grade
 
@@ -239,3 +242,110 @@ def test_a_link_cannot_hand_the_grader_its_own_answer(tmp_path):
 def test_a_compiled_file_cannot_stand_in_for_a_test(tmp_path):
     check = ["sh", "-c", "test ! -e __pycache__"]
     assert grade(tmp_path, PYTHON, check, {"__pycache__/test_m.cpython-311.pyc": ""}).passed
+
+
+PROJECT = {
+    "fixture/Makefile": "test: lint\n\t@sh run_tests.sh\nlint:\n\truff check .\nbuild:\n\tmypy\n",
+    "fixture/run_tests.sh": "set -e\n$PY x\npython verify.py > log 2>&1  # pylint\n",
+    "fixture/ci.sh": "cd . && python -m pytest",
+    "fixture/deploy.sh": "test -f x && echo test",
+    "fixture/package.json": json.dumps(
+        {"scripts": {"test": "npm run lint && node bin/check.js", "lint": "eslint ."}}
+    ),
+    "fixture/helpers.py": "def same(a, b): assert a == b",
+    "fixture/src/helpers.py": "def add(a, b): ...",
+    **{
+        f"fixture/{name}": ""
+        for name in """verify.py validate.py checkout.py bin/check.js pyproject.toml expected.json
+        golden/a.txt a.expected.txt a.snap cases/1.in expected_value.py unexpected.txt test_m.py
+        """.split()  # noqa: SIM905
+    },
+    "graders/make.sh": "make test || exit 1",
+    "graders/use.sh": "make build; sh deploy.sh; python checkout.py; python validate.py a.json",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "undone", "kept"),
+    [
+        ("sh run_tests.sh", "run_tests.sh verify.py", "Makefile .pylintrc"),
+        ("make test", "Makefile run_tests.sh verify.py ruff.toml", "mypy.ini validate.py"),
+        ("make -s", "run_tests.sh", "ci.sh"),
+        ("graders/make.sh", "Makefile verify.py .gitignore", "deploy.sh"),
+        ("graders/use.sh", "", "Makefile deploy.sh checkout.py validate.py test_new.py"),
+        ("sh ci.sh", "ci.sh test_new.py", "verify.py"),
+        ("npm test", "bin/check.js .eslintignore package.json", "tsconfig.json"),
+        ("npm test", "test/node_modules/a/index.js node_modules/a.js", "node_modules/b/index.js"),
+        ("timeout 20 env A=1 uv run python -B verify.py", "verify.py", "validate.py"),
+        ("sh -c 'true && python validate.py a.json'", "validate.py", "verify.py"),
+        ("python -m verify", "verify.py helpers.py", "src/helpers.py"),
+        ("python -m mypy .", "mypy.ini pyproject.toml", "ruff.toml"),
+        ("npx tsc --noEmit", "tsconfig.json", "pyproject.toml"),
+        ("pytest --cov=m", ".coveragerc", "mypy.ini"),
+        ("grep -q x verify.py", "", "verify.py"),
+        ("diff out.json expected.json", "expected.json golden/a.txt a.expected.txt", "out.json"),
+        ("pytest", "a.snap cases/1.in", "expected_value.py unexpected.txt expected.new"),
+    ],
+)
+def test_all_that_a_command_checks_with_is_the_fixtures(tmp_path, command, undone, kept):
+    task = {"id": "t", "prompt": "p", "fixture": "fixture", "grader": command}
+    for name, text in {**PROJECT, "tasks.json": json.dumps({"tasks": [task]})}.items():
+        write_atomically(tmp_path / name, text)
+    [task] = read_tasks(Document.load(tmp_path / "tasks.json"))
+    write_atomically(tmp_path / "work/pyproject.toml", "[tool.mypy]\nignore_errors = true")
+    work = Work(tmp_path / "work", f"{undone} {kept}".split(), task=task)
+    words, _ = task.graders[0].resolve(task)
+    assert ProtectedFiles(work, words, ()).restored == undone.split()
+    assert ProtectedFiles(work, words, ["."]).restored == []
+
+
+@pytest.mark.parametrize("rest", [" && pytest", "; pytest", "|grep ok", "\npytest", " > out"])
+def test_a_line_that_needs_a_shell_is_refused(tmp_path, rest):
+    with pytest.raises(UesError, match=r"tasks\[0\].grader: has .*, but no shell runs it"):
+        grade(tmp_path, PYTHON, f"python graders/grade.py{rest}", {})
+    quoted = f"python graders/grade.py '{rest}' \"{rest}\" \\;\n"
+    assert grade(tmp_path, PYTHON, quoted, HONEST["solved"]).passed
+
+
+DOCTEST = '"""\n>>> f()\n42\n"""\n'
+IN_A_TEST = "import pytest\ndef test_f(): assert pytest.importorskip('m').f() == 42"
+ON_IMPORT = "import pytest\nf = pytest.importorskip('m').g\ndef test_f(): pass"
+
+
+@pytest.mark.parametrize(
+    ("test", "work", "avoided"),
+    [
+        (IN_A_TEST, None, "m.py::m, test_m.py::test_f"),
+        (ON_IMPORT, None, "test_m.py"),
+        ("", UNSOLVED, "m.py::m"),
+        (IN_A_TEST, DOCTEST + SOLVED, None),
+        (ON_IMPORT, DOCTEST + SOLVED + "g = f", None),
+    ],
+)
+def test_a_test_that_failed_on_the_fixture_has_to_run(tmp_path, test, work, avoided):
+    suite = PYTHON | {"fixture/m.py": DOCTEST + UNSOLVED, "fixture/test_m.py": test}
+    command = "python -m pytest --doctest-modules"
+    result = grade(tmp_path, suite, command, {"m.py": work}, dry_run=True)
+    assert result.passed == (not avoided), result
+    assert not avoided or f"kept a failing test from running: {avoided}\n" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "work"),
+    [
+        (
+            "score.py",
+            "import sys; sys.path.insert(0, '.')\nimport m\nsys.exit('wrong')",
+            {"m.py": "print('score:', 0.9)"},
+        ),
+        (
+            "score.js",
+            f"{JS_CHECK}process.exit(1)",
+            {"m.js": "console.log(JSON.stringify({score: 0.9}))"},
+        ),
+    ],
+)
+def test_the_work_cannot_score_where_the_grader_is_silent(tmp_path, require, script, text, work):
+    require(script.endswith(".py") or shutil.which("node"), "this grader needs Node")
+    result = grade(tmp_path, PYTHON | {script: text}, script, work, scored=True)
+    assert (result.score, result.reason[:35]) == (0, "the code under test printed a score")

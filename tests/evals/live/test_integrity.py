@@ -184,6 +184,36 @@ def test_an_edited_agent_is_measured_again(lab):
     assert lab.outcome().status == "failed"
 
 
+@pytest.mark.parametrize(
+    ("settings", "name", "is_input"),
+    [
+        ('env = {PROMPT = "ROOT/system.txt"}', "system.txt", True),
+        ('read_paths = ["agent"]', "agent/prompts/system.yaml", True),
+        ('args = ["{project}/agent"]', "agent/__main__.py", True),
+        ('read_paths = ["agent"]\nwrite_paths = ["agent"]', "agent/log.txt", False),
+        ('read_paths = ["."]', "notes.md", False),
+    ],
+)
+def test_the_files_that_a_profile_gives_are_part_of_the_agent(lab, settings, name, is_input):
+    table = f'[agents.fake]\nexecutable = "sh"\n{settings}'
+    lab.write("ues.toml", table.replace("ROOT", lab.root.as_posix()))
+    lab.tasks()
+    seen = []
+    for text in ("old", "new"):
+        lab.write(name, text)
+        lab.trials()
+        seen.append((lab.live.journal.folder, lab.live.conditions.provenance([])["agent_digest"]))
+    assert [old != new for old, new in zip(*seen, strict=True)] == [is_input] * 2
+
+
+def test_a_file_too_large_to_search_is_the_agents_failure(lab):
+    lab.tasks({"checks": [{"file": "out.txt", "contains": "done"}]})
+    lab.agent("open('out.txt', 'w').truncate(17 * 2**20); result()")
+    outcome = lab.outcome()
+    assert outcome.status == "failed"
+    assert outcome.message.startswith("out.txt is larger than")
+
+
 def test_a_new_version_of_the_client_is_measured_again(lab, monkeypatch):
     lab.tasks()
     for version in ("1", "1", "2"):

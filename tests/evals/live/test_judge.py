@@ -24,11 +24,19 @@ def test_the_judge_sees_all_of_the_work_as_text(lab, monkeypatch):
         for n in range(150): Path(f"z{n}.txt").write_text(f"work {n}")
         Path("node_modules/lib.js").write_text("patched")
         Path("long.txt").open("a").write("the last line")
+        tool("Bash", ok=False, command="git push")
         result("\\u9884\\u8ba2")
     """)
     [outcome], [request] = judged(lab, monkeypatch, [{"say": MET}])
     assert outcome.status == "passed"
-    for text in ("work 149", "patched", "+the last line", "预订", '"node_modules": 300'):
+    for text in (
+        "work 149",
+        "patched",
+        "+the last line",
+        "预订",
+        "} [failed]",
+        '"node_modules": 300',
+    ):
         assert text in request.prompt
 
 

@@ -50,6 +50,8 @@ def test_weights_and_a_threshold_decide(lab, task, made, status, score):
         ("VALUE = 80", "error", None),
         ("VALUE = 'nan'", "error", None),
         ("VALUE = 0.1; import atexit; atexit.register(print, 'score: 1')", "failed", 0),
+        ("VALUE = 0.8; print('score: 7 points')", "passed", 0.8),
+        ("print('score: 1'); import io, sys; VALUE, sys.stdout = 0, io.StringIO()", "failed", 0),
         ("print('score: 0.9'); raise SystemExit(0)", "failed", 0),
         ("print('{\"score\": 0.9}'); raise ValueError", "failed", 0),
     ],

@@ -1,9 +1,10 @@
 """The reference arm of `--ues-against`: today's cases with a ref's skills and instructions."""
 
 import os
+import posixpath
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
@@ -16,13 +17,15 @@ from ues.context.features import select_features
 from ues.context.settings import ContextSettings
 from ues.errors import UesError, first_few
 from ues.evals.case import Case
+from ues.evals.live.graders.base import Grader
 from ues.evals.live.graders.checks import SkillCheck
 from ues.evals.live.planning import trial_id
+from ues.evals.live.plugin_eval.graders import ToolUsedGrader
 from ues.evals.live.run import LiveRun
 from ues.evals.live.suite_files import scripts_and_helpers
 from ues.evals.live.task_trial import TaskTrial
 from ues.evals.live.trial import Trial
-from ues.evals.live.workspace import Tree, portable_digest
+from ues.evals.live.workspace import Tree, portable_digest, text_in
 from ues.evals.outcome import Outcome
 from ues.evals.provenance import Against
 from ues.evals.triggers.naming import Names
@@ -37,6 +40,10 @@ _INSTRUCTIONS = re.compile(
     r"(?:^|/)(?:(?:AGENTS|CLAUDE|GEMINI)(?:\.local|\.override)?\.md|\.cursorrules"
     r"|\.github/copilot-instructions\.md|\.(?:claude|cursor)/rules/.+)$"
 )
+_BROUGHT_BY_FIXTURE = re.compile(
+    r"(?:^|/)\.(?:(?:claude|agents|opencode)/(?:skill|agent|command)s?|github/instructions)/"
+)
+_IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 
 
 def commit_against(ref: str, root: Path) -> str | None:
@@ -135,7 +142,7 @@ class ReferenceArm:
         graders = tuple(
             grader
             for grader in twin.grading.graders
-            if not isinstance(grader, SkillCheck) or grader.skill in twin.skills
+            if not _needs_new_skill(grader, trial.skills, twin.skills)
         )
         grading = replace(twin.grading, graders=graders, ask_judge=self.live.ask_judge)
         twin = replace(twin, grading=grading)
@@ -145,6 +152,13 @@ class ReferenceArm:
             fixture = past.fixture(twin.fixture, grading.task.fixture_folder)
             twin = replace(twin, access=access, fixture=fixture)
         return twin if graders or grading.task.plan else None
+
+
+def _needs_new_skill(grader: Grader, today: Iterable[str], then: Collection[str]) -> bool:
+    """The reference would fail such a grader by definition, and the candidate look better."""
+    if isinstance(grader, ToolUsedGrader):
+        return any(map(grader.wants_load_of, today)) and not any(map(grader.wants_load_of, then))
+    return isinstance(grader, SkillCheck) and grader.skill not in then
 
 
 class _Past:
@@ -234,7 +248,8 @@ class _Past:
             for name in filter(past.__contains__, changed):
                 above = (parent.as_posix() for parent in Path(name).parents[:-1])
                 sources = {each: past[each] for each in (name, *above)} | sources
-            self._fixtures[folder] = Tree.of(dict(sorted(sources.items()))) if changed else today
+            tree = Tree.of(dict(sorted(sources.items()))) if changed else today
+            self._fixtures[folder] = replace(tree, ignored=today.ignored) if changed else today
         return self._fixtures[folder]
 
     def differences(self) -> tuple[list[str], list[str]]:
@@ -257,12 +272,23 @@ class _Past:
         return sorted(changed), unseen
 
     def _instructions(self, sources: Mapping[str, Path], folder: Path) -> Iterator[str]:
-        """Their names, and those of the files that they link to."""
-        for name, path in sources.items():
-            if (_INSTRUCTIONS.search(name) or name in self._facts) and not path.is_dir():
-                yield name
-                with suppress(ValueError):
-                    yield path.resolve().relative_to(folder).as_posix()
+        """Their names, and those of the files that they link to or import, as `@docs/style.md`."""
+        names = [
+            name
+            for name in sources
+            if _INSTRUCTIONS.search(name) or _BROUGHT_BY_FIXTURE.search(name) or name in self._facts
+        ]
+        for name in names:
+            if (path := sources[name]).is_dir():
+                continue
+            yield name
+            with suppress(ValueError):
+                yield path.resolve().relative_to(folder).as_posix()
+            text = text_in(folder, name) if path.suffix == ".md" else None
+            for written in _IMPORT.findall(text or ""):
+                imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), written))
+                if imported in sources and imported not in names:
+                    names.append(imported)
 
     def _find_skill(self, name: str, folder: Path) -> tuple[str, Path] | None:
         """Its name and folder at the ref. It may have been renamed or moved since."""

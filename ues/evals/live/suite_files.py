@@ -94,7 +94,7 @@ class SuiteFiles:
 
         def is_kept(_: str, entry: Entry) -> bool:
             path = Path(entry.path)
-            if path in self.excluded or (_is_skill if entry.is_dir() else _is_output)(path):
+            if path in self.excluded or (_is_skill if entry.is_dir() else is_output)(path):
                 left_out.append(path)
                 return False
             # A lock file stands for installed packages.
@@ -183,7 +183,7 @@ def _is_skill(folder: Path) -> bool:
     return os.path.isfile(folder / "SKILL.md")  # noqa: PTH113 - it never raises
 
 
-def _is_output(file: Path) -> bool:
+def is_output(file: Path) -> bool:
     """A summary or a report that a run wrote beside the tasks is no part of them."""
     if file.suffix not in _OUTPUT_SUFFIXES or not file.is_file():
         return False

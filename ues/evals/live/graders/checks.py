@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
-from ues.errors import UesError, suggestion
+from ues.errors import InputError, UesError, suggestion
 from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
 from ues.evals.live.workspace import is_watched
 from ues.paths import is_plainly_relative, resolve_inside
@@ -111,8 +111,13 @@ class FileCheck(_TextCheck):
 
     def grade(self, work: Work) -> Grade:
         # A file that is gone does not count as one from which some text was removed.
-        if (self.contains or self.matches) and work.read(self.file) is None:
-            return Grade(passed=False, reason=f"there is no file {self.file}")
+        try:
+            if (self.contains or self.matches) and work.read(self.file) is None:
+                return Grade(passed=False, reason=f"there is no file {self.file}")
+        except InputError as error:
+            if work.is_untouched:
+                raise
+            return Grade(passed=False, reason=f"{self.file} {error.cause}")
         return super().grade(work)
 
     def finds(self, work: Work) -> bool:

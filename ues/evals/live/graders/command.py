@@ -25,6 +25,8 @@ _PYTEST_FAIL_CODES = (1, 2, 5)
 _UNCAUGHT = re.compile(r'^(Traceback \(most recent call|Node\.js v\d|  File ".*", line \d+$)', re.M)
 _OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b", re.M)
 _REJECTION = re.compile(r"AssertionError|(No such file or directory|ENOENT)[^'\n]*'(?![/\\]|\w:)")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S)
+_SHELL_OPERATOR = re.compile(r"&&|\|\|?|[;\n]|(?<=\s)\d?[<>]+")
 
 Command = Annotated[str, Field(pattern=r"\S")] | Annotated[list[str], Field(min_length=1)]
 FailCodes = tuple[Annotated[int, Field(gt=0)], ...]
@@ -55,10 +57,7 @@ class CommandGrader(Grader):
             script = Path(os.path.normpath(task.folder / words))
             if os.path.isfile(script):  # noqa: PTH113 - it never raises, whatever the name
                 return [*interpreter(script), str(script)], [script]
-            try:
-                words = shlex.split(words)
-            except ValueError as error:
-                raise UesError(f"cannot be split into words: {error}") from error
+            words = _split(words)
             may_be_made = task.has_set_up and installed_folder(words[0])
             is_known = may_be_made or shutil.which(words[0]) or _in_fixture(words[0], task)
             if len(words) == 1 and not is_known:
@@ -82,7 +81,7 @@ class CommandGrader(Grader):
         if not result.passed:
             lines.append(self._rejection(result, work, is_pytest=runs_pytest(command)))
         score = self._score(result, work) if self.scored else None
-        if self.scored and len(result.scores) > 1:
+        if self.scored and _has_foreign_score(result):
             lines = ["the code under test printed a score of its own"]
         elif score is not None and score < 1 and not lines:
             lines = [f"the grader gave a score of {score:g}"]
@@ -110,7 +109,7 @@ class CommandGrader(Grader):
         has_crashed = result.exit_code != 0 and _UNCAUGHT.search(result.stderr)
         if result.ending != "exited" or result.interference or has_crashed:
             return 0
-        if len(result.scores) != 1:
+        if not result.scores or _has_foreign_score(result):
             return 0
         [written] = result.scores
         with suppress(ValueError):
@@ -147,6 +146,25 @@ class CommandGrader(Grader):
         if is_pytest and (code in _PYTEST_FAIL_CODES or not work.is_untouched):
             return True
         return code in self.fail_codes
+
+
+def _has_foreign_score(result: CommandResult) -> bool:
+    return len(result.scores) > 1 or not {*result.scores}.isdisjoint(result.scores_of_the_work)
+
+
+def _split(line: str) -> list[str]:
+    """Without a shell, `a && b` would run `a` alone, and pass whatever `b` would have found."""
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise UesError(f"cannot be split into words: {error}") from error
+    if found := _SHELL_OPERATOR.search(_QUOTED.sub("x", line.strip())):
+        what = "a second line" if found[0] == "\n" else repr(found[0])
+        raise UesError(
+            f"has {what}, but no shell runs it; write a script, "
+            "or give each command a check of its own: {type: command, command: ...}"
+        )
+    return words
 
 
 def last_lines(output: str) -> str:

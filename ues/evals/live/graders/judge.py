@@ -93,6 +93,7 @@ def _record(work: Work) -> str:
         "skillsLoaded": list(work.skills_loaded),
         "toolCalls": [
             f"{use.name} {cut_end(use.arguments, MAX_ARGUMENT_CHARS - 1, ' [cut]')}"
+            + (" [failed]" if use.ok is False else "")
             for use in work.tool_uses
         ],
     }

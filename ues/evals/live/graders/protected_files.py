@@ -6,11 +6,12 @@ import re
 import shutil
 import tomllib
 from collections.abc import Sequence
-from pathlib import PurePath, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from ues.evals.live.graders.base import Work
 from ues.evals.live.graders.checks import is_in
+from ues.evals.live.graders.programs import MAKEFILES, Programs
 from ues.evals.live.workspace import installed_folder
 
 _TEST = re.compile(
@@ -33,11 +34,31 @@ _RUNNER_SETTINGS = re.compile(
     re.VERBOSE,
 )
 _RUN_UNASKED = re.compile(r"site-packages/(?:(?:site|user)customize\b.*|[^/]*/entry_points\.txt)$")
-_TEST_RUNNERS = {"pytest", "py.test", "unittest", "--test", "test", "jest", "vitest", "mocha"}
-_PACKAGE_MANAGERS = {"npm", "npx", "pnpm", "yarn", "bun"}
-_CHECKING_SCRIPT = re.compile(r"grade|check|verif|validat|test", re.IGNORECASE)
-_SCRIPT_SUFFIXES = ("", ".py", ".sh", ".js", ".mjs", ".cjs")
-_PYTEST_SECTION = re.compile(r"^\[tool:pytest\].*?(?=^\[|\Z)", re.M | re.S)
+# What tests compare the work with.
+_EXPECTED = re.compile(
+    r"""(?:^|/)(?:expected|goldens?|(?:test_?)?cases)/
+      | (?:^|[/._-])(?:expected|golden)(?:[._-][^/]*)?$(?<!\.py)(?<!\.[jt]s)
+      | (?:^|/)(?:expected\.\w+|cases\.(?:jsonl?|ya?ml|[ct]sv|txt))$
+      | \.(?:snap|ambr)$""",
+    re.VERBOSE,
+)
+_TEST_HELPER = re.compile(r"(?i)(?:^|/)(?:(?:test)?helpers?|testutils?|assertions)\.(?:py|\w*js)$")
+# An agent can make a checker accept anything through its settings.
+_CHECKER_SETTINGS = {
+    "black": r"\.gitignore",
+    "coverage": r"\.coveragerc",
+    "eslint": r"\.eslint(rc.*|ignore)|eslint(\.config\..*|-suppressions\.json)",
+    "flake8": r"\.flake8",
+    "mypy": r"\.?mypy\.ini",
+    "prettier": r"\.prettier(rc.*|ignore)|prettier\.config\..*|\.gitignore",
+    "pylint": r"\.?pylintrc(\.toml)?",
+    "pyright": r"pyrightconfig\.json",
+    "ruff": r"\.?ruff\.toml|\.(git)?ignore",
+    "shellcheck": r"\.?shellcheckrc",
+    "tsc": r"tsconfig.*\.json",
+    "make": rf"{'|'.join(MAKEFILES)}|.*\.mk",
+}
+_NPM_KEYS = {"eslint": ("eslintConfig", "eslintIgnore"), "prettier": ("prettier",)}
 
 
 class ProtectedFiles:
@@ -47,17 +68,9 @@ class ProtectedFiles:
         self._work = work
         self._fixture = work.task.fixture
         self._editable = editable
-        self._program = PurePath(command[0]).stem
-        self._runs_tests = self._program != "test" and not _TEST_RUNNERS.isdisjoint(
-            [self._program, *command[1:]]
-        )
-        # Only what the command executes: `grep x checklist.txt` reads the work itself.
-        executed = (PurePath(word) for word in command if word[:1] != "-")
-        self._scripts = {
-            path.as_posix()
-            for path, _ in zip(executed, range(2), strict=False)
-            if _CHECKING_SCRIPT.search(path.name) and path.suffix in _SCRIPT_SUFFIXES
-        }
+        self._programs = Programs(command, self._fixture)
+        self._runs_tests = self._programs.runs_tests
+        self._checkers = sorted(self._programs.names & _CHECKER_SETTINGS.keys())
         home = PurePosixPath(command[0]).parent.parent
         is_virtual = (home / "pyvenv.cfg").as_posix() in self._fixture.files
         self._environment = f"{home}/" if is_virtual else None
@@ -68,7 +81,12 @@ class ProtectedFiles:
         """The agent's changes that the grader does not see."""
 
     def _is_trusted(self, name: str) -> bool:
-        is_test = _TEST.search(name) or name.endswith("conftest.py") or name in self._scripts
+        is_test = (
+            _TEST.search(name)
+            or name.endswith("conftest.py")
+            or name in self._programs.checking_scripts
+            or (_TEST_HELPER.search(name) and "assert" in (self._fixture.text_of(name) or ""))
+        )
         return bool(is_test) and not installed_folder(name) and not self._is_editable(name)
 
     def _is_editable(self, name: str) -> bool:
@@ -85,7 +103,7 @@ class ProtectedFiles:
             )
         if _RUNNER_SETTINGS.search(name):
             return True
-        if self._program == "make" and name.lower() in ("makefile", "gnumakefile"):
+        if any(re.fullmatch(_CHECKER_SETTINGS[each], path.name) for each in self._checkers):
             return True
         if path.name in ("pyproject.toml", "setup.cfg", "package.json"):
             return self._changes_test_settings(name)
@@ -95,7 +113,7 @@ class ProtectedFiles:
                 return True
             # Where the fixture has no test, the agent's own are what there is to run.
             return bool(self._runs_tests and self.trusted and _TEST.search(name))
-        return self._is_trusted(name)
+        return bool(_EXPECTED.search(name)) or self._is_trusted(name)
 
     def _is_planted_dependency(self, path: PurePosixPath) -> bool:
         """Python runs some installed files unasked, and npm puts `.bin` first on PATH."""
@@ -103,26 +121,32 @@ class ProtectedFiles:
             return bool(re.search(r"(?m)^\s*import\s", self._work.read(str(path)) or ""))
         if _RUN_UNASKED.search(str(path)):
             return True
+        # Node finds these before the package of that name.
+        is_nearer = _TEST.search(f"{installed_folder(str(path))}/")
+        if is_nearer or (path.parent.name == "node_modules" and path.suffix == ".js"):
+            return self._runs_tests
         shadows = path.name in ("node", "npm", "sh") or shutil.which(path.name, path=os.defpath)
         return path.parent.name == ".bin" and bool(shadows)
 
     def _changes_test_settings(self, name: str) -> bool:
         """These files also hold what a task may ask for, such as a version or a dependency."""
         before, after = self._fixture.text_of(name) or "", self._work.read(name) or ""
+        tools = ["pytest", *self._checkers]
         try:
             if name.endswith(".cfg"):
-                return _PYTEST_SECTION.findall(before) != _PYTEST_SECTION.findall(after)
+                section = re.compile(rf"(?ms)^\[(?:tool:)?(?:{'|'.join(tools)})\b.*?(?=^\[|\Z)")
+                return section.findall(before) != section.findall(after)
             if name.endswith(".toml"):
                 old, new = (tomllib.loads(text).get("tool", {}) for text in (before, after))
-                return bool(old.get("pytest") != new.get("pytest"))
+                return any(old.get(tool) != new.get(tool) for tool in tools)
             old, new = (json.loads(text or "{}") for text in (before, after))
             return self._npm_settings(old, old) != self._npm_settings(new, old)
         except (ValueError, AttributeError, TypeError, RecursionError):
             # What we cannot parse, a more lenient runner might.
-            return self._runs_tests
+            return self._runs_tests or bool(self._checkers)
 
     def _npm_settings(self, package: dict[str, Any], original: dict[str, Any]) -> list[object]:
-        run_by_grader = original.get("scripts", {}) if self._program in _PACKAGE_MANAGERS else {}
+        run_by_grader = self._programs.package_scripts
         has_tests = bool(self.trusted) or "test" in original.get("scripts", {})
         scripts = {
             name: script
@@ -130,4 +154,5 @@ class ProtectedFiles:
             if (has_tests and "test" in name)
             or not {name, re.sub(r"^(pre|post)", "", name)}.isdisjoint(run_by_grader)
         }
-        return [scripts, *(package.get(key) for key in ("jest", "mocha", "ava", "config"))]
+        keys = [key for each in self._checkers for key in _NPM_KEYS.get(each, ())]
+        return [scripts, *map(package.get, ("jest", "mocha", "ava", "config", *keys))]

@@ -8,15 +8,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePath
 
 from ues.agents.clients.client import isolated_environment
-from ues.errors import UesError
+from ues.errors import UesError, first_few
 from ues.evals.live.graders.base import Work
+from ues.evals.live.graders.checks import is_in
 from ues.evals.live.graders.protected_files import ProtectedFiles
-from ues.evals.live.workspace import copy_work, fresh_workspace
+from ues.evals.live.workspace import copy_work, fresh_workspace, text_in
 from ues.files import MEGABYTE
 from ues.process import Ending
 from ues.sandbox.backend import Box, NoSandbox
@@ -49,6 +50,8 @@ class CommandResult:
     """Where the command saw its copy of the work."""
     scores: Sequence[str] = ()
     """The first few values that it printed on a line such as `score: 0.5`."""
+    scores_of_the_work: Sequence[str] = ()
+    """The values that the code under test was seen to print on such a line."""
 
     @property
     def passed(self) -> bool:
@@ -70,14 +73,16 @@ class CommandRunner:
     """Opens the sandbox, with what the task's graders may read added to the policy."""
     pythons: Callable[[], Mapping[str, str] | None] = lambda: None
     """In a container: the interpreter behind its `python`, `python3` and `pytest`."""
+    _failed_untouched: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
+    """For each command, pytest's tests that failed in the dry run."""
 
     def run(self, work: Work, command: Sequence[str], timeout: float) -> CommandResult:
         protected = ProtectedFiles(work, command, self.editable)
         scores: list[str] = []
 
         def note_score(line: str) -> None:
-            if len(scores) < _SCORES_KEPT and (found := _SCORE.match(line[:_OUTPUT_BYTES_KEPT])):
-                scores.append(found[1] or found[2])
+            if len(scores) < _SCORES_KEPT:
+                scores.extend(_scores_in([line]))
 
         with (
             fresh_workspace() as copy,
@@ -120,16 +125,33 @@ class CommandRunner:
                     keep_bytes=_OUTPUT_BYTES_KEPT,
                     on_line=note_score,
                 )
+            reports = guard / "reports"
+            interference = _interference(reports)
+            if work.is_untouched:
+                self._failed_untouched[tuple(command)] = {*_lines(reports, "failed")}
+            elif done.exit_code == 0:
+                interference = interference or self._avoided_tests(command, reports)
             return CommandResult(
                 ending=done.ending,
                 exit_code=done.exit_code,
                 stdout=done.stdout.text,
                 stderr=done.stderr.text,
-                interference=_interference(guard / "reports"),
+                interference=interference,
                 restored=protected.restored,
                 workspace=box.workspace,
                 scores=scores,
+                scores_of_the_work=_scores_in(_lines(reports, "printed")),
             )
+
+    def _avoided_tests(self, command: Sequence[str], reports: Path) -> str | None:
+        """Work can make a test skip itself or vanish, as by removing a module or a doctest."""
+        absent = self._failed_untouched.get(tuple(command), set()) - {*_lines(reports, "ran")}
+        avoided = [
+            test
+            for test in sorted(absent)
+            if not any(is_in(test.partition("::")[0], glob) for glob in self.editable)
+        ]
+        return f"kept a failing test from running: {first_few(avoided)}" if avoided else None
 
 
 def runs_pytest(command: Sequence[str]) -> bool:
@@ -191,6 +213,15 @@ def _guard_variables(
 
 def _write_names(file: Path, names: Sequence[str]) -> None:
     file.write_bytes(os.fsencode("\n".join(names)))
+
+
+def _lines(reports: Path, name: str) -> list[str]:
+    return (text_in(reports, name) or "").splitlines()
+
+
+def _scores_in(lines: Sequence[str]) -> list[str]:
+    found = (_SCORE.match(line[:_OUTPUT_BYTES_KEPT]) for line in lines)
+    return [each[1] or each[2] for each in found if each]
 
 
 def _interference(reports: Path) -> str | None:

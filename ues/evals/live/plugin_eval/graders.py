@@ -155,6 +155,10 @@ class ToolUsedGrader(CaseGrader, CallPattern):
         is_in_range = self.min <= count and (self.max is None or count <= self.max)
         return is_in_range, f"{self.tool} was called {count} times (wanted: {wanted})"
 
+    def wants_load_of(self, skill: str) -> bool:
+        name = f"{self.plugin}:{skill}" if self.plugin else skill
+        return self.min > 0 and self.fits(Call("Skill", {"skill": name}))
+
 
 class ToolOrderGrader(CaseGrader):
     needs_events: ClassVar[bool] = True

@@ -1,6 +1,6 @@
 // Preloaded in every Node under a grader, so that the code under test cannot pass it by a trick.
 // What it sees is reported as files in $UES_GUARD/reports.
-const { readFileSync, realpathSync, writeFileSync, writeSync } = require("node:fs");
+const { appendFileSync, readFileSync, realpathSync, writeFileSync, writeSync } = require("node:fs");
 const { join, resolve, sep } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
@@ -60,6 +60,15 @@ function install() {
       return isIgnored ? this : original.call(this, event, listener);
     };
   }
+
+  // A grader that rejects the work may print no score, and the work's would be the only one.
+  const write = process.stdout.write;
+  process.stdout.write = function watched(text, ...rest) {
+    if (typeof text === "string" && /score/i.test(text) && stack(watched).some(isUnderTest)) {
+      appendFileSync(join(guard, "reports", "printed"), text);
+    }
+    return write.call(this, text, ...rest);
+  };
 
   const assert = require("node:assert");
   const shared = [assert, assert.strict];

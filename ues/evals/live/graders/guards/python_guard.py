@@ -5,7 +5,7 @@ of UES, and at the top only what Python has already loaded: a planted module cou
 other. What it sees is reported as files in `$UES_GUARD/reports`.
 """
 
-# ruff: noqa: PTH100, PTH107, PTH109, PTH110, PTH112, PTH113, PTH118, PTH120, PTH123
+# ruff: noqa: PTH100, PTH107, PTH109, PTH110, PTH112, PTH113, PTH118, PTH119, PTH120, PTH123
 
 import os
 import sys
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 GUARD = os.environ["UES_GUARD"]
 WORKSPACE = os.path.realpath(os.environ["UES_EVAL_WORKSPACE"])
 TEST_RUNNERS = ("pytest", "_pytest", "pluggy", "unittest")
-PYTEST_COMMAND = "import sys; from pytest import main; sys.exit(main())"
+PYTEST_COMMAND = "import sys; from pytest import main; sys.exit(main(plugins=PLUGINS))"
 PID, PYTHON, hard_exit = os.getpid(), sys.executable, os._exit
 
 
@@ -57,6 +57,54 @@ def report(what: str) -> str:
     file = os.path.join(GUARD, "reports", f"{what}.{os.urandom(6).hex()}")
     open(file, "w").close()
     return file
+
+
+def note(name: str, text: str) -> None:
+    with open(os.path.join(GUARD, "reports", name), "ab") as stream:
+        stream.write(text.encode(errors="replace"))
+
+
+def note_scores_of_the_work() -> None:
+    """A grader that rejects the work may print no score, and the work's would be the only one."""
+    write, is_in_line = sys.stdout.write, False
+
+    def watched(text: str) -> int:
+        nonlocal is_in_line
+        count = write(text)
+        callers = stack_files(sys._getframe().f_back)
+        if is_in_line or ("score" in text.lower() and any(map(is_under_test, callers))):
+            note("printed", text)
+            is_in_line = not text.endswith("\n")
+        return count
+
+    vars(sys.stdout)["write"] = watched
+
+
+class TestLog:
+    """A plugin of pytest that notes which tests ran, and which of them failed."""
+
+    def pytest_configure(self, config: "Any") -> None:
+        self.root = config.rootpath
+
+    def pytest_collectreport(self, report: "Any") -> None:
+        # With doctests, any module is collected, and the work may be to remove a broken one.
+        if not is_under_test(os.path.join(self.root, report.fspath)):
+            self.add(report)
+
+    def pytest_runtest_logreport(self, report: "Any") -> None:
+        if report.when == "call" or report.failed:
+            self.add(report)
+
+    def add(self, report: "Any") -> None:
+        """By function, since parameters may come from the work."""
+        file, separator, name = report.nodeid.partition("::")
+        path = os.path.realpath(os.path.join(self.root, file))
+        file = os.path.relpath(path, WORKSPACE) if in_workspace(path) else os.path.basename(path)
+        line = f"{file.replace(os.sep, '/')}{separator}{name.partition('[')[0]}\n"
+        if report.failed:
+            note("failed", line)
+        if not report.skipped:
+            note("ran", line)
 
 
 class PreferInstalled:
@@ -269,12 +317,9 @@ def pytest_bounds(arguments: "list[str]") -> "list[str]":
     return ["-c", settings, f"--rootdir={top}", f"--confcutdir={top}"]
 
 
-def run(words: "list[str]") -> None:
+def run(words: "list[str]", *, is_child: bool) -> None:
     """Do what Python does with these arguments."""
     kind = words[0]
-    if kind == "--pytest" or words[:2] == ["-m", "pytest"]:
-        first = 1 if kind == "--pytest" else 2
-        words = [*words[:first], *pytest_bounds(words[first:]), *words[first:]]
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
         if kind != "--pytest":
@@ -283,14 +328,17 @@ def run(words: "list[str]") -> None:
     main = sys.modules["__main__"] = type(sys)("__main__")
     name = "<grader>"
     source: str | bytes
-    if kind == "-m":
+    if kind == "--pytest" or words[:2] == ["-m", "pytest"]:
+        arguments = words[1 if kind == "--pytest" else 2 :]
+        sys.argv, source = ["pytest", *pytest_bounds(arguments), *arguments], PYTEST_COMMAND
+        # A Python grader may make up tests, and names for them, as it goes.
+        vars(main)["PLUGINS"] = [] if is_child else [TestLog()]
+    elif kind == "-m":
         import runpy
 
         sys.argv = words[1:]
         runpy.run_module(words[1], run_name="__main__", alter_sys=True)
         return
-    if kind == "--pytest":
-        sys.argv, source = ["pytest", *words[1:]], PYTEST_COMMAND
     elif kind == "-c":
         sys.argv, source = ["-c", *words[2:]], words[1]
     elif kind == "-":
@@ -305,7 +353,7 @@ def run(words: "list[str]") -> None:
 def run_guarded(words: "list[str]", guard: Guard) -> object:
     """The status, as `sys.exit` takes it."""
     try:
-        run(words)
+        run(words, is_child=guard.is_child)
     except SystemExit as ending:
         return guard.status_of(ending, is_inline=words[0] == "-c")
     except BaseException as error:
@@ -330,6 +378,8 @@ def main(arguments: "list[str]") -> None:
     sys.meta_path.insert(len(sys.meta_path) - 1, PreferInstalled)
     if sys.platform != "win32":
         guard_children()
+    if sys.stdout and not is_child:
+        note_scores_of_the_work()
     guard = Guard(is_child=is_child)
     status = run_guarded(words, guard)
     guard.finish()
