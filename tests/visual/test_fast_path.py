@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ues import compare_images
-from ues.visual import bands
+from ues.visual import bands, scanlines
 
 
 def filtered(pixels, filters):
@@ -67,6 +67,7 @@ def test_it_equals_pillow(make_png, seed, size, channels, kinds, threshold, stri
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bands, "STRIP_BYTES", strip_bytes)
         patch.setattr(bands, "MIN_DROPPED", 1)
+        patch.setattr(scanlines, "MIN_SHARED_BYTES", 300)
         diff = compare_images(expected, actual, threshold=threshold)
 
     assert diff.different_pixels == mask.sum()

@@ -196,10 +196,12 @@ def _chunk(kind: bytes, body: bytes | bytearray) -> bytes:
 def _chunks(data: bytes, file: Path) -> tuple[dict[bytes, bytes], list[memoryview]]:
     """Those that decide the pixels. Readers disagree on one that repeats or is out of order."""
     kept: dict[bytes, bytes] = {}
-    pixel_chunks = []
+    pixel_chunks: list[memoryview] = []
     reached = -1
     for kind, body in _checked_chunks(data, file):
-        if kind in _ORDER:
+        if kind == b"IDAT" and pixel_chunks:  # Chromium writes one for every few kilobytes
+            pixel_chunks.append(body)
+        elif kind in _ORDER:
             if _ORDER.index(kind) < reached or kind in kept:
                 raise damaged(file, f"its {kind.decode()} chunk repeats or is out of order")
             reached = _ORDER.index(kind)

@@ -1,7 +1,7 @@
 """The rows of an 8-bit RGB or RGBA PNG, as browsers write it: inflate them, and undo filters."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
+from itertools import pairwise
 from typing import TypeAlias
 
 import deflate
@@ -16,6 +16,7 @@ Rows: TypeAlias = NDArray[np.uint8]
 
 NONE, SUB, UP, AVERAGE = range(4)
 STRIP_BYTES = 1 << 20
+MIN_SHARED_BYTES = 1 << 18
 
 
 def channels_of(png: Png) -> int | None:
@@ -34,41 +35,59 @@ def decode(png: Png, channels: int) -> Rows:
     rows[0, 1:], rows[0, 0] = _decode(rows[:1], channels), NONE
     step = max(STRIP_BYTES // rows.shape[1], 1)
     for top in range(0, len(rows), step):
-        unfilter(rows[top : top + step + 1], channels)()
+        unfilter(rows[top : top + step + 1], channels)
     return rows[:, 1:]
 
 
-def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> Callable[[], None]:
+def unfilter(rows: Rows, channels: int, pool: Executor | None = None) -> None:
     """Undo the filters in place. The first row must not depend on one above it.
 
     Up, the commonest filter, is a sum that numpy does many times faster than a decoder. So each
     run of Up rows is added up here, and Pillow gets the other rows with one row for each run.
-    Its part runs in `pool`, if there is one; call the result to finish.
     """
-    filters, pixels = rows[:, 0].copy(), rows[:, 1:]
+    filters, pixels = rows[:, 0], rows[:, 1:]
     is_up = filters == UP
-    add = np.add
-    for index in np.flatnonzero(is_up[1:] & is_up[:-1]).tolist():
-        row = pixels[index + 1]
-        add(row, pixels[index], row)
+    ups, add = runs(is_up), np.add
+    for start, end in ups.tolist():
+        for above, row in pairwise(pixels[start:end]):
+            add(row, above, row)
     needed = (filters != NONE) & ~is_up
     needed[:-1] |= filters[1:] > UP
     # The last row of a run is decoded from the row that the run starts under.
-    starts, ends = np.flatnonzero(np.diff(is_up, append=False)).reshape(-1, 2).T
-    needed[starts[needed[ends]]] = True
-    serial = np.flatnonzero(needed)
-    job = pool.submit(_decode, rows[serial], channels) if pool and len(serial) else None
+    unders, lasts = ups.T - 1
+    needed[unders[needed[lasts]]] = True
+    [serial] = needed.nonzero()
+    _decode_in_place(rows, serial, channels, pool)
+    for under, end in zip(unders.tolist(), (lasts + 1 - needed[lasts]).tolist(), strict=True):
+        if end > under + 1:
+            run = pixels[under + 1 : end]
+            add(run, pixels[under], run)
+    rows[:, 0] = NONE
 
-    def finish() -> None:
-        if len(serial):
-            pixels[serial] = job.result() if job else _decode(rows[serial], channels)
-        for start, end in zip(starts.tolist(), (ends + 1 - needed[ends]).tolist(), strict=True):
-            if end > start + 1:
-                run = pixels[start + 1 : end]
-                add(run, pixels[start], run)
-        rows[:, 0] = NONE
 
-    return finish
+def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Where each run of true values starts, and where the next false one is."""
+    padded = np.zeros(len(flags) + 2, np.bool_)
+    padded[1:-1] = flags
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+
+
+def _decode_in_place(
+    rows: Rows, chosen: NDArray[np.intp], channels: int, pool: Executor | None
+) -> None:
+    """Half of much work goes to `pool`, from a row that does not depend on the one above."""
+
+    def work(part: NDArray[np.intp]) -> None:
+        if len(part):
+            rows[part, 1:] = _decode(rows[part], channels)
+
+    if not pool or len(chosen) * rows.shape[1] < MIN_SHARED_BYTES:
+        return work(chosen)
+    [cuts] = (rows[chosen, 0] <= SUB).nonzero()
+    cut = cuts[abs(cuts - len(chosen) // 2).argmin()]
+    job = pool.submit(work, chosen[:cut])
+    work(chosen[cut:])
+    return job.result()
 
 
 def _decode(rows: Rows, channels: int) -> Rows:
