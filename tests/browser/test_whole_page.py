@@ -33,6 +33,17 @@ def test_an_element_below_the_fold_has_its_pixels_checked(visual, html, start):
         visual().verify(wanted, html(body.format("blue")))
 
 
+def test_a_virtual_list_does_not_use_up_the_screens(visual, html):
+    body = f"""<div id=list style='height: 60px; overflow: auto; overflow-anchor: none'>
+      <div id=rows style='height: 9999px; box-sizing: border-box'></div></div>
+      {TALL}<p id=it style='color: {{}}'>Total</p><script>
+      (list.onscroll = () => (rows.style.paddingTop = `${{{{list.scrollTop}}}}px`,
+        rows.innerHTML = "<div style='height: 40px'>Row</div>".repeat(3)))()</script>"""
+    wanted = spec({"id": "row", "selector": "#rows > :last-child"}, "it", pixels=True)
+    assert keys(visual(update=True).check(wanted, html(body.format("red")))) == []
+    assert keys(visual().check(wanted, html(body.format("blue")))) == ["screen-3/pixels.changed"]
+
+
 def test_a_lost_screen_fails_unless_the_baseline_is_from_before_they_were_kept(visual, html):
     wanted, page = spec("it", pixels=True), html(f"{TALL}<p id=it>Total")
     visual(update=True).check(wanted, page)

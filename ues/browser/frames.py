@@ -84,7 +84,7 @@ class FrameProbe:
         for role in dict.fromkeys(role_name(one.role) for one in by_name):
             self._pick_by_name(role, {collapse_spaces(one.name or "") for one in by_name})
         entries = self.call("describePicked")
-        matched = self.call("selected", [*queries.values()])
+        matched = self.call("selected")
         selected = {query: matched[own] for query, own in queries.items()}
         # The accessibility tree costs a call for each element, which mere text can do without.
         needs_tree = (one for one in wanted if not one.find_by or one.role or one.name or one.state)

@@ -16,6 +16,7 @@ const MAX_LANDMARKS = 5000;
 
 let survey;
 let picked = [];
+let matches;
 let prose;
 let tour;
 // Those that were picked for their id or their name, and not by a query.
@@ -237,17 +238,17 @@ globalThis.uesProbe = {
     const wanted = new Set(ids);
     const namesOf = (element) => ["id", "data-testid"].map((name) => element.getAttribute(name));
     named = new Set(survey.elements.filter((one) => namesOf(one).some((name) => wanted.has(name))));
-    picked = selectors.flatMap((one) => survey.select(one));
+    matches = new Map(selectors.map((one) => [one, survey.select(one)]));
+    picked = [...matches.values()].flat();
     const present = new Set([...named].flatMap(namesOf));
     return ids.filter((id) => !present.has(id));
   },
 
-  selected(selectors) {
+  // Not looked up again, since measuring scrolls, and a page may redraw itself when it is scrolled.
+  selected() {
     const places = new Map(picked.map((element, index) => [element, index]));
-    const indexes = (selector) => survey.select(selector).map((element) => places.get(element));
-    return Object.fromEntries(
-      selectors.map((one) => [one, indexes(one).filter((index) => index !== undefined)]),
-    );
+    const indexes = (found) => found.map((one) => places.get(one)).filter((at) => at !== undefined);
+    return Object.fromEntries([...matches].map(([selector, found]) => [selector, indexes(found)]));
   },
 
   // Returns how many there are. Past the limit, the visible ones are kept.

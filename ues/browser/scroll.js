@@ -29,6 +29,7 @@ function mainScrollers() {
 class Tour {
   #restore = scrollKeeper(new Survey().elements);
   #swept = new Map();
+  // By path, since a virtual list puts a new row under the same one each time that it is scrolled.
   #seen = new Map();
 
   end() {
@@ -68,10 +69,10 @@ class Tour {
       const usable = survey.usablePart(element);
       const shown = intersection(usable, survey.clipAround(element).shown);
       const part = wholePage ? shown : intersection(shown, screenRect());
-      let seen = this.#seen.get(element) ?? usable.top - top;
+      let seen = this.#seen.get(path) ?? usable.top - top;
       const isAcross = part.right - part.left >= Math.min(usable.right - usable.left, innerWidth) / 2;
       if (!isEmpty(part) && isAcross && part.top - top <= seen + 1) seen = Math.max(seen, part.bottom - top);
-      this.#seen.set(element, seen);
+      this.#seen.set(path, seen);
       return !isEmpty(usable) && seen < usable.bottom - top - 1;
     });
     return unseen[0] ?? null;
@@ -82,7 +83,7 @@ class Tour {
     const survey = new Survey();
     const [element] = survey.select(path);
     if (!element) return;
-    const offset = this.#seen.get(element) ?? 0;
+    const offset = this.#seen.get(path) ?? 0;
     element.scrollIntoView({ block: "nearest", inline: "nearest", ...INSTANT });
     for (const box of selfAndAncestors(parentOf(element)).filter(scrollsDown)) {
       const start = box === pageScroller() ? 0 : box.getBoundingClientRect().top;
@@ -93,7 +94,7 @@ class Tour {
     const { top } = element.getBoundingClientRect();
     const part = new Survey(false).partOnScreen(element);
     const advances = !isEmpty(part) && part.bottom - top > offset + 1;
-    this.#seen.set(element, advances ? part.bottom - top : Infinity);
+    this.#seen.set(path, advances ? part.bottom - top : Infinity);
   }
 }
 
