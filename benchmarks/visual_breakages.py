@@ -1,14 +1,15 @@
 """Count missed breakages and false alarms on two Vite apps, beside Playwright's toHaveScreenshot.
 
-Usage: python benchmarks/visual_breakages.py FOLDER [--tool ues|peer] [--only TEXT] [--repeat N]
+Usage: python benchmarks/visual_breakages.py FOLDER [--tool ues|peer] [--only REGEX] [--repeat N]
 Needs the `browser` extra, npm and Chromium on PATH. FOLDER keeps the packages, the builds and each
 tool's verdicts between runs. Both tools get the same builds, steps and screenshot points. UES uses
-the spec that it drafts, with no assertion added. `--repeat` checks the unchanged apps N times.
+the spec that it drafts, with no assertion added. `--repeat` adds N runs of each unchanged app.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -156,15 +157,17 @@ def report(verdicts):
             errors = [name for name in names if passed.get(name) is wrong]
             rows[-1].append(f"{len(errors)} of {sum(name in passed for name in names)}")
             print(f"{tool}, wrong on {kind}: {', '.join(errors) or 'none'}")
-    print(tabulate(rows, ["Tool", "Missed breakages", "False alarms"], tablefmt="github"))
+        repeats = [ok for name, ok in passed.items() if "/again-" in name]
+        rows[-1].append(f"{repeats.count(False)} of {len(repeats)}")
+    print(tabulate(rows, ["Tool", "Missed breakages", "False alarms", "Flakes"], tablefmt="github"))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--tool", choices=["ues", "peer"])
-    parser.add_argument("--only", default="", help="Only the changes whose name has this text.")
-    parser.add_argument("--repeat", type=int)
+    parser.add_argument("--only", default="", help="Only the changes whose name matches this.")
+    parser.add_argument("--repeat", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="How many browsers work at once.")
     options = parser.parse_args()
     folder = options.folder
@@ -178,25 +181,17 @@ def main():
             return {"app": app, "name": name, "url": serve(stack, build(folder, app, name))}
 
         sound = [run_of(app, "nothing") for app in CHANGES]
-        if options.repeat:
-            runs = [run | {"name": str(turn)} for turn in range(options.repeat) for run in sound]
-        else:
-            runs = [
-                run_of(app, name)
-                for app, changes in CHANGES.items()
-                for name in changes["harmless"] | changes["breakages"]
-                if options.only in f"{app}/{name}"
-            ]
+        runs = [
+            run_of(app, name)
+            for app, changes in CHANGES.items()
+            for name in changes["harmless"] | changes["breakages"]
+            if re.search(options.only, f"{app}/{name}")
+        ]
+        runs += [run | {"name": f"again-{turn}"} for turn in range(options.repeat) for run in sound]
         for tool in [options.tool] if options.tool else ["ues", "peer"]:
-            passed = dict(
-                {"ues": run_ues, "peer": run_peer}[tool](folder, sound, runs, options.jobs)
-            )
-            if options.repeat:
-                print(f"{tool}: {len(passed) - sum(passed.values())} of {len(passed)} runs failed")
-            else:
-                (folder / f"{tool}.verdicts").write_text(json.dumps(passed))
-    if not options.repeat:
-        report({file.stem: json.loads(file.read_text()) for file in folder.glob("*.verdicts")})
+            passed = {"ues": run_ues, "peer": run_peer}[tool](folder, sound, runs, options.jobs)
+            (folder / f"{tool}.verdicts").write_text(json.dumps(dict(passed)))
+    report({file.stem: json.loads(file.read_text()) for file in folder.glob("*.verdicts")})
 
 
 if __name__ == "__main__":

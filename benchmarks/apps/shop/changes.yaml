@@ -39,7 +39,7 @@ breakages:
 
 harmless:
   nothing: []
-  class-renamed: [[src/App.jsx, '"price"', '"amount"'], [src/styles.css, ".price", ".amount"]]
+  class-renamed: [[src/App.jsx, 'className="price"', 'className="amount"'], [src/styles.css, ".price", ".amount"]]
   wrapper-added: [[src/App.jsx, "<Carousel />", "<div><Carousel /></div>"], [src/App.jsx, "<Newsletter />", "<div><Newsletter /></div>"]]
   products-api-slower: [[api/products.json, '"delay": 0.2', '"delay": 1.8']]
   api-adds-a-field: [[api/products.json, '"stock"', '"origin": "hill", "stock"']]
