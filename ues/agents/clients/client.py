@@ -192,8 +192,12 @@ def repository_folders(workspace: Path) -> list[Path]:
 def variables(*patterns: str, source: Mapping[str, str] | None = None) -> dict[str, str]:
     """The variables whose names fit a pattern, from `source` or else our own environment."""
     source = os.environ if source is None else source
-    fits = re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE).match
-    return {name: source[name] for name in source if fits(name)}
+    return {name: source[name] for name in filter(_any_of(patterns).match, source)}
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)", re.IGNORECASE)
 
 
 def isolated_environment(home: Path, wanted: dict[str, str]) -> dict[str, str]:
