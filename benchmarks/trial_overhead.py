@@ -1,23 +1,20 @@
 """Time what a trial costs through pytest, with a stand-in agent and grader that end at once.
 
-python benchmarks/trial_overhead.py
+python benchmarks/trial_overhead.py [ROUNDS]
 """
 
 import json
-import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tabulate import tabulate
+from timing.family import family_seconds
 
 from ues.files import write_atomically
 
-FEW, MANY, ROUNDS = 2, 42, 3
+FEW, MANY = 2, 42
 RESULT = {"type": "result", "usage": {"input_tokens": 100, "output_tokens": 40}}
 AGENT = f"#!/bin/sh\n: > out.txt\necho '{json.dumps(RESULT)}'\n"
 # Files in the fixture, skills (None for the bundled catalog), and more options.
@@ -49,29 +46,16 @@ def seconds(root: Path, runs: int, options: list[str]) -> tuple[float, float]:
     """Wall and CPU time of one pytest run."""
     command = [sys.executable, "-m", "pytest", "-p", "pytest_ues.plugin", "--ues-suite=evals"]
     command += ["--ues-agent=quick", "--ues-mode=ues", f"--ues-runs={runs}", *options]
-    env = {
-        **os.environ,
-        "XDG_STATE_HOME": str(root / ".state"),
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    }
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    wall, cpu = time.perf_counter(), children_cpu()
-    subprocess.run(command, cwd=root, env=env, check=True, capture_output=True)
-    return time.perf_counter() - wall, children_cpu() - cpu
+    return family_seconds(command, root, f"{runs} passed")
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def main() -> None:
+def main(rounds: int = 3) -> None:
     rows = []
     for files, skills, options in WORKLOADS:
         with tempfile.TemporaryDirectory() as name:
             root = Path(name)
             make_project(root, files, skills)
-            pairs = [[seconds(root, n, options) for n in (FEW, MANY)] for _ in range(ROUNDS)]
+            pairs = [[seconds(root, n, options) for n in (FEW, MANY)] for _ in range(rounds)]
         each = [
             statistics.median(many[kind] - few[kind] for few, many in pairs) / (MANY - FEW)
             for kind in (0, 1)
@@ -82,4 +66,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,27 +1,25 @@
 """Time what one more trial costs in UES, inspect_ai and Harbor, on the same trivial task.
 
     python3.12 -m venv peers && peers/bin/pip install inspect_ai harbor podman-compose
-    python benchmarks/trial_peers.py peers/bin [IMAGE]
+    python benchmarks/trial_peers.py peers/bin [--image IMAGE] [--rounds N]
 
 The agent is one shell command that makes a file, and the grader is one that looks for it. Trials
 run one at a time. With IMAGE, which needs bash, the same is timed in Podman's containers.
 """
 
+import argparse
 import json
 import os
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tabulate import tabulate
+from timing.family import family_seconds
 
 from ues.files import write_atomically
 
-ROUNDS = 3
 AGENT = "#!/bin/sh\n: > out.txt\n"
 INSPECT_TASK = """
 from inspect_ai import Task, task
@@ -76,30 +74,11 @@ def ues(suite: str, agent: str) -> tuple[str, str]:
 
 def seconds(root: Path, line: str, expected: str, trials: int, peers: Path) -> tuple[float, float]:
     """Wall and CPU time of one run."""
-    env = {
-        **os.environ,
-        "PATH": f"{os.environ['PATH']}{os.pathsep}{peers}",
-        "XDG_STATE_HOME": str(root / ".state"),
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "HARBOR_TELEMETRY": "0",
-    }
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
-    wall, cpu = time.perf_counter(), children_cpu()
-    done = subprocess.run(
-        line.format(n=trials).split(), cwd=root, env=env, capture_output=True, text=True
-    )
-    taken = time.perf_counter() - wall, children_cpu() - cpu
-    if done.returncode != 0 or expected.format(n=trials) not in done.stdout:
-        sys.exit(f"{line} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return taken
+    words, path = line.format(n=trials).split(), f"{os.environ['PATH']}{os.pathsep}{peers}"
+    return family_seconds(words, root, expected.format(n=trials), PATH=path, HARBOR_TELEMETRY="0")
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def main(peers: Path, image: str | None) -> None:
+def main(peers: Path, image: str | None, rounds: int) -> None:
     inspect = "inspect eval inspect_task.py --model=none --max-samples=1 --display=plain"
     harbor = "harbor run --path=harbor --agent=oracle --env=podman --n-concurrent=1 --yes"
     # The command, what it prints if all trials pass, and the larger number of trials.
@@ -111,22 +90,26 @@ def main(peers: Path, image: str | None) -> None:
     if image:
         tools["UES, Harbor task in Podman"] = (*ues("harbor", "auto"), 4)
         tools["Harbor, in Podman"] = (f"{harbor} --n-attempts={{n}}", "1.000", 4)
-    samples: dict[str, list[tuple[float, float, float]]] = {name: [] for name in tools}
+    samples: dict[str, list[tuple[float, ...]]] = {name: [] for name in tools}
     with tempfile.TemporaryDirectory() as folder:
         make_project(root := Path(folder), image)
         for line, expected, _ in tools.values():
             seconds(root, line, expected, 1, peers)  # builds the image
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, (line, expected, many) in tools.items():
                 one, all_ = (seconds(root, line, expected, n, peers) for n in (1, many))
                 wall, cpu = ((all_[kind] - one[kind]) / (many - 1) for kind in (0, 1))
-                samples[name].append((one[0], wall * 1000, cpu * 1000))
+                samples[name].append((*one, wall * 1000, cpu * 1000))
     rows = [
         [name, *map(statistics.median, zip(*each, strict=True))] for name, each in samples.items()
     ]
-    headers = ["", "A run of one trial, s", "Each further trial, ms", "Its CPU time, ms"]
+    headers = ["", "A run of one trial, s", "CPU", "Each further trial, ms", "CPU"]
     print(tabulate(rows, headers, tablefmt="github", floatfmt=".1f"))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), next(iter(sys.argv[2:]), None))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", type=lambda text: Path(text).absolute())
+    parser.add_argument("--image")
+    parser.add_argument("--rounds", type=int, default=3)
+    main(**vars(parser.parse_args()))
