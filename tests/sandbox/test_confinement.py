@@ -84,6 +84,18 @@ def test_a_denial_wins_over_a_grant_around_it_or_inside_it(run, top):
     assert ("SECRET" in said, "agent ran" in said) == (False, True)
 
 
+def test_the_history_of_a_repository_around_the_project_is_closed(run, top):
+    """As for a project in /opt/repository/part, where all of /opt can be read."""
+    for name in ("pyvenv.cfg", "bin/tool", "part/ues.toml"):
+        write_atomically(top / "opt" / name, "open\n")
+    write_atomically(top / "opt/.git/objects/solution", "SECRET\n")
+    script = "cat $T/opt/bin/tool $T/opt/.git/objects/solution"
+    settings = {"private": (top / "opt/part",), "path": (top / "opt/bin",)}
+    said = run(script, **settings)
+    assert (said.startswith("open"), "SECRET" in said) == (True, False)
+    assert "SECRET" in run(script, read=(top / "opt",), **settings)
+
+
 def test_python_imports_from_a_folder_that_holds_something_hidden(run, top):
     write_atomically(top / "project/.venv/lib/module.py", "print('imported')")
     code = f"import sys; sys.path.append('{top}/project/.venv/lib'); import module, ues"

@@ -66,6 +66,7 @@ class Rules:
         self.granted = [*toolchains, *policy.read, *policy.write]
         """As they were named, which may be through links."""
         read, write = _real(policy.read), _real(policy.write)
+        granted = (*read, *write)
         # What is granted anyway, such as a grader's own programs, differs in each trial.
         others = (path for path in toolchains if not _closed(str(path)).startswith((*read, *own)))
         real_toolchains, links = _lasting(tuple(others))
@@ -73,12 +74,15 @@ class Rules:
         """Those on the way to what is granted, with their targets."""
         rules: dict[str, Permission] = dict.fromkeys(real_toolchains, "read")
         rules |= dict.fromkeys(private, "deny")
+        # A project may be part of a repository in /opt, whose history holds the answers too.
+        histories = (path for path in _histories(policy.private) if not path.startswith(granted))
+        rules |= dict.fromkeys(histories, "deny")
         rules |= dict.fromkeys(read, "read")
         rules |= dict.fromkeys(write, "write")
         rules = {p: rule for p, rule in rules.items() if not p.startswith(tuple(hidden))}
         rules |= dict.fromkeys(hidden, "deny")
         # A toolchain in the workspace, such as node_modules, is as writable as the rest of it.
-        explicit = {*hidden, *read, *write}
+        explicit = {*hidden, *granted}
         rules = {p: r for p, r in rules.items() if p in explicit or not p.startswith(tuple(own))}
         rules |= {workspace: "write" if policy.writable_workspace else "read"}
         rules |= {home: "write", tmp: "write"}
@@ -115,3 +119,10 @@ def _links(paths: Iterable[Path]) -> dict[Path, Path]:
 def _lasting(paths: tuple[Path, ...]) -> tuple[list[str], dict[Path, Path]]:
     """For paths that are the same in every trial: where they lead, and through which links."""
     return _real(paths), _links(paths)
+
+
+@lru_cache(maxsize=32)
+def _histories(folders: tuple[Path, ...]) -> list[str]:
+    """The `.git` of each repository above them."""
+    above = {parent for folder in folders for parent in Path(os.path.realpath(folder)).parents}
+    return _real(filter(os.path.exists, (parent / ".git" for parent in above)))
