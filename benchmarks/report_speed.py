@@ -40,13 +40,6 @@ RECEIPT = Receipt(
     skills_loaded=[],
     output_digest="0" * 64,
 ).model_dump(mode="json")
-FILTER = """text => {
-    const search = document.getElementById("search"), start = performance.now();
-    search.value = text;
-    search.dispatchEvent(new Event("input", {bubbles: true}));
-    document.body.offsetHeight;
-    return performance.now() - start;
-}"""
 
 
 def trigger(number, chance):
@@ -130,13 +123,21 @@ def timed(script, *arguments, repeats):
 
 
 def in_browser(file):
-    """Seconds to open the page, and for the first search, which also builds its index."""
+    """CPU seconds of the page's thread to open, and for the first search, which builds an index."""
     with chromium(BrowserSettings()) as browser:
         page = browser.new_page()
-        start = time.perf_counter()
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def spent():
+            page.evaluate("document.body.offsetHeight")
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
         page.goto(file.as_uri())
-        page.wait_for_selector(".case")
-        return time.perf_counter() - start, page.evaluate(FILTER, "777") / 1000
+        opening = spent()
+        page.fill("#search", "777")
+        return f"{opening:.2f}", f"{spent() - opening:.2f}"
 
 
 def main(folder):
@@ -147,11 +148,11 @@ def main(folder):
         times = timed("ues-ablation", *pair, repeats=7 if count == 100 else 1)
         rows.append([f"gate, 2 x {count:,} {outcome.__name__}s", size, *times])
     for outcome in (trigger, trial):
-        summary, page = generate(folder / "run.json", outcome, 10_000, 1), folder / "run.html"
+        summary, page = generate(folder / "run.json", outcome, 20_000, 1), folder / "run.html"
         times = timed("ues", "report", summary, repeats=3)
-        name, (opening, search) = f"10,000 {outcome.__name__}s", in_browser(page)
+        name, (opening, search) = f"20,000 {outcome.__name__}s", in_browser(page)
         rows.append([f"write the HTML, {name}", f"{page.stat().st_size / 1e6:.1f} MB", *times])
-        rows += [["open it in Chromium", "", f"{opening:.2f}"], ["search it", "", f"{search:.2f}"]]
+        rows += [["open it in Chromium", "", "", opening], ["search it", "", "", search]]
     print(tabulate(rows, ["Job", "Size", "Wall, s", "CPU, s"], "github", disable_numparse=True))
 
 

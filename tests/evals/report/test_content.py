@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ues.context.trust import Untrusted
 from ues.evals.report.evidence import DrawnEvidence
 from ues.evals.report.html import to_html
 from ues.evals.report.markdown import to_markdown
@@ -184,6 +185,14 @@ def test_a_visual_failure_in_markdown_names_no_cached_file(real_run, report_of):
     text = to_markdown(report_of(real_run / "s.json"))
     assert "buy.x: " in text
     assert (".ues-cache" in text, "untrusted" in text) == (False, False)
+
+
+def test_what_a_page_said_is_shown_without_its_fence(make_runs, make_summary, report_of, tmp_path):
+    message = Untrusted("status 404: gone.png", "page").fenced()
+    fields = {"message": message, "evidence": {"imageHashes": {}}}
+    report = report_of(make_summary("s.json", make_runs("t", "F", fields=fields)))
+    for text in (to_markdown(report), to_html(report, Project(tmp_path))):
+        assert ("status 404: gone.png" in text, "untrusted" in text) == (True, False)
 
 
 def test_tokens_that_were_not_measured_are_not_zero(make_runs, make_summary, report_of):

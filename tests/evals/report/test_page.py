@@ -112,6 +112,9 @@ def test_each_half_of_the_slider_shows_the_image_that_its_label_names(real_run, 
         drawn = b64decode(page.evaluate(DRAWN_STAGE).partition(",")[2])
         assert compare_images(images[role], drawn, threshold=16).passed
         assert not compare_images(images[other], drawn, threshold=16).passed
+    canvas = page.locator(".canvas > svg")
+    canvas.click(position={"x": canvas.bounding_box()["width"] / 4, "y": 100})
+    assert page.get_by_role("slider").get_attribute("aria-valuetext") == "25% expected, 75% actual"
 
 
 def test_a_visual_failure_starts_with_what_failed_and_its_crops_enlarge(real_run, open_page):
@@ -138,6 +141,7 @@ def test_no_table_breaks_a_word_on_a_narrow_screen(real_run, page_of, open_page)
         page.set_viewport_size({"width": 320, "height": 640})
         page.locator("#by-skill summary").click()
         assert page.evaluate(BROKEN_WORDS) == []
+        expect(page.get_by_text("Scroll sideways for more columns")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 

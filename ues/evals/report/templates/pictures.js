@@ -41,6 +41,7 @@ function stage(shot) {
     const [x, y, boxWidth, boxHeight] = region.box;
     const isAbove = y > height / 10;
     const name = html("span", { class: "box-name" }, regionName(region, index));
+    name.style.maxWidth = `max(4rem, ${(100 * boxWidth) / width}%)`;
     if (x < width / 2) name.style.left = `${(100 * x) / width}%`;
     else name.style.right = `${Math.max(100 - (100 * (x + boxWidth)) / width, 0)}%`;
     if (isAbove) name.style.bottom = `calc(${100 - (100 * y) / height}% + 3px)`;

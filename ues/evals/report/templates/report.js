@@ -171,6 +171,13 @@ for (const link of document.querySelectorAll("nav a")) {
     filled(section, { tabindex: -1 }, []).focus({ preventScroll: true });
   });
 }
+// Phones and macOS show no scroll bar to say that columns are out of sight.
+if (byId("matrix")) {
+  const frame = byId("matrix").parentNode;
+  const update = () => (byId("sideways").hidden = frame.scrollWidth <= frame.clientWidth);
+  addEventListener("resize", update);
+  update();
+}
 byId("enlarged").addEventListener("click", (event) => {
   if (event.target !== byId("enlarged-image")) byId("enlarged").close();
 });
