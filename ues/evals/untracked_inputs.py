@@ -17,7 +17,11 @@ from ues.walking import DEPENDENCIES, GENERATED
 
 _NEVER_INPUT = GENERATED | DEPENDENCIES | {BACKUP_FOLDER}
 _KINDS_WITHOUT_SKILLS = {"browser", "contract", "episode", "visual"}
-_VALUE = re.compile(r""""([^"\n]{1,300})"|'([^'\n]{1,300})'|[:-] +([^\s"'][^\n]{0,300}?)\r?\n""")
+_VALUE = re.compile(
+    r""" "([^"\n]{1,300})" | '([^'\n]{1,300})'
+      | (?:[:,-]\ +|\[)(?=([^\s"'][^\n,\#\]}]{0,300}))  # unquoted, as in YAML""",
+    re.VERBOSE,
+)
 _PATH_LIKE_WORD = re.compile(r"(?<![\w./@+-])[\w./@+-]{1,300}[./]\w[\w-]*")
 
 
@@ -79,7 +83,7 @@ def _named_material(file: Path, root: Path) -> Iterator[Path]:
     is_at_root = file.parent == root
     if not (is_at_root or ".." in text or str(root) in text):
         return
-    values = {value for match in _VALUE.findall(text) for value in match}
+    values = {value.strip() for match in _VALUE.findall(text) for value in match}
     for name in values | set(_PATH_LIKE_WORD.findall(text)):
         if is_at_root or ".." in name or name.startswith(str(root)):
             path = Path(os.path.normpath(file.parent / name))
