@@ -130,7 +130,9 @@ def test_a_reply_that_was_cut_short_is_not_grounded(project):
     model = SimpleNamespace(chat=lambda _: cut)
     perceiver = replace(Perceiver.of(Project(project)), connect=lambda _: model)
     report = perceiver.perceive(Handoff.of("docs/chart.png", ["What is it?"]))
-    assert report.limitations == ("unusable_output: the reply was cut short (length)",)
+    [limitation] = report.limitations
+    assert limitation.startswith("unusable_output: the reply was cut short (length)")
+    assert "Raise max_output_tokens" in limitation
 
 
 def test_a_retry_happens_only_on_request(project, serve):
