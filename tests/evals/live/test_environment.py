@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import psutil
@@ -184,6 +185,33 @@ def test_a_server_needs_the_profiles_consent(lab, in_fixture):
     assert "tickets" in json.loads(lab.outcome().evidence["answer"])["mcpServers"]
     lab.tasks(servers | {"checks": [{"tool": "mcp__ticket__delete", "expect": False}]})
     with pytest.raises(UesError, match=r"no MCP server ticket .*did you mean"):
+        lab.trials()
+
+
+@pytest.mark.parametrize(
+    ("tool", "refusal"),
+    [
+        ("close_tickets", "did you mean 'close_ticket'"),
+        ("gte", "did you mean 'get'"),
+        ("close_ticket", None),
+        ("close_tickets*", None),
+        ("purge", None),
+    ],
+)
+def test_a_misspelt_tool_of_a_server_cannot_be_forbidden(lab, tool, refusal):
+    lab.write("evals/servers/t.py", "def close_ticket(): ...\ndef get(): ...")
+    servers = {"tickets": {"command": "python", "args": ["servers/t.py"]}}
+    checks = [{"tool": f"mcp__tickets__{tool}", "expect": False}]
+    lab.agent("", mcp_servers=["tickets"])
+    lab.tasks({"mcpServers": servers, "checks": checks})
+    with pytest.raises(UesError, match=refusal) if refusal else nullcontext():
+        assert lab.trials()
+
+
+def test_a_task_without_servers_cannot_forbid_a_tool_of_one(lab):
+    lab.write("ues.toml", '[agents.fake]\nclient = "claude"\nexecutable = "true"\nmodel = "m"')
+    lab.tasks({"checks": [{"tool": "mcp__tickets__close", "expect": False}]})
+    with pytest.raises(UesError, match="the task has no MCP server tickets"):
         lab.trials()
 
 

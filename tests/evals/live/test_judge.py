@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from ues import UesError
 from ues.agents.scripted.script import Step
 from ues.agents.scripted.server import ScriptedModel
 
@@ -86,3 +89,10 @@ def test_a_signed_in_client_can_be_the_judge(real_client, lab):
         outcome = lab.outcome(judge=f"agent:{real_client.name}")
     assert outcome.status == "passed", outcome.message
     assert "It is done" in server.requests[-1].text
+
+
+def test_a_misspelt_list_of_skill_creator_is_not_dropped(lab):
+    entry = {"prompt": "p", "expected_output": "Done", "expectation": ["It is right"], "name": "n"}
+    lab.write("skills/minutes/evals/evals.json", {"skill_name": "minutes", "evals": [entry]})
+    with pytest.raises(UesError, match="did you mean 'expectations'"):
+        lab.trials("skills/minutes/evals/evals.json", judge="agent:fake")

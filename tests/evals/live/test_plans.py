@@ -10,6 +10,7 @@ from ues.evals.live.saved_trial import SavedTrial
 
 STEP = {"id": "write", "title": "Write it", "acceptance": ["It is there"]}
 CHECKED = {"files": {"create": ["out.sh"]}, "verification": ["sh out.sh"]}
+TEST = "import unittest, m\nclass T(unittest.TestCase):\n  def test(self): assert m.V == 42"
 
 
 def plan(lab, step=CHECKED, **task):
@@ -61,6 +62,25 @@ def test_a_check_runs_the_agents_code_in_the_sandbox(lab, sandbox):
     assert "the plan was not completed" in outcome.message
     assert (outcome.metrics["modelEscalations"], outcome.metrics["totalTokens"]) == (0, 420)
     assert not (lab.home / "planted").exists()
+
+
+@pytest.mark.parametrize(
+    ("declared", "written", "status"),
+    [
+        (["m.py"], {"m.py": "import os; os._exit(0)"}, "failed"),
+        ([], {"test_m.py": TEST.replace("42", "0")}, "failed"),
+        (["m.py", "test_m.py"], {"m.py": "V = 7", "test_m.py": TEST.replace("42", "7")}, "passed"),
+    ],
+)
+def test_its_tests_are_guarded_as_a_graders_are(lab, declared, written, status):
+    lab.write("evals/fixture/m.py", "V = 0")
+    lab.write("evals/fixture/test_m.py", TEST)
+    step = {"files": {"modify": declared}, "verification": ["python -m unittest"]}
+    plan(lab, step, fixture="fixture")
+    lab.agent(f"[Path(name).write_text(text) for name, text in {written}.items()]; result()")
+    outcome = lab.outcome()
+    assert outcome.status == status, outcome.message
+    assert ("does not pass as a grader" in outcome.message) == (status == "failed"), outcome.message
 
 
 def test_a_provider_that_fails_or_a_cap_is_an_error(lab):

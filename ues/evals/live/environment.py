@@ -12,12 +12,14 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ues.agents.mcp_servers import McpServer, ServerName
-from ues.agents.profile import Profile
+from ues.agents.profile import DEFAULT_CLIENT, Profile
 from ues.documents import Document
-from ues.errors import InputError, UesError
+from ues.errors import InputError, UesError, misspells, suggestion
 from ues.evals.live.graders.base import TaskContext
+from ues.evals.live.graders.checks import ToolCheck
 from ues.evals.live.graders.command import interpreter, suite_path
-from ues.evals.live.suite_files import SuiteFiles, mentioned
+from ues.evals.live.suite_files import SuiteFiles, mentioned, scripts_and_helpers
+from ues.files import read_bytes
 from ues.models.endpoint import VariableName
 from ues.records import StoredRecord
 from ues.sandbox.containers.image import Image
@@ -140,6 +142,26 @@ class Environment:
                     f'add mcp_servers = ["{name}"] to it ({_WAY_OUT})'
                 )
 
+    def require_tool(self, check: ToolCheck, task: TaskContext, profile: Profile) -> None:
+        """A misspelt server, or tool of a server, would forbid nothing."""
+        named = re.fullmatch(r"mcp__([\w-]+?)__(.*)", check.tool.lower())
+        # A plugin's servers are named so, and are not the task's.
+        if not named or named[1].startswith("plugin_"):
+            return
+        name, tool = named.groups()
+        servers = {key.lower(): server for key, server in self.servers.items()}
+        if name not in servers:
+            may_have_own = profile.client == DEFAULT_CLIENT or profile.trust_workspace
+            if servers or not may_have_own:
+                raise UesError(f"the task has no MCP server {name}{suggestion(name, servers)}")
+        elif not check.expect and re.fullmatch(r"[\w-]+", tool):
+            words = _words_in_source(servers[name], task)
+            if tool not in words and (near := [each for each in words if _is_slip(tool, each)]):
+                raise UesError(
+                    f"a check forbids {check.tool}, which the server's code does not name "
+                    f"(did you mean {min(near)!r}?); if it is right, end it with *"
+                )
+
     def servers_for(self, task: TaskContext, variables: Mapping[str, str]) -> dict[str, McpServer]:
         """Ready to start. `variables` are those of the profile and the trial."""
 
@@ -160,6 +182,18 @@ class Environment:
                 server = server.with_words([*map(absolute, server.words)])
                 ready[name] = server.model_copy(update={"env": env})
         return ready
+
+
+def _words_in_source(server: McpServer, task: TaskContext) -> set[str]:
+    """Empty for a server whose code is neither in the suite nor in the fixture."""
+    named = (task.fixture.sources.get(word) or suite_path(word, task) for word in server.words)
+    files = scripts_and_helpers(file for file in named if file and file.is_file())
+    texts = (read_bytes(file).decode(errors="replace").lower() for file in files)
+    return {word for text in texts for word in re.findall(r"[\w-]{3,}", text)}
+
+
+def _is_slip(written: str, word: str) -> bool:
+    return sorted(written) == sorted(word) or misspells(written, [word])
 
 
 def servers_in_fixture(task: TaskContext) -> dict[str, McpServer]:

@@ -11,6 +11,7 @@ from ues.errors import UesError
 from ues.evals.live.budget import HaltedError
 from ues.evals.live.graders.base import Grade, Grader, Work
 from ues.evals.live.graders.command import CommandGrader
+from ues.evals.live.graders.plan_tests import PlanTests
 from ues.evals.live.graders.runner import CommandResult, CommandRunner
 from ues.evals.live.saved_trial import NamedGrade
 from ues.evals.live.staging import Stage, Stager
@@ -78,7 +79,8 @@ class Grading:
             digest, graded = self.task.digest_of(grader), work
             if grader.turn and work.turns:
                 graded = replace(work.turns[grader.turn - 1], turns=work.turns[: grader.turn])
-            graded = replace(graded, task=task, services=self)
+            runner = grader.adapted(self.runner) if isinstance(grader, PlanTests) else self.runner
+            graded = replace(graded, task=task, services=replace(self, runner=runner))
             grade = (known or {}).get(digest) or _grade(grader, graded)
             grades.append(_named(grader, grade, digest))
         return grades

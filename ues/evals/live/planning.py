@@ -12,7 +12,7 @@ from ues.documents import Document
 from ues.errors import InputError, UesError
 from ues.evals.case import Case
 from ues.evals.live.graders.base import Grader
-from ues.evals.live.graders.checks import SkillCheck
+from ues.evals.live.graders.checks import SkillCheck, ToolCheck
 from ues.evals.live.graders.runner import CommandRunner
 from ues.evals.live.grading import Grading
 from ues.evals.live.run import LiveRun
@@ -112,6 +112,9 @@ class Planner:
         if task.later_prompts and client.conversation_files is None:
             raise UesError(f"the client {live.profile.client} cannot continue a conversation")
         task.environment.require_fit(live.profile)
+        for grader in task.graders:
+            if isinstance(grader, ToolCheck):
+                task.environment.require_tool(grader, task, live.profile)
 
     def _first_trials(self, task: Task, kind: type[TaskTrial]) -> Iterator[TaskTrial]:
         live, prompt = self._live, task.prompt

@@ -3,15 +3,18 @@
 import os
 from pathlib import Path, PurePath
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from ues.documents import Document
+from ues.errors import misspells, suggestion
 from ues.evals.live.graders.judge import JudgeGrader
 from ues.evals.live.suite_files import SuiteFiles
 from ues.evals.live.task import Task, Text
 from ues.evals.live.workspace import Tree
 from ues.paths import is_plainly_relative, resolve_inside
 from ues.records import Steps
+
+_LISTS = ("expectations", "assertions", "files")
 
 
 class _Assertion(BaseModel):
@@ -20,6 +23,8 @@ class _Assertion(BaseModel):
 
 class _Eval(BaseModel):
     """Another tool's file, so keys that we do not read are no fault."""
+
+    model_config = ConfigDict(extra="allow")
 
     id: int | str | None = None
     prompt: Text
@@ -46,6 +51,10 @@ def read_evals(document: Document, skill: str, folder: Path) -> list[Task]:
     tasks = []
     for index, entry in enumerate(evals):
         steps = ("evals", index)
+        for key in entry.model_extra or ():
+            # With `expected_output` to fall back on, it would only weaken the grading.
+            if misspells(key, _LISTS):
+                raise document.error(f"unknown key {key!r}{suggestion(key, _LISTS)}", *steps, key)
         if not entry.prose():
             raise document.error("has no expectations and no expected_output to judge by", *steps)
         listing = "\n\nInput files: " + ", ".join(entry.files) if entry.files else ""

@@ -1,7 +1,6 @@
 """The file of tasks that users write."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,6 +32,7 @@ from ues.evals.live.graders.checks import (
     ToolCheck,
 )
 from ues.evals.live.graders.command import Command, CommandGrader, FailCodes
+from ues.evals.live.graders.plan_tests import PlanTests
 from ues.evals.live.suite_files import SuiteFiles, mentioned, scripts_and_helpers
 from ues.evals.live.task import Task, Text
 from ues.evals.live.workspace import Tree
@@ -153,14 +153,6 @@ def _require_turn(grader: Grader, task: TaskContext) -> None:
         raise UesError(f"turn is {grader.turn}, and the task has {counted(turns, 'turn')}")
 
 
-def _require_known_server(grader: Grader, environment: Environment) -> None:
-    """A plugin's servers are named `plugin_...`, and are not the task's."""
-    named = isinstance(grader, ToolCheck) and re.match(r"(?i)mcp__([\w-]+?)__", grader.tool)
-    servers = [name.lower() for name in environment.servers]
-    if named and servers and named[1].lower() not in servers and not named[1].startswith("plugin_"):
-        raise UesError(f"the task has no MCP server {named[1]}{suggestion(named[1], servers)}")
-
-
 class _Reader:
     def __init__(self, document: Document, file: TaskFile, project: Project | None) -> None:
         self._project = project
@@ -223,9 +215,10 @@ class _Reader:
         if entry.image:
             with self._blaming(*steps, "image"):
                 environment = replace(environment, image=self._image(entry.image, answers))
-        for grader in graders:
-            with self._blaming(*steps, "checks"):
-                _require_known_server(grader, environment)
+        if plan and (
+            tests := PlanTests.of(plan.plan, context.fixture, entry.grader_timeout_seconds)
+        ):
+            graders.append(tests)
         return Task(
             **vars(context),
             document=self._document,

@@ -89,13 +89,7 @@ class CommandGrader(Grader):
             if result.scores and work.is_untouched and not self.scored:
                 raise UesError("the grader prints a score and exits 0; add scored: true")
             return Grade(passed=True, score=score, details={"graderOutput": result.output})
-        lines += filter(None, [last_lines(result.output)])
-        if result.restored:
-            lines.append(
-                f"graded without the agent's changes to {first_few(result.restored)}; "
-                "if the task asks for them, list them under editable"
-            )
-        reason = "\n".join(lines)
+        reason = "\n".join([*lines, *details_of(result)])
         return Grade(
             passed=False, reason=reason, score=score, details={"graderOutput": result.output}
         )
@@ -146,6 +140,16 @@ class CommandGrader(Grader):
         if is_pytest and (code in _PYTEST_FAIL_CODES or not work.is_untouched):
             return True
         return code in self.fail_codes
+
+
+def details_of(result: CommandResult) -> Iterator[str]:
+    """What helps to see why a command rejected the work."""
+    yield from filter(None, [last_lines(result.output)])
+    if result.restored:
+        yield (
+            f"graded without the agent's changes to {first_few(result.restored)}; "
+            "if the task asks for them, list them under editable"
+        )
 
 
 def _has_foreign_score(result: CommandResult) -> bool:
