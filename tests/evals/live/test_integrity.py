@@ -171,6 +171,21 @@ def test_a_misspelt_forbidding_check_is_refused_with_its_place(lab, suite):
             lab.judge()
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "    contains: # Title",
+        "    matches:",
+        "  - {type: 'plugin-eval:tool_used', tool: Bash, input_match: }",
+        "  grader:",
+    ],
+)
+def test_a_key_that_lost_its_value_does_not_weaken_the_grading(lab, lines):
+    lab.write("evals/tasks.yaml", f"tasks:\n- id: t\n  prompt: p\n  checks:\n  - file: a\n{lines}")
+    with pytest.raises(UesError, match=r"tasks.yaml:6: .*has no value"):
+        lab.trials()
+
+
 def test_a_skill_that_is_edited_during_a_run_is_an_error(lab):
     lab.agent(f"open({str(lab.root / 'skills/minutes/SKILL.md')!r}, 'a').write('x'); result()")
     lab.tasks()

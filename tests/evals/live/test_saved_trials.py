@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,24 @@ def test_the_stored_format_opens_and_a_newer_one_is_refused(tmp_path):
     assert [step["step_id"] for step in to_atif(saved, "t")["steps"]] == [1, 2]
     with pytest.raises(NewerFormatError):
         SavedTrial.load(store, store.put(data | {"formatVersion": 2}).ref)
+
+
+@pytest.mark.parametrize(
+    ("ending", "seconds", "limit", "stands"),
+    [
+        ("timeout", 20, 20, True),
+        ("timeout", 20, 50, False),
+        ("exited", 20, 50, True),
+        ("exited", 50, 20, False),
+    ],
+)
+def test_regrading_does_not_pass_a_trial_off_as_one_of_another_time_limit(
+    lab, ending, seconds, limit, stands
+):
+    lab.tasks()
+    outcome = lab.outcome()
+    saved = saved_by(lab, outcome)
+    receipt = saved.receipt.model_copy(update={"ending": ending, "duration_ms": seconds * 1000})
+    lab.tasks({"timeoutSeconds": limit})
+    with nullcontext() if stands else pytest.raises(UesError, match=f"limit is now {limit} s"):
+        assert lab.trials()[0].regrade(outcome, saved.model_copy(update={"receipt": receipt}))

@@ -2,8 +2,10 @@
 
 import pytest
 
-from ues import UesError
+from ues import Summary, UesError
 from ues.agents.scripted.server import ScriptedModel
+from ues.evals.ablation.check import Rules
+from ues.evals.ablation.gate import ablate
 from ues.evals.live.figures import LiveFigures
 
 A, B, FORBIDDEN = {"file": "a", "weight": 3}, {"file": "b"}, {"file": "x", "expect": False}
@@ -92,4 +94,8 @@ def test_the_summary_and_the_report_carry_the_score(lab):
     assert ran.summary["live"]["tasks"]["ues"]["meanScore"] == 0.375
     assert LiveFigures.model_validate(ran.summary["live"]).tasks["ues"].pass_rate == 0
     assert "mean score 0.38" in ran.out
+    summary = Summary.load(lab.shared / "s.json")
+    rules = Rules(pass_rate_only=True, minimums={"score": 0.5})
+    [limit] = [row for row in ablate(summary, summary, rules).checks if row.key == "metricLimits"]
+    assert (limit.candidate, limit.verdict) == (0.375, "FAIL")
     assert "score" in (lab.shared / "r.md").read_text()

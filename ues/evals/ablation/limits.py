@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ues.errors import first_few, suggestion
 from ues.evals.ablation.check import EPSILON, Check, Limit, Rules
 from ues.evals.ablation.pairs import Pair
-from ues.evals.metrics import BUILT_IN_METRICS, Metric, mean, metric_named, uses_context
-from ues.evals.outcome import Outcome, judged
+from ues.evals.metrics import BUILT_IN_METRICS, SCORE, Metric, mean, metric_named, uses_context
+from ues.evals.outcome import Outcome, count, judged
 from ues.evals.summary import Summary
 
 # A real client loses its usage now and then; a deterministic case must always have its value.
@@ -57,8 +57,10 @@ class _Side(NamedTuple):
 
     @classmethod
     def of(cls, pair: Pair, runs: Sequence[Outcome], metric: Metric) -> "_Side":
-        runs = judged(runs)
-        values = metric.values(runs)
+        # As in a pass rate, an error earns nothing. Left out, it could only raise the score.
+        zeros = [0.0] * count(runs, "error") if metric.name == SCORE.name else []
+        values = metric.values(judged(runs)) + zeros
+        runs = [*runs] if zeros else judged(runs)
         kept = [*filter(None, values)] if metric.zero_is_missing else values
         return cls(pair.is_live, runs, kept, bool(values))
 

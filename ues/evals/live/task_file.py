@@ -25,6 +25,7 @@ from ues.evals.live.fixtures import GitFixture, read_fixture
 from ues.evals.live.graders.base import Grader, TaskContext
 from ues.evals.live.graders.checks import (
     CHECKS,
+    NOT_NULL,
     ChangedCheck,
     FileCheck,
     OutputCheck,
@@ -97,7 +98,7 @@ class TaskEntry(Record):
     mcp_servers: dict[ServerName, McpServer] | None = None
     """By default those of the fixture's `.mcp.json`."""
     solution: Text | None = None
-    grader: Command | None = None
+    grader: Annotated[Command | None, NOT_NULL] = None
     grader_timeout_seconds: float = Field(default=300, gt=0)
     fail_codes: FailCodes = (1,)
     scored: bool = False

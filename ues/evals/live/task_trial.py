@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -23,6 +24,8 @@ from ues.evals.metrics import BUILT_IN_METRICS, SCORE
 from ues.evals.outcome import Outcome
 from ues.hashing import json_digest
 from ues.redaction import Redactor
+
+_LEEWAY_SECONDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +151,7 @@ class TaskTrial(Trial):
             raise UesError(
                 "the task's prompt, fixture or set-up has changed since the agent worked on it"
             )
+        self._require_same_time(saved.receipt)
         if saved.files is None or not self._is_graded(saved.receipt):
             return earlier
         self.require_sound_grading()
@@ -182,6 +186,16 @@ class TaskTrial(Trial):
             stage = stack.enter_context(self.grading.stager.of(self.fixture).stage(new_workspace))
             grading = self.grading.on(stage)
             yield replace(self, grading=grading, turns=Turns(self.live, grading, stage, stack))
+
+    def _require_same_time(self, receipt: Receipt) -> None:
+        """The outcome gets today's digest, so it must be one that today's time limit could give."""
+        task, taken = self.grading.task, (receipt.duration_ms or 0) / 1000
+        limit = min(self.live.profile.timeout_seconds, task.environment.timeout_seconds or inf)
+        # Starting and ending a client take a while.
+        leeway = max(_LEEWAY_SECONDS, limit / 10)
+        missed_by = limit - taken if receipt.ending == "timeout" else taken - limit
+        if missed_by > leeway and not task.plan:
+            raise UesError(f"the time limit is now {limit:g} s, and the agent ran for {taken:.0f}")
 
     def _is_graded(self, receipt: Receipt) -> bool:
         is_cut_short = receipt.ending == "turn-limit" and self.grading.task.is_graded_as_it_is

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
@@ -43,6 +43,16 @@ def _relative_path(name: str) -> str:
     if not is_plainly_relative(name):
         raise ValueError("should be a relative path inside the workspace")
     return PureWindowsPath(name).as_posix()
+
+
+def _given(value: object) -> object:
+    if value is None:
+        raise ValueError("has no value (YAML drops an unquoted text from its # on)")
+    return value
+
+
+NOT_NULL = BeforeValidator(_given)
+"""For an optional key whose absence makes the grading weaker."""
 
 
 def _supported_glob(glob: str) -> str:
@@ -89,8 +99,8 @@ class Check(Grader):
 
 
 class _TextCheck(Check):
-    contains: _Text | None = None
-    matches: _Pattern | None = None
+    contains: Annotated[_Text | None, NOT_NULL] = None
+    matches: Annotated[_Pattern | None, NOT_NULL] = None
 
     def _fits(self, *texts: str) -> bool:
         has_text = any((self.contains or "") in text for text in texts)

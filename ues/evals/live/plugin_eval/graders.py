@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ues.documents import compact_json
 from ues.errors import UesError, misspells, suggestion
 from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
+from ues.evals.live.graders.checks import NOT_NULL
 from ues.evals.live.graders.judge import MAX_RECORD_BYTES
 from ues.evals.live.plugin_eval.trace import CLAUDE_TOOLS, Call, calls_in, trace_of
 from ues.evals.live.saved_trial import Step
@@ -62,7 +63,7 @@ class FileSource(Record):
 
 class CallPattern(Record):
     tool: Annotated[str, AfterValidator(_known_tool)]
-    input_match: Annotated[str, AfterValidator(_valid)] | None = None
+    input_match: Annotated[Annotated[str, AfterValidator(_valid)] | None, NOT_NULL] = None
 
     def fits(self, call: Call) -> bool:
         if call.tool != self.tool and {call.tool, self.tool} != {"Agent", "Task"}:
