@@ -248,7 +248,7 @@ PROJECT = {
     "fixture/Makefile": "test: lint\n\t@sh run_tests.sh\nlint:\n\truff check .\nbuild:\n\tmypy\n",
     "fixture/run_tests.sh": "set -e\n$PY x\npython verify.py > log 2>&1  # pylint\n",
     "fixture/ci.sh": "cd . && python -m pytest",
-    "fixture/deploy.sh": "test -f x && echo test",
+    "fixture/deploy.sh": "test -f x && echo test && pip install pytest",
     "fixture/package.json": json.dumps(
         {"scripts": {"test": "npm run lint && node bin/check.js", "lint": "eslint ."}}
     ),
@@ -257,7 +257,8 @@ PROJECT = {
     **{
         f"fixture/{name}": ""
         for name in """verify.py validate.py checkout.py bin/check.js pyproject.toml expected.json
-        golden/a.txt a.expected.txt a.snap cases/1.in expected_value.py unexpected.txt test_m.py
+        cases/views.py app/cases/a.html golden_ratio.go golden/a.txt a.expected.txt
+        a.snap cases/1.in expected_value.py unexpected.txt test_m.py
         """.split()  # noqa: SIM905
     },
     "graders/make.sh": "make test || exit 1",
@@ -284,6 +285,7 @@ PROJECT = {
         ("pytest --cov=m", ".coveragerc", "mypy.ini"),
         ("grep -q x verify.py", "", "verify.py"),
         ("diff out.json expected.json", "expected.json golden/a.txt a.expected.txt", "out.json"),
+        ("pytest", "", "cases/views.py app/cases/a.html golden_ratio.go"),
         ("pytest", "a.snap cases/1.in", "expected_value.py unexpected.txt expected.new"),
     ],
 )

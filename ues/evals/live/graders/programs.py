@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path, PurePath
 
 from ues.errors import InputError
@@ -20,6 +21,7 @@ _LAUNCHER = re.compile(
     re.VERBOSE,
 )
 _TEST_RUNNERS = {"pytest", "py.test", "unittest", "--test", "test", "jest", "vitest", "mocha"}
+_TAKE_A_TEST_WORD = ("node", "go", "cargo", "mvn", "gradle", "make", *_PACKAGE_MANAGERS)
 _CHECKING = re.compile(r"grade|check|verif|validat|test", re.IGNORECASE)
 _PLAINLY_CHECKING = re.compile(
     r"(?<![a-z])(grader?|checks?|lint|typecheck|verify|validate|(run|self)?tests?)(?![a-z])", re.I
@@ -60,9 +62,7 @@ class Programs:
         self.names.add(program)
         if any(word.startswith("--cov") for word in words):
             self.names.add("coverage")
-        # In a script, `test` is more often a folder or a word to print.
-        said = {program, *words[1:]} - ({"test"} if is_nested else set())
-        runs_tests = program != "test" and not _TEST_RUNNERS.isdisjoint(said)
+        runs_tests = _names_a_test_runner(program, words[1:], is_nested=is_nested)
         if program == "make":
             runs_tests |= self._follow_all(self._recipes(operands))
         elif program in _PACKAGE_MANAGERS:
@@ -119,6 +119,13 @@ class Programs:
             # One script may run any other.
             self.package_scripts |= wanted if is_nested else {*scripts}
             yield from (str(script) for name, script in scripts.items() if name in wanted)
+
+
+def _names_a_test_runner(program: str, arguments: Sequence[str], *, is_nested: bool) -> bool:
+    if is_nested and program not in _TAKE_A_TEST_WORD:
+        # A script may as well install a test runner, or print its name.
+        arguments = [after for word, after in pairwise(arguments) if word == "-m"]
+    return program != "test" and not _TEST_RUNNERS.isdisjoint([program, *arguments])
 
 
 def _commands(text: str) -> Iterator[list[str]]:

@@ -36,10 +36,11 @@ _RUNNER_SETTINGS = re.compile(
 _RUN_UNASKED = re.compile(r"site-packages/(?:(?:site|user)customize\b.*|[^/]*/entry_points\.txt)$")
 # What tests compare the work with.
 _EXPECTED = re.compile(
-    r"""(?:^|/)(?:expected|goldens?|(?:test_?)?cases)/
-      | (?:^|[/._-])(?:expected|golden)(?:[._-][^/]*)?$(?<!\.py)(?<!\.[jt]s)
-      | (?:^|/)(?:expected\.\w+|cases\.(?:jsonl?|ya?ml|[ct]sv|txt))$
-      | \.(?:snap|ambr)$""",
+    r"""(?:^|/)(?:expected\.\w+|cases\.(?:jsonl?|ya?ml|[ct]sv|txt))$
+      | \.(?:snap|ambr)$
+      | ^(?!.*\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|[ch](?:pp)?|sh)$)  # no source code
+        (?: cases/ | (?:.*/)?(?:expected|goldens?|test_?cases)/
+          | (?:.*[/._-])?(?:expected|golden)(?:[._-][^/]*)?$ )""",
     re.VERBOSE,
 )
 _TEST_HELPER = re.compile(r"(?i)(?:^|/)(?:(?:test)?helpers?|testutils?|assertions)\.(?:py|\w*js)$")

@@ -62,13 +62,20 @@ function install() {
   }
 
   // A grader that rejects the work may print no score, and the work's would be the only one.
-  const write = process.stdout.write;
-  process.stdout.write = function watched(text, ...rest) {
-    if (typeof text === "string" && /score/i.test(text) && stack(watched).some(isUnderTest)) {
-      appendFileSync(join(guard, "reports", "printed"), text);
-    }
-    return write.call(this, text, ...rest);
-  };
+  // The stream is not made before its time, since that changes the mode of a shared pipe.
+  const { get: makeStream } = Object.getOwnPropertyDescriptor(process, "stdout");
+  let stdout;
+  function watch(stream) {
+    const { write } = stream;
+    stream.write = function watched(text, ...rest) {
+      if (typeof text === "string" && /score/i.test(text) && stack(watched).some(isUnderTest)) {
+        appendFileSync(join(guard, "reports", "printed"), text);
+      }
+      return write.call(this, text, ...rest);
+    };
+    return stream;
+  }
+  Object.defineProperty(process, "stdout", { get: () => (stdout ??= watch(makeStream())) });
 
   const assert = require("node:assert");
   const shared = [assert, assert.strict];
