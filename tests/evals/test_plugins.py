@@ -73,7 +73,7 @@ def test_a_plugins_cases_and_metric_reach_the_summary_and_the_report(run, pytest
     figures = json.loads((pytester.path / "s.json").read_text())["modes"]["ues"]
     assert (figures["avgWidth"], figures["telemetryCoverage"]["width"]) == (3, 2 / 3)
     assert figures["runs"] == 0
-    assert "line width: 3.000" in (pytester.path / "r.md").read_text()
+    assert "| line width | 3 |" in (pytester.path / "r.md").read_text()
     # This process does not have the plugin.
     summary = Summary.load("s.json")
     assert (summary.mean("width"), list(summary.defects())) == (3, [])

@@ -222,7 +222,7 @@ def test_the_summary_the_report_and_the_images_equal_those_of_a_local_run(networ
     assert made[0] == made[1]
     assert [name for name, status in ran.statuses.items() if status != "passed"] == ["v"]
     assert picture("shop.shifted") in made[0][2].values()
-    assert made[0][1].count('"base64"') == 3
+    assert made[0][1].count('"base64"') == 6  # expected, actual, diff and three crops
 
 
 def test_the_images_of_a_users_own_test_reach_the_controller(network):
