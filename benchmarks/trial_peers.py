@@ -5,6 +5,7 @@
 
 The agent is one shell command that makes a file, and the grader is one that looks for it. Trials
 run one at a time. With IMAGE, which needs bash, the same is timed in Podman's containers.
+Harbor takes Podman's runtime and limits from the file that CONTAINERS_CONF names.
 """
 
 import argparse
