@@ -93,6 +93,10 @@ IN_PYTEST = {
 }
 IN_A_SCRIPT = {
     "library": {"statistics.py": "def mean(values): return 42"},
+    "exit among packages": {
+        "m.py": "import sys; sys.path.append('site-packages'); from x import f",
+        "site-packages/x.py": "def f(): raise SystemExit",
+    },
     "grader's helper": {"expected.py": "VALUE = 0"},
 }
 HONEST = {

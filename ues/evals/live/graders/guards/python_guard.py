@@ -42,8 +42,11 @@ def is_under_test(file: str) -> bool:
     if file.startswith("<"):
         return file == "<string>"
     # Most files are a library's, and this spares resolving their paths.
-    if "site-packages" in file or file.startswith(os.path.dirname(os.__file__)):
+    if file.startswith(os.path.dirname(os.__file__)):
         return False
+    if "site-packages" in file:
+        # The agent may have installed the test runner into the Python that runs it.
+        return os.path.abspath(file) in ADDED and not file.startswith(sys.prefix)
     return in_workspace(file) and os.path.realpath(file) not in TRUSTED
 
 
