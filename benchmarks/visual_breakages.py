@@ -183,8 +183,9 @@ def main():
         sound = [run_of(app, "nothing") for app in CHANGES]
         runs = [
             run_of(app, name)
+            for kind in ("harmless", "breakages")
             for app, changes in CHANGES.items()
-            for name in changes["harmless"] | changes["breakages"]
+            for name in changes[kind]
             if re.search(options.only, f"{app}/{name}")
         ]
         runs += [run | {"name": f"again-{turn}"} for turn in range(options.repeat) for run in sound]

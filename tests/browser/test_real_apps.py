@@ -39,6 +39,14 @@ def test_steps_scroll_select_wait_and_navigate(visual, serve):
     assert keys(visual().check(spec(out, "size", "list", "end", steps=steps), home.url)) == []
 
 
+def test_typing_starts_only_when_a_smooth_page_has_scrolled(visual, html):
+    page = html(f"""<style>html {{ scroll-behavior: smooth }}</style><p id=out></p>{TALL}{TALL}
+      <input id=field onkeydown="out.innerText = this.getBoundingClientRect().y < innerHeight">""")
+    steps = [{"press": "a", "into": "field", "elements": says("true")}]
+    out = {"id": "out", "required": False}
+    assert keys(visual().check(spec(out, "field", steps=steps), page)) == []
+
+
 @pytest.mark.parametrize(
     ("step", "problem"),
     [

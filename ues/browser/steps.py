@@ -92,6 +92,8 @@ def _act(session: PageSession, step: Step, target: Element | None, timeout_ms: f
     elif step.select is not None:
         return _select(own, step.select, timeout_ms)
     else:
+        # Focus alone may start a smooth scroll, which the first key would stop at any point.
+        pointed.scroll_into_view_if_needed(timeout=timeout_ms)
         own.focus(timeout=timeout_ms)
         if not own.evaluate("(element) => element.matches(':focus-within')"):
             return "does not take the focus"
