@@ -69,7 +69,7 @@ def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Where each run of true values starts, and where the next false one is."""
     padded = np.zeros(len(flags) + 2, np.bool_)
     padded[1:-1] = flags
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def _decode_in_place(
@@ -82,12 +82,13 @@ def _decode_in_place(
             rows[part, 1:] = _decode(rows[part], channels)
 
     if not pool or len(chosen) * rows.shape[1] < MIN_SHARED_BYTES:
-        return work(chosen)
+        work(chosen)
+        return
     [cuts] = (rows[chosen, 0] <= SUB).nonzero()
     cut = cuts[abs(cuts - len(chosen) // 2).argmin()]
     job = pool.submit(work, chosen[:cut])
     work(chosen[cut:])
-    return job.result()
+    job.result()
 
 
 def _decode(rows: Rows, channels: int) -> Rows:
