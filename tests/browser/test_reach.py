@@ -122,6 +122,20 @@ def test_content_that_shows_only_while_it_is_scrolled_to_passes(visual, html):
     assert keys(visual().check(spec("it", "never"), page)) == ["never.hidden"]
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "<body style='overflow: hidden'><div style='height: 900px'></div>",
+        "<main style='height: 50px; overflow: hidden'><div style='height: 900px'></div>",
+        "<main style='overflow: hidden; display: flex'><div style='flex: 0 0 900px'></div>",
+    ],
+    ids=["scroll lock", "box", "slide"],
+)
+def test_a_lazy_page_is_not_scrolled_where_a_user_cannot(visual, html, start):
+    page = html(f"<script>onscroll = () => {{}}</script>{start}<button id=it>Buy</button>")
+    assert keys(visual().check(spec("it"), page)) == ["it.hidden"]
+
+
 def test_a_spinner_is_measured_at_rest_and_turns_on_afterwards(visual, tab):
     tab.set_content(f"""<style>@keyframes turn {{ to {{ rotate: 1turn }} }}</style>
       <p id=it style='{BOX}; animation: turn 8s -1s infinite linear'>""")

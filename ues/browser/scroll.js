@@ -26,6 +26,17 @@ function mainScrollers() {
   return [...new Set([pageScroller(), ...new Survey().elements.filter(isLarge)])].filter(scrollsDown);
 }
 
+// `scrollIntoView` also moves boxes whose overflow is hidden, so those are put back.
+function scrollAsAUser(element) {
+  const places = [...selfAndAncestors(parentOf(element))].map((box) => [box, box.scrollLeft, box.scrollTop]);
+  element.scrollIntoView({ block: "nearest", inline: "nearest", ...INSTANT });
+  for (const [box, left, top] of places) {
+    const { overflowX, overflowY } = getComputedStyle(box === pageScroller() ? overflowOwner() : box);
+    if (isCut(overflowX)) box.scrollTo({ left, ...INSTANT });
+    if (isCut(overflowY)) box.scrollTo({ top, ...INSTANT });
+  }
+}
+
 class Tour {
   #restore = scrollKeeper(new Survey().elements);
   #swept = new Map();
@@ -84,7 +95,7 @@ class Tour {
     const [element] = survey.select(path);
     if (!element) return;
     const offset = this.#seen.get(path) ?? 0;
-    element.scrollIntoView({ block: "nearest", inline: "nearest", ...INSTANT });
+    scrollAsAUser(element);
     for (const box of selfAndAncestors(parentOf(element)).filter(scrollsDown)) {
       const start = box === pageScroller() ? 0 : box.getBoundingClientRect().top;
       const top = element.getBoundingClientRect().top + offset - start - box.clientHeight * HEADROOM;
