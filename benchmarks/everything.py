@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import median
 
 from tabulate import tabulate
-from timing import starts
+from timing import live_workloads, runtime_workloads, skill_workloads, starts  # noqa: F401
 from timing.interfaces import Sample
-from timing.workloads import WORKLOADS
+from timing.registry import WORKLOADS
 
 START_ROUNDS = 15
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 from timing.family import family_seconds
+from timing.material import STAND_IN_PROFILE
 
 from ues.files import write_atomically
 
@@ -30,8 +31,7 @@ WORKLOADS = [
 def make_project(root: Path, files: int, skills: int | None) -> None:
     write_atomically(root / "agent.sh", AGENT)
     (root / "agent.sh").chmod(0o755)
-    profile = '[agents.quick]\nexecutable = "./agent.sh"\nstream = "claude"\nsynthetic = true\n'
-    write_atomically(root / "ues.toml", profile)
+    write_atomically(root / "ues.toml", STAND_IN_PROFILE)
     for index in range(files):
         write_atomically(root / f"evals/fixtures/app/part{index // 20}/{index}.txt", "x" * 4000)
     for index in range(skills or 0):

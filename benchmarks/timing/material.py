@@ -9,6 +9,13 @@ from pathlib import Path
 
 from ues.files import write_atomically
 
+STAND_IN_PROFILE = """\
+[agents.quick]
+executable = "./agent.sh"
+stream = "claude"
+synthetic = true
+"""
+
 
 @cache
 def sources():
@@ -34,6 +41,12 @@ def write_repository(folder, size, chance):
         file = folder / f"src/part{number // 40}/{source.stem}_{number}.py"
         write_atomically(file, source.read_bytes() + f"\nCOPY_{number} = 1\n".encode())
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+
+
+def commit_all(folder):
+    author = "-c user.name=UES -c user.email=ues@example.com"
+    line = f"git init -q -b main && git add . && git {author} commit -qm start"
+    subprocess.run(line, shell=True, cwd=folder, check=True)
 
 
 def write_skills(folder, size, chance):

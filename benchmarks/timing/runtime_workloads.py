@@ -1,56 +1,20 @@
-"""Each workload writes its input at a size, and gives the calls to time on it."""
+"""Workloads for the runtime: routing, the store, search, pages, receipts and plans."""
 
 import json
 
 import receipt_speed
-import report_speed
-import trial_overhead
 import workflow_speed
 from PIL import Image, ImageDraw
 from timing import material
 from timing.interfaces import Command, Mcp, Peer, Python, pytest_run
 from timing.material import write_json
+from timing.registry import workload
 
 from ues import EvidenceStore
 from ues.files import write_atomically
 
-WORKLOADS = {}
 TASK = "Parsing a header with a folded line drops the last field"
 ROW = 48
-
-
-def workload(title, small, large):
-    """It is timed at `small`, at a tenth of `large`, and at `large`."""
-    return lambda prepare: WORKLOADS.setdefault(title, (prepare, (small, large // 10, large)))
-
-
-@workload("lint, skills", 10, 5_000)
-def lint(folder, size, chance):
-    material.write_skills(folder, size, chance)
-    setup = "from ues import Catalog\nfrom ues.settings import Project\n"
-    setup += "from ues.skills.lint.run import lint"
-    return [
-        Command("ues skills lint skills", f'"skillCount": {size}'),
-        pytest_run("--ues-suite=skills", f"lint: {size:,} skills"),
-        Python(setup, "len(lint(Catalog.load('skills'), Project.find()).errors)", "0"),
-        Peer("agnix --format json skills", "files_checked", name="peer: agnix"),
-    ]
-
-
-@workload("triggers, cases on 100 skills", 20, 20_000)
-def triggers(folder, size, chance):
-    skills = material.write_skills(folder, 100, chance)
-    material.write_cases(folder / "cases.json", skills, size, chance)
-    bare = f"import pytest\n@pytest.mark.parametrize('n', range({size}))\ndef test(n): pass\n"
-    write_atomically(folder / "test_bare.py", bare)
-    setup = "import json\nfrom ues import Catalog, Router\n"
-    setup += "prompts = [case['prompt'] for case in json.load(open('cases.json'))['cases']]"
-    return [
-        Command("ues skills test cases.json", '"errors": 0'),
-        pytest_run("--ues-suite=cases.json", " passed"),
-        Python(setup, "len(Router(Catalog.load('skills')).route_many(prompts))", str(size)),
-        pytest_run("-p no:ues test_bare.py", f"{size} passed", name="floor: empty tests"),
-    ]
 
 
 @workload("route, skills", 10, 5_000)
@@ -81,17 +45,6 @@ def contracts(folder, size, chance):
     tasks = [{"id": f"c{n}", "objective": "Adds.", "check": "checks.py::adds"} for n in range(size)]
     write_json(folder / "contracts.json", {"tasks": tasks})
     return [pytest_run("--ues-suite=contracts.json --ues-summary=run.json", f"{size} passed")]
-
-
-@workload("summaries, trials", 100, 50_000)
-def summaries(folder, size, chance):
-    for name in ("before", "after"):
-        report_speed.generate(folder / f"{name}.json", report_speed.trial, size, chance.random())
-    return [
-        Command("ues-ablation before.json after.json", '"gate', name="CLI: gate"),
-        Command("ues eval-report after.json", '"byTask"', name="CLI: merge"),
-        Command("ues report after.json", "after.html", name="CLI: report"),
-    ]
 
 
 @workload("store, kilobytes in a record", 1, 100_000)
@@ -207,6 +160,29 @@ def browser(folder, size, chance):
     ]
 
 
+@workload("steps in Chromium", 2, 100)
+def steps(folder, size, chance):
+    count = "<button id=add onclick='total.value++'>Add</button><output id=total>0</output>"
+    load = "<script>fetch('/api/shop').then(reply => reply.json())</script>"
+    write_atomically(folder / "page.html", f"<!doctype html>{count}{load}")
+    spec = {
+        "clock": "2030-01-31T09:00:00Z",
+        "mocks": [{"url": "/api/shop", "json": {}}],
+        "elements": [{"id": "add"}, {"id": "total"}],
+        "steps": [
+            {"click": "add", "elements": [{"id": "total", "text": str(n + 1)}]} for n in range(size)
+        ],
+        "pixels": False,
+    }
+    write_json(folder / "spec.json", spec)
+    case = {"id": "steps", "page": "page.html", "spec": "spec.json"}
+    write_json(folder / "cases.json", {"pages": [case]})
+    return [
+        Command("ues visual verify spec.json page.html", '"verdict": "PASS"'),
+        Command("pytest -q --ues-suite=cases.json", "1 passed", name="pytest"),
+    ]
+
+
 @workload("receipt, kilobytes of stream", 10, 300_000)
 def receipt(folder, size, chance):
     total = str(receipt_speed.write_stream(folder / "run.jsonl", size / 1000))
@@ -214,13 +190,6 @@ def receipt(folder, size, chance):
         Command("ues receipt run.jsonl --agent opencode", total),
         Peer(f"jq -n '{receipt_speed.JQ_SUM}' run.jsonl", total, name="peer: jq, the sum only"),
     ]
-
-
-@workload("live trials of a stand-in", 2, 300)
-def trials(folder, size, chance):
-    trial_overhead.make_project(folder, files=10, skills=1)
-    arguments = f"--ues-suite=evals --ues-agent=quick --ues-mode=ues --ues-runs={size}"
-    return [pytest_run(arguments, f"{size} passed")]
 
 
 def write_plan(folder, size, files_of, needs):
