@@ -117,18 +117,7 @@ class Run:
             synthetic=self.is_synthetic,
             notes=self.notes + self.updates,
             triggers=self.figures,
-            failures=[
-                FailedCase(
-                    row.id,
-                    row.kind,
-                    row.status,
-                    row.accepted,
-                    _masked_prompt(row),
-                    row.message,
-                )
-                for row in self.results
-                if row.status != "passed"
-            ],
+            failures=_failed_cases([row for row in self.results if row.status != "passed"]),
             recording=recording,
             changes=changes,
         )
@@ -158,10 +147,17 @@ def is_blocking(row: Outcome) -> bool:
     return row.status != "passed" and not row.accepted
 
 
-def _masked_prompt(row: Outcome) -> str | None:
-    from ues.redaction import redact
+def _failed_cases(rows: list[Outcome]) -> list[FailedCase]:
+    if not rows:
+        return []
+    from ues.redaction import Redactor
 
-    return redact(prompt) if (prompt := row.evidence.get("prompt")) else None
+    redact = Redactor()
+    prompts = (redact(row.evidence.get("prompt", "")) or None for row in rows)
+    return [
+        FailedCase(row.id, row.kind, row.status, row.accepted, prompt, row.message)
+        for row, prompt in zip(rows, prompts, strict=True)
+    ]
 
 
 def _is_about(planned: PlannedCase, text: str) -> bool:

@@ -97,7 +97,10 @@ _TOKEN_BYTES = (string.ascii_letters + string.digits).encode()
 _AS_RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * 16
 _RANDOM = re.compile(rb"[0-9][A-Za-z]|[A-Z]{16}|[a-z][A-Z]{2}[a-z][A-Z]")
-_KEY_NAME = rb"key|token|secret|pass|pwd|auth|bearer|basic|credential|api|cookie|curl|[=:][ \"']*$"
+_KEY_NAME = (
+    rb"key|token|secret|pass|pwd|auth|bearer|basic|credential|api|cookie|curl"
+    rb"""|(?<!id)(?<!id["' ])[=:][ "']*$"""  # any other name but that of an id
+)
 _KEY_IN_URL = rb"[?&_-](?:api)?key=|token|secret|sig\w*=|hook|@|/bot|aiza|sk[-_]"
 _BARE_PREFIXES = (b"akia", b"asia", b"aiza", b"eyj", b"dapi", b"sk", b"ltai")
 _SECRET_HINTS = {
