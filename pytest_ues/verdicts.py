@@ -6,7 +6,7 @@ import pytest
 
 from pytest_ues.outputs import is_listing
 from pytest_ues.recorder import Recorder
-from ues.errors import UesError
+from ues.errors import UesError, counted
 from ues.evals.live.run import LiveRun
 from ues.evals.suites import Selection
 from ues.evals.verdicts.options import Limits, Progress
@@ -60,5 +60,9 @@ class VerdictRecording(Progress):
             )
         except UesError as error:
             pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+        if report.unconfirmed and self._config.pluginmanager.has_plugin("dsession"):
+            # The workers know only the file, whose earlier verdicts would pass.
+            cause = f"not verified: {counted(report.unconfirmed, 'prompt')} did not run again"
+            pytest.exit("\n".join([cause, *report.notes]), pytest.ExitCode.TESTS_FAILED)
         self._live.budget.charge(report.spent.tokens or 0, report.spent.cost or 0)
         self._recorder.closing_notes += report.notes

@@ -58,3 +58,18 @@ def test_pytest_writes_and_reads_the_same_file(installed_client, project, cli, w
         assert cli("skills", "test", "--agent=claude").code == 0
     assert len(server.requests) == 2
     assert pytest_run()[1] == {"fires": "passed", "quiet": "passed"}
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_pytest_fails_a_fresh_run_that_measured_nothing(installed_client, project, cli, workers):
+    def pytest_run(script, *options):
+        with ScriptedModel(script) as server:
+            (project / "ues.toml").write_text(installed_client("claude").settings(server.url))
+            arguments = ("--ues-suite=skills", "--ues-agent=claude", "-p", "no:playwright")
+            return cli(*arguments, *options, script="pytest")
+
+    assert pytest_run(SCRIPT).code == 0
+    done = pytest_run([{"fail": 400, "message": "teapot"}], "--ues-fresh", workers)
+    assert done.code == 1, done.out
+    assert "not verified" in done.out + done.err
+    assert "teapot" in done.out + done.err

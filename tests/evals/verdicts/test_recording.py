@@ -255,9 +255,26 @@ def test_a_miss_without_its_repeats_is_not_a_failure_yet(author):
     assert (ran.json["failed"], len(ran.prompts)) == (1, 1)
 
 
+@pytest.mark.parametrize("flag", ["--fresh", "--run-to-end"])
+def test_an_earlier_verdict_does_not_pass_for_a_rerun_that_failed(author, flag):
+    def model(prompt, descriptions):
+        if prompt == "q0 balam":
+            raise author.client.Refusal("the request is malformed")
+        return []
+
+    author.cases([{"prompt": f"q{number} balam", "exclude": ["balam"]} for number in range(2)])
+    misses(author, "q0 balam", "q1 balam", instead=["WRITE"])
+    assert author.record().code == 0
+    author.client.model = model
+    ran = author.record(flag)
+    assert (ran.code, ran.json["holds"], ran.json["notVerified"]) == (1, False, 1)
+    assert ran.json["commands"] == [f"ues skills test --agent claude --model m {flag}"]
+
+
 def test_a_stopped_fresh_run_is_continued(author):
     author.record()
-    assert author.record("--fresh", "--max-trials=30").code == 1
+    stopped = author.record("--fresh", "--max-trials=30")
+    assert (stopped.code, stopped.json["notVerified"]) == (1, ALL - 30)
     assert len(author.record("--fresh").prompts) == ALL - 30
     assert len(author.record("--fresh").prompts) == ALL
 

@@ -36,6 +36,8 @@ class Recording:
     fresh: bool = False
     run_to_end: bool = False
 
+    due: set[Prompt] = field(default_factory=set, init=False)
+    """All that had to run."""
     measured: set[Prompt] = field(default_factory=set, init=False)
     carried: int = field(default=0, init=False)
     errors: dict[Prompt, str] = field(default_factory=dict, init=False)
@@ -107,6 +109,7 @@ class Recording:
         return found.verdict if found and not found.is_carried else None
 
     def _run_batch(self, prompts: list[Prompt], reason: str) -> None:
+        self.due.update(prompts)
         if not prompts or self.session.stopped:
             return
         trials = round(len(prompts) * _TRIALS_PER_PROMPT)

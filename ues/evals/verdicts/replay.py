@@ -69,6 +69,10 @@ class Replay:
         """Case ids stay as they are when a second agent is added."""
         self.errors: dict[str, str] = {}
         """Why the trials of this run gave no verdict, by prompt."""
+        self.unconfirmed: set[tuple[str, str]] = set()
+        """Listings and prompts whose verdict this run had to measure again, and could not."""
+        self.rerun_flags: list[str] = []
+        """The options that asked for that."""
 
     def reading(self, verdicts: ProjectVerdicts) -> "Replay":
         """The verdicts of the same client and model in another file."""
@@ -105,6 +109,8 @@ class Replay:
         return f"{label}, synthetic" if setup and setup.synthetic else label
 
     def find(self, prompt: str, labels: Labels, listing: Listing) -> Current | None:
+        if (listing.digest, prompt) in self.unconfirmed:
+            return None
         found = self.setup and self.history.find(prompt, labels, self.setup, listing.digest)
         return found if found and not labels.lacks_repeats(found.verdict) else None
 
@@ -112,6 +118,8 @@ class Replay:
         history, setup = self.history, self.setup
         if prompt in self.errors:
             return f"the agent did not finish: {self.errors[prompt]}"
+        if (listing.digest, prompt) in self.unconfirmed:
+            return "the recording stopped before it ran again"
         if setup and history.find(prompt, labels, setup, listing.digest):
             return "its repeats have not been run yet"
         if not setup or not (last := history.last(prompt, listing.catalog)):
@@ -138,7 +146,7 @@ class Replay:
         words = ["ues", "skills", "test", *(Path(location(f)).as_posix() for f in case_files)]
         words += [f"--skills={Path(location(folder)).as_posix()}" for folder in options.skills]
         words += ["--agent", self.agent, *(("--model", options.model) if options.model else ())]
-        return shlex.join(words)
+        return shlex.join(words + self.rerun_flags)
 
 
 def written_profile(project: Project, agent: str) -> "Profile | None":

@@ -33,6 +33,8 @@ class RecordingReport:
     spent: Spent = field(default_factory=Spent)
     stopped: str | None = None
     notes: Sequence[str] = ()
+    unconfirmed: int = 0
+    """Prompts that had to run again and did not, although the file holds a verdict for them."""
 
 
 def chosen_model(project: Project, agent: str, model: str | None) -> str | None:
@@ -101,6 +103,13 @@ def record_verdicts(
         replay.setup = recording.setup
         afterwards(session)
     replay.errors = {prompt.text: error for prompt, error in recording.errors.items()}
+    replay.unconfirmed = {
+        (prompt.listing.digest, prompt.text)
+        for prompt in recording.due - recording.measured
+        if any(replay.find(prompt.text, labels, prompt.listing) for labels in prompt.labels)
+    }
+    if replay.unconfirmed:
+        replay.rerun_flags = ["--fresh"] * fresh + ["--run-to-end"] * run_to_end
     return RecordingReport(
         len(prompts),
         len(recording.measured),
@@ -108,6 +117,7 @@ def record_verdicts(
         session.spent,
         session.stopped,
         _notes(recording, replay, dropped),
+        len(replay.unconfirmed),
     )
 
 
