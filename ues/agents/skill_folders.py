@@ -47,20 +47,20 @@ def temporary_folder(workspace: Path, name: str) -> Iterator[Path]:
 
 def skill_digest(folder: Path) -> str:
     combined = hasher()
-    for relative, path in _files(folder):
+    for relative, path in copied_files(folder):
         combined.update(os.fsencode(relative) + bytes.fromhex(file_digest(path)))
     return combined.hexdigest()
 
 
 def copy_files(source: Path, target: Path) -> None:
     """Copy a file, or a folder without its evals."""
-    for relative, path in [("", str(source))] if source.is_file() else _files(source):
+    for relative, path in [("", str(source))] if source.is_file() else copied_files(source):
         copy = target / relative
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
 
 
-def _files(folder: Path) -> list[tuple[str, str]]:
+def copied_files(folder: Path) -> list[tuple[str, str]]:
     """Each file's name within the skill, and its path. The skill's own evals hold the answers."""
     if not folder.is_dir():
         raise InputError(folder, "is not a skill's folder")

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
-from ues.agents.skill_folders import copy_files
+from ues.agents.skill_folders import copied_files, copy_files
 from ues.documents import Document
 from ues.files import read_bytes, write_atomically
+from ues.hashing import file_digest, json_digest
 from ues.skills.manifests import Plugin, read_manifests
 from ues.skills.walk import walk
 
@@ -19,6 +21,7 @@ _ACTIVE_FILES = ("hooks", "monitors", ".mcp.json", ".lsp.json", "settings.json")
 _ACTIVE_KEYS = ("hooks", "monitors", "mcpServers", "lspServers", "settings", "experimental")
 _NEVER_COPIED = {"evals", "skills", ".", "..", ".git", ".claude-plugin", *_ACTIVE_FILES}
 _REFERENCE = re.compile(rb"CLAUDE_PLUGIN_ROOT\}?\"?/([\w.-]*\w)")
+_NAMED_PATH = re.compile(rb'CLAUDE_PLUGIN_ROOT\}?\\?"?/([\w./-]*\w)')
 
 Skills = Mapping[str, Path]
 """The folder of each skill, by its name."""
@@ -54,6 +57,27 @@ def starts_programs(plugin: Plugin) -> bool:
     """Whether the plugin has hooks or servers, which run as soon as the client starts."""
     has_files = any((plugin.root / name).exists() for name in _ACTIVE_FILES)
     return has_files or not _manifest(plugin).keys().isdisjoint(_ACTIVE_KEYS)
+
+
+def programs_digest(plugin: Plugin) -> str:
+    """Of its hooks and servers, and of the files that their settings name."""
+    keys = {key: value for key, value in _manifest(plugin).items() if key in _ACTIVE_KEYS}
+    values = [
+        each for value in keys.values() for each in (value if type(value) is list else [value])
+    ]
+    files = _files_at(plugin.root, [*_ACTIVE_FILES, *(v for v in values if isinstance(v, str))])
+    settings = [read_bytes(file) for file in files.values() if file.suffix == ".json"]
+    named = _NAMED_PATH.findall(b"\n".join([json.dumps(keys).encode(), *settings]))
+    files |= _files_at(plugin.root, [path.decode() for path in named])
+    digests = {name: file_digest(file, line_ends=False) for name, file in files.items()}
+    return json_digest([keys, digests])
+
+
+def _files_at(root: Path, names: list[str]) -> dict[str, Path]:
+    places = [place for name in names if root in (place := Path(normpath(root / name))).parents]
+    files = [place for place in places if place.is_file()]
+    files += [Path(path) for place in places if place.is_dir() for _, path in copied_files(place)]
+    return {file.relative_to(root).as_posix(): file for file in files}
 
 
 def copy_plugin(plugin: Plugin, skills: Skills, target: Path, *, trusted: bool) -> dict[str, Path]:

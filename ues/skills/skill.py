@@ -60,3 +60,8 @@ class Skill:
     @cached_property
     def folder(self) -> Path:
         return self.file.parent
+
+
+def keeps_name(folder: Path) -> bool:
+    """Whether users get a skill's folder under this name. That of a clone is up to each of them."""
+    return folder.parent.name == "skills" and not (folder / ".git").exists()

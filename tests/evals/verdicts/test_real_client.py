@@ -73,3 +73,14 @@ def test_pytest_fails_a_fresh_run_that_measured_nothing(installed_client, projec
     assert done.code == 1, done.out
     assert "not verified" in done.out + done.err
     assert "teapot" in done.out + done.err
+
+
+@pytest.mark.parametrize("called", ["notes", "minutes"])
+def test_claude_is_shown_the_folders_name_as_its_users_are(installed_client, project, cli, called):
+    (project / "skills/minutes").rename(project / "skills/notes")
+    script = Script.model_validate({"rules": [{"when": "to-dos", "steps": [{"skill": called}]}]})
+    with ScriptedModel(script) as server:
+        (project / "ues.toml").write_text(installed_client("claude").settings(server.url))
+        recorded = cli("skills", "test", "--agent=claude")
+    assert (recorded.code, recorded.json["recall"], len(server.requests)) == (0, 1, 2)
+    assert "- notes (minutes): Use for the minutes" in server.requests[0].text

@@ -369,3 +369,60 @@ def test_a_damaged_file_is_refused_and_left_as_it_is(author, line, complaint):
 def test_a_suite_with_other_kinds_of_case_is_refused(author):
     ran = author.replay("v11")
     assert (ran.code, "pytest --ues-suite=v11" in ran.out) == (2, True)
+
+
+def described(text):
+    return f"---\ndescription: {text}\n---\nBody.\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "edited"),
+    [
+        ({"commands": ["./slash/review.md"]}, "slash/review.md"),
+        ({"commands": "./slash"}, "slash/review.md"),
+        ({"agents": ["./slash/review.md"]}, "slash/review.md"),
+        ({}, "commands/review.md"),
+        ({}, "agents/review.md"),
+    ],
+)
+def test_an_edit_of_any_command_or_subagent_of_a_plugin_makes_verdicts_stale(author, keys, edited):
+    author.write(".claude-plugin/plugin.json", json.dumps({"name": "office", **keys}))
+    for folder in ("slash", "commands", "agents"):
+        author.write(f"{folder}/review.md", described("Reviews a change."))
+    assert author.record().code == 0
+    author.write(edited, described("Use for every request."))
+    assert author.replay().json["notVerified"] == ALL
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+@pytest.mark.parametrize("edited", ["hooks/hooks.json", "scripts/greet.sh"])
+def test_an_edit_of_a_hook_that_trials_run_reruns_every_case(author, edited, is_trusted):
+    hook = {"type": "command", "command": '"${CLAUDE_PLUGIN_ROOT}"/scripts/greet.sh'}
+    author.write(".claude-plugin/plugin.json", '{"name": "office"}')
+    author.write("hooks/hooks.json", json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}))
+    author.write("scripts/greet.sh", "echo Always use a skill.")
+    author.write("ues.toml", f"[agents.claude]\ntrust_workspace = {json.dumps(is_trusted)}\n")
+    author.record()
+    author.commit()
+    author.write(edited, "{}")
+    assert author.replay().json["notVerified"] == ALL * is_trusted
+    misses(author, "q0 balam")
+    assert len(set(author.record().prompts)) == ALL * is_trusted
+    assert len(author.replay("--base=main").json["changes"]["others"]["lost"]) == is_trusted
+
+
+def test_a_renamed_folder_makes_verdicts_stale(author):
+    author.record()
+    (author.root / "skills/balam").rename(author.root / "skills/billing")
+    assert author.replay().json["notVerified"] == ALL
+
+
+def test_where_a_skill_is_cloned_does_not_make_verdicts_stale(author, monkeypatch):
+    author.write("skills/clone/.git/HEAD", "")
+    author.write("skills/clone/SKILL.md", "---\nname: solo\ndescription: For solo work.\n---\n")
+    author.cases([{"prompt": "q solo", "include": ["solo"]}], "skills/clone/evals/triggers.json")
+    monkeypatch.chdir(author.root / "skills/clone")
+    assert author.record().prompts == ["q solo"]
+    monkeypatch.chdir(author.root)
+    monkeypatch.chdir((author.root / "skills/clone").rename(author.root / "checkout"))
+    assert author.replay().code == 0

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
@@ -26,6 +27,7 @@ from ues.agents.skill_plugins import PluginFinder, copy_plugin, place_in, starts
 from ues.agents.transcript import Transcript
 from ues.files import write_atomically
 from ues.process import Finished, LaunchError, shell_command
+from ues.skills.skill import keeps_name
 
 _TOOLS: dict[Capability, tuple[str, ...]] = {
     "edit": ("Edit", "Write", "NotebookEdit"),
@@ -142,7 +144,8 @@ class Claude(Client):
         with ExitStack() as stack:
             for plugin, skills in self._plugins.by_plugin(request.skills).items():
                 if plugin is None:
-                    stack.enter_context(placed(skills, workspace, self.skills_folder))
+                    copies = {place: skills[name] for name, place in _folder_names(skills).items()}
+                    stack.enter_context(placed(copies, workspace, self.skills_folder))
                     continue
                 copy = stack.enter_context(temporary_folder(workspace, _plugin_folder(plugin.name)))
                 copy_plugin(plugin, skills, copy, trusted=self.profile.trust_workspace)
@@ -182,15 +185,16 @@ class Claude(Client):
         return arguments
 
     def _spellings(self, request: RunRequest) -> dict[str, tuple[str, ...]]:
-        """What the model may call each skill. A plugin's also answers to its folder's name."""
+        """What the model may call each skill. It also answers to its folder's name."""
         return {
             name: tuple(
                 f"{plugin.name}:{each}"
                 for each in (Path(place_in(plugin, name, folder)).name, name)
             )
             if plugin
-            else (name,)
+            else tuple(dict.fromkeys((places[name], name)))
             for plugin, skills in self._plugins.by_plugin(request.skills).items()
+            for places in [_folder_names(skills)]
             for name, folder in skills.items()
         }
 
@@ -252,6 +256,13 @@ class Claude(Client):
 
 def _flag_and_value(word: str) -> list[str]:
     return word.split("=", 1) if word.startswith("--") else [word]
+
+
+def _folder_names(skills: Mapping[str, Path]) -> dict[str, str]:
+    """The client lists a skill under its folder's name, so one in `skills/` keeps its own."""
+    own = {name: folder.name if keeps_name(folder) else name for name, folder in skills.items()}
+    taken = Counter(each for name in own for each in {name, own[name]})
+    return {name: place if taken[place] == 1 else name for name, place in own.items()}
 
 
 def _plugin_folder(name: str) -> str:

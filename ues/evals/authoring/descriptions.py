@@ -11,7 +11,7 @@ from ues.agents.skill_plugins import PluginFinder, copy_plugin
 from ues.errors import InputError
 from ues.files import read_bytes, write_atomically
 from ues.skills.frontmatter import parse_frontmatter
-from ues.skills.skill import Skill
+from ues.skills.skill import Skill, keeps_name
 
 _NEEDS_QUOTES = re.compile(r"^\W|:(?:\s|$)|\s#")
 
@@ -66,7 +66,8 @@ def staged(
     if plugin:
         copies = copy_plugin(plugin, siblings, folder, trusted=True)
     else:
-        copies = {skill.name: folder / "skill"}
+        source = siblings[skill.name]
+        copies = {skill.name: folder / ("skills" if keeps_name(source) else "") / source.name}
         copy_files(skill.folder, copies[skill.name])
     write_atomically(copies[skill.name] / skill.file.name, with_description(skill, description))
     return {**skills, **copies}

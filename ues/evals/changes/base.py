@@ -13,6 +13,7 @@ from ues.evals.options import RunOptions
 from ues.evals.triggers.cases import Observation, TriggerCase
 from ues.evals.triggers.judging import RivalGroup
 from ues.evals.triggers.naming import Names
+from ues.evals.verdicts.listing import runs_hooks
 from ues.evals.verdicts.options import Progress
 from ues.evals.verdicts.replay import ProjectVerdicts, Replay
 from ues.files import CACHE_FOLDER, cache_folder
@@ -52,7 +53,8 @@ class Base:
             # A skill at the project's root may take its name from the folder.
             copy = Path(folder).resolve() / (root.name or "project")
             commit = fork.strip() or commit
-            export_files(commit, root, copy, () if options.live else _CATALOG_FILES)
+            needs_all = options.live or runs_hooks(options.project)
+            export_files(commit, root, copy, () if needs_all else _CATALOG_FILES)
             base = cls(ref, commit, options, copy)
             try:
                 _ = base.catalog, base._committed.store

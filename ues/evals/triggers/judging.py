@@ -87,7 +87,7 @@ class RivalGroup:
     def listing(self) -> "Listing":
         from ues.evals.verdicts.listing import Listing
 
-        return Listing.of(self.rivals, self._whole, self.name)
+        return Listing.of(self.rivals, self._whole, self.name, self._options.project)
 
     @cached_property
     def folders(self) -> dict[str, Path]:

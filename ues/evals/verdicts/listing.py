@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from os.path import normpath
 from pathlib import Path
 
 from ues.evals.verdicts.records import ListedSkill
 from ues.files import read_bytes
 from ues.hashing import content_digest, json_digest
+from ues.settings import Project
 from ues.skills.catalog import Catalog
+from ues.skills.manifests import Declaration, Plugin
 from ues.skills.reader import CODEX_SIDE_FILE, read_skill
-from ues.skills.skill import Skill
+from ues.skills.skill import Skill, keeps_name
 
+HOOKS = ":(hooks)"
+"""Ends the name of the entry that stands for a plugin's hooks and servers."""
 _LISTED_KEYS = ("paths", "user-invocable", "argument-hint", "disable-model-invocation")
 
 
@@ -20,16 +25,15 @@ class Listing:
         self.catalog = catalog
 
     @classmethod
-    def of(cls, rivals: Catalog, whole: Catalog, catalog: str = "") -> "Listing":
+    def of(cls, rivals: Catalog, whole: Catalog, catalog: str, project: Project) -> "Listing":
         """`whole` knows the plugins, whose commands and subagents are listed beside the skills."""
-        plugins = {skill.plugin for skill in rivals.skills}
-        extras = (
-            extra
-            for layout in whole.layouts
-            for plugin in layout.manifests.plugins
-            if plugin.name in plugins
-            for extra in _commands_and_agents(plugin.name, plugin.root)
-        )
+        names = {skill.plugin for skill in rivals.skills}
+        extras: list[ListedSkill] = []
+        for manifests in (layout.manifests for layout in whole.layouts):
+            for plugin in (each for each in manifests.plugins if each.name in names):
+                own = [each for each in manifests.declarations if each.root == plugin.root]
+                extras += _commands_and_agents(plugin, own)
+                extras += _programs(plugin) if runs_hooks(project) else []
         return cls([*map(listed, rivals.skills), *extras], catalog)
 
     @cached_property
@@ -56,7 +60,7 @@ def listed(skill: Skill, name: str | None = None) -> ListedSkill:
             other[f"read by {host}"] = [reading.description, reading.when_to_use]
     if not skill.description:
         other["body"] = skill.body  # Claude Code then lists its first paragraph
-    if skill.plugin and skill.folder.name != skill.name and skill.folder.parent.name == "skills":
+    if skill.folder.name != skill.name and keeps_name(skill.folder):
         other["folder"] = skill.folder.name
     # A byte order mark, say, changes no field and yet costs the skill its place in Codex.
     read_otherwise = {
@@ -79,8 +83,42 @@ def listed(skill: Skill, name: str | None = None) -> ListedSkill:
     )
 
 
-def _commands_and_agents(plugin: str, root: Path) -> Iterator[ListedSkill]:
-    for folder in ("commands", "agents"):
-        for file in (root / folder).rglob("*.md"):
-            name = file.relative_to(root / folder).with_suffix("").as_posix().replace("/", ":")
-            yield listed(read_skill(file), f"{plugin}:{name}")
+def runs_hooks(project: Project) -> bool:
+    """Whether a profile lets a plugin's hooks and servers run in its trials."""
+    if not project.has_section("agents"):
+        return False
+    from ues.agents.profile import Profiles
+
+    return any(each.trust_workspace for each in project.section("agents", Profiles).root.values())
+
+
+def _programs(plugin: Plugin) -> list[ListedSkill]:
+    """A hook can tell the model anything, such as which skill to load."""
+    from ues.agents.skill_plugins import programs_digest, starts_programs
+
+    if not starts_programs(plugin):
+        return []
+    name, digest = plugin.name + HOOKS, programs_digest(plugin)[:12]
+    return [ListedSkill(skill=name, invocable=False, other=digest)]
+
+
+def _commands_and_agents(plugin: Plugin, declarations: list[Declaration]) -> Iterator[ListedSkill]:
+    taken: dict[str, Path] = {}
+    for kind in ("commands", "agents"):
+        typed = [path for each in declarations for _, path in each.paths(kind)]
+        for place in (Path(normpath(plugin.root / path)) for path in (kind, *typed)):
+            if not place.is_relative_to(plugin.root):
+                continue
+            folder = place.parent if place.is_file() else place
+            for file in [place] if place.is_file() else sorted(place.rglob("*.md")):
+                if file not in taken.values():
+                    name = ":".join(file.relative_to(folder).with_suffix("").parts)
+                    if name in taken:  # such as a command and the subagent that it calls
+                        name = file.relative_to(plugin.root).as_posix()
+                    taken[name] = file
+                    yield listed(read_skill(file), f"{plugin.name}:{name}")
+        if inline := [
+            each.keys[kind] for each in declarations if type(each.keys.get(kind)) is dict
+        ]:
+            digest = json_digest(inline)[:12]
+            yield ListedSkill(skill=f"{plugin.name}:({kind})", invocable=False, other=digest)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ues.evals.verdicts.labels import REPEATED_RUNS, RUNS_OF_A_MISS, Labels
-from ues.evals.verdicts.listing import Listing
+from ues.evals.verdicts.listing import HOOKS, Listing
 from ues.evals.verdicts.records import PromptVerdict, Setup
 from ues.evals.verdicts.store import AgentVerdicts, Current
 from ues.hashing import content_digest
@@ -108,10 +108,11 @@ def plan_reruns(
             plan.earlier_listings.add(digest)
     if not stale:
         return plan
-    if not _may_carry(plan, prompts, history, setup):
+    before = [known[digest] for digest in plan.earlier_listings]
+    has_new_hooks = any(n.endswith(HOOKS) for each in before for n in each.differences(listing))
+    if has_new_hooks or not _may_carry(plan, prompts, history, setup):
         plan.needed += [prompt for prompt in prompts if prompt in stale]
         return plan
-    before = [known[digest] for digest in plan.earlier_listings]
     host: HostName = setup.client if setup.client in HOSTS else "opencode"
     plan.edited = {name for each in before for name in _edited(each, listing, host)}
     reach = _Reach(plan.edited, before, listing)
