@@ -154,3 +154,28 @@ def test_a_pipe_is_not_waited_for_and_a_dead_link_is_an_error(repo):
     (repo.root / "evals/minutes.json").symlink_to("gone.json")
     [case], _ = repo.discover()
     assert "cannot be read" in case.judge().message
+
+
+@pytest.mark.parametrize(
+    ("skill", "name"),
+    [
+        ("db-schema", "evals/db-schema.json"),
+        ("pr-template", "evals/triggers/pr-template.yaml"),
+        ("pr-template", "evals/triggers_pr_template.json"),
+        ("templates", "skills/templates/triggers.json"),
+        ("weekly-report", "docs/evals/weekly-report.json"),
+    ],
+)
+def test_cases_named_after_a_skill_are_no_template_or_result(repo, skill, name):
+    repo.skill(skill, "Draw a diagram of the tables.")
+    repo.cases({"id": "giraffe", "prompt": repo.UNRELATED, "include": [skill]}, name=name)
+    assert [(case.id, case.judge().status) for case in repo.discover()[0]] == [
+        ("giraffe", "failed")
+    ]
+
+
+def test_a_template_among_the_evals_is_named_as_not_run(repo):
+    repo.cases({"prompt": repo.MINUTES, "include": ["minutes"]}, name="evals/mail-template.json")
+    cases, header = repo.discover()
+    assert cases == []
+    assert "not run: 1 file named as a template or schema" in header

@@ -16,7 +16,7 @@ from ues.evals.triggers.naming import Names
 from ues.evals.triggers.options import CaseOptions
 from ues.evals.triggers.reading import CaseFile
 from ues.evals.triggers.recognition import HOW_TO_MAP, Recognition
-from ues.evals.triggers.screening import OF_CASES, SAVED_RUN, USUAL_FOLDER, Place, Words
+from ues.evals.triggers.screening import OF_CASES, USUAL_FOLDER, Place, Words, is_saved_run
 from ues.evals.triggers.shapes import PLUGIN_EVAL, Shape
 from ues.evals.triggers.vocabulary import PROMPTS
 from ues.files import MEGABYTE
@@ -47,7 +47,9 @@ class Found:
     live_only: list[Path] = field(default_factory=list)
     """Tasks and rubrics: they have no trigger labels, and need an agent."""
     blank: list[Path] = field(default_factory=list)
-    """Empty files and templates."""
+    """Empty files, and those with only placeholders."""
+    templates: list[Path] = field(default_factory=list)
+    """These lie where cases usually do, and are named as templates or schemas."""
     unreadable: list[Path] = field(default_factory=list)
     """These speak of prompts and labels, but lie where cases seldom do."""
     ignored: list[Path] = field(default_factory=list)
@@ -119,7 +121,7 @@ class Finder:
         """The cases among `files`, in every file that the settings map, and in docs or fixtures."""
         found = self.search(list(dict.fromkeys([*files, *sorted(self._mapped)])))
         wanted = [f for f in set_aside if OF_CASES.search(f"{f.parent.name}/{f.name}".lower())]
-        wanted = [file for file in wanted if not SAVED_RUN.search(file.stem)]
+        wanted = [f for f in wanted if not is_saved_run(f.stem, partial(self._names.find, near=f))]
         for file in sorted({*wanted} - self._ignored(wanted) - self._mapped.keys()):
             with suppress(InputError):  # they are often broken on purpose
                 aside = Found()
@@ -152,7 +154,10 @@ class Finder:
         return parts[len(root) :] if parts[: len(root)] == root else parts[-3:]
 
     def _examine(self, file: Path, found: Found, *, is_set_aside: bool = False) -> None:
-        place = _MAPPED if file in self._mapped else Place.of(self._parts(file))
+        is_skill = partial(self._names.find, near=file)
+        place = _MAPPED if file in self._mapped else Place.of(self._parts(file), is_skill)
+        if place.is_template and place.is_usual:
+            found.templates.append(file)
         # Reading a pipe would wait for ever.
         if place.is_look_alike or (file.is_fifo() if place.is_usual else not _is_small(file)):
             return

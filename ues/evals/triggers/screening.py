@@ -2,8 +2,9 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ _CASES_BY_NAME = re.compile(
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
 )
 _TEMPLATE = re.compile(r"_?template|.*[._-](template|schema)")
-SAVED_RUN = re.compile(r"result|baseline|report")
+_SAVED_RUN = re.compile(r"result|baseline|report")
 _PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
 _LABEL_WORDS = ("expect", "skill", "trigger", "activat", "fire", "invo", "clude", "rout", "label")
 _LABEL_KEYS = tuple(rf"{word}[\w-]{{0,24}}" for word in (*_LABEL_WORDS, "positive", "gold"))
@@ -39,20 +40,24 @@ class Place(NamedTuple):
     is_look_alike: bool = False
     task_keys: tuple[str, ...] = ()
     """A file that is no cases, but has one of these, holds prompts that were not run."""
+    is_template: bool = False
 
     @classmethod
-    def of(cls, parts: tuple[str, ...]) -> "Place":
+    def of(cls, parts: tuple[str, ...], is_skill: Callable[[str], object]) -> "Place":
         if parts[-1].endswith(".md") and not OF_CASES.search("/".join(parts).lower()):
             return cls(is_look_alike=True)  # as most files are, so this is told first
         *folders, name = map(str.lower, parts)
         stem, parent = name.rpartition(".")[0], folders[-1] if folders else ""
         in_usual = any(map(USUAL_FOLDER.fullmatch, folders))
-        is_about = bool(ABOUT_TRIGGERS.search(f"{parent}/{stem}")) and not SAVED_RUN.search(stem)
+        is_about = bool(ABOUT_TRIGGERS.search(f"{parent}/{stem}")) and not is_saved_run(
+            stem, is_skill
+        )
         is_about &= in_usual or bool(_OF_TESTS.search("/".join([*folders, stem])))
         is_data = name.endswith(formats.SUFFIXES)
-        is_template = _TEMPLATE.fullmatch(stem) or parent in ("_template", "templates")
+        is_template = bool(_TEMPLATE.fullmatch(stem)) and not _names_skill(stem, is_skill)
+        is_template |= parent in ("_template", "templates") and not is_skill(parent)
         if is_template or folders[:2] == [".github", "workflows"]:
-            return cls(is_look_alike=True)
+            return cls(in_usual and is_data, is_look_alike=True, is_template=is_template)
         in_triggers = in_usual and "triggers" in (stem, parent) and is_about
         is_named = is_data and (in_triggers or bool(_CASES_BY_NAME.fullmatch(stem)))
         is_among_evals = parent in ("eval", "evals", "evaluations", "activation") and is_data
@@ -61,6 +66,17 @@ class Place(NamedTuple):
         task_keys = PROMPTS if is_usual else PROMPTS[:1] if "tasks" in folders else ()
         is_prose = name.endswith(".md") and not (is_usual or is_about or "tests" in folders)
         return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
+
+
+def is_saved_run(stem: str, is_skill: Callable[[str], object]) -> bool:
+    return bool(_SAVED_RUN.search(stem)) and not _names_skill(stem, is_skill)
+
+
+def _names_skill(stem: str, is_skill: Callable[[str], object]) -> bool:
+    """As `db-schema` and `weekly-report-triggers` may. A lone word of a longer name does not."""
+    words = re.split(r"[._-]", stem)
+    spans = ("-".join(words[start : end + 1]) for start, end in combinations(range(len(words)), 2))
+    return any(map(is_skill, (stem, *spans)))
 
 
 class Words:

@@ -143,6 +143,7 @@ class SkillCases:
                 (found.unknown, "among evals, in no shape that UES knows (see cases.shapes)"),
                 (found.unreadable, "with prompts that could not be parsed"),
                 (found.blank, "with no case yet"),
+                (found.templates, "named as a template or schema"),
                 (found.ignored, "listed in cases.ignore"),
             )
             if files
