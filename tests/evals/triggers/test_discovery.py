@@ -175,7 +175,9 @@ def test_cases_named_after_a_skill_are_no_template_or_result(repo, skill, name):
 
 
 def test_a_template_among_the_evals_is_named_as_not_run(repo):
-    repo.cases({"prompt": repo.MINUTES, "include": ["minutes"]}, name="evals/mail-template.json")
+    repo.skill("db-schema", "Draw a diagram of the tables.")
+    for name in ("evals/db-schema.template.json", "docs/evals/db-schema-results.json"):
+        repo.cases({"prompt": repo.MINUTES, "include": ["minutes"]}, name=name)
     cases, header = repo.discover()
     assert cases == []
     assert "not run: 1 file named as a template or schema" in header

@@ -54,7 +54,7 @@ class Place(NamedTuple):
         )
         is_about &= in_usual or bool(_OF_TESTS.search("/".join([*folders, stem])))
         is_data = name.endswith(formats.SUFFIXES)
-        is_template = bool(_TEMPLATE.fullmatch(stem)) and not _names_skill(stem, is_skill)
+        is_template = _says(_TEMPLATE.fullmatch, stem, is_skill)
         is_template |= parent in ("_template", "templates") and not is_skill(parent)
         if is_template or folders[:2] == [".github", "workflows"]:
             return cls(in_usual and is_data, is_look_alike=True, is_template=is_template)
@@ -69,14 +69,19 @@ class Place(NamedTuple):
 
 
 def is_saved_run(stem: str, is_skill: Callable[[str], object]) -> bool:
-    return bool(_SAVED_RUN.search(stem)) and not _names_skill(stem, is_skill)
+    return _says(_SAVED_RUN.search, stem, is_skill)
 
 
-def _names_skill(stem: str, is_skill: Callable[[str], object]) -> bool:
-    """As `db-schema` and `weekly-report-triggers` may. A lone word of a longer name does not."""
+def _says(match: Callable[[str], object], stem: str, is_skill: Callable[[str], object]) -> bool:
+    """Whether a name matches apart from a skill's name in it, such as `db-schema`."""
+    if not match(stem) or is_skill(stem):
+        return False
     words = re.split(r"[._-]", stem)
-    spans = ("-".join(words[start : end + 1]) for start, end in combinations(range(len(words)), 2))
-    return any(map(is_skill, (stem, *spans)))
+    return all(
+        match("-".join([*words[:first], "skill", *words[last + 1 :]]))
+        for first, last in combinations(range(len(words)), 2)
+        if is_skill("-".join(words[first : last + 1]))
+    )
 
 
 class Words:
