@@ -426,3 +426,21 @@ def test_where_a_skill_is_cloned_does_not_make_verdicts_stale(author, monkeypatc
     monkeypatch.chdir(author.root)
     monkeypatch.chdir((author.root / "skills/clone").rename(author.root / "checkout"))
     assert author.replay().code == 0
+
+
+@pytest.mark.parametrize(
+    "start", ["token ghp_aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0dF1hJ3", "password=ab3de5gh"]
+)
+def test_a_secret_in_a_prompt_reaches_no_id_and_no_baseline(author, start):
+    author.cases([{"prompt": f"{start} fails for balam", "include": ["kolam"]}])
+    shown = [author.record().out, author.replay("--format=markdown").out]
+    assert [author.replay("--update").code, author.replay().code] == [0, 0]
+    shown += [file.read_text("utf-8") for file in (author.root / "baselines").iterdir()]
+    assert ["ab3de5gh" in text.lower() for text in shown] == [False] * 4
+
+
+def test_a_near_miss_that_passed_in_a_trial_cut_short_is_told(author):
+    author.cases([{"prompt": "q0 balam", "exclude": ["balam"]}, author.listed[1]])
+    misses(author, "q0 balam", instead=["WRITE", "balam"])
+    assert "1 passed only up to the agent's first change" in author.record("--text").out
+    assert author.record("--run-to-end").json["failed"] == 1

@@ -100,6 +100,8 @@ def accept(project: Project, results: Iterable["Outcome"], *, complete: bool = F
 
 
 def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], Miss]:
+    from ues.redaction import redact
+
     misses = _flat(before)
     for file, row in rows:
         if row.kind in ("trigger", "routing"):
@@ -109,7 +111,7 @@ def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], 
             elif row.accepted:
                 found = row.evidence
                 misses[key] = Miss(
-                    prompt=found["prompt"],
+                    prompt=redact(found["prompt"]),
                     missed=found["missed"],
                     misfired=found["misfired"],
                     digest=row.digest,

@@ -15,6 +15,7 @@ MAX_PROMPT_CHARS = 100_000
 
 _NAME_SEPARATORS = re.compile(r"[,;|\n]")
 _WORDS = re.compile(r"[^\W_]+")
+_MAY_BE_SECRET = re.compile(r"""[\d=:_"']|--|[a-z][A-Z]|[A-Z]{3}""")
 _ASCII_WORDS = bytes(
     ord(chr(n).lower() if n < 128 and chr(n).isalnum() else " ") for n in range(256)
 )
@@ -107,11 +108,17 @@ class EntryReader:
 
 def id_of(prompt: str) -> str:
     """Made from the prompt, and not its position, so that other cases do not move it."""
-    if prompt.isascii():  # the same words, several times faster
-        words = prompt[:40].encode().translate(_ASCII_WORDS).decode().split(maxsplit=5)
+    prompt = unicodedata.normalize("NFKC", prompt)
+    start = prompt[:40]
+    if _MAY_BE_SECRET.search(start):
+        from ues.redaction.detection import candidates
+
+        # Ids are never masked. By form alone, so that an id is the same in every environment.
+        start = start[: min((secret.start for secret in candidates(prompt[:1000])), default=40)]
+    if start.isascii():  # the same words, several times faster
+        words = start.encode().translate(_ASCII_WORDS).decode().split(maxsplit=5)
     else:
-        prompt = unicodedata.normalize("NFKC", prompt)
-        words = _WORDS.findall(prompt[:40].lower())
+        words = _WORDS.findall(start.lower())
     words[5:] = ["%06x" % (zlib.crc32(prompt.encode(errors="replace")) & 0xFFFFFF)]
     return "-".join(words)
 

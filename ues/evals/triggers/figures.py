@@ -134,6 +134,11 @@ def digest(results: Sequence["Outcome"], *, update_command: str) -> list[str]:
         lines += _trigger_lines(figures)
     elif lint:
         lines.append("triggers: not tested, since no trigger case ran")
+    if cut := sum(map(_passed_cut_short, results)):
+        lines.append(
+            f"  {cut:,} passed only up to the agent's first change; "
+            "recording with --run-to-end also sees a later misfire"
+        )
     ours = [row for row in results if row.kind in (*PROMPT_KINDS, "lint")]
     if fixed := sum("wasAccepted" in row.evidence for row in ours):
         lines.append(f"accepted misses that now pass: {fixed:,}; to hold them: {update_command}")
@@ -142,6 +147,10 @@ def digest(results: Sequence["Outcome"], *, update_command: str) -> list[str]:
     for command in dict.fromkeys(row.evidence["command"] for row in not_verified(results)):
         lines.append(f"to verify the cases that have no current verdict: {command}")
     return lines
+
+
+def _passed_cut_short(row: "Outcome") -> bool:
+    return row.status == "passed" and bool(row.evidence.get("cutShort") and row.evidence["exclude"])
 
 
 def _lint_lines(rows: list["Outcome"]) -> list[str]:
