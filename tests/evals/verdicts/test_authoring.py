@@ -89,6 +89,27 @@ def test_a_gain_at_a_neighbours_cost_is_refused(author):
     assert "takes 4 prompts from other skills" in shown["result"]["reason"]
 
 
+@pytest.mark.parametrize(
+    ("broken", "drafted", "status"),
+    [("q0 balam", ["balam"], "nothing-to-improve"), ("q0 tuvin", ["balam", "zorp"], "improved")],
+)
+def test_a_case_that_gave_an_error_is_not_taken_for_unharmed(author, broken, drafted, status):
+    def model(prompt, descriptions):
+        if prompt == broken:
+            raise author.client.Refusal("the request is malformed")
+        return author.client.by_keyword(prompt, descriptions)
+
+    author.cases(author.listed[:4] + author.listed[-8:])
+    answers(author, BETTER, drafted=drafted)
+    author.client.model = model
+    ran = author.run("improve", "balam", *AGENT, "--write")
+    assert (ran.code, ran.json["result"]["status"], ran.json["written"]) == (1, "stopped", False)
+
+    author.client.model = author.client.by_keyword
+    resumed = author.run("improve", "balam", *AGENT)
+    assert (resumed.json["result"]["status"], set(resumed.prompts)) == (status, {broken})
+
+
 def test_a_gain_on_the_seen_cases_alone_is_refused(author):
     answers(author)
     draft = author.client.answer

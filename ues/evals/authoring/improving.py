@@ -142,6 +142,10 @@ class _Search:
         present = self._try("the present description", self._present, gathered)
         self._require_it_can_load(present)
         if not _failed(present):
+            if unjudged := len(gathered) - len(present):
+                raise StoppedError(
+                    f"no case failed, but {counted(unjudged, 'trial')} gave an error"
+                )
             reason = f"the present description passes all {len(present)} cases that were tried"
             return Improvement("nothing-to-improve", reason)
         examples.split(list(present), _failed(present))
@@ -231,6 +235,8 @@ class _Search:
             reason += "from other skills"
         elif p_value > SIGNIFICANCE:
             reason = f"the best proposal {score}, which could be noise (p = {p_value:.2f})"
+        elif unjudged := len(others[:MOST_OF_NEIGHBOURS]) - neighbours.cases:
+            raise StoppedError(f"{unjudged} of the neighbours' cases ended in an error")
         else:
             status, reason = "improved", f"it {score}, which is beyond noise (p = {p_value:.2g})"
         description = best if status == "improved" else None
