@@ -153,7 +153,7 @@ def _failed_cases(rows: list[Outcome]) -> list[FailedCase]:
     from ues.redaction import Redactor
 
     redact = Redactor()
-    prompts = (redact(row.evidence.get("prompt", "")) or None for row in rows)
+    prompts = (redact(row.evidence.get("prompt") or "") or None for row in rows)
     return [
         FailedCase(row.id, row.kind, row.status, row.accepted, prompt, row.message)
         for row, prompt in zip(rows, prompts, strict=True)
