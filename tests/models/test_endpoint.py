@@ -1,3 +1,7 @@
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from ues.agents.scripted.server import ScriptedModel
@@ -97,3 +101,20 @@ def test_there_is_no_default_address(monkeypatch):
     monkeypatch.setenv("UES_BASE_URL", "localhost:11434")
     with pytest.raises(UesError, match="http or https"):
         Endpoint("m")
+
+
+def test_first_requests_from_several_threads_share_one_event_loop(monkeypatch):
+    connection = pytest.importorskip("ues.models.connection")
+    loops, new_loop = [], asyncio.new_event_loop
+
+    def slow_to_start():
+        time.sleep(0.1)
+        loops.append(new_loop())
+        return loops[-1]
+
+    connection._event_loop.cache_clear()
+    with ScriptedModel([{"say": "hi"}]) as server, ThreadPoolExecutor(4) as pool:
+        monkeypatch.setattr(asyncio, "new_event_loop", slow_to_start)
+        shared = endpoint(server)
+        replies = list(pool.map(lambda _: shared.chat(HELLO).text, range(4)))
+    assert (replies, len(loops)) == (["hi"] * 4, 1)

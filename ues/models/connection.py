@@ -32,6 +32,7 @@ _ONLY_IN_CHAT = re.compile(r"-audio|-search-")
 """Those of OpenAI's models that its Responses API does not serve."""
 _UNUSED_TAGS = ("<earlier-reasoning>", "</earlier-reasoning>")
 """The library would take `<think>` out of the text, and pass an unfinished draft as the answer."""
+_starting_loop = threading.Lock()
 
 
 class Connection:
@@ -62,7 +63,10 @@ class Connection:
     ) -> Reply:
         """An exception from `while_waiting` closes the connection, so the server can stop too."""
         request = self._adapting(messages, tools, parameters, timeout)
-        future = asyncio.run_coroutine_threadsafe(request, _event_loop(os.getpid()))
+        # Two threads' first requests would each start a loop, and a client works on only one.
+        with _starting_loop:
+            loop = _event_loop(os.getpid())
+        future = asyncio.run_coroutine_threadsafe(request, loop)
         try:
             while wait([future], _TICK_SECONDS).not_done:
                 while_waiting()
