@@ -21,6 +21,8 @@ def pytest_configure(config):
 
         settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
         settings.load_profile("seeded")
+        # Graders call `python` and `pytest`, and the README's command activates no environment.
+        os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         # Or, on GitHub, every pytest run inside a test would add to the job's summary.
         os.environ.pop("GITHUB_STEP_SUMMARY", None)
         # Or a pytest run inside a test would take itself for one of our xdist workers.

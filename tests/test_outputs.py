@@ -58,7 +58,7 @@ INPUTS = {
     *("receipt_file", "reference", "root", "script", "skills", "spec", "spec_file"),
     *("stream", "stylesheet", "summary", "store put file", "pytest --ues-suite"),
     *("pytest --ues-skills", "work complete report", "work gate-receipt report"),
-    "work verify-integration report",
+    *("work verify-integration report", "visual stories build", "mocks", "storage_state"),
 }
 
 

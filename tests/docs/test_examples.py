@@ -20,6 +20,8 @@ def follow(require, tmp_path):
     require(sys.platform != "win32", "the examples are typed into bash on a terminal")
 
     def follow(page):
+        if page.file.name == "episodes.md":
+            require(shutil.which("rg"), "ripgrep is not on PATH")
         if page.file.name in IN_A_BROWSER:
             require(shutil.which("chromium"), "Chromium is not on PATH")
             variables = {}

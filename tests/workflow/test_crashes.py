@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -79,7 +80,7 @@ def test_sixteen_processes_race_for_one_task_and_one_wins(repo):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_no_executor_outlives_its_runner(repo, tmp_path, require, ending):
-    require(sys.platform == "linux", "the stand-in needs setsid")
+    require(shutil.which("setsid"), "setsid is not on PATH")
     agent, escaped = tmp_path / "agent", tmp_path / "escaped"
     loop = "for n in $(seq 600); do echo late >a.txt; sleep 0.1; done"
     repo.shell_agent(f"setsid sh -c 'echo $$ >{escaped}; {loop}' & echo $$ >{agent}; {loop}")
@@ -114,7 +115,7 @@ def test_work_that_was_landing_is_checked_again_but_not_done_again(repo, tmp_pat
 
 @pytest.fixture
 def small_disk(repo, require):
-    require(sys.platform == "linux", "a small disk is made with tmpfs")
+    require(sys.platform == "linux" and shutil.which("mount"), "a small disk is a mounted tmpfs")
     mounted = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", repo.root])
     require(mounted.returncode == 0, "mounting a tmpfs needs root")
     yield

@@ -1,6 +1,6 @@
 """The comparison in real Chromium."""
 
-from tests.evals.report.test_page import browser  # noqa: F401
+from tests.evals.report.conftest import browser  # noqa: F401
 from ues import compare
 from ues.evals.comparing.formats import render
 

@@ -3,7 +3,7 @@ import pytest
 from ues import bundled
 from ues.documents import Document
 from ues.evals.live.graders.base import Work
-from ues.evals.live.task import read_tasks
+from ues.evals.live.task_file import read_tasks
 from ues.evals.live.workspace import fresh_workspace
 
 TASKS = {t.id: t for t in read_tasks(Document.load(bundled.SUITES / "small-model/tasks.json"))}

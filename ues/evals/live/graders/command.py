@@ -61,7 +61,7 @@ class CommandGrader(Grader):
             may_be_made = task.has_set_up and installed_folder(words[0])
             is_known = may_be_made or shutil.which(words[0]) or _in_fixture(words[0], task)
             if len(words) == 1 and not is_known:
-                raise UesError(f"there is no file {self.command}")
+                raise UesError(f"there is no file {self.command}, and no such program on PATH")
         resolved, paths = [], []
         for index, word in enumerate(words):
             # pytest selects a test as `file::name`.
