@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from ues.context.store import EvidenceStore
+from ues.context.store import TRIAL_KIND, EvidenceStore
 from ues.errors import UesError
 from ues.evals.live.saved_trial import EVIDENCE_KEY
 
@@ -40,7 +40,7 @@ class TrialReceiver:
         # Taken off the report, which pytest keeps until the run ends.
         if content := vars(report).pop("ues_saved_trial", None):
             try:
-                self._store.put(content, kind="trial", summary=report.nodeid)
+                self._store.put(content, kind=TRIAL_KIND, summary=report.nodeid)
             except (UesError, OSError) as error:
                 self._lost.append(f"the record of {report.nodeid} stays on its worker: {error}")
 

@@ -79,11 +79,14 @@ def status(root: Path, verify: bool, as_json: bool) -> None:
     default=MAX_AGE_DAYS,
     help="Remove older records. 0 is no limit.",
 )
+@click.option(
+    "--trials", is_flag=True, help="Apply the limits to saved trials too, which summaries cite."
+)
 @json_option
-def gc(root: Path, max_entries: int, max_age_days: float, as_json: bool) -> None:
-    """Remove old and damaged records, except those cited under .ues-work/."""
+def gc(root: Path, max_entries: int, max_age_days: float, trials: bool, as_json: bool) -> None:
+    """Remove old and damaged records, except saved trials and those cited under .ues-work/."""
     report = EvidenceStore(root).gc(
-        cited_by_work(root), max_entries=max_entries, max_age_days=max_age_days
+        cited_by_work(root), max_entries=max_entries, max_age_days=max_age_days, trials=trials
     )
     done = f"Removed {counted(len(report.removed), 'record')}, spared {len(report.spared)} cited."
     emit(json_data(report), lambda: f"{done}\n{_status_text(report.status)}", as_json=as_json)

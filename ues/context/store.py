@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 STORE_FOLDER = "evidence-v1"
 SLICE_BYTES = 24_000
+TRIAL_KIND = "trial"
 MAX_ENTRIES = 2_000
 MAX_AGE_DAYS = 30
 _PREVIEW_BYTES = 600
@@ -135,8 +136,12 @@ class EvidenceStore:
         *,
         max_entries: int = MAX_ENTRIES,
         max_age_days: float = MAX_AGE_DAYS,
+        trials: bool = False,
     ) -> GcReport:
-        """Remove what is damaged or over a limit, unless it is cited. An age of 0 is no limit."""
+        """Remove what is damaged or over a limit, unless it is cited. An age of 0 is no limit.
+
+        Saved trials go only with `trials`: they were paid for, and a summary anywhere may cite one.
+        """
         if max_entries < 0 or max_age_days < 0:
             raise UesError("the limits of gc cannot be negative")
         keep = {PREFIX + digest_of(ref) for ref in cited}
@@ -145,9 +150,10 @@ class EvidenceStore:
         now = datetime.now(UTC)
         with self._lock:
             before = self.status()
+            counted = [each for each in before.records if trials or each.kind != TRIAL_KIND]
             unwanted = before.damaged + [
                 record.ref
-                for rank, record in enumerate(before.records)
+                for rank, record in enumerate(counted)
                 if rank >= max_entries
                 or 0 < max_age_days < (now - record.last_seen_at).total_seconds() / _SECONDS_A_DAY
             ]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ues.agents.agent import AgentRun, ToolUse
 from ues.agents.events import Event, Hinted, Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.receipt import Receipt
-from ues.context.store import EvidenceStore
+from ues.context.store import TRIAL_KIND, EvidenceStore
 from ues.documents import Document, parse_json
 from ues.evals.live.graders.base import Grade
 from ues.evals.live.saved_files import SavedFiles
@@ -94,7 +94,7 @@ class SavedTrial(Record):
 
     def save(self, store: EvidenceStore) -> str:
         """Returns its reference."""
-        return store.put(self.model_dump(mode="json"), kind="trial", summary=self.case).ref
+        return store.put(self.model_dump(mode="json"), kind=TRIAL_KIND, summary=self.case).ref
 
 
 class TranscriptRecorder:
