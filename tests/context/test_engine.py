@@ -106,6 +106,12 @@ def test_nothing_is_written_through_a_linked_cache(shop, tmp_path):
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 
+def test_the_printed_pack_ends_in_the_task_as_a_request_does(cli, shop):
+    text = cli("context", TASK, shop, "--text").out
+    assert text.rstrip().endswith(f"# Task (P10)\n{TASK}")
+    assert "shop/discounts.py" in text
+
+
 def test_explain_shows_the_budget_and_the_reasons(cli, shop):
     text = cli("context", "-", shop, "--explain", "--text", stdin=TASK).out
     assert all(word in text for word in ("references", "P20", "Why", "shop/discounts.py:"))

@@ -63,7 +63,8 @@ def command(
     def text() -> str:
         from ues.context.explanation import explanation
 
-        return explanation(pack) if explain else joined(pack.dynamic)
+        statement, *evidence = pack.dynamic  # a request has the task last too
+        return explanation(pack) if explain else joined([*evidence, statement])
 
     emit(
         json_data(report_of(pack)) | ({"trace": pack.trace} if explain else {}),
