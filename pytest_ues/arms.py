@@ -73,6 +73,9 @@ class Arms:
         if summary.tasks and len(summary.modes) > 1:
             lines += run_lines(compare(summary, tolerance=self._tolerance), ablation)
         if ablation is None:
+            if self.reference and not summary.tasks and session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+                lines.append("exit 1: no trial of the working tree was selected")
             return lines
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             compared = (pair for pair in ablation.pairs or () if judged(pair.reference))

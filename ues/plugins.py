@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pluggy
@@ -18,6 +19,8 @@ BUILT_IN_PLUGINS: tuple[str, ...] = (
     "ues.evals.plugin",
     "ues.evals.live.graders",
 )
+
+_MEASURING_HOOKS = frozenset({"ues_metrics", "ues_graders", "ues_case_formats"})
 
 hookimpl = pluggy.HookimplMarker("ues")
 """Marks a function of a plugin as the implementation of a hook in `ues.hookspecs`."""
@@ -44,6 +47,32 @@ def plugin_manager() -> pluggy.PluginManager:
 def registered(hook: str) -> dict[str, Any]:
     """Everything that plugins register through a hook, by name, the built-in entries first."""
     return _merged(hook, reversed(getattr(plugin_manager().hook, hook)()))
+
+
+def measuring_plugins() -> dict[str, str]:
+    """Each installed plugin that adds a metric, a grader or a kind of case, with its version.
+
+    That ends in a digest of its code, since an editable install changes under one version.
+    """
+    manager = plugin_manager()
+    return {
+        manager.get_name(plugin) or "": f"{package.version} ({_code_digest(plugin)})"
+        for plugin, package in sorted(manager.list_plugin_distinfo(), key=lambda each: each[1].name)
+        if any(hook.name in _MEASURING_HOOKS for hook in manager.get_hookcallers(plugin) or ())
+    }
+
+
+def _code_digest(plugin: object) -> str:
+    """Of its module, or of the whole package that holds it."""
+    import inspect
+
+    from ues.hashing import file_digest, json_digest
+
+    module = inspect.getmodule(plugin)
+    file = Path(getattr(module, "__file__", None) or "")
+    is_in_package = bool(module and module.__package__ and file.is_file())
+    files = filter(Path.is_file, file.parent.rglob("*.py") if is_in_package else [file])
+    return json_digest(sorted(file_digest(each, line_ends=False) for each in files))[:8]
 
 
 def _merged(hook: str, tables: Iterable[Mapping[str, T]]) -> dict[str, T]:

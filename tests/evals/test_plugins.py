@@ -2,10 +2,14 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
-from ues import Summary
+from ues import Summary, UesError
+from ues.evals.ablation.check import Rules
+from ues.evals.ablation.gate import ablate
+from ues.evals.merging import merge
 
 PLUGIN = """
 from dataclasses import dataclass
@@ -106,3 +110,19 @@ def test_a_plugin_that_does_not_fit_stops_the_run(run, plugin, cause):
 def test_a_run_without_a_suite_loads_no_plugin(run, pytester):
     pytester.makepyfile("def test_own(): pass")
     run(plugin="import missing_library", options=()).assert_outcomes(passed=1)
+
+
+def test_a_gate_and_a_merge_notice_that_a_metrics_code_has_changed(run, pytester):
+    def summary(name, line, plugin):
+        run(line, plugin=plugin, options=["--ues-suite=cases", f"--ues-summary={name}"])
+        return Summary.load(name)
+
+    before = summary("before.json", "abcd", PLUGIN)
+    rules = Rules(pass_rate_only=True, max_ratios={"width": 1})
+    assert ablate(before, summary("same.json", "abc", PLUGIN), rules).passes
+    after = summary("after.json", "abcdefgh", PLUGIN.replace("len(text)", "len(text) // 2"))
+    [reason] = ablate(before, after, rules).reasons
+    assert reason.startswith("the plugin lines changed from 1 (")
+    assert ablate(before, after, replace(rules, allow_other_plugins=True)).passes
+    with pytest.raises(UesError, match="the plugin lines is"):
+        merge([before.file, after.file])

@@ -99,6 +99,11 @@ def _metric_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
     help="Accept another source, such as live against synthetic.",
 )
 @click.option(
+    "--allow-other-plugins",
+    is_flag=True,
+    help="Accept another version of a plugin that measures or grades.",
+)
+@click.option(
     "--allow-means-only", is_flag=True, help="Accept a summary without cases against a full one."
 )
 @click.option("--report", type=FILE, help="Write a report: HTML or Markdown, by its suffix.")

@@ -21,7 +21,8 @@ from ues.settings import Project
 def command(summary: Path, out: Path, judge: str | None, as_json: bool) -> None:
     """Grade the saved trials of SUMMARY again with today's graders. No agent is run.
 
-    It exits 1 if a trial with the skills does not pass, or if any trial is an error.
+    It exits 1 if a trial with the skills does not pass, if any trial is an error, or if the run
+    was interrupted.
     """
     before = Summary.load(summary)
     backup = clear_output(out, SUMMARY, inputs=[summary])
@@ -48,5 +49,8 @@ def command(summary: Path, out: Path, judge: str | None, as_json: bool) -> None:
         for each in after.outcomes
         if each.is_trial
     )
+    if after.provenance and not after.provenance.complete:
+        holds = False
+        lines.append("the run was interrupted, so some of its trials are missing")
     data = {"summary": str(out), "changed": changes, "live": after.live}
     emit(data, lambda: "\n".join(lines), as_json=as_json, holds=holds)

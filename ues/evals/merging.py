@@ -36,6 +36,7 @@ class _Part:
             yield "source", origin.source
             yield "model", origin.model
         yield from (("reference", each.commit or each.ref) for each in [origin.against] if each)
+        yield from ((f"plugin {name}", version) for name, version in origin.plugins.items())
         for name in _LIVE_CONDITIONS:
             # Two suites may test different skills, so these are compared one by one where known.
             if name == "skills_digest" and origin.skill_digests:
@@ -137,7 +138,7 @@ def _measurement(trial_id: str, result: Outcome) -> str | None:
     receipt = result.evidence.get("receipt")
     if result.status == "error" and not receipt:
         return None
-    return json.dumps([trial_id, receipt, result.metrics], sort_keys=True)
+    return json.dumps([trial_id, result.session or [receipt, result.metrics]], sort_keys=True)
 
 
 def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenance:
@@ -177,6 +178,7 @@ def _provenance(parts: Sequence[_Part], results: Sequence[Outcome]) -> Provenanc
         uncommitted_changes=None if None in uncommitted else any(uncommitted),
         complete=all(origin.complete for origin in origins),
         filtered=filtered,
+        plugins=dict(sorted(pair for origin in origins for pair in origin.plugins.items())),
         regraded=any(origin.regraded for origin in origins),
         updated=any(origin.updated for origin in origins),
         source=overall_source(origin.source for origin in origins),

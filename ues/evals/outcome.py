@@ -18,6 +18,9 @@ Metrics = dict[str, float | None]
 DRAW_KEY = "sequentialDraw"
 """In the evidence of a trial that `--ues-runs auto` paired with one of the other arm."""
 
+PRICE_KEY = "price"
+"""In the evidence of a trial with a cost: the rates that it was estimated at, by model."""
+
 # One scripted case makes a whole run synthetic, and one live case makes it live.
 _SOURCE_PRECEDENCE: tuple[Source, ...] = ("synthetic", "live", "deterministic")
 
@@ -65,6 +68,13 @@ class Outcome:
     def is_trial(self) -> bool:
         """Whether this is one of the repeated runs of a live case."""
         return self.task != self.id
+
+    @property
+    def session(self) -> str | None:
+        """What tells a trial's run of the agent from any other, however it was graded since."""
+        receipt = self.evidence.get("receipt")
+        digest = receipt.get("requestDigest") if isinstance(receipt, dict) else None
+        return str(digest) if digest and self.is_trial else None
 
     def has_same_definition(self, other: "Outcome") -> bool:
         return (

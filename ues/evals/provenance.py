@@ -12,6 +12,7 @@ from ues.evals.options import RunOptions
 from ues.evals.outcome import Outcome, Source, overall_source
 from ues.git import GitError, git
 from ues.hashing import content_digest
+from ues.plugins import measuring_plugins
 from ues.records import StoredRecord
 
 Design = Literal["fixed", "sequential"]
@@ -78,6 +79,8 @@ class Provenance(StoredRecord):
     design: Design | None = Field(default=None, exclude_if=_is_empty)
     """Of its live trials. It decides which bounds a gate uses; None counts as `fixed`."""
     against: Against | None = Field(default=None, exclude_if=_is_empty)
+    plugins: dict[str, str] = Field(default={}, exclude_if=_is_empty)
+    """The version of each plugin that adds a metric, a grader or a kind of case."""
     regraded: bool = Field(default=False, exclude_if=_is_empty)
     """Its verdicts come from `ues regrade`, and not from the run itself."""
     parts: dict[str, list[str]] = Field(default={}, exclude_if=_is_empty)
@@ -122,6 +125,7 @@ def provenance_of(
         updated=options.update,
         source=overall_source(outcome.source for outcome in outcomes),
         design=("sequential" if live.is_auto else "fixed") if live else None,
+        plugins=measuring_plugins(),
         parts=parts,
         untracked=untracked,
         options=GivenOptions(

@@ -61,6 +61,17 @@ class Pricing:
         if self.cost(model, Usage(1000, 1000)) is None:
             raise UesError(f"the cap on cost cannot be kept for {model}: {SET_A_PRICE}")
 
+    def rates(self, model: str | None) -> str:
+        """For a million tokens of input, output, cached input and cache writes."""
+        probes = (
+            Usage(1000, 0),
+            Usage(0, 1000),
+            Usage(1000, 0, cached_input_tokens=1000),
+            Usage(1000, 0, cache_write_tokens=1000),
+        )
+        costs = (self.cost(model, usage) for usage in probes)
+        return "/".join(f"${cost.usd * 1000:g}" if cost else "?" for cost in costs)
+
     def cost(self, model: str | None, usage: Usage | None, *, is_sum: bool = False) -> Cost | None:
         """None for an unknown model. A sum of requests is priced as if each was a short one."""
         if not model or not usage:

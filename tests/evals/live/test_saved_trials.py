@@ -193,3 +193,19 @@ def test_regrading_does_not_pass_a_trial_off_as_one_of_another_time_limit(
     lab.tasks({"timeoutSeconds": limit})
     with nullcontext() if stands else pytest.raises(UesError, match=f"limit is now {limit} s"):
         assert lab.trials()[0].regrade(outcome, saved.model_copy(update={"receipt": receipt}))
+
+
+def test_a_new_check_on_tools_does_not_pass_what_a_hidden_subagent_did(lab):
+    script = """
+    solve()
+    call = {"id": "1", "type": "collab_tool_call", "tool": "spawn_agent", "status": "completed"}
+    emit(type="item.completed", item=call)
+    emit(type="turn.completed", usage={"input_tokens": 1, "output_tokens": 1})
+    """
+    lab.agent(script, stream="codex")
+    lab.tasks()
+    outcome = lab.outcome()
+    assert lab.regraded(outcome).status == "passed"
+    lab.tasks({"checks": [{"file": "out.txt"}, {"tool": "bash", "expect": False}]})
+    with pytest.raises(UesError, match="cannot see what the agent's subagent did"):
+        lab.regraded(outcome)

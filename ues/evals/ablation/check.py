@@ -75,6 +75,9 @@ class Rules:
     allow_means_only: bool = False
     allow_changed_cases: bool = False
     """Dropped cases are ignored, and changed ones count as added."""
+    allow_other_plugins: bool = False
+    allow_same_trials: bool = False
+    """For a release's baseline, which is the candidate itself once that has been promoted."""
     minimums: Mapping[str, float] = field(default_factory=dict)
     """This and the next two limit any metric, by its name, even with `pass_rate_only`."""
     maximums: Mapping[str, float] = field(default_factory=dict)

@@ -81,7 +81,8 @@ def ablate(reference: Summary, candidate: Summary, rules: Rules) -> Ablation:
         is_sequential = reference.is_sequential or candidate.is_sequential
         live, means = live_changes(noisy, rules, is_sequential=is_sequential), PairedMeans(pairs)
         checks = [pass_rate.check_deterministic(exact)] if exact or not noisy else []
-        checks += check_live(noisy, live, rules) if noisy else []
+        is_one_run = reference.arm == "reference"
+        checks += check_live(noisy, live, rules, is_one_run=is_one_run) if noisy else []
         checks += pass_rate.check_must_pass(pairs)
     else:
         pairs, live, means = None, [], StatedMeans(reference, candidate)

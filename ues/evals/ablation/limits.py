@@ -9,7 +9,7 @@ from ues.errors import first_few, suggestion
 from ues.evals.ablation.check import EPSILON, Check, Limit, Rules
 from ues.evals.ablation.pairs import Pair
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, Metric, mean, metric_named, uses_context
-from ues.evals.outcome import Outcome, count, judged
+from ues.evals.outcome import PRICE_KEY, Outcome, count, judged
 from ues.evals.summary import Summary
 
 # A real client loses its usage now and then; a deterministic case must always have its value.
@@ -87,6 +87,7 @@ class PairedMeans:
             ]
             gap = _gap("candidate", [after for _, after in tasks], name)
             gap = gap or _gap("reference", [before for before, _ in tasks], name)
+            gap = gap or (_other_prices(tasks) if name == "cost" else "")
             both = [(before, after) for before, after in tasks if before.values and after.values]
             self._shared[name] = _means(tasks if gap else both, gap)
         return self._shared[name]
@@ -198,3 +199,22 @@ def _gap(side_name: str, sides: Sequence[_Side], metric: str) -> str:
         measured = set(side.values)
         unmeasured += [run.id for run in side.runs if run.metrics.get(metric) not in measured]
     return f"the {side_name} did not measure it in {first_few(unmeasured)}"
+
+
+def _other_prices(tasks: Sequence[tuple[_Side, _Side]]) -> str:
+    """A lower price for the same model would hide that the candidate uses more."""
+    before, after = (_prices(run for task in tasks for run in task[side].runs) for side in (0, 1))
+    for model in sorted(before.keys() & after.keys()):
+        if before[model] != after[model]:
+            then, now = (" and ".join(sorted(side[model])) for side in (before, after))
+            return f"{model} was costed at {then} in the reference, and at {now} in the candidate"
+    return ""
+
+
+def _prices(runs: Iterable[Outcome]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for run in runs:
+        if isinstance(price := run.evidence.get(PRICE_KEY), dict):
+            for model, rates in price.items():
+                found.setdefault(model, set()).add(str(rates))
+    return found

@@ -61,6 +61,15 @@ def changed_tasks(reference: Summary, candidate: Summary) -> list[str]:
     return [task for task, runs in candidate.tasks.items() if _was_changed(reference, runs)]
 
 
+def changed_plugins(reference: Summary, candidate: Summary) -> list[str]:
+    before, after = (s.provenance.plugins if s.provenance else {} for s in (reference, candidate))
+    return [
+        f"the plugin {name} changed from {before[name]} to {version}"
+        for name, version in after.items()
+        if before.get(name, version) != version
+    ]
+
+
 def _was_changed(reference: Summary, runs: list[Outcome]) -> bool:
     """Whether the task of these runs has another definition in the reference."""
     before = reference.tasks.get(runs[0].task)
@@ -78,12 +87,16 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
     is_same_arm = reference is not candidate and reference.arm == candidate.arm
     if is_same_arm and reference.file.samefile(candidate.file):
         yield "the reference and the candidate are the same file"
+    elif is_same_arm and not rules.allow_same_trials:
+        yield from _same_trials(reference, candidate)
     for side, summary in (("reference", reference), ("candidate", candidate)):
         yield from (f"the {side} {defect}" for defect in summary.defects())
         if summary.provenance and summary.provenance.filtered and not rules.allow_filtered:
             yield f"the {side} ran only some cases of its suites (--allow-filtered accepts that)"
     if reference.provenance and candidate.provenance:
         yield from _other_conditions(reference.provenance, candidate.provenance, rules)
+        for change in () if rules.allow_other_plugins else changed_plugins(reference, candidate):
+            yield f"{change}, and may measure otherwise (--allow-other-plugins accepts that)"
         if not rules.allow_filtered:
             yield from _narrower_reference(reference, candidate)
         # With the same suites on both sides, a missing case was deselected and not deleted.
@@ -94,6 +107,13 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
             yield from _other_cases(reference, candidate, may_be_fewer=only_filtered)
     elif (reference.provenance or candidate.provenance) and not rules.allow_means_only:
         yield "only one summary has its cases (--allow-means-only compares the means)"
+
+
+def _same_trials(reference: Summary, candidate: Summary) -> Iterator[str]:
+    """A copy, a regrade or a merge of one side would only be compared with itself."""
+    before = {run.session for runs in reference.tasks.values() for run in runs} - {None}
+    if both := [run.id for rs in candidate.tasks.values() for run in rs if run.session in before]:
+        yield f"the reference and the candidate hold the very same trials: {first_few(both)}"
 
 
 def _narrower_reference(reference: Summary, candidate: Summary) -> Iterator[str]:

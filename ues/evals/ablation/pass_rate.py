@@ -180,8 +180,9 @@ def live_changes(pairs: Sequence[Pair], rules: Rules, *, is_sequential: bool) ->
 
 
 def check_live(
-    pairs: Sequence[Pair], changes: Sequence[LiveChange], rules: Rules
+    pairs: Sequence[Pair], changes: Sequence[LiveChange], rules: Rules, *, is_one_run: bool
 ) -> Iterator[Check]:
+    """`is_one_run`: the sides are arms of one run, so no task is newer than the reference."""
     yield from (change.check() for change in changes)
     if not changes:
         why = "the reference judged none of the live tasks"
@@ -191,6 +192,16 @@ def check_live(
     if failing and rules.allow_changed_cases:
         row = (KEY, "new live tasks", None, None, "most runs pass")
         yield Check(*row, "FAIL", f"mostly did not pass: {first_few(failing)}")
+    unknown = [
+        pair.task
+        for pair in pairs
+        if (pair.reference or is_one_run)
+        and not judged(pair.reference)
+        and _pass_rate(pair.candidate) != 1
+    ]
+    if unknown and changes:
+        why = f"did not always pass, and the reference judged no run of it: {first_few(unknown)}"
+        yield Check(KEY, "unpaired live tasks", None, None, "every run", "MISSING", why)
     sides = [
         [run for pair in pairs for run in getattr(pair, side)]
         for side in ("reference", "candidate")

@@ -43,6 +43,12 @@ _INSTRUCTIONS = re.compile(
 _BROUGHT_BY_FIXTURE = re.compile(
     r"(?:^|/)\.(?:(?:claude|agents|opencode)/(?:skill|agent|command)s?|github/instructions)/"
 )
+_SAMPLING = ("reasoning_effort", "temperature", "reengagements")
+"""The built-in agent's counterpart of a client's `args`."""
+_SAME_IN_BOTH_ARMS = (
+    *("client", "model", "base_url", "capabilities", "trust_workspace", "network", "image"),
+    *("max_turns", "max_output_tokens", "timeout_seconds", "command_timeout_seconds"),
+)
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 
 
@@ -103,8 +109,14 @@ class ReferenceArm:
                 f"{first_few(unseen)} changed since {self._ref}, but no trial is given that file: "
                 "put it in a task's fixture, or name it in the agent's args"
             )
+        if (shared := self._past.shared_settings) and not changed:
+            raise UesError(
+                f"{first_few(shared)} changed since {self._ref}, but both arms run with today's: "
+                "write a summary of each version, and give the two to ues compare or ues-ablation"
+            )
         note = f"reference: {self._ref} ({self._commit:.10}), which differs in "
         note += first_few(changed) if changed else "no skill or instruction, so the arms are equal"
+        note += f"; changed, but today's in both arms: {first_few(shared)}" if shared else ""
         return note + (f"; changed, but given to no trial: {first_few(unseen)}" if unseen else "")
 
     def provenance(self, outcomes: Iterable[Outcome]) -> Against:
@@ -176,6 +188,8 @@ class _Past:
         if packages.is_dir() and self._project.root.is_dir() and not self._then(packages).exists():
             self._then(packages).symlink_to(packages)
         self._changed: set[str] = set()
+        self.shared_settings: list[str] = []
+        """The profile's keys that differ from the ref's, and whose change no arm shows."""
         self._given: set[Path] = set()
         self._fixtures: dict[Path, Tree] = {}
         self._skill = cache(self._find_skill)
@@ -191,6 +205,14 @@ class _Past:
             raise UesError(f"the settings at {self._ref} cannot be read: {error}") from error
         if then is None and name == today.client:
             then = Profile(client=name)
+        written = self._live.options.project.section("agents", Profiles).root.get(name)
+        if then:
+            written = written or Profile(client=name)
+            self.shared_settings = [
+                f"agents.{name}.{key}"
+                for key in _SAME_IN_BOTH_ARMS
+                if getattr(then, key) != getattr(written, key)
+            ]
         if then is None or then.client != today.client:
             then = today
         args = tuple(word.replace("{project}", str(self._root)) for word in then.args)
@@ -199,9 +221,11 @@ class _Past:
             is_path = Path(then.executable).name != then.executable
             path = self._root / Path(then.executable).expanduser()
             executable = str(path) if is_path else then.executable
-        if (args, then.env, executable) != (today.args, today.env, today.executable):
+        sampling = {k: getattr(then, k) for k in _SAMPLING if getattr(then, k) != getattr(today, k)}
+        if sampling or (args, then.env, executable) != (today.args, today.env, today.executable):
             self._changed.add(f"the profile of the agent {name}")
         update: dict[str, object] = {
+            **sampling,
             "args": tuple(map(self._with_past_paths, args)),
             "env": {key: self._with_past_paths(value) for key, value in then.env.items()},
             "executable": executable and self._with_past_paths(executable),

@@ -9,7 +9,7 @@ from ues.errors import InputError, UesError, counted, first_few, location
 from ues.evals.ablation.bounds import value_of
 from ues.evals.ablation.check import Measure, Rules
 from ues.evals.ablation.limits import LIVE_COVERAGE
-from ues.evals.ablation.pairs import Pair, changed_tasks, pair_up
+from ues.evals.ablation.pairs import Pair, changed_plugins, changed_tasks, pair_up
 from ues.evals.ablation.pass_rate import live_samples, verdict_of
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, mean
 from ues.evals.options import DEFAULT_MARGIN
@@ -291,6 +291,8 @@ def _defects(side: _Side, rules: Rules) -> list[str]:
 def _notes(base: _Side, side: _Side, rules: Rules) -> Iterator[str]:
     for each in (base, side):
         yield from (f"No answer rests on {each.name}: {why}." for why in _defects(each, rules))
+    for change in changed_plugins(base.summary, side.summary):
+        yield f"Between {base.name} and {side.name}, {change}."
     if changed := changed_tasks(base.summary, side.summary):
         yield f"Not compared, since {side.name} has another definition of it: {first_few(changed)}."
     if (

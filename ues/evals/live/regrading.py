@@ -17,6 +17,7 @@ from ues.evals.outcome import Outcome, grouped, overall_source
 from ues.evals.provenance import Provenance, git_state_since, suite_digest
 from ues.evals.suites import Selection
 from ues.evals.summary import Summary
+from ues.plugins import measuring_plugins
 from ues.settings import Project
 
 
@@ -55,7 +56,13 @@ def regrade(summary: Summary, project: Project, *, judge: str | None = None) -> 
     digests = {task: rows[0].digest for task, rows in grouped(outcomes, "task").items()}
     not_run = {task: trial.digest() for (task, _), trial in today.items() if task not in digests}
     _, uncommitted = git_state_since((origin.commit, origin.uncommitted_changes), project.root)
+    plugins = measuring_plugins()
+    if len(trials) < len(outcomes):  # the other cases keep what the run's plugins gave them
+        for name, then in origin.plugins.items():
+            now = plugins.get(name, then)
+            plugins[name] = then if then.endswith(now) else f"{then}, then {now}"
     update = {
+        "plugins": plugins,
         "suite_digest": suite_digest(digests | not_run),
         "filtered": origin.filtered or bool(not_run),
         "judges": sorted({outcome.judge for outcome in outcomes if outcome.judge}),

@@ -27,7 +27,7 @@ from ues.evals.live.judging import Judge
 from ues.evals.live.saved_trial import TranscriptRecorder
 from ues.evals.live.workspace import Tree, fresh_workspace
 from ues.evals.options import LiveOptions, RunOptions
-from ues.evals.outcome import Source
+from ues.evals.outcome import PRICE_KEY, Source
 from ues.models.endpoint import EndpointSettings
 from ues.models.prices import Pricing
 from ues.redaction import Redactor
@@ -190,6 +190,16 @@ class LiveRun:
         """Evidence for the trial that was just graded."""
         spent = self._judge and self._judge.take_spending()
         return {JUDGE_SPENT: spent.model_dump(mode="json")} if spent else {}
+
+    def price_evidence(self, receipt: Receipt) -> dict[str, object]:
+        """Lets a gate tell a cheaper agent from a lower price."""
+        if receipt.cost_usd is None:
+            return {}
+        model, rates = self.profile.model or "the model", "the client's price"
+        if receipt.cost_source in ("settings", "price-list"):
+            pricing = Pricing.of(self.options.project, self.profile.base_url)
+            rates = pricing.rates(self.profile.model or receipt.model)
+        return {PRICE_KEY: {model: rates}}
 
     def ask_judge(self, instructions: str, question: str) -> str:
         judge = self.require_judge()

@@ -12,6 +12,7 @@ from ues.agents.receipt import Receipt
 from ues.errors import InputError, UesError, first_few
 from ues.evals.live.budget import HaltedError
 from ues.evals.live.graders.base import Gaps, Grade, Work
+from ues.evals.live.graders.checks import SUBAGENT_TOOLS
 from ues.evals.live.grading import Grading, outcome_of
 from ues.evals.live.run import failure_of
 from ues.evals.live.saved_files import SavedFiles
@@ -204,7 +205,13 @@ class TaskTrial(Trial):
     def _grades_that_stand(self, saved: SavedTrial) -> dict[str, Grade]:
         """Those that needed a service, whose state is gone. Raises if a grader lacks its input."""
         earlier, standing = {each.digest: each.grade for each in saved.grades}, {}
+        has_hidden_calls = self.live.profile.new_client().hides_subagent_events and any(
+            use.name.lower() in SUBAGENT_TOOLS for use in saved.tool_uses
+        )
         for grader in self.grading.graders:
+            is_new = self.grading.task.digest_of(grader) not in earlier
+            if grader.needs_events and is_new and has_hidden_calls:
+                raise UesError(f"the grader {grader.type} cannot see what the agent's subagent did")
             part = saved.turns[grader.turn - 1] if grader.turn else saved
             files = part.files.missing if part.files else []
             masked = {*part.masked, *({"transcript"} & {*saved.masked})}

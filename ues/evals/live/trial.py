@@ -155,7 +155,7 @@ class Trial(Case):
             is_kept &= not isinstance(error, HaltedError)
         verdict = assessment.outcome
         evidence = {"trial": self.number, "prompt": redact(self.prompt), **verdict.evidence}
-        evidence |= run_evidence(run, redact)
+        evidence |= run_evidence(run, redact) | live.price_evidence(receipt)
         message = redact(verdict.message)
         if live.live.keep:
             evidence["workspace"] = str(kept_place(request.workspace))

@@ -9,7 +9,7 @@ from pydantic import Field
 from ues.errors import UesError, counted, first_few, location
 from ues.evals.ablation.check import KEYS, Check, Rules
 from ues.evals.ablation.gate import Ablation, ablate
-from ues.evals.ablation.pairs import changed_tasks, dropped_tasks
+from ues.evals.ablation.pairs import changed_plugins, changed_tasks, dropped_tasks
 from ues.evals.release.baseline import Baseline
 from ues.evals.release.evidence import (
     COLLECT,
@@ -139,15 +139,22 @@ class _GateChecker:
             if comparison.real_model and reference.outcomes == candidate.outcomes:
                 raise MissingEvidenceError("the reference is a copy of the candidate", command)
         limits = comparison.limits.model_dump(by_alias=False, exclude_none=True)
-        may_change = self.accept_changed_cases and comparison.reference == ACCEPTED
-        ablation = ablate(reference, candidate, Rules(**limits, allow_changed_cases=may_change))
+        is_accepted = comparison.reference == ACCEPTED
+        may_change = self.accept_changed_cases and is_accepted
+        rules = Rules(
+            **limits,
+            allow_changed_cases=may_change,
+            allow_other_plugins=may_change,
+            allow_same_trials=is_accepted,
+        )
+        ablation = ablate(reference, candidate, rules)
         keys = [key for aspect in comparison.checks for key in KEYS[aspect]]
         checks = [c for c in ablation.checks if c.key in keys and c.verdict != "not required"]
         blocking = [check for check in checks if check.blocks]
         sides = f"{location(candidate.file)} against {location(reference.file)}"
         if candidate.provenance and candidate.provenance.source == "synthetic":
             sides += " (synthetic)"
-        changes = _changes(reference, candidate) if comparison.reference == ACCEPTED else []
+        changes = _changes(reference, candidate) if is_accepted else []
         if ablation.blockers:
             advice = "if cases were changed on purpose, add --accept-changed-cases"
             next_step = advice if changes and not may_change else command
@@ -243,7 +250,7 @@ def _changes(reference: Summary, candidate: Summary) -> list[str]:
         f"{len(tasks)} {how} of {total}: {', '.join(tasks)}"
         for how, tasks in found.items()
         if tasks
-    ]
+    ] + changed_plugins(reference, candidate)
 
 
 def _describe(check: Check) -> str:

@@ -14,6 +14,7 @@ from ues.errors import UesError, first_few
 from ues.evals.provenance import Provenance, folder_name
 from ues.evals.suites import find_suite, parts_of
 from ues.evals.summary import Summary
+from ues.git import commit_of
 from ues.records import Record
 from ues.settings import Project
 
@@ -89,6 +90,11 @@ class DeclaredRun(Record):
             if wanted is not None and set(wanted) != set(used[name]):
                 made, declared = _as_options(name, used[name]), _as_options(name, wanted)
                 yield f"was made with {made}, and the settings declare {declared}"
+        if (against := origin.against) and against.commit:
+            if against.commit == origin.commit:
+                yield f"compares the commit with itself: {against.ref} must name an earlier release"
+            elif against.commit != _commit_today(against.ref, project):
+                yield f"was made against {against.commit:.10}, which {against.ref} no longer names"
         if origin.parts and not self.suite:
             yield f"is of only a part of {first_few(list(origin.parts))}, and no suite is declared"
         live = {task: runs for task, runs in summary.tasks.items() if runs[0].source == "live"}
@@ -134,6 +140,12 @@ def table_from_command(declared: Any) -> Any:
     except argparse.ArgumentError as error:
         raise ValueError(str(error)) from error
     return {"command": shlex.join(others), **vars(options)}
+
+
+def _commit_today(ref: str, project: Project) -> str | None:
+    with suppress(UesError):
+        return commit_of(ref, project.root)
+    return None
 
 
 def _configured_models(agents: list[str], project: Project) -> list[str]:

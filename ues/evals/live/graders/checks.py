@@ -19,11 +19,11 @@ from ues.evals.live.workspace import is_watched
 from ues.paths import is_plainly_relative, resolve_inside
 
 _SHELLS = ("bash", "shell", "command_execution")
-_SUBAGENTS = ("task", "agent", "subagent", "spawn_agent")
+SUBAGENT_TOOLS = ("task", "agent", "subagent", "spawn_agent")
 # A tool that is forbidden by one client's name must not pass under another's.
 _TOOL_ALIASES = {
     **dict.fromkeys(_SHELLS, _SHELLS),
-    **dict.fromkeys(_SUBAGENTS, _SUBAGENTS),
+    **dict.fromkeys(SUBAGENT_TOOLS, SUBAGENT_TOOLS),
     "web_search": ("websearch",),
     **dict.fromkeys(("file_change", "apply_patch", "patch"), ("edit", "write")),
 }
