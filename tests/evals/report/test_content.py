@@ -162,7 +162,7 @@ def test_tasks_that_ran_only_without_skills_are_no_pass(make_runs, make_summary,
     assert "| estimated cost, \\$ | 0.0004 | not measured |" in to_markdown(report)
 
 
-@pytest.mark.parametrize(("new_task", "title"), [("P", "PASS, FILTERED"), ("F", "FAILED")])
+@pytest.mark.parametrize(("new_task", "title"), [("P", "PASS, FILTERED"), ("F", "BLOCKED")])
 def test_a_run_against_a_reference_has_the_verdict_of_pytest(
     make_runs, make_summary, cli, tmp_path, new_task, title
 ):
