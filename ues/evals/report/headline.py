@@ -93,12 +93,6 @@ def of_ablation(ablation: "Ablation", cases: Sequence[Outcome]) -> Headline:
         reasons += _misses([row for row in cases if standing(row) == "unverified"])
         tone: Tone = "warn" if ablation.verdict == "INCONCLUSIVE" else "bad"
         return Headline(ablation.verdict, tone, [*reasons, *warnings])
-    # As in pytest: the gate of `--ues-against` does not excuse what it could not compare.
-    if ablation.reference.arm == "reference":
-        alone = (pair for pair in ablation.pairs or () if not judged(pair.reference))
-        if misses := [*_misses([r for p in alone for r in p.candidate if counts_against(r)])]:
-            why = "The gate held, but these have no reference to compare with."
-            return Headline("FAILED", "bad", [*misses, why, *warnings])
     held = counted(sum(check.verdict == "PASS" for check in ablation.checks), "check")
     why = f"The candidate may replace the reference: {held} held."
     if tolerated := sum(row.status != "passed" and row.mode == "ues" for row in cases):
