@@ -80,7 +80,12 @@ def test_the_browser_suite_passes_in_an_empty_folder(pytester):
 @pytest.mark.parametrize("order", [("ues", "playwright"), ("playwright", "ues")])
 def test_the_page_fixture_finds_a_browser_in_either_loading_order(pytester, monkeypatch, order):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    pytester.makepyfile(test_ui="def test_blank(page, ues_visual): ues_visual.assert_matches(page)")
+    pytester.makepyfile(
+        test_ui="""
+        def test_tea(page, ues_visual):
+            page.set_content("Tea")
+            ues_visual.assert_matches(page)"""
+    )
     plugins = [f"-p{name}" for name in order]
     pytester.runpytest_subprocess(*plugins, "--ues-update").assert_outcomes(passed=1)
     assert list(pytester.path.glob(f"baselines/screenshots/chromium-{sys.platform}/*/*/1.png"))

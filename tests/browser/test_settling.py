@@ -79,7 +79,7 @@ def test_a_request_that_is_never_answered_is_an_error_and_no_baseline(visual, ap
 
 def test_a_retry_after_a_failure_is_no_poll(visual, app, short_grace):
     script = "get('/bad?delay=0').then(() => get('/bad?delay=1')).then((t) => out.textContent = t)"
-    assert keys(visual().check(spec(DONE), app(script, **{"/bad": (500, "done")}).url)) == []
+    assert keys(visual().check(spec(DONE), app(script, **{"/bad": (429, "done")}).url)) == []
 
 
 def test_a_long_timer_runs_only_while_the_spec_waits(visual, app):

@@ -54,7 +54,8 @@ def test_semantics_are_what_the_browser_computes(visual, tab):
         ),
         tab,
     )
-    assert keys(verification) == ["folded.hidden", "several.ambiguous", "host.missing"]
+    faults = ["logo.request", "folded.hidden", "several.ambiguous", "host.missing"]
+    assert keys(verification) == faults
 
 
 def test_each_step_leaves_a_receipt_without_what_was_typed(visual):

@@ -25,6 +25,7 @@
   const touched = new Set();
   const signatures = new WeakMap();
   const stopped = new Set();
+  const unskipped = new Map();
 
   function wrap(owner, name, before) {
     if (typeof owner?.[name] !== "function") return;
@@ -157,6 +158,16 @@
     }
   }
 
+  // Off the screen, such a box has no size, no roles and no pixels, though a user who scrolls sees all.
+  function renderSkipped(element) {
+    if (unskipped.has(element)) return;
+    const { contain } = getComputedStyle(element);
+    const { style } = element;
+    unskipped.set(element, { contentVisibility: style.contentVisibility, contain: style.contain });
+    Object.assign(style, { contentVisibility: "visible", contain: contain === "none" ? "content" : contain });
+    moved = true;
+  }
+
   function saysItIsLoading(roots) {
     const isShown = (element) => element?.checkVisibility({ opacityProperty: true, visibilityProperty: true });
     return roots.some((root) => {
@@ -181,6 +192,7 @@
     document.documentElement?.getBoundingClientRect(); // layout is what starts a font loading
     const roots = [document];
     const images = [];
+    const skippable = [];
     let lazy = watchesScroll || Boolean(globalThis.onscroll || document.onscroll);
     for (const root of roots) {
       observer.observe(root, { childList: true, subtree: true, attributes: true, characterData: true });
@@ -189,9 +201,11 @@
       const elements = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
       for (let element; (element = elements.nextNode()); ) {
         if (element.shadowRoot) roots.push(element.shadowRoot);
+        if (element.firstElementChild && getComputedStyle(element).contentVisibility === "auto") skippable.push(element);
       }
     }
     asynchronous ||= lazy || Boolean(document.querySelector("script[type=module]"));
+    skippable.forEach(renderSkipped);
     endAnimations(roots);
     const changed = changedContent(masks);
     const caret = roots.some((root) => root.activeElement?.matches(":read-write, input, textarea"));
@@ -222,6 +236,8 @@
     touched.clear();
     for (const animation of stopped) if (animation.effect.target?.isConnected) animation.play();
     stopped.clear();
+    for (const [element, style] of unskipped) Object.assign(element.style, style);
+    unskipped.clear();
   }
 
   Object.defineProperty(globalThis, KEY, { value: { look, resume } });

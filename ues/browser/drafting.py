@@ -12,6 +12,7 @@ from ues.visual.capture import FLAGS, Element
 from ues.visual.elements import ElementResult, check_elements
 from ues.visual.findings import describe
 from ues.visual.spec import SIDES, ElementSpec
+from ues.visual.verification import Checkpoint
 
 MAX_DRAFTED = 250
 _MAX_ID_CHARS = 40
@@ -50,11 +51,12 @@ def draft_elements(session: PageSession) -> Draft:
     kept = [
         _with_place(drafts[result.id][0], result.element)
         for result in _checked(session, [draft for draft, _ in drafts.values()])
-        # A picture that does not load stays in, so that the check says so.
-        if result.element and all(found.check == "request" for found in result.findings)
+        # A missing picture and unreadable text stay in, so that the check says so.
+        if result.element and all(one.check in ("request", "unreadable") for one in result.findings)
     ]
-    if faults := session.guard.new_faults():
-        refusal = f"no spec is drafted from a page that throws: {faults[0].fix}"
+    session.add_faults(whole := Checkpoint())
+    if faults := whole.faults:
+        refusal = f"no spec is drafted from a broken page: {faults[0].fix}"
         raise UesError(f"{refusal}\n{describe(faults)}")
     if not kept:
         raise UesError("the page shows no text, control or image to draft a spec from")

@@ -13,6 +13,7 @@ from ues.documents import Document
 from ues.errors import UesError, suggestion
 from ues.files import read_bytes
 from ues.visual.environment import Environment, Mock, matches_url
+from ues.visual.findings import PageFinding
 from ues.visual.spec import Viewport
 
 
@@ -48,6 +49,7 @@ class Mocks:
     def __init__(self, mocks: Sequence[Mock]) -> None:
         self._mocks = [(mock, _answer(mock)) for mock in mocks]
         self._used: set[int] = set()
+        self._got_real_data = False
 
     def serve(self, context: BrowserContext) -> None:
         if self._mocks:
@@ -56,12 +58,21 @@ class Mocks:
     def unused(self) -> list[str]:
         return [mock.url for at, (mock, _) in enumerate(self._mocks) if at not in self._used]
 
+    def missed(self, own: Sequence[Mock]) -> list[PageFinding]:
+        """A spec's answers that nothing asked for, if the page got a server's in their place."""
+        unused = self.unused() if self._got_real_data else []
+        urls = ", ".join(mock.url for mock in own if mock.url in unused and not mock.abort)
+        problem = f"no request matched {urls}, and the page fetched data that no mock answers"
+        fix = f"correct the url or the method of the mock {urls}, or remove it"
+        return [PageFinding("interaction", "spec", "mock", problem, fix)] if urls else []
+
     def _handle(self, route: Route) -> None:
         url, method = route.request.url, route.request.method
         for index, (mock, answer) in enumerate(self._mocks):
             if matches_url(mock.url, url) and (mock.method or method).upper() == method:
                 self._used.add(index)
                 return route.abort() if mock.abort else route.fulfill(**answer)
+        self._got_real_data |= route.request.resource_type in ("fetch", "xhr")
         return route.fallback()
 
 

@@ -47,6 +47,7 @@ class ElementReport(Record):
     state: Omittable[dict[str, Any]]
     obstacle: Omittable[dict[str, str | None]] = None
     stand_in: Omittable[str] = None
+    unreadable: Omittable[str] = None
     tag: Omittable[str] = None
     text: Omittable[str] = None
     value: Omittable[str] = None
@@ -62,7 +63,7 @@ class ElementReport(Record):
     @classmethod
     def of(cls, index: int, element: Element, quote: Quote, *, full: bool) -> "ElementReport":
         state = {name: on for name, on in element.state.items() if on or name not in FLAGS}
-        details: dict[str, Any] = {"stand_in": element.stand_in}
+        details: dict[str, Any] = {"stand_in": element.stand_in, "unreadable": element.unreadable}
         obstacle = element.obstacle if element.shown else None
         if full:
             details |= {name: getattr(element, name) or None for name in _DETAILS}
@@ -88,6 +89,7 @@ class ElementReport(Record):
         words.append(str(self.box))
         words += [f"{name}={json.dumps(on)}" for name, on in (self.state or {}).items()]
         words += [" by ".join(filter(None, self.obstacle.values()))] if self.obstacle else []
+        words += ["unreadable"] if self.unreadable else []
         return " ".join(words if self.visible or self.stand_in else [*words, "hidden"])
 
 

@@ -19,7 +19,7 @@ Send = Callable[..., dict[str, Any]]
 Entry = dict[str, Any]
 
 _TOKENS = {"true": True, "false": False, "mixed": "mixed"}
-_SCRIPTS = ("measure.js", "reach.js", "scroll.js", "probe.js")
+_SCRIPTS = ("measure.js", "reach.js", "legibility.js", "scroll.js", "probe.js")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,9 @@ class Guard:
         fix = "repair what throws; the user can allow an error in browser.allowPageErrors"
         return [PageFinding("interaction", "page", "error", problem, fix)]
 
+    def allows(self, error: str) -> bool:
+        return any(words in error for words in self._allowed_errors)
+
     @contextmanager
     def intercepting(self, session: CDPSession) -> Iterator[None]:
         """Playwright's routes never see a redirect, so this asks Chromium itself.
@@ -97,8 +100,7 @@ class Guard:
 
     def _note_error(self, error: Error) -> None:
         text = f"{error.name or 'error'}: {error.message}"
-        allowed = any(words in text for words in self._allowed_errors)
-        _keep(f"uncaught {text}", self.notes if allowed else self.errors)
+        _keep(f"uncaught {text}", self.notes if self.allows(text) else self.errors)
 
     def _note_failure(self, response: Response) -> None:
         if response.status >= 400 and not response.url.endswith("/favicon.ico"):

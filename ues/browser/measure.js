@@ -29,7 +29,21 @@ function* selfAndAncestors(element) {
 }
 
 const holds = (outer, inner) => selfAndAncestors(inner).some((one) => one === outer);
-const textOf = (element) => collapseSpaces(element.innerText ?? element.textContent);
+const textOf = (element) => collapseSpaces(shownText(element));
+const isComposed = (element) => element.shadowRoot || element.localName === "slot" || element.querySelector("slot");
+
+// `innerText` leaves out a shadow root, and what is put into a slot.
+function shownText(element) {
+  if (!isComposed(element)) return element.innerText ?? element.textContent;
+  const slotted = element.assignedNodes?.({ flatten: true });
+  const parts = [...(slotted ?? (element.shadowRoot ?? element).childNodes)].map((node) => {
+    if (!(node instanceof Element)) return node.nodeType === Node.TEXT_NODE ? node.data : "";
+    const { display } = getComputedStyle(node);
+    if (display !== "contents" && !node.checkVisibility({ visibilityProperty: true })) return "";
+    return /^(inline|contents)/.test(display) && node.localName !== "br" ? shownText(node) : ` ${shownText(node)} `;
+  });
+  return parts.join("");
+}
 
 // The element whose `overflow` is that of the viewport.
 function overflowOwner() {
@@ -42,6 +56,7 @@ function pageRoom() {
   const { overflowX, overflowY } = getComputedStyle(overflowOwner());
   const room = { ...EVERYWHERE, top: -scrollY, left: -scrollX };
   if (getComputedStyle(document.documentElement).direction === "rtl") room.left = -Infinity;
+  if (window.frameElement?.scrolling === "no") return screenRect();
   if (isCut(overflowX)) Object.assign(room, { left: 0, right: innerWidth });
   if (isCut(overflowY)) Object.assign(room, { top: 0, bottom: innerHeight });
   return room;

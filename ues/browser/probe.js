@@ -66,8 +66,12 @@ function sourcesOf(element) {
   return [...own, ...urls.map(([, url]) => url)].filter((url) => url?.startsWith("http"));
 }
 
+// Off the screen, a script may still give it a source.
 const isBroken = (element) =>
-  element.matches("img") && Boolean(element.currentSrc) && element.complete && !element.naturalWidth;
+  element.matches("img") &&
+  element.complete &&
+  !element.naturalWidth &&
+  (Boolean(element.currentSrc) || !isEmpty(survey.partOnScreen(element)));
 
 // The outermost boxes of text that are no part of an element that is listed anyway.
 function textBlocks(notable) {
@@ -98,6 +102,7 @@ function describe(element, reach) {
     sources: sourcesOf(element),
     innerSources: [...element.querySelectorAll("img")].filter(isBroken).flatMap(sourcesOf),
     loadFailure: isBroken(element) ? "its image did not load" : null,
+    unreadable: visible ? whyUnreadable(survey, element) : null,
     named: named.has(element),
     tag: element.localName,
     text: textOf(element).slice(0, MAX_TEXT),
@@ -188,6 +193,16 @@ globalThis.uesProbe = {
   title: () => document.title,
   scale: () => devicePixelRatio,
   isErrorPage: () => location.protocol === "chrome-error:",
+  isBlank() {
+    const all = new Survey();
+    // A custom element may hold a closed shadow root.
+    const isDrawn = (one) =>
+      paints(one) || one.matches(CONTROLS) || one.localName.includes("-") || getComputedStyle(one).borderWidth !== "0px";
+    const shows = (one) =>
+      (textLines(one).length && one.checkVisibility({ opacityProperty: true, visibilityProperty: true })) ||
+      (one.matches("html, body") ? hasPicture(one) : all.isVisible(one) && isDrawn(one));
+    return !all.elements.some(shows);
+  },
   takesText: () => focused()?.matches(":read-write, select, iframe") ?? false,
 
   nextFrame,
@@ -212,6 +227,21 @@ globalThis.uesProbe = {
         pinned: isPinned(frame),
       };
     });
+  },
+  // Those of `urls` that an element outside the masks should show.
+  shownSources(urls, masks) {
+    const all = new Survey();
+    const masked = masks.flatMap((mask) => {
+      try {
+        return all.select(mask);
+      } catch {
+        return []; // one of Playwright's own kinds of selector
+      }
+    });
+    const counts = (one) =>
+      all.isVisible(one) && one.getBoundingClientRect().width > 1 && !masked.some((mask) => holds(mask, one));
+    const missing = (one) => sourcesOf(one).filter((url) => urls.includes(url));
+    return all.elements.filter((one) => missing(one).length && counts(one)).flatMap(missing);
   },
   pickedAt: (index) => picked[index],
 

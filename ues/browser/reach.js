@@ -161,6 +161,8 @@ class Reach {
     if (blocked.length && blocked.length * 2 >= hits.length) return blocked[blocked.length >> 1];
     const hasShape = (one) => getComputedStyle(one).clipPath !== "none";
     const shaped = !hits.length && selfAndAncestors(element).find(hasShape);
+    const mayFaceAway = (one) => getComputedStyle(one).backfaceVisibility === "hidden";
+    if (!shaped && !hits.length && selfAndAncestors(element).some(mayFaceAway)) return { kind: "turned-away" };
     return shaped ? this.#blame("clipped", shaped) : null;
   }
 

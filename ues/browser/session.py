@@ -11,22 +11,28 @@ from playwright.sync_api import Browser, Error, Page, Response, ViewportSize
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 
 from ues.browser.emulation import Mocks, context_options, fix_clock
-from ues.browser.guard import Guard
+from ues.browser.guard import MAX_NOTES, Guard
 from ues.browser.launch import first_line
+from ues.browser.load_faults import led_to_sign_in
 from ues.browser.origins import Origins, origin_of
 from ues.browser.probe import Probe
-from ues.browser.requests import NETWORK_CHANGED
+from ues.browser.requests import NETWORK_CHANGED, shown_url
 from ues.browser.screenshots import Screenshotter
 from ues.browser.scrolling import load_lazy_content
 from ues.browser.settings import BrowserSettings
 from ues.browser.settling import Settler
 from ues.browser.site import LOOPBACK, Site
+from ues.context.trust import Untrusted
 from ues.errors import UesError, location
+from ues.visual.capture import PAGE
+from ues.visual.findings import PageFinding
 from ues.visual.spec import Viewport
+from ues.visual.verification import Checkpoint
 
 # Chromium does not intercept WebSockets, but it proxies them, and nothing can listen on port 0.
 _DEAD_END = "http://127.0.0.1:0"
 _LOAD_RETRIES = 2
+_NAME_A_REQUEST = ("request", "navigate", "wait")
 _NEED_A_NEW_TAB = {"storage_state", "clock", "mocks", "trace"}
 
 _idle: dict[Browser, tuple[object, Settler]] = {}
@@ -42,6 +48,8 @@ class PageSession:
     mocks: Mocks = field(default_factory=lambda: Mocks(()))
     trace_file: Callable[[], Path] | None = None
     """Given while a trace is recorded."""
+    has_login: bool = False
+    _was_judged: bool = False
 
     @property
     def page(self) -> Page:
@@ -97,6 +105,38 @@ class PageSession:
         if self.status and self.status >= HTTPStatus.BAD_REQUEST:
             raise UesError(f"{self.url} answers with status {self.status}")
 
+    def add_faults(self, checkpoint: Checkpoint) -> None:
+        """Those of the page as a whole, since this was last asked."""
+        is_first, self._was_judged = not self._was_judged, True
+        lacks = [
+            f"{request.method} {shown_url(request.url)} failed: {cause}"
+            for request, cause in self.settler.load_faults.take(again=is_first)
+            if origin_of(request.url) in self.guard.origins.named
+            and not self.settler.requests.is_background(request.url)
+        ]
+        if checkpoint.accepted:
+            lacks += self._missing_pictures()
+        lacks = [lack for lack in lacks if not self.guard.allows(lack)]
+        # A step or an element that failed for its request has named that already.
+        if lacks and not any(one.check in _NAME_A_REQUEST for one in checkpoint.findings):
+            fix = "make it load, or mock it; the user can allow it in browser.allowPageErrors"
+            checkpoint.faults.append(_page_fault("request", "\n  ".join(lacks[:MAX_NOTES]), fix))
+        if is_first and self.has_login and led_to_sign_in(self.url or "", self.page.url):
+            problem = f"the saved login was not accepted: it led to {shown_url(self.page.url)}"
+            if not self.guard.allows(problem):
+                fix = "sign in again, and save the storageState"
+                checkpoint.faults.append(_page_fault("login", problem, fix))
+        checkpoint.faults += self.guard.new_faults()
+
+    def _missing_pictures(self) -> list[str]:
+        """A baseline with a hole in it would fail the page once that is mended."""
+        failed = self.settler.requests.failed
+        urls = [url for url, cause in failed.items() if cause.startswith("status")]
+        masks = list(self.settler.masks)
+        frames = self.probe.frames() if urls else ()
+        shown = {url for frame in frames for url in frame.call("shownSources", urls, masks)}
+        return [f"GET {shown_url(url)} failed: {failed[url]}" for url in urls if url in shown]
+
     def refused_navigation(self) -> str | None:
         """The origin that the page tried to leave for, since this was last asked."""
         return self.guard.stopped.pop(self.probe.frame_id, None)
@@ -111,6 +151,10 @@ class PageSession:
         file, self.trace_file = self.trace_file(), None
         self.page.context.tracing.stop(path=file)
         return file
+
+
+def _page_fault(check: str, problem: str, fix: str) -> PageFinding:
+    return PageFinding("interaction", "page", check, Untrusted(problem, PAGE), fix)
 
 
 @contextmanager
@@ -146,7 +190,8 @@ def open_page(
             settler.visit(settings.background_requests),
             guard.watching(settler.page),
         ):
-            session = PageSession(settler, guard, url, mocks=mocks)
+            has_login = settings.storage_state is not None
+            session = PageSession(settler, guard, url, mocks=mocks, has_login=has_login)
             mocks.serve(session.page.context)
             if settings.trace and trace_file:
                 session.page.context.tracing.start(screenshots=True, snapshots=True)

@@ -16,7 +16,7 @@ class BrowserSettings(Environment):
     allow_origins: list[str] = Field(default_factory=list)
     """Origins that a page may reach, besides its own."""
     allow_page_errors: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
-    """An uncaught error whose name and message contain one of these does not fail a check."""
+    """An uncaught error or a failed request whose message contains one of these fails no check."""
     timeout_ms: int = Field(default=30_000, ge=1, le=MAX_TIMEOUT_MS)
     """The limit on each wait for the page."""
 

@@ -10,6 +10,7 @@ from typing import Any
 from playwright.sync_api import Error, Page
 
 from ues.browser.frames import script
+from ues.browser.load_faults import LoadFaults
 from ues.browser.probe import Probe
 from ues.browser.requests import NETWORK_CHANGED, Requests, shown_url
 from ues.errors import UesError, first_few
@@ -57,6 +58,7 @@ class Settler:
         self.page = page
         self.probe = Probe(page, timeout_ms)
         self.requests = Requests(page)
+        self.load_faults = LoadFaults(page)
         self.masks: Sequence[str] = ()
         self._owned = owned
         self._missed_the_load = page.url != "about:blank"

@@ -134,7 +134,7 @@ class SpecRun:
             self._pixels.shoot(checkpoint, self._screenshotter)
             if follows_elements:
                 screens = self._further_screens(checkpoint, self._pixels)
-        checkpoint.faults += self._session.guard.new_faults()
+        self._session.add_faults(checkpoint)
         _shoot_for_crops(checkpoint, self._screenshotter)
         return [checkpoint, *screens]
 
@@ -158,6 +158,8 @@ class SpecRun:
                     break
                 screen = Checkpoint(scope=scope, screen_of=first)
                 pixels.shoot(screen, self._screenshotter)
+                if screen.accepted and not first.findings:
+                    self._session.add_faults(screen)
                 screens.append(screen)
         if not self._is_settled:
             self._settle()
@@ -176,9 +178,8 @@ def responsive_matrix(session: PageSession, limits: Responsive) -> Iterator[Chec
         session.wait_for_content()
         elements = session.probe.layout(limits.ignore, touch_size(viewport.width, limits.min_touch))
         report = check_viewport(elements, viewport, limits)
-        checkpoint = Checkpoint(
-            scope=viewport.label, layout=report, faults=session.guard.new_faults()
-        )
+        checkpoint = Checkpoint(scope=viewport.label, layout=report)
+        session.add_faults(checkpoint)
         _shoot_for_crops(checkpoint, session.screenshotter())
         yield checkpoint
 

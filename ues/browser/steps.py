@@ -1,5 +1,6 @@
 """Carries out one step of a spec, and gives its receipt."""
 
+import re
 import time
 from collections.abc import Callable
 from http import HTTPStatus
@@ -23,6 +24,8 @@ from ues.visual.spec import PAGE_ENDS, Awaited, Step
 # Its target is known to be in reach, so only a slow machine needs this long.
 _ACTION_MS = 10_000
 _POLL_MS = 50
+_ISO_MOMENT = re.compile(r"\d{4}-W?\d\d(-\d\d(T[\d:.]+)?)?|\d\d:[\d:.]+")
+_TAKES_A_MOMENT = "(field) => /^(date|time|month|week)/.test(field.type)"
 
 
 def perform(
@@ -97,7 +100,11 @@ def _act(session: PageSession, step: Step, target: Element | None, timeout_ms: f
         own.focus(timeout=timeout_ms)
         if not own.evaluate("(element) => element.matches(':focus-within')"):
             return "does not take the focus"
-        return _use_keyboard(session, step)
+        if step.type and _ISO_MOMENT.fullmatch(step.type) and own.evaluate(_TAKES_A_MOMENT):
+            # Its keys would go to fields whose order depends on the locale.
+            own.fill(step.type, timeout=timeout_ms)
+        else:
+            return _use_keyboard(session, step)
     return None
 
 

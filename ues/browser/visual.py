@@ -17,6 +17,7 @@ from ues.errors import UesError
 from ues.visual.baselines import Baselines
 from ues.visual.box import Box
 from ues.visual.environment import Environment, Server
+from ues.visual.findings import PageFinding
 from ues.visual.spec import PixelRule, ScreenshotRule, Viewport, VisualSpec
 from ues.visual.verification import Checkpoint, Verification
 
@@ -34,6 +35,9 @@ Spec: TypeAlias = str | Path | dict[str, Any] | VisualSpec
 _ENVIRONMENT_KEYS = {key for name in Environment.model_fields for key in (name, to_camel(name))}
 _NONE = Environment.model_construct()
 _APPLY_TO_AN_OPEN_PAGE = {"background_requests", "server", "trace"}
+_BLANK = PageFinding(
+    "pixels", "page", "blank", "shows nothing, so it is no baseline", "open or repair the page"
+)
 
 
 class Visual:
@@ -108,7 +112,9 @@ class Visual:
                 check = PixelCheck(self.baselines.claim(name, camera.browser), options, accept)
                 check.of_page(checkpoint, camera, part, masks=on_page, full_page=full_page)
                 if session:
-                    checkpoint.faults += session.guard.new_faults()
+                    session.add_faults(checkpoint)
+                    if checkpoint.accepted and not part and session.probe.call("isBlank"):
+                        checkpoint.faults.append(_BLANK)
                     verification = _of_session([checkpoint], session)
         self._require_pass(self._concluded(verification, new_baselines), lambda _: name)
 
@@ -167,7 +173,10 @@ class Visual:
 
         with self._open(target, conditions, name) as session:
             run = SpecRun(session, spec, pixels)
-            verification = _of_session(run.checkpoints(), session, run.remarks)
+            checkpoints = run.checkpoints()
+            if not any(checkpoint.findings for checkpoint in checkpoints):
+                checkpoints[0].faults += session.mocks.missed(spec.mocks or ())
+            verification = _of_session(checkpoints, session, run.remarks)
         if spec.responsive:
             sized = conditions.model_copy(update={"viewport": spec.responsive.viewports[0]})
             with self._open(target, sized, f"{name}-responsive", device=None) as session:
@@ -215,7 +224,7 @@ class Visual:
             checkpoint = Checkpoint(faults=wait_for_story(session))
             if not checkpoint.faults:
                 check.of_page(checkpoint, session.screenshotter(), masks=masks, full_page=True)
-            checkpoint.faults += session.guard.new_faults()
+            session.add_faults(checkpoint)
             verification = _of_session([checkpoint], session)
         return self._concluded(verification, new_baselines)
 

@@ -24,7 +24,8 @@ PAGE = "page"
 FLAGS = ("focused", "disabled", "required", "invalid", "readonly")
 """States that are off unless they are given. An element may lack the others altogether."""
 
-ObstacleKind = Literal["covered", "clipped", "off-screen", "unclickable"]
+ObstacleKind = Literal["covered", "clipped", "off-screen", "unclickable", "turned-away"]
+Unreadable = Literal["no-contrast", "not-drawn"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Element:
     inner_sources: Sequence[str] = ()
     """Those of the images inside it."""
     load_failure: Untrusted | None = None
+    unreadable: Unreadable | None = None
+    """Why its text cannot be read, though its box is visible."""
 
     @property
     def shown(self) -> bool:
@@ -245,6 +248,7 @@ class _Entry(_Sides):
     sources: list[str] = Field(default_factory=list)
     inner_sources: list[str] = Field(default_factory=list)
     load_failure: str | None = None
+    unreadable: Unreadable | None = None
 
     def element(self) -> Element:
         words = {"name": self.name, "text": self.text, "value": self.value}
@@ -277,6 +281,7 @@ class _Entry(_Sides):
             pinned=self.pinned,
             sources=self.sources,
             inner_sources=self.inner_sources,
+            unreadable=self.unreadable,
             **fields,
         )
 

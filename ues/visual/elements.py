@@ -31,10 +31,15 @@ _OBSTACLES = {
     "covered": ("is covered by {}", "remove what covers {0}, or raise {0} above it"),
     "clipped": ("is cut off by {}", "give {} room in the box that clips it"),
     "off-screen": ("lies off the screen, where no scrolling reaches", "move {} onto the screen"),
+    "turned-away": ("faces away, and its back face is hidden", "turn {} to the front"),
     "unclickable": (
         "takes no click: it is inert or has pointer-events: none",
         "let {} take clicks",
     ),
+}
+_UNREADABLE = {
+    "no-contrast": "has text in the colour of its background",
+    "not-drawn": "has text that is transparent, has no size or lies outside its box",
 }
 
 
@@ -227,6 +232,9 @@ def check_reach(wanted: ElementSpec, element: Element) -> Iterator[Check]:
         return
     if element.load_failure:
         yield fails("request", element.load_failure, f"make what {wanted.id} shows load")
+    if element.unreadable and (wanted.text or wanted.name) and not obstacle:
+        fix = f"make the text of {wanted.id} readable"
+        yield fails("unreadable", _UNREADABLE[element.unreadable], fix)
     is_covered = obstacle is not None and obstacle.kind == "covered"
     if state.covered:
         if not is_covered:
