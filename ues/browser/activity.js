@@ -18,6 +18,7 @@
   let live = false;
   let moved = false;
   let updates = 0;
+  let wasScanned = false;
   const timers = new Map();
   const firings = new Map();
   const repeating = new Set();
@@ -158,6 +159,9 @@
     }
   }
 
+  const isSkippable = (element) =>
+    element.firstElementChild && getComputedStyle(element).contentVisibility === "auto";
+
   // Off the screen, such a box has no size, no roles and no pixels, though a user who scrolls sees all.
   function renderSkipped(element) {
     if (unskipped.has(element)) return;
@@ -193,6 +197,8 @@
     const roots = [document];
     const images = [];
     const skippable = [];
+    const isNew = !wasScanned || updates > 0;
+    wasScanned = document.readyState === "complete";
     let lazy = watchesScroll || Boolean(globalThis.onscroll || document.onscroll);
     for (const root of roots) {
       observer.observe(root, { childList: true, subtree: true, attributes: true, characterData: true });
@@ -201,7 +207,7 @@
       const elements = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
       for (let element; (element = elements.nextNode()); ) {
         if (element.shadowRoot) roots.push(element.shadowRoot);
-        if (element.firstElementChild && getComputedStyle(element).contentVisibility === "auto") skippable.push(element);
+        if (isNew && isSkippable(element)) skippable.push(element);
       }
     }
     asynchronous ||= lazy || Boolean(document.querySelector("script[type=module]"));
@@ -238,6 +244,7 @@
     stopped.clear();
     for (const [element, style] of unskipped) Object.assign(element.style, style);
     unskipped.clear();
+    wasScanned = false;
   }
 
   Object.defineProperty(globalThis, KEY, { value: { look, resume } });
