@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ues.errors import InputError, UesError, counted, first_few, location, suggestion
 from ues.evals.case import Case
@@ -23,6 +24,9 @@ from ues.skills.catalog import Catalog
 from ues.skills.skill import Skill
 from ues.skills.walk import walk
 
+if TYPE_CHECKING:
+    from ues.evals.verdicts.records import PromptVerdict, RecordedRun
+
 _ROOT_MARKS = (".git", "ues.toml", "pyproject.toml")
 _NEED_AN_AGENT = (
     "of live tasks (see pytest --ues-agent), or with labels that cases.shapes could map"
@@ -39,6 +43,7 @@ class SkillCases:
         self._shapes: Counter[str] = Counter()
         self._left_out: Counter[str] = Counter()
         self._splits: set[str] = set()
+        self._prompts: set[str] = set()
         self._unread_keys: set[str] = set()
         self._searches: list[Found] = []
         self._unread_accepted: list[str] = []
@@ -159,6 +164,7 @@ class SkillCases:
         return notes
 
     def _cases(self, case_file: CaseFile, *, is_named: bool = False) -> list[Case]:
+        self._prompts.update(entry.prompt for entry in case_file.entries)
         if splits := self._settings.splits:
             self._splits.update(entry.split for entry in case_file.entries)
             chosen = [entry for entry in case_file.entries if entry.split in splits or entry.fault]
@@ -172,18 +178,24 @@ class SkillCases:
 
     def _vanished(self, prompts: list[TriggerCase]) -> list[Case]:
         """A renamed or emptied case file must not leave a run that passes with fewer cases."""
-        if not self.is_whole:
-            return []
+        covers = self._covers
         if verdicts := self._builder.verdicts:
             from ues.evals.verdicts.vanished import VanishedCases, vanished
 
-            if vanished(verdicts.read() if self._options.live else verdicts.store, prompts):
-                file = verdicts.file
-                return [VanishedCases(id="vanished", file=file, verdicts=verdicts, cases=prompts)]
+            if vanished(verdicts.read() if self._options.live else verdicts.store, prompts, covers):
+                return [
+                    VanishedCases(
+                        id="vanished",
+                        file=verdicts.file,
+                        verdicts=verdicts,
+                        cases=prompts,
+                        covers=covers,
+                    )
+                ]
         accepted = {file for files in self._acceptance.accepted.misses.values() for file in files}
-        unread = sorted(accepted - {case.origin.key for case in prompts})
+        unread = sorted(filter(self._is_picked, accepted - {case.origin.key for case in prompts}))
         gone = [file for file in unread if not (self._root / file).exists()]
-        self._unread_accepted = [file for file in unread if file not in gone]
+        self._unread_accepted = [file for file in unread if self.is_whole and file not in gone]
         if not gone or self._options.update:
             return []
         cause = (
@@ -191,6 +203,20 @@ class SkillCases:
             "if you removed them on purpose: ues skills test --update"
         )
         return [BrokenCase(id="vanished", file=self._root / ACCEPTED_FILE, cause=cause)]
+
+    def _covers(self, verdict: "PromptVerdict", run: "RecordedRun") -> bool:
+        """A run of some skills or splits leaves cases out, but can tell that a file is gone."""
+        if self.is_whole:
+            return True
+        if verdict.prompt in self._prompts or (self._root / verdict.file).exists():
+            return False
+        # A file beside the picked skills is theirs if it was recorded with the same --skills.
+        picked = set(map(self._acceptance.key, self._options.skills))
+        return self._is_picked(verdict.file) or picked <= set(run.catalog.split("+"))
+
+    def _is_picked(self, key: str) -> bool:
+        roots = (layout.tree.root for layout in self.catalog.layouts)
+        return not self._options.skills or any(map((self._root / key).is_relative_to, roots))
 
     def _candidates(self) -> tuple[list[Path], dict[Path, None]]:
         """Files in the catalog's folders, and those beside them in the same repository."""

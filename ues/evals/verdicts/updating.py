@@ -18,6 +18,7 @@ from ues.evals.verdicts.replay import Replay, recording_setup, written_profile
 from ues.evals.verdicts.reruns import Prompt
 from ues.evals.verdicts.session import Session, Spent
 from ues.evals.verdicts.store import VerdictStore
+from ues.evals.verdicts.vanished import orphan_test
 from ues.files import cache_folder
 from ues.settings import Project
 from ues.text import cut_end
@@ -98,7 +99,7 @@ def record_verdicts(
     with _only_recording(project):
         store = replay.verdicts.store = replay.verdicts.read()
         recording = Recording(store, replay.agent, setup, session, progress, fresh, run_to_end)
-        dropped = _drop_unused(replay, prompts) if is_whole else 0
+        dropped = _drop_unused(replay, prompts, judged) if is_whole else 0
         recording.run(prompts)
         replay.setup = recording.setup
         afterwards(session)
@@ -137,16 +138,16 @@ def _trigger_cases(case: Case) -> Sequence[TriggerCase]:
     return [case] if isinstance(case, TriggerCase) else []
 
 
-def _drop_unused(replay: Replay, prompts: list[Prompt]) -> int:
+def _drop_unused(replay: Replay, prompts: list[Prompt], cases: list[TriggerCase]) -> int:
     """Drop the verdicts of edited prompts. Those of a file that is no longer read are kept."""
     history = replay.history
     file_of = {(prompt.listing.catalog, prompt.text): prompt.file for prompt in prompts}
-    texts, files = {prompt.text for prompt in prompts}, set(file_of.values())
+    files = {case.origin.key for case in cases}
     for verdicts in history.by_prompt.values():
         for index, verdict in enumerate(verdicts):
             file = file_of.get((history.runs[verdict.run].catalog, verdict.prompt), verdict.file)
             verdicts[index] = verdict.model_copy(update={"file": file})
-    dropped = history.drop(lambda verdict: verdict.prompt not in texts and verdict.file in files)
+    dropped = history.drop(orphan_test(history, cases, lambda verdict, _: verdict.file in files))
     if dropped:
         replay.verdicts.store.save()
     return dropped
