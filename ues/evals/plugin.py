@@ -34,7 +34,10 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
         "triggers": CaseFormat(
             matches=None,
             read=lambda file: file.skill_cases.read(file.path),
-            suffixes=(".json", ".yaml", ".yml", ".jsonl", ".csv", ".tsv"),
+            suffixes=(
+                *(".json", ".json5", ".jsonc", ".jsonl", ".ndjson"),
+                *(".yaml", ".yml", ".csv", ".tsv"),
+            ),
         ),
         "visual": listed_under("visual", "ues.evals.visual_cases"),
         "contracts": listed_under("tasks", "ues.evals.contracts"),

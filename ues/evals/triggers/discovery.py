@@ -9,7 +9,7 @@ from typing import Literal
 
 from ues.documents import Document
 from ues.errors import InputError
-from ues.evals.triggers import formats, plugin_evals, reading
+from ues.evals.triggers import formats, plugin_evals, reading, strays
 from ues.evals.triggers.fields import keys_of
 from ues.evals.triggers.labelling import PathHints
 from ues.evals.triggers.naming import Names
@@ -27,7 +27,8 @@ from ues.skills.walk import walk
 MAX_UNNAMED_BYTES = 16 * MEGABYTE
 """A larger file is searched for cases only if it lies where they usually do."""
 
-CANDIDATES = (*formats.SUFFIXES, ".md", "task.toml")
+_READABLE = (*formats.SUFFIXES, ".md")
+CANDIDATES = (*_READABLE, *strays.SUFFIXES)
 """How the names of the files worth a look end."""
 
 _TASKS_BY_NAME = ("criteria.json", "task.toml")
@@ -36,8 +37,12 @@ _TELLING_LABELS = ("should_trigger", "should_not_trigger", "expected_skill", "sk
 
 _NO_CASES = "has no cases"
 _NO_LABELS = f"has no prompts and labels that UES recognises; {HOW_TO_MAP}"
+_NOT_READ = (
+    "seems to hold labelled prompts, {}; save them as YAML, JSON, TOML or CSV with the keys "
+    "`prompt`, `include` and `exclude`, or list it in cases.ignore"
+)
 _MAPPED = Place(is_usual=True, is_named_as_cases=True, is_about_triggers=True)
-_NoCases = Literal["blank", "results", "unreadable", "other"]
+_NoCases = Literal["blank", "results", "unreadable", "prose", "other"]
 
 
 @dataclass
@@ -134,14 +139,23 @@ class Finder:
         return found
 
     def search(self, files: list[Path]) -> Found:
+        files = [file for file in files if self._is_readable(file) or self._is_stray(file)]
         ignored = self._ignored(files)
         found = Found(ignored=sorted(ignored))
         for file in (file for file in files if file.name != ENTRYPOINT and file not in ignored):
             try:
+                if not self._is_readable(file):
+                    raise InputError(file, _NOT_READ.format("but UES reads no such file"))
                 self._examine(file, found)
             except InputError as error:
                 found.broken.append(error)
         return found
+
+    def _is_readable(self, file: Path) -> bool:
+        return file.name.lower().endswith(_READABLE) or file in self._mapped
+
+    def _is_stray(self, file: Path) -> bool:
+        return strays.is_stray(self._parts(file), file, partial(self._names.find, near=file))
 
     def _ignored(self, files: list[Path]) -> set[Path]:
         if not self._options.ignore:
@@ -163,8 +177,6 @@ class Finder:
             return
         words = Words(file)
         is_sure = place.is_named_as_cases or (place.is_usual and plugin_evals.is_case(file))
-        if file.suffix.lower() == ".md" and not (is_sure or words.has_markdown_label):
-            return
         path_hints = PathHints(place.is_usual, place.is_about_triggers, is_set_aside)
         match self._try(file, place, words, path_hints, is_sure=is_sure):
             case CaseFile() as case_file:
@@ -175,10 +187,17 @@ class Finder:
                 found.live_only.append(file)
             case "blank" if place.is_usual:
                 found.blank.append(file)
+            case "other" | "unreadable" if place.is_usual and self._has_bare_pairs(file):
+                raise InputError(file, _NOT_READ.format("but no key or heading says so"))
             case "unreadable" if words.has_key(["prompt", "query"]):
                 found.unreadable.append(file)
             case _ if place.is_usual and file.suffix.lower() != ".md":
                 found.unknown.append(file)
+
+    def _has_bare_pairs(self, file: Path) -> bool:
+        is_skill = partial(self._names.find, near=file)
+        is_output = strays.is_output(self._parts(file), is_skill)
+        return not is_output and strays.pairs_prompts_with_skills(file, is_skill)
 
     def _try(
         self, file: Path, place: Place, words: Words, path_hints: PathHints, *, is_sure: bool
@@ -189,14 +208,13 @@ class Finder:
             except InputError:
                 if not words.is_blank:
                     raise
-        if words.is_blank:
-            return "blank"
-        if file.suffix == ".toml" or words.has_key(["initial_prompt"]):
-            return "other"
+        if file.suffix.lower() == ".md" and not is_sure:
+            return self._read(file, path_hints) if words.has_markdown_label else "prose"
+        if words.is_blank or file.name == "task.toml" or words.has_key(["initial_prompt"]):
+            return "blank" if words.is_blank else "other"
         is_telling = words.has_key(_TELLING_LABELS)
         must_parse = is_telling or (place.is_among_evals and not words.is_yaml_stream)
         may_be_cases = must_parse or place.is_about_triggers or words.may_be_cases
-        may_be_cases |= file.suffix.lower() == ".md"
         must_parse |= place.is_usual and words.has_key([*PROMPTS[:4], "task"])
         if not (must_parse or may_be_cases):
             return "other"

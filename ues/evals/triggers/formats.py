@@ -1,8 +1,7 @@
-"""JSON, YAML, JSON Lines, CSV and Markdown, each read into one kind of document."""
+"""JSON, JSON5, YAML, TOML, JSON Lines, CSV and Markdown, each read into one kind of document."""
 
 import csv
 import io
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -11,20 +10,20 @@ from typing import Any
 
 from ues.documents import YAML_SUFFIXES, Document, parse_json
 from ues.errors import InputError
+from ues.evals.triggers.markdown_cases import listed_cases
 from ues.evals.triggers.vocabulary import meaning
 from ues.files import read_text
 from ues.skills.frontmatter import parse_frontmatter
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
-SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
+_LOOSE_SUFFIXES = (".json5", ".jsonc", ".toml")
+SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES, *_LOOSE_SUFFIXES)
 
 MAX_CASES = 200_000
 """In one file."""
 MAX_COLUMNS = 200
 
-_FENCED = re.compile(r"(?ms)^```.*?^```")
-_HEADING_OR_QUOTE = re.compile(r'(?m)^(#+|\*\*)([^\n(*]*)|^(?:[-*]|\d+\.)\s+["“](.+?)["”](?!\S)')
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 20
 
@@ -49,31 +48,34 @@ def load(file: Path, prompt_keys: Collection[str] = ()) -> Document:
         return _json_lines(file)
     if suffix in TABLE_SUFFIXES:
         return _table(file, {column_key(key) for key in prompt_keys})
+    if suffix in _LOOSE_SUFFIXES:
+        return _loose(file)
     if suffix == ".md":
         fields, body = markdown(file)
-        if lists := _quoted_lists(body):
+        lists = listed_cases(file, body)
+        # Under a label in the frontmatter, a table is a part of the prompt.
+        if lists and not (lists.keys() == {"cases"} and any(meaning(k).is_sure for k in fields)):
             return Document(file, fields | lists)
         has_prompt = any(meaning(key).role == "prompt" for key in fields)
         return Document(file, {"id": file.stem} | fields | ({} if has_prompt else {"prompt": body}))
     return Document.load(file)
 
 
-def _quoted_lists(body: str) -> dict[str, list[str]]:
-    """The quoted prompts that are listed under headings such as `## Should not trigger`."""
-    lists: dict[str, list[str]] = {}
-    key, depth = "", 0
-    for marks, title, prompt in _HEADING_OR_QUOTE.findall(_FENCED.sub("", body)):
-        heading, level = meaning(title), marks.count("#") or 7  # a bold line is the least heading
-        if marks and (
-            (heading.is_sure and heading.is_about_firing) or (key and heading.role == "no")
-        ):
-            key = "should_not_trigger" if heading.role == "no" else "should_trigger"
-            depth = level
-        elif marks and level <= depth:
-            key = ""
-        elif key and prompt:
-            lists.setdefault(key, []).append(prompt)
-    return lists
+def _loose(file: Path) -> Document:
+    import tomllib
+
+    import json5
+
+    text, kind = read_text(file), file.suffix[1:].upper()
+    try:
+        if kind == "TOML":
+            return Document(file, tomllib.loads(text))
+        return Document(file, json5.loads(text, allow_duplicate_keys=False))
+    except RecursionError as error:
+        raise InputError(file, "is nested too deeply") from error
+    except ValueError as error:
+        cause = str(error).replace("<string>:", "line ")
+        raise InputError(file, f"not valid {kind}: {cause}") from error
 
 
 def markdown(file: Path) -> tuple[dict[str, Any], str]:

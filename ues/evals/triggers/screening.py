@@ -22,11 +22,18 @@ _CASES_BY_NAME = re.compile(
     r"|(.*[._-])?(router-triggers|trigger[_-](evals?|tests|cases|fixtures))"
 )
 _TEMPLATE = re.compile(r"_?template|.*[._-](template|schema)")
+_SETTINGS = ("ues.toml", "pyproject.toml")  # `cases.shapes` there speaks of labels
 _SAVED_RUN = re.compile(r"result|baseline|report")
 _PROMPT_KEYS = (*PROMPTS, "prompts", "queries", "turns")
 _LABEL_WORDS = ("expect", "skill", "trigger", "activat", "fire", "invo", "clude", "rout", "label")
 _LABEL_KEYS = tuple(rf"{word}[\w-]{{0,24}}" for word in (*_LABEL_WORDS, "positive", "gold"))
 _LIST_OF_PROMPTS = re.compile(rb"should[_-]?(not[_-]?)?(trigger|activate|fire|invoke|load)")
+_MARKDOWN_LABEL = re.compile(
+    rb"(# +|\*\*|\| *)should (not )?(trigger|activate|fire)"
+    rb"|^(?=.*\|)(?=.*(prompt|query|question|utterance|request|input))"
+    rb"(?=.*(skill|should|expect)).*\n[-:| ]+\r?$",
+    re.MULTILINE,
+)
 
 
 class Place(NamedTuple):
@@ -56,6 +63,8 @@ class Place(NamedTuple):
         is_data = name.endswith(formats.SUFFIXES)
         is_template = _says(_TEMPLATE.fullmatch, stem, is_skill)
         is_template |= parent in ("_template", "templates") and not is_skill(parent)
+        if name in _SETTINGS:
+            return cls(is_look_alike=True)
         if is_template or folders[:2] == [".github", "workflows"]:
             return cls(in_usual and is_data, is_look_alike=True, is_template=is_template)
         in_triggers = in_usual and "triggers" in (stem, parent) and is_about
@@ -66,6 +75,13 @@ class Place(NamedTuple):
         task_keys = PROMPTS if is_usual else PROMPTS[:1] if "tasks" in folders else ()
         is_prose = name.endswith(".md") and not (is_usual or is_about or "tests" in folders)
         return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
+
+
+def is_toml_of_cases(file: Path) -> bool:
+    """Most TOML files are some tool's settings."""
+    return (
+        file.suffix.lower() == ".toml" and file.name not in _SETTINGS and Words(file).may_be_cases
+    )
 
 
 def is_saved_run(stem: str, is_skill: Callable[[str], object]) -> bool:
@@ -94,6 +110,8 @@ class Words:
     def _text(self) -> bytes:
         # Without its zero bytes UTF-16 is searched too, and so is reported rather than missed.
         text = read_bytes(self._file).replace(b"\0", b"").removeprefix(BOM_UTF8).lower()
+        if self._file.suffix.lower() == ".toml":
+            return text.replace(b"=", b":").replace(b"]]", b":")
         if self._file.suffix.lower() not in formats.TABLE_SUFFIXES or not text.strip():
             return text
         cells = re.split(r"[,;|\t\r\n\"]", text[:4096].decode("ascii", "ignore"))
@@ -120,9 +138,7 @@ class Words:
     def has_markdown_label(self) -> bool:
         head = self._text.partition(b"\n---")[0] if self._text.startswith(b"---") else b""
         is_in_head = re.search(rb"\n(should|expect)[\w-]*:", head)
-        return bool(
-            is_in_head or re.search(rb"(# +|\*\*)should (not )?(trigger|activate|fire)", self._text)
-        )
+        return bool(is_in_head or _MARKDOWN_LABEL.search(self._text))
 
 
 @cache

@@ -43,6 +43,8 @@ _COMMON_WORDS = ("should", "trigger", "expected", "skill", "include", "exclude",
 
 _YES = {"true", "yes", "y", "1", "trigger", "should_trigger", "positive"}
 _NO = {"false", "no", "n", "0", "no-trigger", "no_trigger", "should_not_trigger", "negative"}
+_YES |= {"✅", "✓", "✔", "✔️"}
+_NO |= {"❌", "✗", "✘"}
 NO_SKILL = {"", "none", "null", "neither", "nothing", "n/a", "-"}
 NO_SKILL |= {f"no{gap}{word}" for gap in "_- " for word in ("skill", "route", "match", "trigger")}
 

@@ -1,0 +1,95 @@
+"""The prompts in the lists and tables of a Markdown file."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ues.errors import InputError
+from ues.evals.triggers.vocabulary import meaning
+
+_BLOCK = re.compile(
+    r"(?m)^(?P<fenced>```(?s:.*?)^```)"
+    r"|^(?P<marks>#+|\*\*)(?P<title>[^\n(*]*)"
+    r"|^(?P<table>[^|\n]*\|.*\n(?=.*\|)[-:| ]+\r?$(?:\n[^|\n]*\|.*)*)"
+    r"|^(?P<indent>[ \t]*)(?:(?:[-*+>]|\d+[.)])[ \t]+(?:\[[ xX]\] +)?|(?=[\"“]))(?P<item>\S.*)"
+)
+_QUOTED = re.compile(r"""(?:["“](.+?)["”](?![^\s.,;:])|`([^`]+)`(?=\s*$|\s+[-–—→(]))""")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_LABEL_ROLES = ("yes", "no", "either", "subject")
+_REPORTS = ("result", "results", "report", "summary")
+
+
+def listed_cases(file: Path, body: str) -> dict[str, list[Any]]:
+    """What stands under headings such as `## Should not trigger`, and in tables with labels."""
+    lists: dict[str, list[Any]] = {}
+    unread: list[str] = []
+    asides: dict[str, str] = {}  # remarks, unless a heading has nothing else
+    is_report = file.stem.lower() in _REPORTS
+    for key, block in _blocks(body):
+        if block["table"] and not is_report:
+            header, _, *rows = map(_cells, block["table"].split("\n"))
+            if cases := _cases(header, rows, is_labelled=bool(key)):
+                lists.setdefault(key or "cases", []).extend(cases)
+            elif key or (any(header) and all(map(_is_label, filter(None, header)))):
+                unread.append(block["table"])
+        elif not key or block["table"]:
+            continue
+        elif block["fenced"] or block["indent"]:
+            asides.setdefault(key, block["item"] or block["fenced"].split("\n")[1] or "```")
+        elif quoted := _QUOTED.match(block["item"]):
+            lists.setdefault(key, []).append(quoted[1] or quoted[2])
+        elif block[0].startswith(">"):
+            asides.setdefault(key, block["item"])
+        else:
+            unread.append(block["item"])
+    unread += [text for key, text in asides.items() if key not in lists]
+    # With nothing quoted, a guide describes kinds of request.
+    is_guide = file.stem.lower() == "readme" or file.parent.name in ("references", "reference")
+    if unread and (lists or not (is_guide or is_report)):
+        cause = (
+            f"{unread[0].splitlines()[0]!r:.60} stands among prompts, and is not read; write each "
+            'as - "prompt" or under a column called Prompt, or list the file in cases.ignore'
+        )
+        raise InputError(file, cause)
+    return lists
+
+
+def _blocks(body: str) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each list item, table and code block, with the label that its headings give it."""
+    key, depth = "", 0
+    for block in _BLOCK.finditer(body):
+        if marks := block["marks"]:
+            heading = meaning(block["title"])
+            level = marks.count("#") or 7  # a bold line is the least heading
+            if _is_label(block["title"]) or (key and heading.role == "no"):
+                key = "should_not_trigger" if heading.role == "no" else "should_trigger"
+                depth = level
+            elif level <= depth:
+                key = ""
+        else:
+            yield key, block
+
+
+def _is_label(title: str) -> bool:
+    return meaning(title).is_sure and meaning(title).is_about_firing
+
+
+def _cases(header: list[str], rows: list[list[str]], *, is_labelled: bool) -> list[dict[str, str]]:
+    roles = {meaning(heading).role for heading in header}
+    if "prompt" not in roles or (not is_labelled and roles.isdisjoint(_LABEL_ROLES)):
+        return []
+    return [
+        {name: cell for name, cell in zip(header, cells, strict=False) if name.strip("#")}
+        for cells in filter(any, rows)
+    ]
+
+
+def _cells(line: str) -> list[str]:
+    return [_plain(cell) for cell in _CELL_BORDER.split(line.strip().removeprefix("|"))]
+
+
+def _plain(cell: str) -> str:
+    text = cell.strip().replace("\\|", "|")
+    wrapped = re.fullmatch(r'`([^`]*)`|\*\*([^*]*)\*\*|["“]([^"“”]*)["”]', text)
+    return "".join(wrapped.groups("")) if wrapped else text
