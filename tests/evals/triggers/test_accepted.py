@@ -44,6 +44,12 @@ def test_an_accepted_miss_is_readable_and_still_failed(repo, misses):
     assert update(repo) == []
 
 
+def test_a_password_that_is_a_plain_word_renames_no_case(repo, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    repo.cases({"prompt": "tune postgres", "include": ["minutes"]})
+    assert repo.discover()[0][0].id.startswith("tune-postgres-")
+
+
 def test_with_nothing_to_accept_nothing_is_written(repo):
     assert update(repo) == []
     assert not (repo.root / FILE).exists()

@@ -439,6 +439,18 @@ def test_a_secret_in_a_prompt_reaches_no_id_and_no_baseline(author, start):
     assert ["ab3de5gh" in text.lower() for text in shown] == [False] * 4
 
 
+@pytest.mark.parametrize("secret", ["Tulip-Anvil-9", "tulipanvilcorrecthorse"])
+def test_a_variables_secret_reaches_no_id_and_no_baseline(author, monkeypatch, secret):
+    monkeypatch.setenv("SHOP_PASSWORD", secret)
+    author.cases([{"prompt": f"use {secret} for balam", "include": ["kolam"]}])
+    shown = [author.record().out, author.replay("--format=markdown").out]
+    shown.append(author.replay("--text", "--update").out)
+    shown += [file.read_text("utf-8") for file in (author.root / "baselines").iterdir()]
+    assert ["anvil" in text.lower() for text in shown] == [False] * 5
+    monkeypatch.delenv("SHOP_PASSWORD")
+    assert author.replay().code == 0
+
+
 def test_a_near_miss_that_passed_in_a_trial_cut_short_is_told(author):
     author.cases([{"prompt": "q0 balam", "exclude": ["balam"]}, author.listed[1]])
     misses(author, "q0 balam", instead=["WRITE", "balam"])

@@ -58,6 +58,14 @@ class Accepted:
     def miss(self, judge: str, file: str, case_id: str) -> Miss | None:
         return self.misses.get(judge, {}).get(file, {}).get(case_id)
 
+    def same_miss(self, judge: str, file: str, digest: str) -> Miss | None:
+        """Under any id, which is shorter where a part of the prompt is known as a credential."""
+        return self._by_digest.get((judge, file, digest))
+
+    @cached_property
+    def _by_digest(self) -> dict[tuple[str, str, str], Miss]:
+        return {(*key[:2], miss["digest"]): miss for key, miss in _flat(self).items()}
+
     def has_finding(self, file: str, issue: str, message: str) -> bool:
         """`file` is relative to the project. The line is left out, since edits move it."""
         return (file, issue, message) in self._findings

@@ -141,6 +141,7 @@ class TriggerCase(Case):
                 evidence["wasAccepted"] = True
             return Outcome("passed", evidence=evidence, judge=judge, source=source)
         evidence["acceptable"] = acceptance.applies
+        known = known or acceptance.accepted.same_miss(judge, key, self.digest())
         is_flaky = evidence.get("flaky", False)
         refusal = objection(known, self.digest(), shown, is_flaky=is_flaky) if known else ""
         accepted = acceptance.updating or bool(known and not refusal)

@@ -1,8 +1,11 @@
 """One entry of a case file as a labelled prompt. Names are still as the author wrote them."""
 
+import os
 import re
 import unicodedata
 import zlib
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ues.errors import suggestion
@@ -15,6 +18,7 @@ MAX_PROMPT_CHARS = 100_000
 
 _NAME_SEPARATORS = re.compile(r"[,;|\n]")
 _WORDS = re.compile(r"[^\W_]+")
+_ONE_WORD = re.compile(r"[A-Za-z][a-z]{0,13}")
 _MAY_BE_SECRET = re.compile(r"""[\d=:_"']|--|[a-z][A-Z]|[A-Z]{3}""")
 _ASCII_WORDS = bytes(
     ord(chr(n).lower() if n < 128 and chr(n).isalnum() else " ") for n in range(256)
@@ -51,6 +55,7 @@ class EntryReader:
         self._winner, self._instead = getter(shape.winner), getter(shape.instead)
         self._should_trigger, self._live = getter(shape.should_trigger), getter(shape.live_if)
         self._either, self._fault = getter(shape.either), getter(shape.fault)
+        self._id_of = id_maker()
 
     def entry(self, item: Any, steps: Steps, said: bool | None) -> Entry | None:
         """None for a case that only an agent can run."""
@@ -58,8 +63,8 @@ class EntryReader:
         if isinstance(item, str) and said is not None:
             prompt = _checked_prompt(item)
             if not said and shape.no_means == "nothing":
-                return Entry(id_of(prompt), steps, prompt, (), (NOTHING,))
-            return Entry(id_of(prompt), steps, prompt, (), (), said)
+                return Entry(self._id_of(prompt), steps, prompt, (), (NOTHING,))
+            return Entry(self._id_of(prompt), steps, prompt, (), (), said)
         if shape.own_keys:
             _check_keys(item, self._allowed)
         if self._live(item):
@@ -90,7 +95,7 @@ class EntryReader:
         given = self._id(item)
         if isinstance(given, str | int | float) and (name := " ".join(str(given).split())):
             return encodable(name)
-        return id_of(prompt)
+        return self._id_of(prompt)
 
     def _named(self, item: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The skills that must fire, and those that must not."""
@@ -106,14 +111,30 @@ class EntryReader:
         return present or self._winner(item) is not None
 
 
-def id_of(prompt: str) -> str:
-    """Made from the prompt, and not its position, so that other cases do not move it."""
+def id_maker() -> Callable[[str], str]:
+    """Ids are made from the prompt, and not its position, so that other cases do not move them."""
+    return partial(_id_of, _credentials(tuple(os.environ.items())))
+
+
+@lru_cache(maxsize=1)
+def _credentials(environment: tuple[tuple[str, str], ...]) -> list[str]:
+    """Not a word such as `postgres`: a password in CI must not rename the cases that say it."""
+    from ues.redaction.credentials import credentials_in
+
+    return [value for value in credentials_in(dict(environment)) if not _ONE_WORD.fullmatch(value)]
+
+
+def _id_of(credentials: list[str], prompt: str) -> str:
+    start = prompt
+    for value in credentials:
+        if value in prompt:
+            start = start[: prompt.index(value)]
+    start = unicodedata.normalize("NFKC", start)[:40]
     prompt = unicodedata.normalize("NFKC", prompt)
-    start = prompt[:40]
     if _MAY_BE_SECRET.search(start):
         from ues.redaction.detection import candidates
 
-        # Ids are never masked. By form alone, so that an id is the same in every environment.
+        # Ids are never masked, so they stop before a secret.
         start = start[: min((secret.start for secret in candidates(prompt[:1000])), default=40)]
     if start.isascii():  # the same words, several times faster
         words = start.encode().translate(_ASCII_WORDS).decode().split(maxsplit=5)

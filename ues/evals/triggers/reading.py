@@ -10,7 +10,7 @@ from typing import Any
 from ues.documents import YAML_SUFFIXES, Document
 from ues.errors import misspells, suggestion
 from ues.evals.triggers import promptfoo
-from ues.evals.triggers.entries import Entry, EntryError, EntryReader, id_of
+from ues.evals.triggers.entries import Entry, EntryError, EntryReader, id_maker
 from ues.evals.triggers.fields import WHOLE, Steps, getter, keys_of, list_at
 from ues.evals.triggers.formats import MAX_CASES, TABLE_SUFFIXES
 from ues.evals.triggers.recognition import Recognition
@@ -176,6 +176,7 @@ def _make_ids_unique(case_file: CaseFile) -> None:
     entries, document = case_file.entries, case_file.document
     if len(given := {entry.id for entry in entries}) == len(entries):
         return
+    id_of = id_maker()
     first_use: dict[str, Entry] = {}
     repeats: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for index, entry in enumerate(entries):
