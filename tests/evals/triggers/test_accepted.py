@@ -50,6 +50,19 @@ def test_a_password_that_is_a_plain_word_renames_no_case(repo, monkeypatch):
     assert repo.discover()[0][0].id.startswith("tune-postgres-")
 
 
+def test_an_update_names_the_new_and_the_worse_misses(repo, misses):
+    repo.skill("invoices", "Tell how tall a giraffe is, as a giraffe is tall.")
+    repo.cases(*misses, {"id": "c", "prompt": "peel a mango", "include": ["calendar"]})
+    assert [
+        line.removeprefix("newly accepted: evals/cases.json: ") for line in update(repo)[1:]
+    ] == [
+        "'how tall is a giraffe': minutes did not fire, invoices misfired (lexical)",
+        "'peel a mango': calendar did not fire (lexical)",
+    ]
+    repo.cases(*({"prompt": f"peel {n}", "include": ["calendar"]} for n in range(12)))
+    assert update(repo)[-1].startswith("and 2 more")
+
+
 def test_with_nothing_to_accept_nothing_is_written(repo):
     assert update(repo) == []
     assert not (repo.root / FILE).exists()

@@ -12,6 +12,7 @@ from ues.documents import Document
 from ues.errors import counted, location
 from ues.files import write_atomically
 from ues.settings import Project
+from ues.text import cut_end
 
 if TYPE_CHECKING:
     from ues.evals.outcome import Outcome
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 FILE = Path("baselines/accepted-misses.json")
 VERSION = 1
+_SHOWN = 10
 
 _MISS_KEYS = {"prompt": str, "missed": list, "misfired": list, "digest": str}
 _FINDING_KEYS = {"file": str, "issue": str, "message": str}
@@ -104,7 +106,25 @@ def accept(project: Project, results: Iterable["Outcome"], *, complete: bool = F
     for (judge, file, case_id), miss in sorted(misses.items()):
         if file in present and (file not in whole_files or (file, case_id) in ran):
             after.misses.setdefault(judge, {}).setdefault(file, {})[case_id] = miss
-    return [] if after == before else [_save(project.root / FILE, before, after)]
+    if after == before:
+        return []
+    return [_save(project.root / FILE, before, after), *_newly_accepted(before, after)]
+
+
+def _newly_accepted(before: Accepted, after: Accepted) -> list[str]:
+    """An update that was meant to confirm a removal must not hide a regression."""
+    from ues.redaction import redact
+
+    lines = []
+    for (judge, file, _), miss in _flat(after).items():
+        if miss != before.same_miss(judge, file, miss["digest"]):
+            faults = [f"{name} did not fire" for name in miss["missed"]]
+            faults += [f"{name} misfired" for name in miss["misfired"]]
+            lines.append(f"{file}: {cut_end(miss['prompt'], 60)!r}: {', '.join(faults)} ({judge})")
+    lines += [f"{file}: {issue}" for file, issue, _ in sorted(after._findings - before._findings)]
+    shown = [f"newly accepted: {redact(line)}" for line in lines[:_SHOWN]]
+    more = len(lines) - len(shown)
+    return [*shown, f"and {more:,} more; see git diff {FILE.as_posix()}"] if more else shown
 
 
 def _misses_after(before: Accepted, rows: "Rows") -> dict[tuple[str, str, str], Miss]:

@@ -200,7 +200,7 @@ class SkillCases:
             return []
         cause = (
             f"case files with accepted misses are no longer found: {first_few(gone)}\n"
-            "if you removed them on purpose: ues skills test --update"
+            "if you removed them on purpose: ues skills test --update (it also accepts new misses)"
         )
         return [BrokenCase(id="vanished", file=self._root / ACCEPTED_FILE, cause=cause)]
 

@@ -45,7 +45,7 @@ class VanishedCases(Case):
         files = ", ".join(f"{counted(n, 'prompt')} of {file}" for file, n in missing.items())
         raise UesError(
             f"cases that have a verdict are no longer found: {files}\n"
-            "if you removed them on purpose: ues skills test --update"
+            "if you removed them on purpose: ues skills test --update (it also accepts new misses)"
         )
 
 
