@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ues.evals.case import Case, CaseFile, CaseFormat
 from ues.evals.options import RunOptions
 from ues.evals.triggers.discovery import is_authors_folder
-from ues.evals.triggers.screening import is_toml_of_cases
+from ues.evals.triggers.screening import is_cases_in_settings_format
 from ues.evals.triggers.suite import SkillCases
 from ues.walking import walk
 
@@ -53,7 +53,7 @@ def read_cases(
             cases += matched[each].read(file)
         elif not is_searched and material.isdisjoint((each, *each.parents)):
             is_default = each == path or each.name.lower().endswith(default.suffixes)
-            cases += default.read(file) if is_default or is_toml_of_cases(each) else []
+            cases += default.read(file) if is_default or is_cases_in_settings_format(each) else []
     return cases + (skill_cases.search(path, {*matched, *material}) if is_searched else [])
 
 
@@ -77,7 +77,7 @@ def _candidates(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
         name = entry.name.lower()
         if name.endswith(".schema.json") or entry.is_dir():
             continue
-        if name.endswith(suffixes) or (name.endswith(".toml") and is_toml_of_cases(Path(entry))):
+        if name.endswith(suffixes) or is_cases_in_settings_format(Path(entry)):
             yield Path(entry.path)
 
 

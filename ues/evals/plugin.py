@@ -34,10 +34,7 @@ def ues_case_formats() -> dict[str, "CaseFormat"]:
         "triggers": CaseFormat(
             matches=None,
             read=lambda file: file.skill_cases.read(file.path),
-            suffixes=(
-                *(".json", ".json5", ".jsonc", ".jsonl", ".ndjson"),
-                *(".yaml", ".yml", ".csv", ".tsv"),
-            ),
+            suffixes=(".json", ".json5", ".yaml", ".yml", ".jsonl", ".ndjson", ".csv", ".tsv"),
         ),
         "visual": listed_under("visual", "ues.evals.visual_cases"),
         "contracts": listed_under("tasks", "ues.evals.contracts"),

@@ -22,6 +22,10 @@ READ = {
     f"{OWN}/marks.md": "Prompt | Should trigger\n--|--\na b | ✅\nc d | ❌\n",
     f"{OWN}/remarks.md": '## Should trigger\n> Run twice.\n- "a b"\n  - a hard one\n'
     '## Should not trigger\n- "c d"',
+    f"{OWN}/indented.md": '## Should trigger\n  - "a b"\n* * *\n## Should not trigger\n'
+    '~~~\n# run it\n~~~\n  - "c d"\n',
+    f"{OWN}/gap.md": "| Prompt | Should trigger |\n|-|-|\n| a b | yes |\n\n| c d | no |\n\n"
+    "| Date | Author |\n|-|-|\n| May | me |\n",
     f"{OWN}/mixed.md": "## Should trigger\n| Query |\n|--|\n| a b |\n\n"
     '## Should not trigger\n- "c d"',
 }
@@ -34,6 +38,11 @@ def test_other_formats_are_read(repo, name):
         assert [(case.prompt, case.include, case.exclude) for case in cases] == BOTH
 
 
+def test_quotes_in_a_prompt_do_not_end_it(repo):
+    cases = repo.read(f"{OWN}/a.md", '## Should trigger\n- "say "hi", then go" (not "bye")')
+    assert [case.prompt for case in cases] == ['say "hi", then go']
+
+
 def test_a_table_in_a_prompt_does_not_hide_its_case(repo):
     table = "| Input | Expected |\n|-|-|\n| a | b |"
     repo.write(f"{OWN}/a.md", f"---\nshould_trigger: true\n---\n{table}")
@@ -42,6 +51,7 @@ def test_a_table_in_a_prompt_does_not_hide_its_case(repo):
 
 def test_a_suites_toml_is_read_unless_it_is_settings(repo):
     repo.write("suites/s/ruff.toml", "line-length = 100")
+    repo.write("suites/s/deno.jsonc", '{"lock": false}')
     folder = repo.write("suites/s/a.toml", READ["evals/a.toml"]).parent
     cases = read_cases(folder, RunOptions(project=Project(repo.root)), repo.suite(), None)
     assert [(case.prompt, case.include, case.exclude) for case in cases] == BOTH
@@ -64,7 +74,7 @@ REFUSED = {
     "evals/bare.json": {"list the tasks": "minutes", "book a room": "calendar"},
     "evals/pairs.json": [["list the tasks", "minutes"], ["book a room", "calendar"]],
     f"{OWN}/some.md": '## Should trigger\n- "a b"\n- list the tasks\n',
-    f"{OWN}/indented.md": '## Should trigger\n- "a b"\n## Should not trigger\n  - "c d"\n',
+    f"{OWN}/two.md": '## Should trigger\n- "a b", "c d"\n',
     f"{OWN}/columns.md": "| Should trigger | Should not trigger |\n|-|-|\n| a b | c d |\n",
     "evals/triggers/minutes.txt": "list the tasks\n",
     f"{OWN}/none.md": "## Should trigger\n- list the tasks\n",

@@ -113,8 +113,6 @@ def accept(project: Project, results: Iterable["Outcome"], *, complete: bool = F
 
 def _newly_accepted(before: Accepted, after: Accepted) -> list[str]:
     """An update that was meant to confirm a removal must not hide a regression."""
-    from ues.redaction import redact
-
     lines = []
     for (judge, file, _), miss in _flat(after).items():
         if miss != before.same_miss(judge, file, miss["digest"]):
@@ -122,7 +120,7 @@ def _newly_accepted(before: Accepted, after: Accepted) -> list[str]:
             faults += [f"{name} misfired" for name in miss["misfired"]]
             lines.append(f"{file}: {cut_end(miss['prompt'], 60)!r}: {', '.join(faults)} ({judge})")
     lines += [f"{file}: {issue}" for file, issue, _ in sorted(after._findings - before._findings)]
-    shown = [f"newly accepted: {redact(line)}" for line in lines[:_SHOWN]]
+    shown = [f"newly accepted: {line}" for line in lines[:_SHOWN]]
     more = len(lines) - len(shown)
     return [*shown, f"and {more:,} more; see git diff {FILE.as_posix()}"] if more else shown
 

@@ -8,13 +8,20 @@ from typing import Any
 from ues.errors import InputError
 from ues.evals.triggers.vocabulary import meaning
 
+_ROW = r"[^|\n]*\|.*"
+_UNDER_HEADER = r"(?=.*\|)[-:| ]+\r?$"
+_ROW_AFTER_GAP = rf"\s+^\|.*$(?!\n{_UNDER_HEADER})"
 _BLOCK = re.compile(
-    r"(?m)^(?P<fenced>```(?s:.*?)^```)"
+    r"(?m)^(?P<fenced>(?P<fence>```|~~~)(?s:.*?)^(?P=fence))"
     r"|^(?P<marks>#+|\*\*)(?P<title>[^\n(*]*)"
-    r"|^(?P<table>[^|\n]*\|.*\n(?=.*\|)[-:| ]+\r?$(?:\n[^|\n]*\|.*)*)"
-    r"|^(?P<indent>[ \t]*)(?:(?:[-*+>]|\d+[.)])[ \t]+(?:\[[ xX]\] +)?|(?=[\"“]))(?P<item>\S.*)"
+    rf"|^(?P<table>{_ROW}\n{_UNDER_HEADER}(?:\n{_ROW}|{_ROW_AFTER_GAP})*)"
+    r"|^(?![-* ]+\r?$)(?P<indent>[ \t]*)"  # not a rule, such as `* * *`
+    r"(?:(?:[-*+>]|\d+[.)])[ \t]+(?:\[[ xX]\] +)?|(?=[\"“]))(?P<item>\S.*)"
 )
-_QUOTED = re.compile(r"""(?:["“](.+?)["”](?![^\s.,;:])|`([^`]+)`(?=\s*$|\s+[-–—→(]))""")
+_INNER_QUOTE = r'["“](?=[^\s.,;:])[^"“”]*["”]'
+_QUOTED = re.compile(
+    rf'["“]((?:[^"“”]|{_INNER_QUOTE})+)["”](?![^\s.,;:]|[,;] *["“])|`([^`]+)`(?=\s*$|\s+[-–—→(])'
+)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _LABEL_ROLES = ("yes", "no", "either", "subject")
 _REPORTS = ("result", "results", "report", "summary")
@@ -35,7 +42,7 @@ def listed_cases(file: Path, body: str) -> dict[str, list[Any]]:
                 unread.append(block["table"])
         elif not key or block["table"]:
             continue
-        elif block["fenced"] or block["indent"]:
+        elif block["fenced"] or (block["indent"] and not _is_quoted_item(block)):
             asides.setdefault(key, block["item"] or block["fenced"].split("\n")[1] or "```")
         elif quoted := _QUOTED.match(block["item"]):
             lists.setdefault(key, []).append(quoted[1] or quoted[2])
@@ -69,6 +76,12 @@ def _blocks(body: str) -> Iterator[tuple[str, re.Match[str]]]:
                 key = ""
         else:
             yield key, block
+
+
+def _is_quoted_item(block: re.Match[str]) -> bool:
+    """Anything else that is indented is a remark on the item above it."""
+    quoted = _QUOTED.fullmatch(block["item"].rstrip())
+    return bool(quoted and quoted[1]) and block[0].lstrip()[0] not in '>"“'
 
 
 def _is_label(title: str) -> bool:

@@ -77,11 +77,10 @@ class Place(NamedTuple):
         return cls(is_usual, is_among_evals, is_named, is_about, is_prose, task_keys)
 
 
-def is_toml_of_cases(file: Path) -> bool:
-    """Most TOML files are some tool's settings."""
-    return (
-        file.suffix.lower() == ".toml" and file.name not in _SETTINGS and Words(file).may_be_cases
-    )
+def is_cases_in_settings_format(file: Path) -> bool:
+    """Most TOML and JSONC files are some tool's settings."""
+    has_format = file.suffix.lower() in (".toml", ".jsonc")
+    return has_format and file.name not in _SETTINGS and Words(file).may_be_cases
 
 
 def is_saved_run(stem: str, is_skill: Callable[[str], object]) -> bool:
