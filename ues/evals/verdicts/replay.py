@@ -88,10 +88,11 @@ class Replay:
     @cached_property
     def setup(self) -> Setup | None:
         """What the verdicts have to be of: the latest recording, unless the settings differ."""
-        options, latest = self.verdicts.options, self.history.latest
+        options = self.verdicts.options
+        # Before the file is read: a pytest worker would keep it as it was before the recording.
         if options.live and options.live.records_triggers:
             return recording_setup(options.project, self.agent, options.model)
-        if latest is None:
+        if (latest := self.history.latest) is None:
             return None
         profile = written_profile(options.project, self.agent)
         return Setup(
