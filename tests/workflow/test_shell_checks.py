@@ -182,6 +182,7 @@ def test_the_failure_of_an_inner_run_is_not_the_outer_runs():
         ("Ran 0 tests in 0.000s\n\nOK\n", "Ran 10 tests in 0.1s\n\nOK\n"),
         ("Ran 2 tests in 0.0s\n\nOK (skipped=2)\n", "Ran 2 tests in 0.0s\n\nOK (skipped=1)\n"),
         ("\x1b[33m== 2 skipped, 1 warning in 0.01s ==\n", "== 1 passed, 2 skipped in 0.01s ==\n"),
+        ("== 1/3 tests collected (2 deselected) in 0.01s ==\n", "3 passed in 0.01s\n"),
         ("sss      [100%]\n", "s.s      [ 50%]\nsss      [100%]\n"),
         ("# tests 0\n# pass 0\n", "# tests 10\n# pass 10\n"),
         ("No tests found, exiting with code 0\n", "Tests:       1 skipped, 1 passed, 2 total\n"),

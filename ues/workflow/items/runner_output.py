@@ -8,6 +8,7 @@ _NONE_RAN = re.compile(
         Ran\ 0\ tests\ in\ \d                                        # unittest
       | Ran\ (?P<all>\d+)\ tests?\ in\ \S+\s+OK\ \(skipped=(?P=all)\)
       | =*\ ?(?:no\ tests\ ran|\d+\ (?:skipped|deselected)[\w, ]*)\ in\ \d  # pytest
+      | =*\ ?[\d/]+\ tests?\ collected\b[\w() ]*\ in\ \d             # pytest --collect-only
       | s+\ +\[100%\]                                                # pytest -qq
       | [#\u2139]\ pass\ 0\b                                         # node --test
       | No\ test(?:s|\ files)\ found,\ exiting\ with\ code\ 0        # Jest, Vitest
