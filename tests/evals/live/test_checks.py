@@ -11,6 +11,7 @@ from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import UesError
 from ues.evals.live.graders.base import TaskContext, Work
 from ues.evals.live.graders.checks import CHECKS
+from ues.evals.live.plugin_eval.graders import RegexGrader
 from ues.evals.live.workspace import Tree
 
 
@@ -192,6 +193,26 @@ def test_a_forbidden_path_that_resembles_one_of_the_fixture_is_refused(key, path
     check_of(**{key: path}, expect=False, new=True).check_task(task)
     with pytest.raises(UesError, match="did you mean") if is_misspelt else nullcontext():
         check_of(**{key: path}, expect=False).check_task(task)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "latin-1"])
+def test_an_encoding_hides_no_forbidden_text(tmp_path, encoding):
+    (tmp_path / "out").write_bytes("café".encode(encoding))
+    (tmp_path / "ascii").write_bytes("cafe".encode("utf-16-le"))
+    work = Work(tmp_path)
+    for name in ("out", "ascii"):
+        for expect in (True, False):
+            reason = fault(work, file=name, matches="caf[eé]", expect=expect)
+            assert reason == f"{name} is not UTF-8 text"
+        target = {"source": "file", "path": name}
+        grade = RegexGrader(pattern="caf[eé]", match="not_contains", target=target).grade(work)
+        assert not grade.passed
+        assert grade.reason.endswith(f"{name} is not UTF-8 text")
+
+
+def test_what_is_found_in_a_binary_file_counts(tmp_path):
+    (tmp_path / "out").write_bytes(b"%PDF\xff\0")
+    assert sees(Work(tmp_path), file="out", matches="^%PDF")
 
 
 def test_a_forbidden_glob_in_a_misspelt_folder_is_refused():

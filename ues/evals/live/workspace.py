@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ues.errors import InputError
-from ues.files import MEGABYTE, read_bytes
+from ues.files import MEGABYTE, read_bytes, read_text
 from ues.hashing import file_digest, hasher
 from ues.paths import resolve_inside
 from ues.walking import CACHES, DEPENDENCIES, walk
@@ -210,6 +210,14 @@ def text_in(workspace: Path, name: str) -> str | None:
         return None
     text = read_bytes(file, limit=MAX_READ_BYTES).decode("utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n")
+
+
+def is_text(file: Path) -> bool:
+    """Only UTF-8 text can show that it lacks some words: in UTF-16 they would never be found."""
+    try:
+        return "\0" not in read_text(file, limit=MAX_READ_BYTES)
+    except InputError:
+        return False
 
 
 def unified_diff(name: str, before: str | None, after: str | None) -> str:

@@ -15,7 +15,7 @@ from ues.agents.agent import ToolUse
 from ues.agents.tool_log import MAX_ARGUMENT_CHARS, MAX_TOOL_USES
 from ues.errors import InputError, UesError, suggestion
 from ues.evals.live.graders.base import Gaps, Grade, Grader, TaskContext, Work
-from ues.evals.live.workspace import is_watched
+from ues.evals.live.workspace import is_text, is_watched
 from ues.paths import is_plainly_relative, resolve_inside
 
 _SHELLS = ("bash", "shell", "command_execution")
@@ -128,6 +128,9 @@ class FileCheck(_TextCheck):
             if work.is_untouched:
                 raise
             return Grade(passed=False, reason=f"{self.file} {error.cause}")
+        is_absent = (self.contains or self.matches) and not self.finds(work)
+        if is_absent and not is_text(work.workspace / self.file):
+            return Grade(passed=False, reason=f"{self.file} is not UTF-8 text")
         return super().grade(work)
 
     def finds(self, work: Work) -> bool:

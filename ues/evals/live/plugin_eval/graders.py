@@ -16,6 +16,7 @@ from ues.evals.live.graders.checks import NOT_NULL
 from ues.evals.live.graders.judge import MAX_RECORD_BYTES
 from ues.evals.live.plugin_eval.trace import CLAUDE_TOOLS, Call, calls_in, trace_of
 from ues.evals.live.saved_trial import Step
+from ues.evals.live.workspace import is_text
 from ues.files import read_text
 from ues.paths import resolve_inside
 from ues.records import Record
@@ -134,6 +135,9 @@ class RegexGrader(CaseGrader):
     def verdict(self, work: Work) -> tuple[bool, str]:
         matches = _compiled(self.pattern, self.flags).find_iter(encodable(self.text_of(work)))
         count = len(list(matches or ()))
+        file = self.target.path if isinstance(self.target, FileSource) else None
+        if file and not count and not is_text(work.workspace / file):
+            return False, f"{file} is not UTF-8 text"
         wanted = {"contains": count > 0, "not_contains": count == 0, f"count:{count}": True}
         found = f"/{self.pattern}/ matched {count} times (wanted: {self.match})"
         return wanted.get(self.match, False), found
