@@ -9,6 +9,7 @@ from ues import UesError, compare
 from ues.cli.main import ues
 from ues.evals.comparing.formats import COMPARISON, SUFFIXES, render
 from ues.evals.comparing.plot import plot_of
+from ues.evals.provenance import GivenOptions
 
 HOSTILE = "=1+1<script>alert(1)</script>|@you"
 
@@ -63,6 +64,46 @@ def test_a_doubtful_base_gives_no_answer(arm, trials, more, why):
     result = compare(arm("a", *[trials] * 20, **more), arm("b", *["PPPP"] * 20))
     assert result.differences[0].answer == "undecided"
     assert why in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("last", "why"),
+    [
+        (None, "it did not run s/cases.json::last"),
+        ({"fields": {"digest": "easier"}}, "it has another definition of s/cases.json::last"),
+        ({"fields": {"mustPass": True}}, "must-pass tasks did not always pass"),
+        ({"source": "synthetic"}, "it is synthetic, and a is live"),
+    ],
+)
+def test_the_other_tasks_do_not_carry_an_arm_that_the_gate_would_block(
+    make_summary, make_runs, last, why
+):
+    def side(name, trials, last):
+        tasks = [make_runs(str(n), trials, source="live") for n in range(20)]
+        tasks += (
+            [make_runs("last", "PPPF", **{"source": "live", **last})] if last is not None else []
+        )
+        return make_summary(name, *tasks, source=(last or {}).get("source", "live"))
+
+    base = side("a.json", "PPFF", {})
+    result = compare(base, side("b.json", "PPPP", last), side("c.json", "FFFF", last))
+    assert [each.answer for each in result.differences] == ["undecided", "worse"]
+    assert why in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("origin", "why"),
+    [
+        (lambda each: {"plugins": {"p": each}}, "the plugin p changed from 1 to 2"),
+        (lambda each: {"options": GivenOptions(judge=[each])}, "another judge graded it"),
+    ],
+)
+def test_an_arm_that_was_measured_otherwise_is_not_better(arm, origin, why):
+    old = arm("old", *["PPFF"] * 20, origin=origin("1"))
+    same, other = (arm(each, *["PPPP"] * 20, origin=origin(each)) for each in "12")
+    result = compare(old, same, other)
+    assert [each.answer for each in result.differences] == ["better", "undecided"]
+    assert result.notes == [f"2 cannot be shown as good as old: {why}."]
 
 
 def test_a_suite_that_broke_is_worse_as_at_the_gate(make_summary, make_runs):

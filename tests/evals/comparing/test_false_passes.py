@@ -6,9 +6,9 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from tests.evals.comparing.test_runs import AGAINST, agent, commit, project  # noqa: F401
+from tests.evals.comparing.test_runs import AGAINST, agent, commit, passes, project  # noqa: F401
 from tests.git import git_in
-from ues import Project, ScriptedModel, Summary, UesError
+from ues import Project, ScriptedModel, Summary, UesError, compare
 from ues.cli.regrade import command as regrade_command
 from ues.cli.store import command as store_command
 from ues.evals.ablation.check import Rules
@@ -56,6 +56,8 @@ def test_a_copy_a_regrade_or_a_merge_of_the_reference_is_no_candidate(working):
     ):
         [reason] = ablate(first, same, LENIENT).reasons
         assert "hold the very same trials" in reason
+        assert compare(first, same, tolerance=0.5).differences[0].answer == "undecided"
+    assert compare(first, second, tolerance=0.5).differences[0].answer == "no worse"
 
 
 def test_a_trial_that_was_graded_otherwise_is_not_merged_as_a_new_one(working):
@@ -76,6 +78,7 @@ def test_a_failing_task_that_the_reference_never_judged_blocks(working):
     after = summary_of(working, "b.json", "--ues-mode=ues")
     [reason] = ablate(before, after, LENIENT).reasons
     assert reason.endswith("the reference judged no run of it: evals/tasks.json::odd")
+    assert compare(before, after, tolerance=0.5).differences[0].answer == "undecided"
 
 
 def test_the_gate_on_a_runs_own_arms_agrees_with_the_run_on_a_task_with_no_reference(working):

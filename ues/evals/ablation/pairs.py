@@ -87,8 +87,10 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
     is_same_arm = reference is not candidate and reference.arm == candidate.arm
     if is_same_arm and reference.file.samefile(candidate.file):
         yield "the reference and the candidate are the same file"
-    elif is_same_arm and not rules.allow_same_trials:
-        yield from _same_trials(reference, candidate)
+    elif (
+        is_same_arm and not rules.allow_same_trials and (both := same_trials(reference, candidate))
+    ):
+        yield f"the reference and the candidate hold the very same trials: {first_few(both)}"
     for side, summary in (("reference", reference), ("candidate", candidate)):
         yield from (f"the {side} {defect}" for defect in summary.defects())
         if summary.provenance and summary.provenance.filtered and not rules.allow_filtered:
@@ -109,11 +111,10 @@ def blockers(reference: Summary, candidate: Summary, rules: Rules) -> Iterator[s
         yield "only one summary has its cases (--allow-means-only compares the means)"
 
 
-def _same_trials(reference: Summary, candidate: Summary) -> Iterator[str]:
+def same_trials(reference: Summary, candidate: Summary) -> list[str]:
     """A copy, a regrade or a merge of one side would only be compared with itself."""
     before = {run.session for runs in reference.tasks.values() for run in runs} - {None}
-    if both := [run.id for rs in candidate.tasks.values() for run in rs if run.session in before]:
-        yield f"the reference and the candidate hold the very same trials: {first_few(both)}"
+    return [run.id for runs in candidate.tasks.values() for run in runs if run.session in before]
 
 
 def _narrower_reference(reference: Summary, candidate: Summary) -> Iterator[str]:

@@ -9,8 +9,8 @@ from ues.errors import InputError, UesError, counted, first_few, location
 from ues.evals.ablation.bounds import value_of
 from ues.evals.ablation.check import Measure, Rules
 from ues.evals.ablation.limits import LIVE_COVERAGE
-from ues.evals.ablation.pairs import Pair, changed_plugins, changed_tasks, pair_up
-from ues.evals.ablation.pass_rate import live_samples, verdict_of
+from ues.evals.ablation.pairs import Pair, changed_plugins, changed_tasks, pair_up, same_trials
+from ues.evals.ablation.pass_rate import check_must_pass, live_samples, verdict_of
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, mean
 from ues.evals.options import DEFAULT_MARGIN
 from ues.evals.outcome import Mode, Outcome, count, judged
@@ -121,7 +121,9 @@ def compare(
     is_live = any(each.source != "deterministic" for run in runs for each in run.outcomes)
     tasks = [_tasks(side.summary, is_live=is_live) for side in sides]
     shared = set.intersection(*map(set, tasks))
-    notes = [note for base, side in contrasts for note in _notes(base, side, rules)]
+    notes = [
+        note for base, side in contrasts for note in _notes(base, side, rules, is_live=is_live)
+    ]
     if left_out := sorted(set().union(*tasks) - shared):
         notes.append(
             f"Not every arm has {first_few(left_out)}, so the arms' figures leave that out."
@@ -249,6 +251,8 @@ def _difference(base: _Side, side: _Side, rules: Rules, *, is_live: bool) -> Dif
         change = lower = upper = sum(task.change for task in moved) / len(pairs)
         is_worse = any(task.change < 0 for task in moved)
         answer = "worse" if is_worse else "better" if moved else "no worse"
+    if answer != "worse" and any(_doubts(base, side, is_live=is_live)):
+        answer = "undecided"
     is_sound = not any(_defects(each, rules) for each in (base, side))
     return Difference(
         arm=side.name,
@@ -288,15 +292,40 @@ def _defects(side: _Side, rules: Rules) -> list[str]:
     return doubts
 
 
-def _notes(base: _Side, side: _Side, rules: Rules) -> Iterator[str]:
+def _doubts(base: _Side, side: _Side, *, is_live: bool) -> Iterator[str]:
+    """Why the arm is neither better nor no worse, whatever the tasks in common show."""
+    before, after = base.summary, side.summary
+    wanted = _tasks(before, is_live=is_live)
+    if changed := [task for task in changed_tasks(before, after) if task in wanted]:
+        yield f"it has another definition of {first_few(changed)}"
+    if dropped := [task for task in wanted if task not in after.tasks]:
+        yield f"it did not run {first_few(dropped)}"
+    if same := same_trials(before, after):
+        yield f"both hold the very same trials: {first_few(same)}"
+    yield from changed_plugins(before, after)
+    assert before.provenance is not None
+    assert after.provenance is not None
+    if before.provenance.source != after.provenance.source:
+        yield f"it is {after.provenance.source}, and {base.name} is {before.provenance.source}"
+    judges = [each.options.judge for each in (before.provenance, after.provenance)]
+    if all(judges) and judges[0] != judges[1]:
+        yield "another judge graded it"
+    if before.arm == "baseline" != after.arm:
+        return  # the skills have an effect, even if that is not enough for a task
+    pairs = pair_up(before, after)
+    yield from (f"{check.metric} {check.why}" for check in check_must_pass(pairs) if check.blocks)
+    is_one_run = before.arm == "reference"
+    if unpaired := [
+        pair.task
+        for pair in pairs
+        if pair.is_live and (pair.reference or is_one_run) and not judged(pair.reference)
+        if count(pair.candidate, "passed") < len(pair.candidate)
+    ]:
+        yield f"it did not always pass {first_few(unpaired)}, which {base.name} never judged"
+
+
+def _notes(base: _Side, side: _Side, rules: Rules, *, is_live: bool) -> Iterator[str]:
     for each in (base, side):
         yield from (f"No answer rests on {each.name}: {why}." for why in _defects(each, rules))
-    for change in changed_plugins(base.summary, side.summary):
-        yield f"Between {base.name} and {side.name}, {change}."
-    if changed := changed_tasks(base.summary, side.summary):
-        yield f"Not compared, since {side.name} has another definition of it: {first_few(changed)}."
-    if (
-        len({each.summary.provenance and each.summary.provenance.source for each in (base, side)})
-        > 1
-    ):
-        yield f"{base.name} and {side.name} have different sources, such as live and synthetic."
+    for doubt in _doubts(base, side, is_live=is_live):
+        yield f"{side.name} cannot be shown as good as {base.name}: {doubt}."
