@@ -159,7 +159,10 @@ def test_a_lower_price_does_not_hide_a_candidate_that_uses_more(working):
     rules = Rules(pass_rate_only=True, pass_rate_tolerance=0.5, max_ratios={"cost": 1})
     before = run("a.json", 100, 10)
     assert ablate(before, run("b.json", 90, 10), rules).verdict == "PASS"
-    [reason] = ablate(before, run("c.json", 300, 1), rules).reasons
+    cheaper = run("c.json", 300, 1)
+    [reason] = ablate(before, cheaper, rules).reasons
+    [note] = compare(before, cheaper).notes
+    assert "m was costed at $10/$6/$10/$10 in a, and at $1/$6/$1/$1 in c" in note
     assert "m was costed at $10/$6/$10/$10 in the reference, and at $1/$6/$1/$1 in" in reason
 
 

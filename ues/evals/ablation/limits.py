@@ -87,7 +87,11 @@ class PairedMeans:
             ]
             gap = _gap("candidate", [after for _, after in tasks], name)
             gap = gap or _gap("reference", [before for before, _ in tasks], name)
-            gap = gap or (_other_prices(tasks) if name == "cost" else "")
+            if name == "cost" and not gap:
+                gap = other_prices(
+                    [run for before, _ in tasks for run in before.runs],
+                    [run for _, after in tasks for run in after.runs],
+                )
             both = [(before, after) for before, after in tasks if before.values and after.values]
             self._shared[name] = _means(tasks if gap else both, gap)
         return self._shared[name]
@@ -201,13 +205,17 @@ def _gap(side_name: str, sides: Sequence[_Side], metric: str) -> str:
     return f"the {side_name} did not measure it in {first_few(unmeasured)}"
 
 
-def _other_prices(tasks: Sequence[tuple[_Side, _Side]]) -> str:
+def other_prices(
+    reference: Iterable[Outcome],
+    candidate: Iterable[Outcome],
+    names: tuple[str, str] = ("the reference", "the candidate"),
+) -> str:
     """A lower price for the same model would hide that the candidate uses more."""
-    before, after = (_prices(run for task in tasks for run in task[side].runs) for side in (0, 1))
+    before, after = _prices(reference), _prices(candidate)
     for model in sorted(before.keys() & after.keys()):
         if before[model] != after[model]:
             then, now = (" and ".join(sorted(side[model])) for side in (before, after))
-            return f"{model} was costed at {then} in the reference, and at {now} in the candidate"
+            return f"{model} was costed at {then} in {names[0]}, and at {now} in {names[1]}"
     return ""
 
 

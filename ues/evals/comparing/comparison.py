@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ues.errors import InputError, UesError, counted, first_few, location
 from ues.evals.ablation.bounds import value_of
 from ues.evals.ablation.check import Measure, Rules
-from ues.evals.ablation.limits import LIVE_COVERAGE
+from ues.evals.ablation.limits import LIVE_COVERAGE, other_prices
 from ues.evals.ablation.pairs import Pair, changed_plugins, changed_tasks, pair_up, same_trials
 from ues.evals.ablation.pass_rate import check_must_pass, live_samples, verdict_of
 from ues.evals.metrics import BUILT_IN_METRICS, SCORE, mean
@@ -124,6 +125,7 @@ def compare(
     notes = [
         note for base, side in contrasts for note in _notes(base, side, rules, is_live=is_live)
     ]
+    notes += _price_notes(sides)
     if left_out := sorted(set().union(*tasks) - shared):
         notes.append(
             f"Not every arm has {first_few(left_out)}, so the arms' figures leave that out."
@@ -329,3 +331,10 @@ def _notes(base: _Side, side: _Side, rules: Rules, *, is_live: bool) -> Iterator
         yield from (f"No answer rests on {each.name}: {why}." for why in _defects(each, rules))
     for doubt in _doubts(base, side, is_live=is_live):
         yield f"{side.name} cannot be shown as good as {base.name}: {doubt}."
+
+
+def _price_notes(sides: Sequence[_Side]) -> Iterator[str]:
+    for one, other in combinations(sides, 2):
+        runs = [[*chain(*side.summary.tasks.values())] for side in (one, other)]
+        if difference := other_prices(runs[0], runs[1], (one.name, other.name)):
+            yield f"The costs cannot be compared: {difference}."
