@@ -9,10 +9,12 @@ from click.testing import CliRunner
 from tests.evals.comparing.test_runs import AGAINST, agent, commit, passes, project  # noqa: F401
 from tests.git import git_in
 from ues import Project, ScriptedModel, Summary, UesError, compare
+from ues.agents.profile import Profile
 from ues.cli.regrade import command as regrade_command
 from ues.cli.store import command as store_command
 from ues.evals.ablation.check import Rules
 from ues.evals.ablation.gate import ablate, ablate_own_arms
+from ues.evals.comparing.shared_settings import shared_settings
 from ues.evals.live.regrading import regrade
 from ues.evals.merging import merge
 from ues.evals.release.decisions import decide
@@ -97,13 +99,32 @@ def test_the_reference_alone_does_not_pass_the_working_tree(working):
     assert (ran.code, "no trial of the working tree" in ran.out) == (1, True), ran.out
 
 
-@pytest.mark.parametrize("line", ['model = "cheaper"', "capabilities = []"])
-def test_a_setting_that_both_arms_would_share_is_not_called_no_worse(working, line):
+@pytest.mark.parametrize(
+    ("line", "skill"), [('model = "cheaper"', "WORK well"), ("capabilities = []", "WORK")]
+)
+def test_a_setting_that_both_arms_would_share_is_not_called_no_worse(working, line, skill):
     commit(working)
+    working.skill("minutes", skill)
     add_settings(working, line)
     ran = working.pytest(AGAINST)
     assert (ran.code, working.calls) == (4, [])
     assert f"agents.fake.{line.split()[0]} changed since HEAD, but both arms" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("change", "untested", "raised"),
+    [
+        ({"timeout_seconds": 5}, ["timeout_seconds"], []),
+        ({"timeout_seconds": 5000}, [], ["timeout_seconds"]),
+        ({"skills_folder": "other"}, ["skills_folder"], []),
+        ({"pass_env": ()}, ["pass_env"], []),
+        ({"pass_env": ("A", "B"), "capabilities": ("subagents", "shell", "edit")}, [], []),
+    ],
+)
+def test_only_a_setting_that_could_weaken_the_reference_is_untested(change, untested, raised):
+    then = Profile(client="command", executable="sh", pass_env=("A",))
+    found = shared_settings("a", then, then.model_copy(update=change))
+    assert [[key.removeprefix("agents.a.") for key in keys] for keys in found] == [untested, raised]
 
 
 def test_the_reference_of_the_built_in_agent_samples_as_the_ref_did(working):

@@ -17,6 +17,7 @@ from ues.context.features import select_features
 from ues.context.settings import ContextSettings
 from ues.errors import UesError, first_few
 from ues.evals.case import Case
+from ues.evals.comparing.shared_settings import SharedSettings, shared_settings
 from ues.evals.live.graders.base import Grader
 from ues.evals.live.graders.checks import SkillCheck
 from ues.evals.live.planning import trial_id
@@ -45,10 +46,7 @@ _BROUGHT_BY_FIXTURE = re.compile(
 )
 _SAMPLING = ("reasoning_effort", "temperature", "reengagements")
 """The built-in agent's counterpart of a client's `args`."""
-_SAME_IN_BOTH_ARMS = (
-    *("client", "model", "base_url", "capabilities", "trust_workspace", "network", "image"),
-    *("max_turns", "max_output_tokens", "timeout_seconds", "command_timeout_seconds"),
-)
+_SUBMODULE_MODE = "160000"
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 
 
@@ -109,14 +107,16 @@ class ReferenceArm:
                 f"{first_few(unseen)} changed since {self._ref}, but no trial is given that file: "
                 "put it in a task's fixture, or name it in the agent's args"
             )
-        if (shared := self._past.shared_settings) and not changed:
+        untested, raised = self._past.shared_settings
+        if shared := untested or ([] if changed else raised):
             raise UesError(
                 f"{first_few(shared)} changed since {self._ref}, but both arms run with today's: "
                 "write a summary of each version, and give the two to ues compare or ues-ablation"
+                + (f", or test {first_few(changed)} against a ref with today's" if changed else "")
             )
         note = f"reference: {self._ref} ({self._commit:.10}), which differs in "
         note += first_few(changed) if changed else "no skill or instruction, so the arms are equal"
-        note += f"; changed, but today's in both arms: {first_few(shared)}" if shared else ""
+        note += f"; changed, but today's in both arms: {first_few(raised)}" if raised else ""
         return note + (f"; changed, but given to no trial: {first_few(unseen)}" if unseen else "")
 
     def provenance(self, outcomes: Iterable[Outcome]) -> Against:
@@ -188,8 +188,7 @@ class _Past:
         if packages.is_dir() and self._project.root.is_dir() and not self._then(packages).exists():
             self._then(packages).symlink_to(packages)
         self._changed: set[str] = set()
-        self.shared_settings: list[str] = []
-        """The profile's keys that differ from the ref's, and whose change no arm shows."""
+        self.shared_settings = SharedSettings([], [])
         self._given: set[Path] = set()
         self._fixtures: dict[Path, Tree] = {}
         self._skill = cache(self._find_skill)
@@ -208,11 +207,9 @@ class _Past:
         written = self._live.options.project.section("agents", Profiles).root.get(name)
         if then:
             written = written or Profile(client=name)
-            self.shared_settings = [
-                f"agents.{name}.{key}"
-                for key in _SAME_IN_BOTH_ARMS
-                if getattr(then, key) != getattr(written, key)
-            ]
+            if then.model == today.model:  # it may have moved to the command line
+                written = written.model_copy(update={"model": today.model})
+            self.shared_settings = shared_settings(name, then, written)
         if then is None or then.client != today.client:
             then = today
         args = tuple(word.replace("{project}", str(self._root)) for word in then.args)
