@@ -127,6 +127,21 @@ def test_only_a_setting_that_could_weaken_the_reference_is_untested(change, unte
     assert [[key.removeprefix("agents.a.") for key in keys] for keys in found] == [untested, raised]
 
 
+@pytest.mark.parametrize("renamed", [False, True])
+def test_the_reference_keeps_a_skill_that_its_task_no_longer_names(working, renamed):
+    working.skill("other")
+    working.skill("unrelated")
+    working.tasks(skills=["minutes", "other"])
+    commit(working)
+    for name in ("minutes", "unrelated"):
+        shutil.rmtree(working.root / "skills" / name)
+    working.skill("notes", "WORK")
+    working.tasks(skills=["notes", "other"] if renamed else ["other"])
+    ran = working.pytest(AGAINST)
+    assert passes(ran) == {"ues": renamed, "reference": 1}, ran.out
+    assert {*ran.summary["provenance"]["against"]["skillDigests"]} == {"minutes", "other"}
+
+
 def test_the_reference_of_the_built_in_agent_samples_as_the_ref_did(working):
     with ScriptedModel([{"write": "out.txt", "content": "done"}]) as server:
         profile = f'[agents.builtin]\nmodel = "m"\nbase_url = "{server.url}"\nsandbox = "none"\n'

@@ -15,15 +15,17 @@ from ues.agents.profile import DEFAULT_CLIENT, Profile, Profiles
 from ues.agents.skill_folders import skill_digest
 from ues.context.features import select_features
 from ues.context.settings import ContextSettings
+from ues.documents import Document
 from ues.errors import UesError, first_few
 from ues.evals.case import Case
 from ues.evals.comparing.shared_settings import SharedSettings, shared_settings
 from ues.evals.live.graders.base import Grader
 from ues.evals.live.graders.checks import SkillCheck
-from ues.evals.live.planning import trial_id
+from ues.evals.live.planning import skills_under_test, trial_id
 from ues.evals.live.plugin_eval.graders import ToolUsedGrader
 from ues.evals.live.run import LiveRun
 from ues.evals.live.suite_files import scripts_and_helpers
+from ues.evals.live.task_file import TaskFile
 from ues.evals.live.task_trial import TaskTrial
 from ues.evals.live.trial import Trial
 from ues.evals.live.workspace import Tree, portable_digest, text_in
@@ -142,8 +144,7 @@ class ReferenceArm:
         """None if all that the task checks is the use of a skill that the ref lacks."""
         twin = replace(trial, mode="reference", must_pass=False, live=self.live)
         if past := self._past:
-            is_named = isinstance(trial, TaskTrial) and trial.grading.task.skills is not None
-            skills = past.skills(trial.skills, None if is_named else trial.file)
+            skills = past.skills(trial)
             # A Harbor task keeps the skills in its image only in a trial with its very own.
             has_own = isinstance(trial, TaskTrial) and trial.grading.task.skill_folders is not None
             if not (has_own and past.digests(skills) == past.digests(trial.skills)):
@@ -193,6 +194,7 @@ class _Past:
         self._fixtures: dict[Path, Tree] = {}
         self._skill = cache(self._find_skill)
         self._digest = cache(skill_digest)
+        self._task_file = cache(self._read_task_file)
 
     @cached_property
     def profile(self) -> Profile:
@@ -235,14 +237,16 @@ class _Past:
         inside = (path for path in paths if path.is_relative_to(self._top))
         return [copy for copy in map(self._then, inside) if copy.exists()]
 
-    def skills(self, today: Mapping[str, Path], near: Path | None) -> dict[str, Path]:
-        """With `near`, the file of a case that gets a whole catalog, also those since removed."""
+    def skills(self, trial: Trial) -> dict[str, Path]:
+        """The ref's version of the trial's skills, and those of its case that are since gone."""
+        today, near = trial.skills, trial.file
         found = (self._skill(name, folder) for name, folder in today.items())
         skills = dict(filter(None, found))
-        if near and self._catalog.all_skills and near.is_relative_to(self._top):
-            for skill in Names(self._catalog).rivals_near(self._then(near)).skills:
-                if skill.name not in self._current_names:
-                    skills.setdefault(skill.name, skill.folder.resolve())
+        if self._catalog.all_skills and near.is_relative_to(self._top):
+            names = self._names_at_ref(trial, has_new_skill=len(skills) < len(today))
+            for name, folder in self._skills_named(names, self._then(near)).items():
+                if name not in self._current_names:
+                    skills.setdefault(name, folder)
         differing = self.digests(today).items() ^ self.digests(skills).items()
         self._changed.update(f"the skill {name}" for name, _ in differing)
         self._given.update(today.values())
@@ -310,6 +314,28 @@ class _Past:
                 imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), written))
                 if imported in sources and imported not in names:
                     names.append(imported)
+
+    def _names_at_ref(self, trial: Trial, *, has_new_skill: bool) -> Sequence[str] | None:
+        """The skills that the ref's file gave the case. None stands for the whole catalog."""
+        if not isinstance(trial, TaskTrial) or trial.grading.task.skills is None:
+            return None
+        if file := self._task_file(self._then(trial.file)):
+            for entry in file.tasks:
+                if entry.id == trial.name:
+                    return file.skills if entry.skills is None else entry.skills
+        # The task is new. What looks like a new skill may be an old one under another name.
+        return None if has_new_skill else ()
+
+    def _read_task_file(self, file: Path) -> TaskFile | None:
+        try:
+            return Document.load(file).validate(TaskFile)
+        except UesError:
+            return None
+
+    def _skills_named(self, wanted: Sequence[str] | None, file: Path) -> dict[str, Path]:
+        with suppress(UesError):  # the ref's file may name a skill that the ref lacks
+            return skills_under_test(Names(self._catalog), wanted, file)
+        return skills_under_test(Names(self._catalog), None, file)
 
     def _find_skill(self, name: str, folder: Path) -> tuple[str, Path] | None:
         """Its name and folder at the ref. It may have been renamed or moved since."""
