@@ -127,6 +127,18 @@ def test_only_a_setting_that_could_weaken_the_reference_is_untested(change, unte
     assert [[key.removeprefix("agents.a.") for key in keys] for keys in found] == [untested, raised]
 
 
+def test_a_changed_skill_that_no_trial_has_is_not_called_no_worse(working):
+    for name in ("edited", "same", "removed"):
+        working.skill(name)
+    working.tasks(skills=["minutes"])
+    commit(working)
+    working.skill("edited", "Take a rest")
+    shutil.rmtree(working.root / "skills/removed")
+    ran = working.pytest(AGAINST)
+    assert (ran.code, working.calls) == (4, [])
+    assert "the skill edited, the skill removed changed since HEAD, but no trial" in ran.out
+
+
 @pytest.mark.parametrize("renamed", [False, True])
 def test_the_reference_keeps_a_skill_that_its_task_no_longer_names(working, renamed):
     working.skill("other")

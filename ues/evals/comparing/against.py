@@ -104,6 +104,11 @@ class ReferenceArm:
             self._require_other_features()
             return f"reference: the profile {self._options.profile}"
         changed, unseen = self._past.differences()
+        if (unused := self._past.changed_unused_skills()) and not changed:
+            raise UesError(
+                f"{first_few(unused)} changed since {self._ref}, but no trial is given that skill: "
+                "add a task or a trigger case that has it"
+            )
         if unseen and not changed:
             raise UesError(
                 f"{first_few(unseen)} changed since {self._ref}, but no trial is given that file: "
@@ -119,6 +124,7 @@ class ReferenceArm:
         note = f"reference: {self._ref} ({self._commit:.10}), which differs in "
         note += first_few(changed) if changed else "no skill or instruction, so the arms are equal"
         note += f"; changed, but today's in both arms: {first_few(raised)}" if raised else ""
+        unseen = unused + unseen
         return note + (f"; changed, but given to no trial: {first_few(unseen)}" if unseen else "")
 
     def provenance(self, outcomes: Iterable[Outcome]) -> Against:
@@ -190,6 +196,7 @@ class _Past:
             self._then(packages).symlink_to(packages)
         self._changed: set[str] = set()
         self.shared_settings = SharedSettings([], [])
+        self._in_reference: set[str] = set()
         self._given: set[Path] = set()
         self._fixtures: dict[Path, Tree] = {}
         self._skill = cache(self._find_skill)
@@ -250,7 +257,21 @@ class _Past:
         differing = self.digests(today).items() ^ self.digests(skills).items()
         self._changed.update(f"the skill {name}" for name, _ in differing)
         self._given.update(today.values())
+        self._in_reference.update(skills)
         return skills
+
+    def changed_unused_skills(self) -> list[str]:
+        """The skills that were added, edited or removed, and that no trial has."""
+        options = self._live.options
+        changed = {skill.name for skill in self._catalog.all_skills} - self._current_names
+        changed -= self._in_reference
+        for skill in Catalog.find(options.project, *options.skills).all_skills:
+            if (folder := skill.folder.resolve()) not in self._given:
+                with suppress(UesError):  # one that cannot be read stops only its own trials
+                    then = self._skill(skill.name, folder)
+                    if not then or self._digest(then[1]) != self._digest(folder):
+                        changed.add(skill.name)
+        return [f"the skill {name}" for name in sorted(changed)]
 
     def digests(self, skills: Mapping[str, Path]) -> dict[str, str]:
         return {name: self._digest(folder) for name, folder in skills.items()}
