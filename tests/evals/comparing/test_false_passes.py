@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.evals.comparing.test_runs import AGAINST, agent, commit, passes, project  # noqa: F401
+from tests.evals.live.conftest import PRELUDE
 from tests.git import git_in
 from ues import Project, ScriptedModel, Summary, UesError, compare
 from ues.agents.profile import Profile
@@ -152,6 +153,26 @@ def test_the_reference_keeps_a_skill_that_its_task_no_longer_names(working, rena
     ran = working.pytest(AGAINST)
     assert passes(ran) == {"ues": renamed, "reference": 1}, ran.out
     assert {*ran.summary["provenance"]["against"]["skillDigests"]} == {"minutes", "other"}
+
+
+@pytest.mark.parametrize("place", ["ignored", "submodule", "agent"])
+def test_a_file_that_git_does_not_hold_is_no_gain(project, place):  # noqa: F811
+    folder = "own/built" if place == "agent" else "skills/minutes/built"
+    project.write(f"{folder}/steps.md", "WORK")
+    if place == "submodule":
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Steps"]):
+            git_in(project.root / folder, *words)
+    else:
+        project.write(".gitignore", "built\n")
+    if place == "agent":
+        reading = "Path(__file__).with_name('built').exists() and solve()\nresult()"
+        project.write("own/main.py", PRELUDE + reading)
+        args = ["-S", "{project}/own/main.py", str(project.shared)]
+        project.agent("", args=args, read_paths=["own"])
+    commit(project)
+    ran = project.pytest(AGAINST)
+    assert passes(ran) == {"ues": 1, "reference": 1}, ran.out
+    assert f"the arms are equal; not in git, so today's in both arms: {folder}" in ran.out
 
 
 def test_the_reference_of_the_built_in_agent_samples_as_the_ref_did(working):

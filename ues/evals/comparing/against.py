@@ -32,10 +32,12 @@ from ues.evals.live.workspace import Tree, portable_digest, text_in
 from ues.evals.outcome import Outcome
 from ues.evals.provenance import Against
 from ues.evals.triggers.naming import Names
+from ues.files import remove_if_empty
 from ues.git import commit_of, export_files, git, repository_root, split_paths
+from ues.paths import resolve_inside
 from ues.settings import Project
 from ues.skills.catalog import Catalog
-from ues.walking import walk
+from ues.walking import CACHES, walk
 
 PROFILE_PREFIX = "profile:"
 """No git ref has a colon in its name."""
@@ -124,6 +126,8 @@ class ReferenceArm:
         note = f"reference: {self._ref} ({self._commit:.10}), which differs in "
         note += first_few(changed) if changed else "no skill or instruction, so the arms are equal"
         note += f"; changed, but today's in both arms: {first_few(raised)}" if raised else ""
+        if ignored := sorted(self._past.lent):
+            note += f"; not in git, so today's in both arms: {first_few(ignored)}"
         unseen = unused + unseen
         return note + (f"; changed, but given to no trial: {first_few(unseen)}" if unseen else "")
 
@@ -196,6 +200,8 @@ class _Past:
             self._then(packages).symlink_to(packages)
         self._changed: set[str] = set()
         self.shared_settings = SharedSettings([], [])
+        self.lent: set[str] = set()
+        """What git does not hold of a skill or of the agent, and the reference has today's of."""
         self._in_reference: set[str] = set()
         self._given: set[Path] = set()
         self._fixtures: dict[Path, Tree] = {}
@@ -238,6 +244,8 @@ class _Past:
         }
         if today.read_paths:
             update["read_paths"] = (*today.read_paths, *self.copies_of(today.read_paths))
+            for folder in (p for p in today.read_paths if p.is_dir() and self.copies_of([p])):
+                self._lend_unversioned(folder, self._then(folder))
         return today.model_copy(update=update)
 
     def copies_of(self, paths: Iterable[Path]) -> list[Path]:
@@ -359,9 +367,29 @@ class _Past:
         return skills_under_test(Names(self._catalog), None, file)
 
     def _find_skill(self, name: str, folder: Path) -> tuple[str, Path] | None:
-        """Its name and folder at the ref. It may have been renamed or moved since."""
         if not self._is_versioned(folder):
             return name, folder
+        if found := self._locate_skill(name, folder):
+            self._lend_unversioned(folder, found[1])
+        return found
+
+    def _lend_unversioned(self, today: Path, then: Path) -> None:
+        """Link in what no commit holds. A reference that lacked a built file would only fail."""
+        listing = ("ls-files", "-zoi", "--directory", "--exclude-standard")
+        names = split_paths(git(*listing, cwd=today).stdout)
+        staged = split_paths(git("ls-files", "-zs", cwd=today).stdout)
+        names += [row.partition("\t")[2] for row in staged if row.startswith(_SUBMODULE_MODE)]
+        for name in map(Path, names):
+            link = resolve_inside(self._copy, then / name)
+            if link and name.name and CACHES.isdisjoint(name.parts):
+                remove_if_empty(link)  # a submodule's folder
+                with suppress(OSError):  # the ref has its own
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    link.symlink_to(today / name)
+                    self.lent.add(self._name(today / name))
+
+    def _locate_skill(self, name: str, folder: Path) -> tuple[str, Path] | None:
+        """Its name and folder at the ref. It may have been renamed or moved since."""
         then = self._then(folder).resolve()
         skills = self._catalog.all_skills
         if skill := next((each for each in skills if each.folder.resolve() == then), None):
@@ -428,5 +456,7 @@ class _Past:
         return path.relative_to(self._top).as_posix()
 
 
-def _differ(*files: Path) -> bool:
-    return len({portable_digest(file) if file.is_file() else None for file in files}) > 1
+def _differ(today: Path, then: Path) -> bool:
+    if today.is_file() and then.is_file():
+        return not today.samefile(then) and portable_digest(today) != portable_digest(then)
+    return today.is_file() or then.is_file()
