@@ -40,6 +40,7 @@ def git(root, *arguments):
 class Project:
     def __init__(self, folder):
         self.root, self.log = folder / "project", folder / "agent.log"
+        self.output = folder / "runner.log"
         self.root.mkdir(parents=True)
         self.log.touch()
         (folder / "tmp").mkdir()
@@ -75,8 +76,12 @@ class Project:
         """The exit code; None if it was killed, `delay` after `events` more events."""
         target = None if events is None else self._events() + events
         command = [sys.executable, "-m", "ues", "run", "PLAN.json", "--agent", "sh"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, cwd=self.root, env=self.env, **quiet) as runner:
+        with (
+            self.output.open("w") as log,
+            subprocess.Popen(
+                command, cwd=self.root, env=self.env, stdout=log, stderr=log
+            ) as runner,
+        ):
             while runner.poll() is None and (target is None or self._events() < target):
                 time.sleep(0.002)
             time.sleep(delay)
@@ -146,7 +151,7 @@ def kill_runs(folder, kills, seed):
             faults.update(project.faults())
         counts["plans"] += 1
         if code != 0 or len(project.completed) != TASKS:
-            faults["a plan did not complete"] += 1
+            faults[f"a plan did not complete: {project.output.read_text()}"] += 1
     return counts, faults
 
 
