@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ def pytest_configure(config):
         os.environ.pop("GITHUB_STEP_SUMMARY", None)
         # Or a pytest run inside a test would take itself for one of our xdist workers.
         os.environ.pop("PYTEST_XDIST_WORKER", None)
+        # A shell's background job ignores Ctrl-C, and so would every program that a test starts.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         config.stash[SKIPPED_TESTS_FILE] = os.environ.pop("SKIPPED_TESTS_FILE", None)
 
 

@@ -100,7 +100,6 @@ def test_a_container_does_not_outlive_its_run(
         [sys.executable, "-u", "-c", HOLD, tmp_path],
         stdout=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         assert run.stdout.readline().strip() == b"up"
         assert len(running_containers()) == 1
