@@ -84,6 +84,20 @@ def test_a_denial_wins_over_a_grant_around_it_or_inside_it(run, top):
     assert ("SECRET" in said, "agent ran" in said) == (False, True)
 
 
+def test_a_command_starts_while_files_come_and_go_beside_a_hidden_one(run, top):
+    """As in /tmp on a busy machine."""
+    names = " ".join(map(str, range(300)))
+    churn = f"while :; do mkdir {names}; rmdir {names}; done"
+    with subprocess.Popen(["/bin/sh", "-c", churn], cwd=top / "project") as other:
+        try:
+            script = "cat own.txt $T/project/evals/solution.py 2>&-"
+            settings = {"read": (top / "project",), "hide": (top / "project/evals",)}
+            said = {run(script, **settings) for _ in range(8)}
+        finally:
+            other.kill()
+    assert said == {"own\n"}
+
+
 def test_the_history_of_a_repository_around_the_project_is_closed(run, top):
     """As for a project in /opt/repository/part, where all of /opt can be read."""
     for name in ("pyvenv.cfg", "bin/tool", "part/ues.toml"):

@@ -9,8 +9,13 @@ import json
 import os
 import signal
 import sys
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from py_landlock import Landlock
+
+_GRANTS = ("list", "read", "write")
 _CAPABILITY_VERSION_3 = 0x20080522
 # What ordinary programs need beyond nono's profile: to look at the folders on the way to theirs,
 # to manage their children, and to use semaphores and terminals.
@@ -24,6 +29,24 @@ _SEATBELT_RULES = (
 
 
 def apply_landlock(rules: dict[str, Any]) -> None:
+    from py_landlock import PathError
+
+    # With its capabilities, root could still read other processes' environment through /proc.
+    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    if ctypes.CDLL(None).capset(header, none) != 0:
+        sys.exit("the process's capabilities could not be dropped")
+    # The files in /tmp are granted one by one, and any of them may go while that is done.
+    while True:
+        try:
+            return _landlock_for(rules).apply()
+        except (PathError, FileNotFoundError) as error:
+            gone = error.path if isinstance(error, PathError) else error.filename
+            if not (listings := [rules[name] for name in _GRANTS if gone in rules[name]]):
+                raise
+            listings[0].remove(gone)
+
+
+def _landlock_for(rules: dict[str, Any]) -> "Landlock":
     from py_landlock import AccessFs, AccessNet, Landlock
 
     on_files = AccessFs.READ_FILE | AccessFs.EXECUTE
@@ -40,18 +63,15 @@ def apply_landlock(rules: dict[str, Any]) -> None:
             "this kernel's Landlock is too old: Linux 6.2 is needed, or 6.7 to cut the network"
         )
     for permission, access in rights.items():
-        for path in filter(os.path.exists, rules[permission]):
+        rules[permission] = list(filter(os.path.exists, rules[permission]))
+        for path in rules[permission]:
             is_folder = os.path.isdir(path)  # noqa: PTH112
             landlock.add_path_rule(path, access=access if is_folder else access & on_files)
     if rules["ports"] is None:
         landlock.allow_all_network()
     else:
         landlock.add_net_rule(*rules["ports"], access=AccessNet.CONNECT_TCP)
-    # With its capabilities, root could still read other processes' environment through /proc.
-    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
-    if ctypes.CDLL(None).capset(header, none) != 0:
-        sys.exit("the process's capabilities could not be dropped")
-    landlock.apply()
+    return landlock
 
 
 def apply_seatbelt(rules: dict[str, Any]) -> None:
@@ -62,7 +82,8 @@ def apply_seatbelt(rules: dict[str, Any]) -> None:
     for permission, mode in modes.items():
         for path in filter(os.path.exists, rules[permission]):
             is_folder = os.path.isdir(path)  # noqa: PTH112
-            (capabilities.allow_path if is_folder else capabilities.allow_file)(path, mode)
+            with suppress(FileNotFoundError):
+                (capabilities.allow_path if is_folder else capabilities.allow_file)(path, mode)
     for rule in _SEATBELT_RULES:
         capabilities.platform_rule(rule)
     for path in rules["list"]:
