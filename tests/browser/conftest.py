@@ -52,10 +52,12 @@ class Handler(BaseHTTPRequestHandler):
         options = dict(parse_qsl(query))
         # `?delay=S` answers late, and `?hold=S` keeps the answer open.
         self.server.stopped.wait(float(options.get("delay", 0)))
-        status, content = self.server.routes.get(path, (200, "<h1 id=there>There</h1>"))
+        status, content, *more = self.server.routes.get(path, (200, "<h1 id=there>There</h1>"))
         self.send_response(status)
         redirects = 300 <= status < 400
-        self.send_header(*(("Location", content) if redirects else ("Content-Type", "text/html")))
+        headers = {"Location": content} if redirects else {"Content-Type": "text/html"}
+        for header in (headers | dict(*more)).items():
+            self.send_header(*header)
         with suppress(OSError):
             self.end_headers()
             self.wfile.write(content.encode())
@@ -70,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def serve():
-    """Start a loopback server with `routes` of path -> (status, body or location) and `hits`."""
+    """Start a loopback server with `hits`. A route is (status, body or location[, headers])."""
     with ExitStack() as stack:
 
         def start(routes=None):

@@ -1,7 +1,11 @@
 """Pages that a user would call broken, though each element of the spec is in its place."""
 
 import json
+import re
 import socket
+from base64 import b64encode
+from hashlib import sha256
+from html import escape
 
 import pytest
 
@@ -16,11 +20,18 @@ from ues.visual.spec import Viewport
 
 TOTAL = {"id": "total", "text": "Total 8"}
 PAGE = "<!doctype html><p id=total>Total 8</p>"
+WRONG_DIGEST = f"sha256-{'A' * 43}="
 ROUTES = {
     "/gone": (404, "Gone"),
     "/down": (500, "Down"),
     "/guest": (401, "{}"),
     "/script": (200, "void 0"),
+    "/a.js": (200, "void 0", {"Content-Type": "text/javascript"}),
+    "/a.css": (200, "p {}", {"Content-Type": "text/css; charset=utf-8"}),
+    "/plain": (200, "/**/", {"Content-Type": "text/plain"}),
+    "/strict": (200, "/**/", {"Content-Type": "text/plain", "X-Content-Type-Options": "nosniff"}),
+    "/quirks": (200, "<link rel=stylesheet href=/plain?quirks>"),
+    "/shared": (200, "{}", {"Access-Control-Allow-Origin": "*"}),
 }
 
 
@@ -57,6 +68,42 @@ def test_an_api_that_is_not_running_fails_the_page(visual, app):
         api = f"http://127.0.0.1:{closed.getsockname()[1]}"
         home = app(f"<script>fetch('{api}/orders').catch(() => {{}})</script>")
         assert keys(visual(allow_origins=[api]).check(spec(TOTAL), home)) == ["page.request"]
+
+
+def test_a_part_that_the_browser_refuses_fails_the_page(visual, app):
+    api = app("")
+    policy = "<meta http-equiv=Content-Security-Policy content=\"style-src 'none'\">"
+    home = app(f"""<script src=/a.js integrity={WRONG_DIGEST}></script>
+      <link rel=stylesheet href=/a.css integrity={WRONG_DIGEST}>
+      <script src={api}/a.js integrity={WRONG_DIGEST}></script>
+      <link rel=stylesheet href=/plain><script src=/strict></script>
+      <script type=module src=/script></script>
+      <script>fetch("{api}/guest").catch(() => {{}})</script>
+      <iframe srcdoc="{escape(policy)}<link rel=stylesheet href={api}/a.css>"></iframe>""")
+    found = visual(allow_origins=[api]).check(spec(TOTAL), home)
+    assert keys(found) == ["page.request"]
+    assert dict(re.findall(r"GET (\S+) failed: (.*)", found.describe())) == {
+        f"{home}/a.js": "its integrity value is wrong",
+        f"{home}/a.css": "its integrity value is wrong",
+        f"{api}/a.js": "its integrity needs CORS",
+        f"{home}/plain": "its type is wrong",
+        f"{home}/strict": "its type is wrong",
+        f"{home}/script": "its type is wrong",
+        f"{api}/guest": "it is blocked by CORS",
+        f"{api}/a.css": "it is blocked by the Content Security Policy",
+    }
+
+
+def test_a_part_that_the_browser_uses_passes(visual, app):
+    api = app("")
+    digest = b64encode(sha256(b"p {}").digest()).decode()
+    home = app(f"""<link rel=stylesheet href=/a.css integrity=sha256-{digest}>
+      <script src=/plain></script><script>fetch("{api}/shared")</script>
+      <link rel=stylesheet href=/mocked><iframe src=/quirks></iframe>
+      <script>fetch("{api}/guest").catch(() => fetch("{api}/guest", {{mode: "no-cors"}}))
+      </script>""")
+    wanted = spec(TOTAL, mocks=[{"url": "/mocked", "body": "p {}"}])
+    visual(allow_origins=[api]).verify(wanted, home)
 
 
 def test_failures_that_are_meant_pass(visual, app):

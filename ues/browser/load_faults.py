@@ -3,39 +3,65 @@
 import re
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlsplit
 
-from playwright.sync_api import Error, Page, Request, Response
+from playwright.sync_api import Error, Request, Response
+
+from ues.browser.probe import Probe
 
 _CODE = ("script", "stylesheet")
 _DATA = ("fetch", "xhr")
 # Not every failure: a page also cancels requests, and so do the guard and a mock.
 _NO_ANSWER = re.compile(r"ERR_(CONNECTION_|EMPTY_RESPONSE|NAME_NOT_RESOLVED)")
+_BY_POLICY = "csp"
+# The answer is in order, and only Chromium's log says that it was not used.
+_REFUSALS = {
+    r"Failed to find a valid digest .*? resource '(?P<url>\S+)'": "its integrity value is wrong",
+    r"Subresource Integrity: The resource '(?P<url>\S+)'.* blocked": "its integrity needs CORS",
+    r"Access to .*? at '(?P<url>\S+)' .* blocked by CORS policy": "it is blocked by CORS",
+    r"Refused to (apply style|execute script) from '(?P<url>\S+)' .* MIME": "its type is wrong",
+    r"Failed to load module script: .* MIME type": "its type is wrong",
+}
 _SIGN_IN = re.compile(r"(?i)(?<![a-z])(log[_-]?[io]n|sign[_-]?in|o?auth|sso)(?![a-z])")
 
 
 class LoadFaults:
     """It only collects while the page loads, so that a sound page costs no call to the browser."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, probe: Probe) -> None:
         self._suspects: dict[tuple[str, str], tuple[Request, Response | None]] = {}
         self._reported: set[Request] = set()
-        page.on("response", self._respond)
-        page.on("requestfailed", self._fail)
+        self._ended: dict[str, tuple[Request, Response | None]] = {}
+        """The last request for each script and style sheet, and for data that got no answer."""
+        self._refused: dict[str, str] = {}
+        probe.on_log(self._hear)
+        probe.page.on("request", self._retry)
+        probe.page.on("response", self._respond)
+        probe.page.on("requestfailed", self._fail)
 
     def forget(self) -> None:
-        self._suspects.clear()
-        self._reported.clear()
+        for known in (self._suspects, self._reported, self._ended, self._refused):
+            known.clear()
 
     def take(self, *, again: bool) -> list[tuple[Request, str]]:
         """Each fault of this document and its cause. Without `again`, only the new ones."""
-        found = [
-            (request, cause)
+        causes = {
+            request: _cause(request, response)
             for request, response in list(self._suspects.values())
-            if (again or request not in self._reported) and (cause := _cause(request, response))
-        ]
+            if again or request not in self._reported
+        }
+        for url, refusal in list(self._refused.items()):
+            request, response = self._ended.get(url, (None, None))
+            if request and (again or request not in self._reported) and not _is_mocked(response):
+                causes[request] = causes.get(request) or refusal
+        found = [(request, cause) for request, cause in causes.items() if cause]
         self._reported.update(request for request, _ in found)
         return found
+
+    def _retry(self, request: Request) -> None:
+        self._refused.pop(request.url, None)
+        self._ended.pop(request.url, None)
 
     def _respond(self, response: Response) -> None:
         request, status = response.request, response.status
@@ -43,7 +69,8 @@ class LoadFaults:
         if is_page:
             self.forget()
         if request.resource_type in _CODE:
-            is_suspect = status >= HTTPStatus.BAD_REQUEST or _is_typed_html(response)
+            self._ended[request.url] = request, response
+            is_suspect = status >= HTTPStatus.BAD_REQUEST or _is_mistyped(response)
         elif is_page and request.method == "GET":
             is_suspect = status >= HTTPStatus.BAD_REQUEST
         else:
@@ -54,10 +81,24 @@ class LoadFaults:
             self._suspects[request.method, request.url] = request, response
         else:
             self._suspects.pop((request.method, request.url), None)
+        if request.resource_type in _DATA:
+            self._ended.pop(request.url, None)
 
     def _fail(self, request: Request) -> None:
-        if request.resource_type in (*_CODE, *_DATA) and _NO_ANSWER.search(request.failure or ""):
+        if request.resource_type not in (*_CODE, *_DATA):
+            return
+        self._ended.setdefault(request.url, (request, None))
+        if request.failure == _BY_POLICY:
+            self._refused[request.url] = "it is blocked by the Content Security Policy"
+        elif _NO_ANSWER.search(request.failure or ""):
             self._suspects[request.method, request.url] = request, None
+
+    def _hear(self, entry: dict[str, Any]) -> None:
+        if entry["level"] != "error":
+            return
+        for pattern, cause in _REFUSALS.items():
+            if said := re.match(pattern, entry["text"]):
+                self._refused[said.groupdict().get("url") or entry.get("url", "")] = cause
 
 
 def led_to_sign_in(asked: str, reached: str) -> bool:
@@ -68,21 +109,38 @@ def led_to_sign_in(asked: str, reached: str) -> bool:
     return is_sign_in(reached) and not is_sign_in(asked)
 
 
-def _is_typed_html(response: Response) -> bool:
-    return response.ok and response.headers.get("content-type", "").startswith("text/html")
+def _type_of(response: Response) -> str:
+    return response.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _is_mistyped(response: Response) -> bool:
+    if response.request.resource_type == "stylesheet":
+        return response.ok and _type_of(response) not in ("", "text/css")
+    return response.ok and _type_of(response) == "text/html"
+
+
+def _is_mocked(response: Response | None) -> bool:
+    """An answer that came from no server is a mock's, and so is meant."""
+    with suppress(Error):
+        return response is not None and not response.server_addr()
+    return False
 
 
 def _cause(request: Request, response: Response | None) -> str | None:
     if not response:
         return request.failure
-    # An answer that came from no server is a mock's, and so is meant.
-    with suppress(Error):
-        if not response.server_addr():
-            return None
+    if _is_mocked(response):
+        return None
     if not response.ok:
         return f"status {response.status}"
     # The server of a single-page app answers so for each file that it lacks.
     with suppress(Error):
-        if (body := response.body().lstrip()) and not body.startswith(b"<"):
-            return None
+        body = response.body().lstrip()
+        if body and not body.startswith(b"<"):
+            # Only a page in quirks mode uses a style sheet of another type.
+            is_style = request.resource_type == "stylesheet"
+            is_strict = is_style and request.frame.evaluate("document.compatMode") == "CSS1Compat"
+            return "its type is wrong" if is_strict else None
+    if _type_of(response) != "text/html":
+        return None
     return f"the answer is HTML, and no {request.resource_type}"

@@ -41,6 +41,11 @@ class Probe:
     def send(self, method: str, **parameters: Any) -> dict[str, Any]:
         return self._send(self._session, method, **parameters)
 
+    def on_log(self, listener: Callable[[dict[str, Any]], None]) -> None:
+        """Chromium's own messages. Hearing the console would slow a page that logs much."""
+        self._session.on("Log.entryAdded", lambda event: listener(event["entry"]))
+        self.send("Log.enable")
+
     def evaluate(self, expression: str) -> Any:
         """Run a script among the page's own, which could change its result."""
         ask = partial(self.send, "Runtime.evaluate", expression=expression, returnByValue=True)

@@ -58,7 +58,7 @@ class Settler:
         self.page = page
         self.probe = Probe(page, timeout_ms)
         self.requests = Requests(page)
-        self.load_faults = LoadFaults(page)
+        self.load_faults = LoadFaults(self.probe)
         self.masks: Sequence[str] = ()
         self._owned = owned
         self._missed_the_load = page.url != "about:blank"
