@@ -8,7 +8,7 @@ from ues.browser.measuring import measure
 from ues.browser.session import PageSession
 from ues.errors import UesError
 from ues.redaction import Redactor
-from ues.visual.capture import FLAGS, Element
+from ues.visual.capture import FLAGS, MAY_BE_MEANT, Element
 from ues.visual.elements import ElementResult, check_elements
 from ues.visual.findings import describe
 from ues.visual.spec import SIDES, ElementSpec
@@ -70,6 +70,8 @@ def _draft(element: Element, redactor: Redactor) -> dict[str, Any]:
         return text if len(text) <= limit and redactor.mask_likely(text) == text else ""
 
     name, text = quotable("name", _MAX_NAME_CHARS), quotable("text", _MAX_TEXT_CHARS)
+    if element.unreadable in MAY_BE_MEANT:
+        name, text = ("" if element.hides_label(name) else name), ""
     value = quotable("value", _MAX_TEXT_CHARS) if element.role not in ("checkbox", "radio") else ""
     is_mere_text = element.role in _MERE_TEXT
     own = _OWN_NAME.fullmatch(element.selector or "")

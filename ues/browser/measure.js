@@ -7,7 +7,7 @@ const PLAIN_NAME = /^[A-Za-z][\w-]{0,39}$/;
 
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
 const isEmpty = (rect) => rect.right <= rect.left || rect.bottom <= rect.top;
-const collapseSpaces = (text) => text.replace(/\s+/g, " ").trim();
+const collapseSpaces = (text) => text.replaceAll("\u00ad", "").replace(/\s+/g, " ").trim();
 const ownText = (element) =>
   [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 
@@ -32,11 +32,55 @@ const holds = (outer, inner) => selfAndAncestors(inner).some((one) => one === ou
 const textOf = (element) => collapseSpaces(shownText(element));
 const isComposed = (element) => element.shadowRoot || element.localName === "slot" || element.querySelector("slot");
 
+const isBoxless = (element) => getComputedStyle(element).display === "contents";
+const isOnTop = (element) => element.matches(":modal, :popover-open");
+
+function childNodesOf(element) {
+  const slotted = element.assignedNodes?.({ flatten: true });
+  return [...(slotted ?? (element.shadowRoot ?? element).childNodes)];
+}
+
+function rectOfContent(node) {
+  const range = document.createRange();
+  range.selectNodeContents(node);
+  return range.getBoundingClientRect();
+}
+
+// Its box. With `display: contents` that is the one around its content, and a straight line has its stroke.
+function rectOf(element) {
+  const rect = element.getBoundingClientRect();
+  if (!isEmpty(rect)) return rect;
+  if (element instanceof SVGGeometryElement && (rect.width || rect.height)) {
+    const { stroke, strokeWidth } = getComputedStyle(element);
+    const half = stroke === "none" ? 0 : parseFloat(strokeWidth) / 2;
+    return new DOMRect(rect.x - half, rect.y - half, rect.width + 2 * half, rect.height + 2 * half);
+  }
+  if (!isBoxless(element)) return rect;
+  const parts = childNodesOf(element).map((node) => (node instanceof Element ? rectOf(node) : rectOfContent(node)));
+  const filled = parts.filter((part) => !isEmpty(part));
+  if (!filled.length) return rect;
+  const { left, top, right, bottom } = filled.reduce(union);
+  return new DOMRect(left, top, right - left, bottom - top);
+}
+
+// Whether its style lets it be seen. `checkVisibility` denies that without a box, and it lets the
+// opacity around a dialog or popover count, which is not applied to those.
+function isStyledToShow(element) {
+  if (element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return true;
+  if (getComputedStyle(element).visibility !== "visible") return false;
+  const boxes = [...selfAndAncestors(element)].filter((one) => !isBoxless(one));
+  if (!boxes[0]?.checkVisibility()) return false;
+  const applied = boxes.slice(0, boxes.findIndex(isOnTop) + 1 || undefined);
+  return applied.every((one) => getComputedStyle(one).opacity !== "0");
+}
+
+const isLaidOut = (element) =>
+  element.checkVisibility() || (ownText(element).length > 0 && isBoxless(element) && !isEmpty(rectOf(element)));
+
 // `innerText` leaves out a shadow root, and what is put into a slot.
 function shownText(element) {
   if (!isComposed(element)) return element.innerText ?? element.textContent;
-  const slotted = element.assignedNodes?.({ flatten: true });
-  const parts = [...(slotted ?? (element.shadowRoot ?? element).childNodes)].map((node) => {
+  const parts = childNodesOf(element).map((node) => {
     if (!(node instanceof Element)) return node.nodeType === Node.TEXT_NODE ? node.data : "";
     const { display } = getComputedStyle(node);
     if (display !== "contents" && !node.checkVisibility({ visibilityProperty: true })) return "";
@@ -160,7 +204,7 @@ class Survey {
 
   // `A >>> B` is B in the shadow root of A, and `text=T` is the innermost elements with that text.
   select(selector) {
-    if (selector.startsWith(BY_TEXT)) return this.#withText(selector.slice(BY_TEXT.length));
+    if (selector.startsWith(BY_TEXT)) return this.#withText(collapseSpaces(selector.slice(BY_TEXT.length)));
     try {
       let roots = this.roots;
       let found = [];
@@ -176,7 +220,7 @@ class Survey {
 
   #withText(text) {
     this.#texts ??= Map.groupBy(
-      this.elements.filter((one) => one.textContent.length < MAX_TEXT && one.checkVisibility()),
+      this.elements.filter((one) => one.textContent.length < MAX_TEXT && isLaidOut(one)),
       textOf,
     );
     const all = this.#texts.get(text) ?? [];
@@ -209,7 +253,7 @@ class Survey {
     if (position === "fixed" && !element.offsetParent) {
       return { shown: EVERYWHERE, reachable: screenRect(), usable: screenRect() };
     }
-    const floats = position === "fixed" || element.matches(":modal, :popover-open");
+    const floats = position === "fixed" || isOnTop(element);
     let holder = floats ? null : parentOf(element);
     while (position === "absolute" && holder && !this.#holdsAbsolute(holder)) {
       holder = parentOf(holder);
@@ -250,7 +294,7 @@ class Survey {
   // The part of an element that a user can get to see.
   usablePart(element) {
     const limits = [this.clipAround(element).usable, this.#painted(element).own];
-    return limits.reduce(intersection, element.getBoundingClientRect());
+    return limits.reduce(intersection, rectOf(element));
   }
 
   // The part that is on the screen now.
@@ -260,10 +304,10 @@ class Survey {
   }
 
   isVisible(element) {
-    return (
-      element.checkVisibility({ opacityProperty: true, visibilityProperty: true }) &&
-      !isEmpty(this.usablePart(element))
-    );
+    if (!isBoxless(element)) return isStyledToShow(element) && !isEmpty(this.usablePart(element));
+    const showsText = (node) =>
+      isStyledToShow(element) && !isEmpty(intersection(rectOfContent(node), this.usablePart(element)));
+    return childNodesOf(element).some((node) => (node instanceof Element ? this.isVisible(node) : showsText(node)));
   }
 
   // Unlike `overflow`, these cut fixed and absolute descendants too. What a box can scroll into
@@ -271,7 +315,7 @@ class Survey {
   #painted(element) {
     if (!this.#paintAreas.has(element)) {
       const parent = parentOf(element);
-      const around = parent ? this.#painted(parent).inside : EVERYWHERE;
+      const around = parent && !isOnTop(element) ? this.#painted(parent).inside : EVERYWHERE;
       const own = intersection(around, paintArea(element));
       const reveals =
         /auto|scroll/.test(getComputedStyle(element).overflow) &&

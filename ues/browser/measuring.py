@@ -40,7 +40,7 @@ def _revealed(
             scroll_to(settler, waiting[0][1].selector or "")
             here = settler.probe.find([one for one, _ in waiting])
             for wanted, before in waiting:
-                if any(one.shown for one in here.find(wanted)):
+                if any(one.shown and not _awaits_words(wanted, one) for one in here.find(wanted)):
                     located[wanted.id] = [_as_at(before, one) for one in here.matches(wanted)]
             waiting = [pair for pair in waiting[1:] if _is_still_away(here, pair[0], located)]
     settler.settle(after_input=True)
@@ -49,7 +49,15 @@ def _revealed(
 
 def _may_be_revealed(capture: Capture, wanted: ElementSpec) -> bool:
     found = capture.find(wanted)
-    return len(found) == 1 and not (found[0].shown or found[0].on_screen) and found[0].box.area > 0
+    if len(found) != 1 or found[0].on_screen:
+        return False
+    return _awaits_words(wanted, found[0]) or (not found[0].shown and found[0].box.area > 0)
+
+
+def _awaits_words(wanted: ElementSpec, element: Element) -> bool:
+    """Its box is there, and a script may fade the words in once it is on the screen."""
+    lacks_words = element.unreadable in ("not-drawn", "part-hidden")
+    return lacks_words and bool(wanted.text or wanted.name) and not element.on_screen
 
 
 def _is_still_away(here: Capture, wanted: ElementSpec, located: Collection[str]) -> bool:

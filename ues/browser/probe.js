@@ -31,7 +31,7 @@ function focused() {
   return element === document.body ? null : element;
 }
 
-const identify = (element, rect = element.getBoundingClientRect()) => ({
+const identify = (element, rect = rectOf(element)) => ({
   id: element.getAttribute("id") || null,
   testId: element.getAttribute("data-testid") || null,
   selector: survey.path(element),
@@ -78,7 +78,7 @@ function textBlocks(notable) {
   const taken = new Set(notable.filter((one) => one.matches(`${CLICKED}, h1, h2, h3, h4, h5, h6`)));
   const listed = new Set(notable);
   return survey.elements.filter((element) => {
-    if (!ownText(element).length || element.matches("html, body, option") || !element.checkVisibility()) return false;
+    if (!ownText(element).length || element.matches("html, body, option") || !isLaidOut(element)) return false;
     if (selfAndAncestors(element).some((one) => taken.has(one))) return false;
     taken.add(element);
     return !listed.has(element);
@@ -88,12 +88,13 @@ function textBlocks(notable) {
 function describe(element, reach) {
   const style = getComputedStyle(element);
   const visible = survey.isVisible(element);
-  const standIn = reach.standIn(element);
-  const rect = element.getBoundingClientRect();
+  const overflow = visible ? null : reach.overflowOf(element);
+  const standIn = overflow ?? reach.standIn(element);
+  const rect = rectOf(element);
   const box = onPage(rect);
   return {
-    ...identify(element),
-    visible,
+    ...identify(element, rect),
+    visible: visible || Boolean(overflow),
     standIn: standIn && survey.path(standIn),
     obstacle: visible || standIn ? reach.obstacle(standIn ?? element) : reach.whyHidden(element),
     screenBox: { ...box, x: box.x - scrollX, y: box.y - scrollY },
@@ -102,7 +103,7 @@ function describe(element, reach) {
     sources: sourcesOf(element),
     innerSources: [...element.querySelectorAll("img")].filter(isBroken).flatMap(sourcesOf),
     loadFailure: isBroken(element) ? "its image did not load" : null,
-    unreadable: visible ? whyUnreadable(survey, element) : null,
+    unreadable: visible || overflow ? whyUnreadable(survey, element) : null,
     named: named.has(element),
     tag: element.localName,
     text: textOf(element).slice(0, MAX_TEXT),

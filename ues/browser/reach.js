@@ -68,13 +68,35 @@ class Reach {
     const rect = element.getBoundingClientRect();
     const liesOver = (one) =>
       one !== element && isVisible(one) && !isEmpty(intersection(one.getBoundingClientRect(), rect));
-    return label ?? (isRendered && !isTiny && [...parent.children].some(liesOver) ? element : null);
+    const fillsDrawnParent = () =>
+      getComputedStyle(element).position === "absolute" &&
+      isVisible(parent) &&
+      (ownText(parent).length || paints(parent)) &&
+      areaOf(intersection(rect, rectOf(parent))) > areaOf(rectOf(parent)) / 2;
+    return label ?? (isRendered && !isTiny && ([...parent.children].some(liesOver) || fillsDrawnParent()) ? element : null);
+  }
+
+  // What shows of a wrapper that has no size, as one around floats or a fixed bar.
+  overflowOf(element) {
+    if (!element.checkVisibility() || !isEmpty(rectOf(element))) return null;
+    const shows = (one) => {
+      if (!ownText(one).length && !one.matches(CLICKED) && !paints(one)) return false;
+      const { left, top, right, bottom } = this.#survey.usablePart(one);
+      return Math.min(right - left, bottom - top) > 1 && this.#survey.isVisible(one);
+    };
+    const firstIn = (parent) => {
+      for (const child of childNodesOf(parent).filter((node) => node instanceof Element)) {
+        const found = shows(child) ? child : firstIn(child);
+        if (found) return found;
+      }
+      return null;
+    };
+    return firstIn(element);
   }
 
   // Why an element that is styled to be seen is not, if its place is the cause.
   whyHidden(element) {
-    const isStyled = element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
-    return isStyled && !isEmpty(element.getBoundingClientRect()) ? this.#clipped(element) : null;
+    return isStyledToShow(element) && !isEmpty(element.getBoundingClientRect()) ? this.#clipped(element) : null;
   }
 
   // `spot` narrows the test to a part of the element, from its top left.
@@ -106,7 +128,7 @@ class Reach {
       if (!isRoot && (box === overflowOwner() || !isScrolled(box))) continue;
       const { overflowX, overflowY } = getComputedStyle(isRoot ? overflowOwner() : box);
       const view = isRoot ? new DOMRect(0, 0, innerWidth, innerHeight) : box.getBoundingClientRect();
-      const { x, y, width, height } = element.getBoundingClientRect();
+      const { x, y, width, height } = rectOf(element);
       const left = isCut(overflowX) ? 0 : x + width / 2 - (view.x + view.width / 2);
       const top = isCut(overflowY) ? 0 : y + height * share - (view.y + view.height * share);
       (isRoot ? window : box).scrollBy({ left, top, behavior: "instant" });
@@ -114,7 +136,7 @@ class Reach {
   }
 
   #isMostlyCut(element) {
-    const whole = element.getBoundingClientRect();
+    const whole = rectOf(element);
     const part = this.#survey.usablePart(element);
     const [across, down] = [part.right - part.left, part.bottom - part.top];
     const isSliver = (seen, size) => seen < SLIVER && size > 2 * seen;
@@ -126,7 +148,7 @@ class Reach {
   }
 
   #clipped(element) {
-    const rect = element.getBoundingClientRect();
+    const rect = rectOf(element);
     const cuts = (room) => areaOf(intersection(rect, room)) < areaOf(rect) / 2;
     const by = selfAndAncestors(element).find((one) => {
       if (one.matches("html, body")) return false;
@@ -154,7 +176,7 @@ class Reach {
     const test = (across, down) =>
       this.#testPoint(element, [left + (right - left) * across, top + (bottom - top) * down], needsClicks);
     // Whatever covers more than half of a box covers its middle.
-    if (test(0.5, 0.5) === null) return null;
+    if (test(0.5, 0.5) === null) return spot ? null : this.#coverOfText(element, part);
     const tests = GRID.flatMap((across) => GRID.map((down) => test(across, down)));
     const hits = tests.filter((one) => one !== undefined);
     const blocked = hits.filter(Boolean);
@@ -166,11 +188,28 @@ class Reach {
     return shaped ? this.#blame("clipped", shaped) : null;
   }
 
+  // A heading's box is as wide as the page, so all its words can be hidden while most of it is clear.
+  #coverOfText(element, part) {
+    if (!ownText(element).length) return null;
+    const { left, top, right, bottom } = intersection(rectOfContent(element), part);
+    if (right <= left || bottom <= top || right - left > (part.right - part.left) / 2) return null;
+    const coverAt = (across) => {
+      const point = [left + (right - left) * across, (top + bottom) / 2];
+      const stack = element.getRootNode().elementsFromPoint(...point);
+      const depth = Math.max(stack.findIndex((one) => holds(element, one)), 0);
+      return stack.slice(0, depth).find((one) => this.#isOpaque(one, point, stack.includes(one, depth)));
+    };
+    const cover = coverAt(0.5);
+    return cover && GRID.filter(coverAt).length > GRID.length / 2 ? this.#blame("covered", cover) : null;
+  }
+
   // Null if it is clear, and undefined if the element has nothing at this point.
   #testPoint(element, point, needsClicks) {
     const stack = element.getRootNode().elementsFromPoint(...point);
     const own = [element, ...(element.labels ?? []), element.control].filter(Boolean);
-    const isOwn = (one) => own.some((part) => holds(part, one));
+    // Text with no box of its own is hit as the box around it.
+    const around = isBoxless(element) && selfAndAncestors(element).find((one) => !isBoxless(one));
+    const isOwn = (one) => one === around || own.some((part) => holds(part, one));
     const depth = stack.findIndex(isOwn);
     const isOff = element.matches(":disabled, [aria-disabled=true], [aria-current], [aria-selected=true]");
     if (depth < 0) {

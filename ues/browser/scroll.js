@@ -76,7 +76,7 @@ class Tour {
     const unseen = paths.filter((path) => {
       const [element] = survey.select(path);
       if (!element) return false;
-      const { top } = element.getBoundingClientRect();
+      const { top } = rectOf(element);
       const usable = survey.usablePart(element);
       const shown = intersection(usable, survey.clipAround(element).shown);
       const part = wholePage ? shown : intersection(shown, screenRect());
@@ -98,11 +98,11 @@ class Tour {
     scrollAsAUser(element);
     for (const box of selfAndAncestors(parentOf(element)).filter(scrollsDown)) {
       const start = box === pageScroller() ? 0 : box.getBoundingClientRect().top;
-      const top = element.getBoundingClientRect().top + offset - start - box.clientHeight * HEADROOM;
+      const top = rectOf(element).top + offset - start - box.clientHeight * HEADROOM;
       box.scrollBy({ top: Math.round(top), ...INSTANT });
     }
     // What this does not show cannot be shown, and is not asked for again.
-    const { top } = element.getBoundingClientRect();
+    const { top } = rectOf(element);
     const part = new Survey(false).partOnScreen(element);
     const advances = !isEmpty(part) && part.bottom - top > offset + 1;
     this.#seen.set(path, advances ? part.bottom - top : Infinity);

@@ -25,7 +25,9 @@ FLAGS = ("focused", "disabled", "required", "invalid", "readonly")
 """States that are off unless they are given. An element may lack the others altogether."""
 
 ObstacleKind = Literal["covered", "clipped", "off-screen", "unclickable", "turned-away"]
-Unreadable = Literal["no-contrast", "not-drawn"]
+Unreadable = Literal["no-contrast", "not-drawn", "part-hidden", "cut-off", "too-small"]
+MAY_BE_MEANT = ("part-hidden", "cut-off", "too-small")
+"""A sound page may have such text, so it fails only where a spec asks for these very words."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Element:
     """How many pixels of its text are cut off."""
     obstacle: Obstacle | None = None
     stand_in: str | None = None
-    """The selector of what a user sees and clicks in place of a hidden input, such as its label."""
+    """The selector of what shows for it: a hidden input's label, or a flat wrapper's content."""
     screen_box: Box | None = None
     """Its box from the top left of the viewport."""
     on_screen: bool = True
@@ -82,6 +84,11 @@ class Element:
     load_failure: Untrusted | None = None
     unreadable: Unreadable | None = None
     """Why its text cannot be read, though its box is visible."""
+
+    def hides_label(self, name: str | None) -> bool:
+        """Whether `name` is its own text, and that is cut off or too small."""
+        is_label = self.text is not None and name == self.text.reveal()
+        return is_label and self.unreadable in ("cut-off", "too-small")
 
     @property
     def shown(self) -> bool:
@@ -173,7 +180,7 @@ class Capture:
 
 
 def collapse_spaces(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(text.replace("\N{SOFT HYPHEN}", "").split())
 
 
 def role_name(role: str | None) -> str:
@@ -264,7 +271,7 @@ class _Entry(_Sides):
             test_id=self.test_id,
             selector=self.selector,
             role=self.role,
-            visible=self.visible and 0 not in (box.width, box.height),
+            visible=self.visible and (0 not in (box.width, box.height) or bool(self.stand_in)),
             state=off | self.state.model_dump(exclude_none=True) if self.state else {},
             tag=self.tag,
             style=self.style,

@@ -11,7 +11,15 @@ from ues.records import Record
 from ues.redaction import Redactor
 from ues.text import cut_end
 from ues.visual.box import Box
-from ues.visual.capture import PAGE, Capture, Element, Obstacle, collapse_spaces, role_name
+from ues.visual.capture import (
+    MAY_BE_MEANT,
+    PAGE,
+    Capture,
+    Element,
+    Obstacle,
+    collapse_spaces,
+    role_name,
+)
 from ues.visual.findings import (
     Internal,
     JsonBox,
@@ -40,6 +48,9 @@ _OBSTACLES = {
 _UNREADABLE = {
     "no-contrast": "has text in the colour of its background",
     "not-drawn": "has text that is transparent, has no size or lies outside its box",
+    "part-hidden": "has words in a child that is transparent or has no size",
+    "cut-off": "has text of which more than half is cut off",
+    "too-small": "has text that is too small to read",
 }
 
 
@@ -232,7 +243,7 @@ def check_reach(wanted: ElementSpec, element: Element) -> Iterator[Check]:
         return
     if element.load_failure:
         yield fails("request", element.load_failure, f"make what {wanted.id} shows load")
-    if element.unreadable and (wanted.text or wanted.name) and not obstacle:
+    if element.unreadable and _asks_for_its_words(wanted, element) and not obstacle:
         fix = f"make the text of {wanted.id} readable"
         yield fails("unreadable", _UNREADABLE[element.unreadable], fix)
     is_covered = obstacle is not None and obstacle.kind == "covered"
@@ -248,6 +259,12 @@ def check_reach(wanted: ElementSpec, element: Element) -> Iterator[Check]:
     elif state.visible and _is_placed_on_screen(wanted) and _has_scrolled_away(element):
         problem = "has scrolled off the screen; to mean its place on the page, set relativeTo"
         yield fails("off-screen", problem, f"keep {wanted.id} on the screen")
+
+
+def _asks_for_its_words(wanted: ElementSpec, element: Element) -> bool:
+    if element.unreadable not in MAY_BE_MEANT:
+        return bool(wanted.text or wanted.name or wanted.value)
+    return bool(wanted.text) or element.hides_label(wanted.name)
 
 
 def _is_placed_on_screen(wanted: ElementSpec) -> bool:
