@@ -50,6 +50,9 @@ def app(serve):
         ("<link rel=stylesheet href=/gone>", "/gone failed: status 404"),
         ("<script src=/gone></script>", "/gone failed: status 404"),
         ("<script type=module>import '/gone'</script>", "/gone failed: status 404"),
+        ("<script async src=/gone></script>", "/gone failed: status 404"),
+        ("<script defer src=/js/app.js></script>", "/js/app.js failed: status 404"),
+        ("<script async src=/js/1.js></script><script async src=/js/2.js></script>", "1.js failed"),
         ("<link rel=stylesheet href=/index>", "the answer is HTML, and no stylesheet"),
         ("<script type=module src=/index></script>", "the answer is HTML, and no script"),
         ("<script>fetch('/down')</script>", "/down failed: status 500"),
@@ -60,6 +63,11 @@ def test_a_page_that_lacks_a_part_fails_and_gives_no_baseline(visual, app, tmp_p
     assert keys(found) == ["page.request"]
     assert said in found.describe()
     assert not (tmp_path / "baselines").exists()
+
+
+def test_an_add_on_that_only_the_live_site_serves_fails_nothing(visual, app):
+    home = app("<script src=/a.js></script><script async src=/insights/script.js></script>")
+    assert keys(visual(update=True).check(spec(TOTAL, pixels=True), home)) == []
 
 
 def test_an_api_that_is_not_running_fails_the_page(visual, app):

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from playwright.sync_api import Error, Request, Response
 
@@ -23,6 +23,8 @@ _REFUSALS = {
     r"Refused to (apply style|execute script) from '(?P<url>\S+)' .* MIME": "its type is wrong",
     r"Failed to load module script: .* MIME type": "its type is wrong",
 }
+_IS_ASYNC = """url => [...document.querySelectorAll("script[async]:not([type=module])")]
+    .some((script) => script.src === url)"""
 _SIGN_IN = re.compile(r"(?i)(?<![a-z])(log[_-]?[io]n|sign[_-]?in|o?auth|sso)(?![a-z])")
 
 
@@ -55,9 +57,23 @@ class LoadFaults:
             request, response = self._ended.get(url, (None, None))
             if request and (again or request not in self._reported) and not _is_mocked(response):
                 causes[request] = causes.get(request) or refusal
-        found = [(request, cause) for request, cause in causes.items() if cause]
+        found = [
+            (one, cause) for one, cause in causes.items() if cause and not self._is_add_on(one)
+        ]
         self._reported.update(request for request, _ in found)
         return found
+
+    def _is_add_on(self, request: Request) -> bool:
+        """As analytics are, which only the live site serves. An app's own chunks share a folder."""
+        if request.resource_type != "script":
+            return False
+        folder = urljoin(request.url, ".")
+        beside = (one for one, _ in self._ended.values() if urljoin(one.url, ".") == folder)
+        if folder == urljoin(request.frame.url, ".") or any(one != request for one in beside):
+            return False
+        with suppress(Error):
+            return bool(request.frame.evaluate(_IS_ASYNC, request.url))
+        return False
 
     def _retry(self, request: Request) -> None:
         self._refused.pop(request.url, None)
