@@ -9,6 +9,7 @@ from ues.agents.agent import RunRequest
 from ues.agents.client_agent import ClientAgent
 from ues.agents.probe import Probe
 from ues.agents.questions import ask
+from ues.agents.scripted.script import Script
 from ues.agents.scripted.server import ScriptedModel
 
 
@@ -120,6 +121,41 @@ def test_a_plugins_skill_loads_as_that_plugin(installed_client, tmp_path, plugin
     assert "File does not exist" in seen
     assert "GREETING" not in seen
     assert "trust_workspace" in receipt.warnings[0]
+
+
+def test_a_plugins_skill_also_loads_by_its_bare_name(installed_client, tmp_path, plugin):
+    plugin |= skill(tmp_path / "notes/skills/agenda", front="context: fork\n")
+    plugin |= skill(tmp_path / "notes/skills/review")
+    # `review` is an alias of one of the client's own skills.
+    steps = [{"skill": "minutes"}, {"skill": "agenda"}, {"skill": "review"}]
+    rules = Script.model_validate({"rules": [{"when": "my notes", "steps": steps}]})
+    receipt, _ = run(installed_client("claude"), tmp_path, rules, plugin, prompt="my notes")
+
+    assert receipt.skills_loaded == ["minutes", "agenda", "built-in:review"]
+
+
+def test_a_slash_command_that_the_client_keeps_is_its_own(installed_client, tmp_path, plugin):
+    receipt, _ = run(installed_client("claude"), tmp_path, [], plugin, prompt="/simplify")
+
+    assert (receipt.status, receipt.skills_loaded) == ("completed", ["built-in:simplify"])
+
+
+def test_a_plugin_loads_whatever_its_install_needs(installed_client, tmp_path, plugin):
+    manifest = {"name": "notes", "dependencies": ["other"], "defaultEnabled": False}
+    write(tmp_path / "notes/.claude-plugin/plugin.json", json.dumps(manifest))
+    steps = [{"skill": "notes:minutes"}]
+    receipt, _ = run(installed_client("claude"), tmp_path, steps, plugin, ["minutes"])
+
+    assert receipt.skills_loaded == ["minutes"]
+
+
+def test_a_plugin_that_the_client_refuses_gives_no_result(installed_client, tmp_path, plugin):
+    write(tmp_path / "notes/.claude-plugin/plugin.json", '{"name": "notes", "version": 1}')
+    receipt, _ = run(installed_client("claude"), tmp_path, [{"say": "Hello."}], plugin)
+
+    assert receipt.status == "error"
+    assert "did not load the plugin notes" in receipt.error
+    assert "version" in receipt.error
 
 
 def test_a_trusted_plugin_runs_its_hooks(installed_client, tmp_path, plugin):

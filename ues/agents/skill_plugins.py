@@ -19,6 +19,8 @@ _USUAL_FOLDERS = ("agents", "assets", "commands", "lib", "references", "scripts"
 # These start programs without the model asking.
 _ACTIVE_FILES = ("hooks", "monitors", ".mcp.json", ".lsp.json", "settings.json")
 _ACTIVE_KEYS = ("hooks", "monitors", "mcpServers", "lspServers", "settings", "experimental")
+# With these the client would wait for the user to install another plugin, or to switch this on.
+_INSTALL_KEYS = ("dependencies", "defaultEnabled")
 _NEVER_COPIED = {"evals", "skills", ".", "..", ".git", ".claude-plugin", *_ACTIVE_FILES}
 _REFERENCE = re.compile(rb"CLAUDE_PLUGIN_ROOT\}?\"?/([\w.-]*\w)")
 _NAMED_PATH = re.compile(rb'CLAUDE_PLUGIN_ROOT\}?\\?"?/([\w./-]*\w)')
@@ -89,9 +91,8 @@ def copy_plugin(plugin: Plugin, skills: Skills, target: Path, *, trusted: bool) 
     places = {name: place_in(plugin, name, folder) for name, folder in skills.items()}
     for name, place in places.items():
         copy_files(skills[name], target / place)
-    manifest = {
-        key: value for key, value in _manifest(plugin).items() if trusted or key not in _ACTIVE_KEYS
-    }
+    left_out = _INSTALL_KEYS if trusted else _INSTALL_KEYS + _ACTIVE_KEYS
+    manifest = {key: value for key, value in _manifest(plugin).items() if key not in left_out}
     manifest |= {"name": plugin.name, "skills": [f"./{place}" for place in places.values()]}
     write_atomically(target / MANIFEST, json.dumps(manifest))
     done = _NEVER_COPIED | {place.partition("/")[0] for place in places.values()}

@@ -411,6 +411,21 @@ def test_an_edit_of_a_hook_that_trials_run_reruns_every_case(author, edited, is_
     assert len(author.replay("--base=main").json["changes"]["others"]["lost"]) == is_trusted
 
 
+@pytest.mark.parametrize("name", ["todo", "balam"])
+def test_a_skill_inside_another_makes_verdicts_stale(author, name):
+    author.record()
+    author.write("skills/balam/todo/SKILL.md", f"---\nname: {name}\ndescription: To-dos.\n---\n")
+    assert author.replay().json["notVerified"] == ALL
+
+
+def test_a_skill_inside_another_fails_a_case_in_which_none_may_fire(author):
+    author.write("skills/balam/todo/SKILL.md", "---\nname: todo\ndescription: To-dos.\n---\n")
+    author.cases([{"prompt": "a joke", "exclude": ["*"]}])
+    author.client.model = lambda *_: ["todo"]
+    assert author.record().code == 1
+    assert "todo fired, and should not have" in author.replay("--text").out
+
+
 def test_a_renamed_folder_makes_verdicts_stale(author):
     author.record()
     (author.root / "skills/balam").rename(author.root / "skills/billing")

@@ -155,12 +155,11 @@ class Claude(Client):
         spellings = self._spellings(request)
         names = {spelling: name for name in spellings for spelling in spellings[name]}
         opening = request.prompt.split(maxsplit=1)[:1]
-        invoked = (
-            name
-            for name in spellings
-            if any(opening == [f"/{spelling}"] for spelling in (name, *spellings[name]))
+        invoked = next((each for each in (*names, *spellings) if opening == [f"/{each}"]), None)
+        plugins = [plugin.name for plugin in self._plugins.by_plugin(request.skills) if plugin]
+        return ClaudeReader(
+            transcript, invoked, names, plugins=plugins, is_probe=bool(request.probe)
         )
-        return ClaudeReader(transcript, next(invoked, None), names, is_probe=bool(request.probe))
 
     def _task_arguments(self, request: RunRequest, home: Path) -> list[str]:
         """Of two equal flags the last counts, so these take in what the profile's `args` say."""

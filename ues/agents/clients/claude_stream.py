@@ -1,6 +1,7 @@
 """Reads `claude -p --output-format stream-json --verbose`."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from ues.agents.events import Hinted, ModelAnswered, Said, SkillLoaded, ToolCalled, ToolReturned
 from ues.agents.lost_lines import ClaudeLosses
@@ -20,6 +21,8 @@ _API_KEYS = (
 )
 _MODEL_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 _PROBE_ENDINGS = ("hook_stopped", "aborted_tools", "max_turns")
+_BUILT_IN = "built-in:"
+_PLUGIN_SKILL = re.compile(r"Base directory for this skill: .*\.claude[/\\]plugins[/\\]")
 
 
 class ClaudeReader(StreamReader):
@@ -32,17 +35,23 @@ class ClaudeReader(StreamReader):
         invoked: str | None = None,
         names: Mapping[str, str] | None = None,
         *,
+        plugins: Collection[str] = (),
         is_probe: bool = False,
     ) -> None:
-        """`invoked` is the skill that the prompt opens with, whose load no event tells. `names`
-        gives the name of each skill under test, by what the model calls it."""
+        """`invoked` is the slash command that the prompt opens with, whose load no event tells.
+        `names` gives the name of each skill under test, by what the model calls it."""
         super().__init__(transcript)
         self._invoked = invoked
         self._names = names or {}
+        self._plugins = plugins
         self._is_probe = is_probe
+        self._commands: Collection[str] = ()
+        self._bare_calls: dict[str, str] = {}
+        """By call: a plugin's skill, named without its plugin, whose text has not come yet."""
         self._awaited_skills: dict[str, str] = {}
         self._awaited_commands: dict[str, str] = {}
         self._used_subagent = False
+        self._last_returned = ""
         self._last_call_worked = False
         self._answer = ""
 
@@ -55,9 +64,11 @@ class ClaudeReader(StreamReader):
                 self.transcript.finished = False
                 self.transcript.model_id = event.get("model")
                 self._require_servers(event)
-                commands = map(self._name, event.get("slash_commands", ()))
-                if self._invoked and self._invoked in commands:
-                    self.transcript.add(SkillLoaded(self._invoked))
+                self._require_plugins(event)
+                self._commands = event.get("slash_commands", ())
+                skill = self._invoked and self._name(self._invoked)
+                if skill and skill in map(self._name, self._commands):
+                    self.transcript.add(SkillLoaded(skill))
             case "assistant":
                 self._assistant(event)
             case "user":
@@ -73,6 +84,14 @@ class ClaudeReader(StreamReader):
         connected = {each["name"] for each in listed if each["status"] == "connected"}
         for name in sorted({*self.mcp_servers} - connected):
             self.transcript.abort(not_started(name))
+
+    def _require_plugins(self, opening: Json) -> None:
+        """Without its plugin no skill can fire, so every case that excludes one would pass."""
+        loaded = {each["name"] for each in opening.get("plugins") or ()}
+        for name in sorted({*self._plugins} - loaded):
+            errors = "; ".join(each["message"] for each in opening.get("plugin_errors") or ())
+            reason = errors or "it gave no reason"
+            self.transcript.abort(f"Claude Code did not load the plugin {name}: {reason}")
 
     def _assistant(self, event: Json) -> None:
         message, transcript = event["message"], self.transcript
@@ -98,7 +117,11 @@ class ClaudeReader(StreamReader):
         self._used_subagent |= name in ("Agent", "Task")
         skill = None
         if name == "Skill" and arguments.get("skill"):
-            skill = self._name(str(arguments["skill"]).removeprefix("/"))
+            called = str(arguments["skill"]).strip().removeprefix("/")
+            skill = self._name(called)
+            if called not in self._names and skill in self._names.values():
+                # It may yet be an unlisted alias of a built-in skill, as `review` is.
+                self._bare_calls[call_id], skill = skill, _BUILT_IN + skill
         elif name == "Read":
             skill = skill_at(arguments.get("file_path"))
         if skill and len(self._awaited_skills) <= MAX_NAMES:
@@ -112,10 +135,13 @@ class ClaudeReader(StreamReader):
         if called in self._names:
             return self._names[called]
         # The client's own `verify` is not the plugin's skill of that name.
-        return f"built-in:{called}" if called in self._names.values() else called
+        is_shadowed = called in self._names.values() and called in self._commands
+        return _BUILT_IN + called if is_shadowed else called
 
     def _tool_results(self, event: Json) -> None:
         for block in _blocks(event["message"]):
+            if block["type"] == "text" and self._bare_calls:
+                self._settle_bare_call(str(block["text"]), str(event.get("parent_tool_use_id")))
             if block["type"] == "text" and event.get("isSynthetic") and not self.is_recording:
                 self.transcript.add(Hinted(str(block["text"])))  # such as a skill's text
             elif block["type"] == "tool_result":
@@ -123,7 +149,7 @@ class ClaudeReader(StreamReader):
                 refused = isinstance(details, dict) and details.get("success") is False
                 ok = not block.get("is_error") and not refused
                 output = _text(block.get("content"))
-                self._last_call_worked = ok
+                self._last_returned, self._last_call_worked = call_id, ok
                 self.transcript.add(ToolReturned(call_id, ok, output))
                 for printed in skills_printed(
                     self._awaited_commands.pop(call_id, ""), output, ok=ok
@@ -131,8 +157,20 @@ class ClaudeReader(StreamReader):
                     self.transcript.add(SkillLoaded(printed))
                 # Our hook is asked only about a call that the client found valid.
                 would_load = ok or (self._is_probe and END_MARK in output)
+                if ok and call_id in self._bare_calls:
+                    continue
+                self._bare_calls.pop(call_id, None)
                 if (skill := self._awaited_skills.pop(call_id, None)) and would_load:
                     self.transcript.add(SkillLoaded(skill))
+
+    def _settle_bare_call(self, text: str, parent: str) -> None:
+        """Only the skill's text, which opens with its folder, tells whose skill a bare name was.
+        It follows the call's result, or comes before it from a forked skill."""
+        call_id = parent if parent in self._bare_calls else self._last_returned
+        if skill := self._bare_calls.pop(call_id, None):
+            self._awaited_skills.pop(call_id, None)
+            is_ours = _PLUGIN_SKILL.match(text)
+            self.transcript.add(SkillLoaded(skill if is_ours else _BUILT_IN + skill))
 
     def _result(self, event: Json) -> None:
         transcript = self.transcript

@@ -50,7 +50,7 @@ class TriggerTrial(Trial):
     def grade(self, run: AgentRun, workspace: Path) -> Outcome:
         case, labels = self.case, self.case.group.labels
         # A skill that is built into the client is not under test; the receipt still names it.
-        fired = [name for name in run.receipt.skills_loaded if name in self.skills]
+        fired = [name for name in run.receipt.skills_loaded if name in case.group.listing.skills]
         result = score(case, fired)
         evidence: dict[str, Any] = {
             "include": labels(case.include),

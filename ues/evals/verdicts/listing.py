@@ -28,7 +28,7 @@ class Listing:
     def of(cls, rivals: Catalog, whole: Catalog, catalog: str, project: Project) -> "Listing":
         """`whole` knows the plugins, whose commands and subagents are listed beside the skills."""
         names = {skill.plugin for skill in rivals.skills}
-        extras: list[ListedSkill] = []
+        extras = list(_nested(rivals, whole))
         for manifests in (layout.manifests for layout in whole.layouts):
             for plugin in (each for each in manifests.plugins if each.name in names):
                 own = [each for each in manifests.declarations if each.root == plugin.root]
@@ -90,6 +90,18 @@ def runs_hooks(project: Project) -> bool:
     from ues.agents.profile import Profiles
 
     return any(each.trust_workspace for each in project.section("agents", Profiles).root.values())
+
+
+def _nested(rivals: Catalog, whole: Catalog) -> Iterator[ListedSkill]:
+    """A skill is copied whole, and Codex and OpenCode also list the skills inside it."""
+    folders = {skill.folder for skill in rivals.skills}
+    taken = {skill.name for skill in rivals.skills}
+    for skill in whole.aside:
+        is_extra = skill.role == "nested" and skill.folder not in folders
+        if is_extra and (outer := next((p for p in skill.folder.parents if p in folders), None)):
+            place = skill.folder.relative_to(outer.parent).as_posix()
+            yield listed(skill, place if skill.name in taken else None)
+            taken.add(skill.name)
 
 
 def _programs(plugin: Plugin) -> list[ListedSkill]:
