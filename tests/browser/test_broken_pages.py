@@ -22,7 +22,7 @@ TOTAL = {"id": "total", "text": "Total 8"}
 PAGE = "<!doctype html><p id=total>Total 8</p>"
 WRONG_DIGEST = f"sha256-{'A' * 43}="
 ROUTES = {
-    "/gone": (404, "Gone"),
+    **dict.fromkeys(["/gone", "/js/1.js", "/js/2.js", "/insights/script.js"], (404, "Gone")),
     "/down": (500, "Down"),
     "/guest": (401, "{}"),
     "/script": (200, "void 0"),
@@ -51,8 +51,8 @@ def app(serve):
         ("<script src=/gone></script>", "/gone failed: status 404"),
         ("<script type=module>import '/gone'</script>", "/gone failed: status 404"),
         ("<script async src=/gone></script>", "/gone failed: status 404"),
-        ("<script defer src=/js/app.js></script>", "/js/app.js failed: status 404"),
-        ("<script async src=/js/1.js></script><script async src=/js/2.js></script>", "1.js failed"),
+        ("<script defer src=/js/1.js></script>", "/js/1.js failed: status 404"),
+        ("<script async src=/js/1.js></script><script async src=/js/2.js></script>", "status 404"),
         ("<link rel=stylesheet href=/index>", "the answer is HTML, and no stylesheet"),
         ("<script type=module src=/index></script>", "the answer is HTML, and no script"),
         ("<script>fetch('/down')</script>", "/down failed: status 500"),
