@@ -130,6 +130,18 @@ def test_a_listing_over_budget_is_one_finding(repo):
     assert report.of(None) == [finding]
 
 
+@pytest.mark.parametrize(
+    ("folder", "errors"),
+    [
+        *((typo, 1) for typo in (".claude/skill", ".claude", "app/.agents/Skills")),
+        *((sound, 0) for sound in (".claude/skills", ".opencode/skill", ".claude/disabled")),
+    ],
+)
+def test_a_misspelt_host_folder_is_an_error(repo, folder, errors):
+    repo.skill(f"{folder}/minutes")
+    assert [finding.issue for finding in repo.lint().findings] == ["not-discovered"] * errors
+
+
 def test_what_hosts_miss_or_load_by_mistake(repo):
     repo.skill(".claude/skills/group/deep")
     repo.skill(".claude/skills/group/deep/fixtures/sample")

@@ -36,6 +36,8 @@ class Place:
     is_linked_for_codex: bool
     """It lies in a folder of Codex, which does not follow a SKILL.md that is a link."""
     in_plugin: bool
+    in_host_folder: bool
+    """It lies in a known host's folder, or a link there leads to it."""
     loaded: bool
     """A host loads it from here, as opposed to an installer that may copy it."""
 
@@ -240,6 +242,7 @@ class _Classifier:
             missed_by=() if is_nested else tuple(missed_by),
             is_linked_for_codex="codex" in found_by and file.is_symlink(),
             in_plugin=bool(depths),
+            in_host_folder=bool(readers),
             loaded=bool(
                 reached_by or depths or was_named or container.endswith(marks.SKILLS_FOLDER)
             ),

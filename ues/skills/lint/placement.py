@@ -1,6 +1,7 @@
 """Checks of where files lie: what a host would miss, and what it would load by mistake."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,9 @@ _SUPPORT_FOLDERS = {
     *("shared", "common", "references", "scripts", "assets", "templates", "docs", "evals"),
     *("tests", "examples", "lib", "agents", "commands"),
 }
+_NEAR_HOST_FOLDER = re.compile(
+    r"(?i)(?:^|/)(\.(?:claude|agents|codex))(?:/skills?)?/(?!skills?$)[^/]+$"
+)
 
 
 def check_place(skill: Skill, place: Place) -> Iterator[Problem]:
@@ -33,6 +37,16 @@ def check_place(skill: Skill, place: Place) -> Iterator[Problem]:
         titles = " and ".join(HOSTS[name].title for name in place.missed_by)
         message = f"the folder lies too deep, or is hidden, for {titles}"
         yield Problem("not-discovered", 1, message, place.missed_by)
+    elif not (place.in_host_folder or place.in_plugin) and (meant := _host_folder_near(place)):
+        hosts = tuple(name for name, host in HOSTS.items() if meant in host.folders)
+        message = f"no host looks in this folder; did you mean {meant}?"
+        yield Problem("not-discovered", 1, message, hosts)
+
+
+def _host_folder_near(place: Place) -> str | None:
+    """The host's folder that was meant by `.claude/skill`, `.claude/Skills` or `.claude` alone."""
+    match = _NEAR_HOST_FOLDER.search(place.path)
+    return f"{match[1].lower()}/skills" if match else None
 
 
 def check_layout(layout: Layout) -> Iterator[tuple[Path, Problem]]:
