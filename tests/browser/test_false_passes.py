@@ -119,3 +119,52 @@ def test_only_the_named_errors_are_allowed(visual, html):
     [note] = run.verify(spec(), page).notes
     assert note.reveal() == "uncaught ReferenceError: analytics is not defined"
     assert keys(run.check(spec(steps=[{"click": "add"}]), page)) == ["step-1/page.error"]
+
+
+@pytest.mark.parametrize("shot", ["screen", "full page", "part"])
+def test_a_mask_ends_where_its_element_is_cut_off(visual, real_browser, shot):
+    chat = """<!doctype html><div style="height: 300px"></div>
+      <main style="margin: 10.6px; width: 150.3px">
+      <div style="height: 50.4px; overflow: auto">
+      <p class=time>{0}<p class=time>{0}<p class=time>{0}</div><div id=add>{1}</div></main>
+      <style>.time {{ height: 30px; margin: 0; background: {0} }}</style>"""
+    with real_browser.new_page(viewport=SMALL, device_scale_factor=2.625) as page:
+
+        def check(*words, update=False):
+            page.set_content(chat.format(*words))
+            page.evaluate("scrollTo(0, 0)" if shot == "part" else "scrollTo(0, 999)")
+            target = page.locator("main") if shot == "part" else page
+            mask = page.locator(".time") if shot == "part" else ".time"
+            run = visual(update=update)
+            run.assert_matches(target, masks=[mask], full_page=shot == "full page")
+
+        check("red", "Send", update=True)
+        check("green", "Send")
+        with pytest.raises(AssertionError, match=r"pixels\.changed"):
+            check("red", "Oops")
+
+
+@pytest.mark.parametrize("words", [{"text": "Tea"}, {"role": "list"}, {"name": "Teas"}], ids=str)
+def test_an_absence_is_not_judged_by_words_that_are_never_sought(visual, html, words):
+    page = html(f"{ADD}<ul id=teas aria-label=Teas><li>Tea</ul>")
+    gone = {"id": "list", "required": False, "state": {"visible": False}, **words}
+    with pytest.raises(UesError, match=r"elements\[1\]: is sought by the id 'list' alone"):
+        visual().check(spec(gone), page)
+    steps = [{"click": "add", "elements": [gone | {"id": "teas"}]}]
+    assert keys(visual().check(spec({"id": "teas"}, steps=steps), page)) == ["step-1/teas.visible"]
+
+
+def test_a_mock_that_could_never_answer_is_refused(visual, html):
+    page, wide, narrow = html(ADD), {"url": "/api/*"}, {"url": "/api/orders", "status": 500}
+    for mocks in ([wide, narrow], [narrow, narrow | {"method": "POST"}]):
+        with pytest.raises(UesError, match=r"mocks\[1\]: would never answer"):
+            visual().check(spec(mocks=mocks), page)
+    sound = [wide | {"method": "POST"}, narrow | {"url": "/api/orders?page=2"}, narrow, wide]
+    assert keys(visual().check(spec(mocks=sound), page, mocks=[wide])) == []
+
+
+def test_several_options_need_a_list_that_takes_several(visual, html):
+    flow = spec({"id": "teas"}, steps=[{"select": ["A", "B"], "into": "teas"}])
+    form = ADD + "<select id=teas {}><option>A<option>B</select>"
+    assert keys(visual().check(flow, html(form.format("multiple")))) == []
+    assert keys(visual().check(flow, html(form.format("")))) == ["step-1/teas.select"]

@@ -192,7 +192,8 @@ globalThis.uesProbe = {
   focus: () => focused() && new Survey().path(focused()),
   view: () => ({ x: scrollX, y: scrollY, width: innerWidth, height: innerHeight }),
   title: () => document.title,
-  scale: () => devicePixelRatio,
+  // A phone zooms out to fit a wide page, but not for a screenshot of all of it.
+  scale: (fullPage) => devicePixelRatio * (fullPage ? 1 : visualViewport.scale),
   isErrorPage: () => location.protocol === "chrome-error:",
   isBlank() {
     const all = new Survey();
@@ -341,6 +342,22 @@ globalThis.uesProbe = {
     });
     if (entries.length > limit) throw `the page shows more than the limit of ${limit} boxes`;
     return entries;
+  },
+
+  // The parts of the page that masked elements can paint, or null if no box around them cuts any.
+  // A mask may be any of Playwright's locators, so its elements are known by their rectangles.
+  clippedMask(rects) {
+    const key = ({ x, y, width, height }) => [x, y, width, height].join();
+    const all = new Survey();
+    const lying = Map.groupBy(all.elements, (one) => key(one.getBoundingClientRect()));
+    const filled = rects.filter((rect) => !isEmpty(rect));
+    const parts = filled.map((rect) => {
+      const rooms = lying.get(key(rect))?.map((one) => all.clipAround(one).shown) ?? [EVERYWHERE];
+      return intersection(rect, rooms.reduce(union));
+    });
+    // A strip under a pixel wide is rounding.
+    const isCutOff = (rect, at) => isEmpty(parts[at]) || peeksOut(rect, [parts[at]]);
+    return filled.some(isCutOff) ? parts.filter((part) => !isEmpty(part)).map(onPage) : null;
   },
 
   // Whether the masks hide all of `part`, or else all that the screenshot has of the page.

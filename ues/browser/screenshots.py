@@ -15,10 +15,13 @@ from ues.errors import UesError
 from ues.visual.box import Box
 from ues.visual.elements import ElementResult
 from ues.visual.png import MAX_PIXELS, Png
+from ues.visual.raster import crop, encode
 from ues.visual.verification import Landmarks, Screenshot
 
 MAX_OVERVIEW_HEIGHT = 20_000
+_MASK_COLOUR = (255, 0, 255, 255)
 _MIN_SHOTS = 4
+_RECTS = "(all) => window === top ? all.map((one) => one.getBoundingClientRect().toJSON()) : []"
 _ROOTS = ("html", "body", ":root", "*")
 _STABLE_WITHIN_SECONDS = 2
 
@@ -85,10 +88,9 @@ class Screenshotter:
             return box and Screenshot(
                 png, Box(**box)._replace(x=view.x + box["x"], y=view.y + box["y"])
             )
-        scale = self._probe.call("scale")
-        return Screenshot(
-            png, Box(0, 0, png.width / scale, png.height / scale) if full_page else view
-        )
+        scale = self._probe.call("scale", full_page)
+        x, y = (0, 0) if full_page else (view.x, view.y)
+        return Screenshot(png, Box(x, y, png.width / scale, png.height / scale))
 
     def landmarks(self, shot: Screenshot | None, results: Sequence[ElementResult]) -> Landmarks:
         if not (shot and self._probe):
@@ -118,11 +120,37 @@ class Screenshotter:
     ) -> None:
         if not self._probe:
             return
-        boxes = [box for mask in masks for one in mask.all() if (box := one.bounding_box())]
+        boxes: list[object] = []
+        for mask in masks:
+            if (clipped := self._clipped(mask)) is None:
+                boxes += [box for one in mask.all() if (box := one.bounding_box())]
+            else:
+                view = Box(**self._probe.call("view"))
+                boxes += [box.in_image(view, 1)._asdict() for box in clipped]
         if boxes and self._probe.call("allMasked", boxes, part and part.bounding_box(), full_page):
             raise UesError("the masks cover all that is shown, which leaves nothing to compare")
 
     def _shoot(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
+        """Playwright masks a whole box, and with it what lies beside a list that it scrolls in."""
+        if part and masks and self._probe:
+            part.scroll_into_view_if_needed()
+        clipped = [(mask, self._clipped(mask)) for mask in masks]
+        whole = [mask for mask, boxes in clipped if boxes is None]
+        png = self._take(part, whole, full_page=full_page)
+        boxes = [box for _, boxes in clipped for box in boxes or ()]
+        shot = self.locate(Png.load(png), part, full_page=full_page) if boxes else None
+        if shot and part:
+            shot = Screenshot(shot.png, _in_whole_pixels(shot.shown))
+        return _masked(shot, boxes) if shot else png
+
+    def _clipped(self, mask: Locator) -> list[Box] | None:
+        """What shows of its elements, or None if nothing cuts them off."""
+        if not (self._probe and (rects := mask.evaluate_all(_RECTS))):
+            return None
+        boxes = self._probe.call("clippedMask", rects)
+        return None if boxes is None else [Box(**box) for box in boxes]
+
+    def _take(self, part: Locator | None, masks: list[Locator], *, full_page: bool) -> bytes:
         if part:
             return part.screenshot(animations="disabled", mask=masks)
         plain = self._settler and self._settler.last.plain and not (masks or full_page)
@@ -140,3 +168,16 @@ class Screenshotter:
         png = base64.b64decode(reply["data"])
         size = self._page.viewport_size
         return png if size and Png.load(png).size == (size["width"], size["height"]) else None
+
+
+def _masked(shot: Screenshot, boxes: Sequence[Box]) -> bytes:
+    pixels = crop(shot.png, Box(0, 0, *shot.png.size))
+    for box in boxes:
+        pixels[shot.place(_in_whole_pixels(box)).slices()] = _MASK_COLOUR
+    return encode(pixels)
+
+
+def _in_whole_pixels(box: Box) -> Box:
+    """Chromium paints a box, and Playwright cuts one out, along whole CSS pixels."""
+    rows, columns = box.slices()
+    return Box(columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start)

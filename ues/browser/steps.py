@@ -128,9 +128,12 @@ def _select(field: Locator, options: str | list[str], timeout_ms: float) -> str 
     offered = field.evaluate(
         "(list) => [...(list.options ?? [])].flatMap((o) => [o.value, o.label])"
     )
-    for option in [options] if isinstance(options, str) else options:
+    wanted = [options] if isinstance(options, str) else options
+    for option in wanted:
         if option not in offered:
             return f"has no option {option!r}; a list that is no <select> takes clicks"
+    if len(wanted) > 1 and field.get_attribute("multiple") is None:
+        return f"takes one option, not {len(wanted)}"
     field.select_option(options, timeout=timeout_ms, force=not field.is_visible())
     return None
 

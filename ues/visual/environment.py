@@ -61,6 +61,11 @@ class Mock(Record):
             raise ValueError("give at most one of json, body, file and abort")
         return self
 
+    def shadows(self, later: "Mock") -> bool:
+        """Whether it answers every request that `later` could."""
+        same_method = not self.method or self.method.upper() == (later.method or "").upper()
+        return same_method and matches_url(self.url, later.url)
+
     def resolved(self, folder: Path) -> "Mock":
         return self.model_copy(update={"file": self.file and folder / self.file})
 

@@ -19,7 +19,7 @@ from pydantic import (
 from ues.documents import Document
 from ues.errors import InputError, suggestion
 from ues.records import Record, Steps
-from ues.visual.environment import Environment, Text, UrlPattern
+from ues.visual.environment import Environment, Mock, Text, UrlPattern
 from ues.visual.pixels import DEFAULT_THRESHOLD
 from ues.visual.viewports import MATRIX, MAX_VIEWPORTS, MIN_TOUCH, OVERLAP_RATIO
 
@@ -174,6 +174,13 @@ class ElementSpec(Geometry):
     def query(self) -> str | None:
         """What to search the page for, unless the element goes by its id, or role and name."""
         return BY_TEXT + " ".join((self.text or "").split()) if self.find_by else self.selector
+
+    @property
+    def is_gone_by_id_alone(self) -> bool:
+        """Whether it passes if nothing has its id, though what it describes is on the page."""
+        is_gone = not self.required and self.state is not None and self.state.visible is False
+        is_sought = self.query or (self.role and self.name)
+        return is_gone and not is_sought and bool(self.text or self.role or self.name)
 
     @model_validator(mode="after")
     def _can_be_found(self) -> Self:
@@ -373,8 +380,9 @@ class VisualSpec(Environment):
         return [step.id or f"step-{number}" for number, step in enumerate(self.steps, 1)]
 
     def faults(self, document: Document) -> Iterator[InputError]:
-        """Empty values, ids that repeat, and ids that name no element."""
+        """Empty values, ids that repeat or name no element, and what could never take effect."""
         yield from _empty_values(document, document.data, ())
+        yield from _shadowed_mocks(document, self.mocks or [])
         if self.device and "viewport" in self.model_fields_set:
             yield document.error("a device has its own viewport; give one of the two", "device")
         known: set[str] = set()
@@ -433,6 +441,13 @@ def _empty_values(document: Document, value: object, place: Steps) -> Iterator[I
                 yield from _empty_values(document, inner, (*place, key))
 
 
+def _shadowed_mocks(document: Document, mocks: list[Mock]) -> Iterator[InputError]:
+    for index, mock in enumerate(mocks):
+        if earlier := next((one for one in mocks[:index] if one.shadows(mock)), None):
+            problem = f"would never answer, since the first match does, and that is {earlier.url}"
+            yield document.error(f"{problem}; move it up or remove it", "mocks", index)
+
+
 def _element_errors(document: Document) -> list[str]:
     entries = document.data.get("elements") if isinstance(document.data, dict) else None
     if not isinstance(entries, list):
@@ -453,6 +468,11 @@ def _element_faults(
 ) -> Iterator[InputError]:
     ids = [element.id for element in elements]
     yield from _repeats(document, ids, place)
+    for index, element in enumerate(elements):
+        if element.id not in known and element.is_gone_by_id_alone:
+            problem = f"is sought by the id {element.id!r} alone, not by its text, role or name"
+            fix = "add findBy: text or a selector, or give both role and name"
+            yield document.error(f"{problem}; to check that it is gone, {fix}", *place, index)
     known.update(ids)
     for index, element in enumerate(elements):
         for number, relation in enumerate(element.relations or ()):
