@@ -45,7 +45,8 @@ def leaks(
     }
     found = {"skills in or above": skills, "files above": files}
     return tuple(
-        f"the agent could also see {what} its workspace: {', '.join(sorted(names)[:20])}"
+        f"NOT ISOLATED: the agent could also see {what} its workspace: "
+        f"{', '.join(sorted(names)[:20])}"
         for what, names in found.items()
         if names
     )

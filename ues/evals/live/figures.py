@@ -169,7 +169,7 @@ def live_digest(outcomes: Sequence[Outcome]) -> list[str]:
         lines.append(f"sandbox: {'; '.join(figures.sandboxes)}")
     if figures.resumed:
         lines.append(f"resumed: {counted(figures.resumed, 'trial')} came from the stopped run")
-    return lines + [f"NOT ISOLATED: {text}" for text in figures.warnings[:_WARNINGS_SHOWN]]
+    return lines + [f"warning: {text}" for text in figures.warnings[:_WARNINGS_SHOWN]]
 
 
 def trial_line(row: Outcome) -> str:
