@@ -51,11 +51,12 @@ def weights(cache: Path) -> Path:
     return cache / f"{MODEL}-q8_0.gguf"
 
 
-def run_sealed(command: list[str]) -> int:
+def run_sealed(command: list[str], cache: Path) -> int:
     as_user = ["--map-root-user"] if os.geteuid() else []
     with tempfile.TemporaryDirectory() as home:
         path = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
         env = {"HOME": home, "PATH": path, "LANG": "C.UTF-8", "DUMMY_KEY": "dummy-key"}
+        env["XDG_STATE_HOME"] = str(cache / "state")  # finished trials must outlast the home
         seal = ["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         return subprocess.run([*seal, *command], cwd=PROJECT, env=env).returncode
 
@@ -109,7 +110,7 @@ def main() -> int:
     cache.mkdir(parents=True, exist_ok=True)
     prepare(cache)
     given = [f"--cache={cache}", f"--threads={options.threads}", *pytest_options]
-    return run_sealed([sys.executable, str(HERE / "real_model.py"), "--sealed", *given])
+    return run_sealed([sys.executable, str(HERE / "real_model.py"), "--sealed", *given], cache)
 
 
 if __name__ == "__main__":
