@@ -25,6 +25,7 @@ ROUTES = {
     **dict.fromkeys(["/gone", "/js/1.js", "/js/2.js", "/insights/script.js"], (404, "Gone")),
     "/down": (500, "Down"),
     "/guest": (401, "{}"),
+    "/invalid": (422, "{}"),
     "/script": (200, "void 0"),
     "/a.js": (200, "void 0", {"Content-Type": "text/javascript"}),
     "/a.css": (200, "p {}", {"Content-Type": "text/css; charset=utf-8"}),
@@ -56,6 +57,9 @@ def app(serve):
         ("<link rel=stylesheet href=/index>", "the answer is HTML, and no stylesheet"),
         ("<script type=module src=/index></script>", "the answer is HTML, and no script"),
         ("<script>fetch('/down')</script>", "/down failed: status 500"),
+        ("<script>fetch('/gone')</script>", "/gone failed: status 404"),
+        ("<script>fetch('/gone', {method: 'POST'})</script>", "/gone failed: status 404"),
+        ("<script>fetch('/invalid')</script>", "/invalid failed: status 422"),
     ],
 )
 def test_a_page_that_lacks_a_part_fails_and_gives_no_baseline(visual, app, tmp_path, body, said):
@@ -116,7 +120,8 @@ def test_a_part_that_the_browser_uses_passes(visual, app):
 
 def test_failures_that_are_meant_pass(visual, app):
     home = app("""<script src=/script></script><script>
-      for (const path of ["/guest", "/mocked", "/down"]) fetch(path)</script>""")
+      for (const path of ["/guest", "/mocked", "/down"]) fetch(path)
+      fetch("/invalid", {method: "POST"})</script>""")
     wanted = spec(TOTAL, mocks=[{"url": "/mocked", "status": 500}])
     assert keys(visual().check(wanted, home, background_requests=["/down"])) == []
     assert keys(visual(allow_page_errors=["/down"]).check(wanted, home)) == []

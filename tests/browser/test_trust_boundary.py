@@ -54,7 +54,9 @@ def test_a_page_cannot_widen_its_permissions_or_files(visual, tmp_path):
         secret.write_text("secret")
     (site / "link.txt").symlink_to(tmp_path / "secret.txt")
     spec = clicking("download", "reach", result="files false, granted false")
-    verification = visual().verify(spec, site / "hostile.html")
+    verification = visual().check(spec, site / "hostile.html")
+    assert [finding.key for finding in verification.findings] == ["reach/page.request"]
+    assert verification.findings[0].bare_problem.count("failed: status 404") == 5
     assert "refused download: setup.sh" in notes(verification)
     assert not list(tmp_path.rglob("setup.sh"))
 

@@ -12,6 +12,9 @@ from ues.browser.probe import Probe
 
 _CODE = ("script", "stylesheet")
 _DATA = ("fetch", "xhr")
+# A sound app gets these as a guest or when it should wait, and for a wrongly filled form.
+_TURNED_AWAY = {401, 403, 429}
+_WRONG_INPUT = {400, 409, 413, 422}
 # Not every failure: a page also cancels requests, and so do the guard and a mock.
 _NO_ANSWER = re.compile(r"ERR_(CONNECTION_|EMPTY_RESPONSE|NAME_NOT_RESOLVED)")
 _BY_POLICY = "csp"
@@ -90,9 +93,9 @@ class LoadFaults:
         elif is_page and request.method == "GET":
             is_suspect = status >= HTTPStatus.BAD_REQUEST
         else:
-            # A sound app gets 401 for a guest, and 422 for a form that is filled in wrongly.
             is_needed = is_page or request.resource_type in _DATA
-            is_suspect = is_needed and status >= HTTPStatus.INTERNAL_SERVER_ERROR
+            expected = _TURNED_AWAY if request.method == "GET" else _TURNED_AWAY | _WRONG_INPUT
+            is_suspect = is_needed and status >= HTTPStatus.BAD_REQUEST and status not in expected
         if is_suspect:
             self._suspects[request.method, request.url] = request, response
         else:
