@@ -76,7 +76,7 @@ class Receipt(Record):
     exit_code: int | None = None
     duration_ms: float | None = None
     warnings: tuple[str, ...] = ()
-    """What could not be isolated."""
+    """What may have affected the run, such as what could not be isolated."""
     context: ContextFigures | None = None
     """None for a client, which does not show how it builds its requests."""
     client_version: str | None = None
