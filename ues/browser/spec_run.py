@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Protocol
 
 from playwright.sync_api import Error
@@ -49,6 +50,42 @@ class SpecRun:
         first = Checkpoint(elements=self._judge(self._spec.elements))
         first.faults += unchecked(first.elements)
         return [*self._finished(first, pixels=True), *self._steps()]
+
+    def usable_elements(self, first: Checkpoint) -> list[ElementSpec]:
+        """The spec's elements that a user could see and reach in `first`."""
+        results = [one for one in first.elements if one.wanted.must_show and not one.findings]
+        if self._spec.steps and not self._session.url:
+            # A caller's page is not loaded again, so what the steps have hidden stays hidden.
+            results = self._judge([ElementSpec(id=one.id) for one in results], _POLL_MS)
+        listed = {wanted.id: wanted for wanted in self._spec.elements}
+        return [
+            listed[one.id]
+            for one in results
+            if one.element and not one.element.obstacle and not one.findings
+        ]
+
+    def matrix(self, limits: Responsive, usable: Sequence[ElementSpec]) -> Iterator[Checkpoint]:
+        """The page is already open at the first viewport. `usable` must stay so at each one."""
+        from ues.visual.layout import check_viewport
+
+        session = self._session
+        self._known = {wanted.id: wanted for wanted in usable}
+        # Words and places may differ with the size, so only the id is asked for.
+        wanted = [ElementSpec(id=key) for key in self._known if key not in limits.may_hide]
+        for index, viewport in enumerate(limits.viewports):
+            if index:
+                session.resize(viewport)
+                session.load()
+            session.require_success()
+            session.wait_for_content()
+            self._is_settled = True
+            boxes = session.probe.layout(
+                limits.ignore, touch_size(viewport.width, limits.min_touch)
+            )
+            report = check_viewport(boxes, viewport, limits)
+            elements = [*map(_with_may_hide_advice, self._judge(wanted))]
+            checkpoint = Checkpoint(scope=viewport.label, layout=report, elements=elements)
+            yield from self._finished(checkpoint, pixels=False)
 
     def _steps(self) -> Iterator[Checkpoint]:
         stopped_at = None
@@ -166,22 +203,10 @@ class SpecRun:
         return screens
 
 
-def responsive_matrix(session: PageSession, limits: Responsive) -> Iterator[Checkpoint]:
-    """The page is already open at the first viewport."""
-    from ues.visual.layout import check_viewport
-
-    for index, viewport in enumerate(limits.viewports):
-        if index:
-            session.resize(viewport)
-            session.load()
-        session.require_success()
-        session.wait_for_content()
-        elements = session.probe.layout(limits.ignore, touch_size(viewport.width, limits.min_touch))
-        report = check_viewport(elements, viewport, limits)
-        checkpoint = Checkpoint(scope=viewport.label, layout=report)
-        session.add_faults(checkpoint)
-        _shoot_for_crops(checkpoint, session.screenshotter())
-        yield checkpoint
+def _with_may_hide_advice(result: ElementResult) -> ElementResult:
+    advice = "if this size is meant to lack it, the user can list it in responsive.mayHide"
+    findings = [replace(one, fix=f"{one.fix}; {advice}") for one in result.findings]
+    return result.model_copy(update={"findings": findings})
 
 
 def _shoot_for_crops(checkpoint: Checkpoint, screenshotter: Screenshotter) -> None:

@@ -145,7 +145,7 @@ class Visual:
         require_playwright()
         from ues.browser.site import Site
         from ues.browser.spec_pixels import BaselinePixels
-        from ues.browser.spec_run import SpecRun, responsive_matrix
+        from ues.browser.spec_run import SpecRun
 
         spec, overrides, is_named = _loaded(spec), _environment(environment), bool(name)
         name = self._name(name)
@@ -176,11 +176,13 @@ class Visual:
             checkpoints = run.checkpoints()
             if not any(checkpoint.findings for checkpoint in checkpoints):
                 checkpoints[0].faults += session.mocks.missed(spec.mocks or ())
+            usable = run.usable_elements(checkpoints[0]) if spec.responsive else []
             verification = _of_session(checkpoints, session, run.remarks)
         if spec.responsive:
             sized = conditions.model_copy(update={"viewport": spec.responsive.viewports[0]})
             with self._open(target, sized, f"{name}-responsive", device=None) as session:
-                matrix = _of_session(list(responsive_matrix(session, spec.responsive)), session)
+                cells = SpecRun(session, spec, None).matrix(spec.responsive, usable)
+                matrix = _of_session(list(cells), session)
             verification = replace(
                 verification,
                 checkpoints=verification.checkpoints + matrix.checkpoints,

@@ -244,6 +244,8 @@ class Responsive(Record):
     min_touch: Length = MIN_TOUCH
     overlap_ratio: float = Field(default=OVERLAP_RATIO, ge=0, le=1)
     ignore: list[Text] = Field(default_factory=list)
+    may_hide: list[Text] = Field(default_factory=list)
+    """The ids of elements that some sizes leave out on purpose."""
 
     model_config = ConfigDict(validate_default=True)
 
@@ -391,6 +393,10 @@ class VisualSpec(Environment):
         if self.responsive:
             labels = [viewport.label for viewport in self.responsive.viewports]
             yield from _repeats(document, labels, ("responsive", "viewports"))
+            for index, element_id in enumerate(self.responsive.may_hide):
+                if element_id not in known:
+                    problem = _unknown(element_id, known)
+                    yield document.error(problem, "responsive", "mayHide", index)
         for index, step in enumerate(self.steps):
             if step.action in ("wait", "scroll"):
                 known.update(element.id for element in step.elements)
