@@ -58,7 +58,7 @@ def app(serve):
         ("<script type=module src=/index></script>", "the answer is HTML, and no script"),
         ("<script>fetch('/down')</script>", "/down failed: status 500"),
         ("<script>fetch('/gone')</script>", "/gone failed: status 404"),
-        ("<script>fetch('/gone', {method: 'POST'})</script>", "/gone failed: status 404"),
+        ("<script>fetch('/down', {method: 'POST'})</script>", "/down failed: status 500"),
         ("<script>fetch('/invalid')</script>", "/invalid failed: status 422"),
     ],
 )
@@ -121,10 +121,16 @@ def test_a_part_that_the_browser_uses_passes(visual, app):
 def test_failures_that_are_meant_pass(visual, app):
     home = app("""<script src=/script></script><script>
       for (const path of ["/guest", "/mocked", "/down"]) fetch(path)
-      fetch("/invalid", {method: "POST"})</script>""")
+      for (const path of ["/invalid", "/gone"]) fetch(path, {method: "POST"})</script>""")
     wanted = spec(TOTAL, mocks=[{"url": "/mocked", "status": 500}])
     assert keys(visual().check(wanted, home, background_requests=["/down"])) == []
     assert keys(visual(allow_page_errors=["/down"]).check(wanted, home)) == []
+
+
+@pytest.mark.parametrize(("path", "found"), [("/gone", ["step-1/page.request"]), ("/invalid", [])])
+def test_a_sent_form_may_be_refused_but_its_address_must_exist(visual, app, path, found):
+    home = app(f"<form method=post action={path}><button id=send>Send</button></form>")
+    assert keys(visual().check(spec({"id": "send"}, steps=[{"click": "send"}]), home)) == found
 
 
 def test_an_error_page_fails_after_a_click_and_on_an_open_page(visual, app, real_browser):

@@ -14,7 +14,7 @@ _CODE = ("script", "stylesheet")
 _DATA = ("fetch", "xhr")
 # A sound app gets these as a guest or when it should wait, and for a wrongly filled form.
 _TURNED_AWAY = {401, 403, 429}
-_WRONG_INPUT = {400, 409, 413, 422}
+_FORM_REFUSED = _TURNED_AWAY | {400, 409, 413, 422}
 # Not every failure: a page also cancels requests, and so do the guard and a mock.
 _NO_ANSWER = re.compile(r"ERR_(CONNECTION_|EMPTY_RESPONSE|NAME_NOT_RESOLVED)")
 _BY_POLICY = "csp"
@@ -85,6 +85,7 @@ class LoadFaults:
     def _respond(self, response: Response) -> None:
         request, status = response.request, response.status
         is_page = request.is_navigation_request() and not request.frame.parent_frame
+        is_data = request.resource_type in _DATA
         if is_page:
             self.forget()
         if request.resource_type in _CODE:
@@ -92,15 +93,18 @@ class LoadFaults:
             is_suspect = status >= HTTPStatus.BAD_REQUEST or _is_mistyped(response)
         elif is_page and request.method == "GET":
             is_suspect = status >= HTTPStatus.BAD_REQUEST
+        elif is_page:
+            is_suspect = status >= HTTPStatus.BAD_REQUEST and status not in _FORM_REFUSED
+        elif request.method == "GET":
+            is_suspect = is_data and status >= HTTPStatus.BAD_REQUEST and status not in _TURNED_AWAY
         else:
-            is_needed = is_page or request.resource_type in _DATA
-            expected = _TURNED_AWAY if request.method == "GET" else _TURNED_AWAY | _WRONG_INPUT
-            is_suspect = is_needed and status >= HTTPStatus.BAD_REQUEST and status not in expected
+            # A script's write may be analytics, which only the live site takes.
+            is_suspect = is_data and status >= HTTPStatus.INTERNAL_SERVER_ERROR
         if is_suspect:
             self._suspects[request.method, request.url] = request, response
         else:
             self._suspects.pop((request.method, request.url), None)
-        if request.resource_type in _DATA:
+        if is_data:
             self._ended.pop(request.url, None)
 
     def _fail(self, request: Request) -> None:
